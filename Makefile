@@ -1,0 +1,31 @@
+PYTHON ?= python3
+EXPERIMENT ?= reacher_ppo
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install train lint test docs benchmark
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.py pyproject.toml constraints.txt $(wildcard dt_rl_msgs/*/* launch/*.py)
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+train: install
+	$(BIN)/dt-rl train $(EXPERIMENT) $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+docs: install
+	$(BIN)/python -m dt_rl.reference > docs/settings.md
+
+benchmark: install
+	$(BIN)/python benchmarks/ppo_speed.py
+	$(BIN)/python benchmarks/memory.py

@@ -1,0 +1,64 @@
+"""PPO on Reacher at 16 ms: Stable-Baselines3, each of our modes, and the physics alone.
+
+Every contestant runs in each of three rounds, and the medians are compared. Imports and node
+discovery are left out on both sides; our times include logging and checkpoints.
+"""
+
+import time
+from statistics import median
+
+import pybullet
+from harness import machine, train
+from peer import peer_env, peer_model
+
+from dt_rl_env.tasks import make_task
+
+EXPERIMENT, STEPS_PER_CYCLE, ROUNDS = "reacher_ppo", 8, 3
+PEER = "Stable-Baselines3"
+
+
+def peer(cycles: int) -> float:
+    model = peer_model(EXPERIMENT, peer_env(EXPERIMENT))
+    start = time.perf_counter()
+    model.learn(cycles)
+    return model.num_timesteps * STEPS_PER_CYCLE / (time.perf_counter() - start)
+
+
+def ours(env_steps: float, **overrides: object) -> float:
+    summary = train(EXPERIMENT, env_steps=env_steps, **overrides)
+    return summary["env_steps"] / summary["wall_time"]
+
+
+def physics(steps: int = 200_000) -> float:
+    """The three PyBullet calls that an env step cannot do without."""
+    task = make_task("reacher", 0.002)
+    task.reset(options={"joints": [0, 0]})
+    body, joints, client = task._body, task._joints, task._client
+    start = time.perf_counter()
+    for _ in range(steps):
+        pybullet.setJointMotorControlArray(
+            body, joints, pybullet.TORQUE_CONTROL, forces=(0.001, 0.0), physicsClientId=client
+        )
+        pybullet.stepSimulation(client)
+        pybullet.getJointStates(body, joints, client)
+    return steps / (time.perf_counter() - start)
+
+
+def main() -> None:
+    contestants = {
+        PEER: lambda: peer(10_000),
+        "direct": lambda: ours(1e6, mode="direct"),
+        "lockstep": lambda: ours(4e5),
+        "direct, update:=torch": lambda: ours(2e5, mode="direct", update="torch"),
+        "physics alone": physics,
+    }
+    peer(2000), ours(2e4, mode="direct")  # each side loads or compiles what it needs
+    rounds = [{name: run() for name, run in contestants.items()} for _ in range(ROUNDS)]
+    speeds = {name: median(results[name] for results in rounds) for name in contestants}
+    print(f"{machine()}\n\n| | env steps a second | against {PEER} |\n|---|---|---|")
+    for name, speed in speeds.items():
+        print(f"| {name} | {speed:,.0f} | {speed / speeds[PEER]:.1f}× |")
+
+
+if __name__ == "__main__":
+    main()

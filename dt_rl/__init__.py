@@ -1,0 +1,1 @@
+"""The `dt-rl` command, and what the launch files call."""

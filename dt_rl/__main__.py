@@ -1,0 +1,3 @@
+from dt_rl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,84 @@
+"""What every launch file calls: an experiment as a launch description."""
+
+import sys
+from pathlib import Path
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.events.process import ProcessExited
+
+from dt_rl.experiments import load_experiment
+from dt_rl.plan import Executable, plan
+from dt_rl.reference import describe
+from dt_rl.supervisor import GRACE, run_status
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.settings.layering import parse_overrides
+
+NOT_SETTINGS = {"params_file", "launch-prefix", "launch-prefix-filter"}
+
+
+def describe_launch(launch_file: str) -> LaunchDescription:
+    """For `launch/NAME.launch.py`, the description that runs the experiment NAME."""
+    name = Path(launch_file).name
+    arguments = [
+        DeclareLaunchArgument(
+            "params_file",
+            default_value=name.removesuffix(".launch.py"),
+            description="The experiment: a ROS parameter file, or the name of a shipped one. "
+            "Every other argument overrides it, unless left empty.",
+        ),
+        *(
+            DeclareLaunchArgument(setting, default_value="", description=describe(field))
+            for setting, field in FIELDS.items()
+        ),
+    ]
+    # Inside a user's own launch file, arguments that we do not know are that file's.
+    on_top = any(Path(word).name == name for word in sys.argv[1:])
+    return LaunchDescription([*arguments, OpaqueFunction(function=_start, args=[on_top])])
+
+
+def _start(context: LaunchContext, on_top: bool) -> list[Action]:
+    given = context.launch_configurations
+    overrides = {name: given[name] for name in FIELDS if given[name]}
+    try:
+        if on_top:
+            typed = parse_overrides(context.argv)
+            overrides |= {name: typed[name] for name in typed if name not in NOT_SETTINGS}
+        settings = load_experiment(given["params_file"], overrides)
+        executables = plan(settings, given.get("ros_namespace", ""))
+    except InputError as error:
+        say(f"error: {error}")
+        raise SystemExit(2) from None
+    run = _Run(executables)
+    return [run.process(each) for each in executables]
+
+
+class _Run:
+    """Ends the launch with the run, and with its exit status: by itself launch always gives 0."""
+
+    def __init__(self, executables: list[Executable]) -> None:
+        self._running = len(executables)
+        self._leader = self._first_failure = 0
+
+    def process(self, executable: Executable) -> ExecuteProcess:
+        return ExecuteProcess(
+            cmd=executable.command,
+            name=executable.name,
+            output="screen",
+            sigterm_timeout=str(GRACE / 2),
+            sigkill_timeout=str(GRACE / 2),
+            on_exit=lambda event, context: self._on_exit(executable, event),
+        )
+
+    def _on_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
+        self._running -= 1
+        if executable.leads:
+            self._leader = event.returncode
+        failed = executable.needed and event.returncode
+        if failed and not self._first_failure:
+            self._first_failure = event.returncode
+        if not self._running and (status := run_status(self._leader, self._first_failure)):
+            raise SystemExit(status)
+        return [Shutdown(reason=f"{executable.name} ended")] if executable.leads or failed else []

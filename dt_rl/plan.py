@@ -1,0 +1,62 @@
+"""The executables of a run. `dt-rl train` and the launch files both start what this lists."""
+
+import os
+import sys
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from dt_rl_agent.run.folder import choose_folder
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import Reader
+
+
+class Executable(NamedTuple):
+    name: str
+    module: str
+    arguments: list[str]
+    leads: bool = False  # its end is the run's end
+    needed: bool = True  # its failure is the run's failure
+
+    @property
+    def command(self) -> list[str]:
+        # -P keeps a user's files in the working directory from shadowing our imports.
+        return [sys.executable, "-P", "-m", self.module, *self.arguments]
+
+
+def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
+    """`default_namespace` applies where the settings name none."""
+    choose_folder(settings)
+    if settings.mode == "direct":
+        words = _overrides(settings, "env", "agent")
+        return [Executable("train", "dt_rl", ["train", *words], leads=True)]
+    namespace = settings.namespace or default_namespace
+    place = ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
+
+    def node_arguments(role: Reader) -> list[str]:
+        return place + [part for word in _overrides(settings, role) for part in ("-p", word)]
+
+    executables = [
+        Executable("env", "dt_rl_env.node", node_arguments("env")),
+        Executable("agent", "dt_rl_agent.node", node_arguments("agent"), leads=True),
+    ]
+    if settings.plot and _can_plot():
+        executables.append(Executable("plot", "dt_rl.live_plot", place, needed=False))
+    return executables
+
+
+def _overrides(settings: Settings, *readers: Reader) -> list[str]:
+    values = settings.read_by(*readers)
+    return [f"{name}:={value}" for name, value in values.items() if value not in (None, "")]
+
+
+def _can_plot() -> bool:
+    if not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
+        k for k, v in os.environ.items() if v
+    }:
+        say("note: plot needs a display and there is none, so training goes on without it")
+    elif not find_spec("rqt_plot"):
+        say("note: plot needs rqt_plot, which is not installed, so training goes on without it")
+    else:
+        return True
+    return False

@@ -1,0 +1,57 @@
+"""Runs a plan's executables as child processes, and leaves none behind."""
+
+import ctypes
+import signal
+import subprocess
+import time
+
+from dt_rl.plan import Executable
+from dt_rl_core.process import STOP_SIGNALS, StopRequest, say
+
+PR_SET_PDEATHSIG = 1
+GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is killed
+FOLLOW = 5.0  # seconds for the others to follow the leader's goodbye by themselves
+
+
+def supervise(executables: list[Executable], stop: StopRequest) -> int:
+    """Returns the run's exit status."""
+    children = [(each, subprocess.Popen(each.command, preexec_fn=_tie)) for each in executables]
+    needed = [child for each, child in children if each.needed]
+    leader = next(child for each, child in children if each.leads)
+    try:
+        while not stop.requested and leader.poll() is None and not any(c.poll() for c in needed):
+            time.sleep(0.05)
+        first_failure = next((child.returncode for child in needed if child.poll()), 0)
+        if leader.poll() == 0:
+            _wait(needed, FOLLOW)
+    finally:
+        for _, child in children:
+            child.terminate()
+        _wait(needed, GRACE)
+        for _, child in children:
+            child.kill()
+            child.wait()
+    for each, child in children:
+        if each.needed and child.returncode < 0:
+            say(
+                f"error: the {each.name} process was killed by {signal.Signals(-child.returncode).name}"
+            )
+    return run_status(leader.returncode, first_failure)
+
+
+def run_status(leader: int, first_failure: int) -> int:
+    """A leader that was stopped because another process failed does not hide that failure."""
+    status = first_failure if leader and first_failure not in (0, 130) else leader
+    return status if status in (0, 2, 130) else 1
+
+
+def _wait(children: list[subprocess.Popen], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while any(child.poll() is None for child in children) and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _tie() -> None:
+    """In the child: stop if the launcher dies, and hold signals until our handlers are in place."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

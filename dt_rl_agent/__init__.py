@@ -1,0 +1,1 @@
+"""Learners, policies, the δt rules, the run folder and the agent node."""

@@ -1,0 +1,123 @@
+"""The acting side: answers observations, and turns them into experience.
+
+With `train`, this is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
+"""
+
+from math import isfinite
+from typing import Protocol
+
+from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.rules import in_force
+from dt_rl_core.errors import RunError
+from dt_rl_core.process import StopRequest
+from dt_rl_core.records import NO_ACTION, Action, Ending, Observation, Outcome, Spec, Status
+from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.timebase import to_ns
+
+
+class Env(Protocol):
+    """An action cycle, in this process or behind an env node."""
+
+    def start(self, episode: int, seed: int) -> Observation | Ending: ...
+    def send(self, action: Action) -> object: ...
+    def receive(self) -> Observation | Ending: ...
+
+
+class Learning(Protocol):
+    """The learning side."""
+
+    actor: Actor
+    position: Position
+    unfinished: list[Choice]  # sent in the episode that a resumed run was stopped in
+
+    def store(self, transition: Transition) -> None: ...
+    def log(self, episode: Episode) -> None: ...
+    def learn(self) -> object: ...
+
+
+class Agent:
+    def __init__(self, settings: Settings, spec: Spec, learning: Learning) -> None:
+        self.position = learning.position
+        self.choices = list(learning.unfinished)  # of the current episode, by step
+        self._settings, self._learning = in_force(settings), learning
+        self._env_period = to_ns(spec.settings["env_period"])
+        self._cycle_steps = to_ns(settings.dt) // self._env_period
+        self._neutral = Choice(spec.neutral_action, 0.0, 0)
+
+    def train(self, env: Env, stop: StopRequest) -> Ending:
+        while self.position.env_steps < self._settings.env_steps:
+            seen = env.start(self.position.episodes, self._settings.seed)
+            while True:
+                if isinstance(seen, Ending):
+                    return seen
+                if action := self.respond(seen):
+                    env.send(action)
+                self._learning.learn()  # after sending, so that an env node steps meanwhile
+                if stop.requested:
+                    return Ending(Outcome.INTERRUPTED)
+                if not action:
+                    break
+                seen = env.receive()
+        return Ending(Outcome.FINISHED)
+
+    def respond(self, seen: Observation) -> Action | None:
+        """The answer to an observation; None at an episode's end."""
+        if seen.status is Status.DISCARDED:
+            self._end_episode(seen)
+            return None
+        _require_finite(seen, "observation", sum(seen.values.tolist()), seen.values)
+        _require_finite(seen, "reward", seen.reward, seen.reward)
+        # A run that was stopped mid-episode sends the same actions again, which brings the
+        # simulator back to where it was. The learner has those cycles already.
+        replaying = seen.step < len(self.choices)
+        if seen.step == 0:
+            self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
+            self._return, self._env_steps = 0.0, 0
+        elif not replaying:
+            self._learning.store(self._transition(seen))
+        self._previous = seen.values
+        self._return += seen.reward
+        self._env_steps += seen.env_steps
+        if seen.status:
+            self._end_episode(seen)
+            return None
+        time = (self.position.env_steps + self._env_steps) * self._env_period
+        choice = self._learning.actor.sample(seen.values, self._noise, time)
+        _require_finite(seen, "action", sum(choice.values.tolist()), choice.values)
+        if not replaying:
+            self.choices.append(choice)
+        return Action(seen.episode, seen.step, self.choices[seen.step].values)
+
+    def _transition(self, seen: Observation) -> Transition:
+        final = seen.status is Status.TERMINATED or (
+            seen.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
+        )
+        return Transition(
+            self._previous,
+            self._neutral if seen.action_step == NO_ACTION else self.choices[seen.action_step],
+            seen.reward,
+            seen.values,
+            0.0 if final else self._settings.gamma ** (seen.env_steps / self._cycle_steps),
+            seen.step == 1,
+            seen.status is not Status.RUNNING,
+            seen.action_step == seen.step - 1,
+        )
+
+    def _end_episode(self, seen: Observation) -> None:
+        discarded = seen.status is Status.DISCARDED
+        episodes, env_steps, agent_steps = self.position
+        if not discarded:
+            env_steps, agent_steps = env_steps + self._env_steps, agent_steps + seen.step
+        self.position = Position(episodes + 1, env_steps, agent_steps)
+        self.choices = []
+        episode_return = 0.0 if discarded else self._return
+        self._learning.log(Episode(self.position, episode_return, seen.step, discarded))
+
+
+def _require_finite(seen: Observation, name: str, total: float, value: object) -> None:
+    if not isfinite(total):
+        raise RunError(
+            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {value}"
+        )

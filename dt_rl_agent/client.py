@@ -1,0 +1,54 @@
+"""Trains an agent against an env node."""
+
+from dt_rl_agent.agent import Agent
+from dt_rl_agent.rules import in_force
+from dt_rl_agent.run.folder import choose_folder
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import StopRequest, say
+from dt_rl_core.records import Ending, Outcome, Spec
+from dt_rl_core.ros.env_client import EnvClient
+from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.parameters import declare_settings
+from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.validation import known_name, validate
+
+
+def run_agent(settings: Settings, ros_arguments: list[str], stop: StopRequest) -> Ending:
+    forced = in_force(settings)
+    choose_folder(settings)  # refuse now, not after waiting for an env
+    with running_node("agent", ros_arguments) as spinner:
+        declare_settings(spinner.node, forced, "agent")
+        client = EnvClient(spinner, settings.dt, stop)
+        with client.env.parting_on_error():
+            spec = client.connect()
+            if isinstance(spec, Ending):
+                ending = client.env.part(spec)
+            else:
+                ending = _train(_agreed(settings, spec), spec, client, stop)
+    if ending.outcome is Outcome.FAILED:
+        say(f"error: {ending.reason}")
+    return ending
+
+
+def _train(settings: Settings, spec: Spec, client: EnvClient, stop: StopRequest) -> Ending:
+    from dt_rl_agent.trainer import training  # loads torch
+
+    with training(settings, spec) as trainer:
+        agent = Agent(settings, spec, trainer)
+        ending = client.env.part(agent.train(client, stop))
+        trainer.finish(ending, agent.choices)
+    return ending
+
+
+def _agreed(settings: Settings, spec: Spec) -> Settings:
+    """Ours with the env node's added, for params.yaml. The two must describe one run."""
+    for name, theirs in spec.settings.items():
+        ours, field = getattr(settings, known_name(name)), about(FIELDS[name])
+        binding = name in settings.model_fields_set and not field.resumable
+        if ours != theirs and (binding or "agent" in field.readers):
+            raise InputError(
+                f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
+                "give both the same"
+            )
+    return validate(settings.model_dump() | spec.settings)

@@ -1,0 +1,117 @@
+"""Compiled parts of the fast updates: a network's two passes and Adam, on flat vectors."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+# numba loads this BLAS on first use. Loading it now lets a learner's limit of one thread reach it.
+import scipy.linalg.cython_blas  # noqa: F401
+
+from dt_rl_agent.learners.adam import BETA1, BETA2, EPSILON
+from dt_rl_core.records import Floats
+
+F = TypeVar("F", bound=Callable[..., Any])
+f32 = np.float32
+
+
+def compiled(function: F) -> F:
+    # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
+    flags = {"contract", "reassoc", "arcp", "nsz"}
+    return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
+
+
+@compiled
+def tanh_in_place(values: Floats) -> None:
+    """Within 3e-7. Unlike libm's tanh it vectorises, and tanh was half of an update's time.
+
+    p/q is Lambert's continued fraction for tanh(x/2), and tanh x = 2t / (1 + t²).
+    """
+    for i in range(len(values)):
+        x = f32(0.5) * values[i]
+        x = f32(4.5) if x > f32(4.5) else f32(-4.5) if x < f32(-4.5) else x
+        s = x * x
+        p = x * (f32(135135) + s * (f32(17325) + s * (f32(378) + s)))
+        q = f32(135135) + s * (f32(62370) + s * (f32(3150) + s * f32(28)))
+        values[i] = f32(2) * p * q / (p * p + q * q)
+
+
+@compiled
+def weight_count(sizes: np.ndarray) -> int:
+    return ((sizes[:-1] + 1) * sizes[1:]).sum()
+
+
+@compiled
+def forward(weights: Floats, sizes: np.ndarray, inputs: Floats, tanh: bool) -> list[Floats]:
+    """The inputs, then each layer's outputs. Hidden layers end in tanh, or else in ReLU."""
+    activations, at = [inputs], 0
+    for layer in range(1, len(sizes)):
+        width, fan_in = sizes[layer], sizes[layer - 1]
+        outputs = activations[-1] @ weights[at : at + width * fan_in].reshape(width, fan_in).T
+        at += width * (fan_in + 1)
+        biases = weights[at - width : at]
+        hidden = layer < len(sizes) - 1
+        floor = f32(0) if hidden and not tanh else f32(-np.inf)
+        for row in outputs:
+            for unit in range(width):
+                value = row[unit] + biases[unit]
+                row[unit] = floor if value < floor else value
+        if hidden and tanh:
+            tanh_in_place(outputs.reshape(-1))
+        activations.append(outputs)
+    return activations
+
+
+@compiled
+def through_activation(errors: Floats, outputs: Floats, tanh: bool) -> None:
+    """Turns the gradient at a hidden layer's outputs into that at its sums, in place."""
+    flat_errors, flat = errors.reshape(-1), outputs.reshape(-1)
+    if tanh:
+        for i in range(len(flat)):
+            flat_errors[i] *= f32(1) - flat[i] * flat[i]
+    else:
+        for i in range(len(flat)):
+            flat_errors[i] = flat_errors[i] if flat[i] > 0 else f32(0)
+
+
+@compiled
+def backward(
+    weights: Floats,
+    gradient: Floats,
+    sizes: np.ndarray,
+    activations: list[Floats],
+    errors: Floats,
+    tanh: bool,
+) -> None:
+    """Writes the gradient of the weights, given `errors`, the gradient at the outputs."""
+    end = weight_count(sizes)
+    for layer in range(len(sizes) - 1, 0, -1):
+        width, fan_in = sizes[layer], sizes[layer - 1]
+        biases = gradient[end - width : end]
+        biases[:] = 0
+        for row in errors:
+            for unit in range(width):
+                biases[unit] += row[unit]
+        end -= width * (fan_in + 1)
+        matrix = slice(end, end + width * fan_in)
+        np.dot(errors.T, activations[layer - 1], gradient[matrix].reshape(width, fan_in))
+        if layer > 1:
+            errors = errors @ weights[matrix].reshape(width, fan_in)
+            through_activation(errors, activations[layer - 1], tanh)
+
+
+@compiled
+def adam_step(state: tuple[Any, ...]) -> None:
+    """One step on `Adam.arrays()`."""
+    weights, gradient, mean, square, steps, learning_rate = state
+    steps[0] += 1
+    step_size = f32(learning_rate / (1 - BETA1 ** float(steps[0])))
+    unbias = f32((1 - BETA2 ** float(steps[0])) ** -0.5)
+    for i in range(len(weights)):
+        m = f32(BETA1) * mean[i] + f32(1 - BETA1) * gradient[i]
+        v = f32(BETA2) * square[i] + f32(1 - BETA2) * gradient[i] * gradient[i]
+        weights[i] -= step_size * m / (np.sqrt(v) * unbias + f32(EPSILON))
+        # A dead unit's moments would decay into denormals, which are slow on many processors.
+        mean[i] = f32(0) if abs(m) < f32(1e-30) else m
+        square[i] = f32(0) if v < f32(1e-30) else v

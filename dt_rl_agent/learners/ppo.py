@@ -1,0 +1,151 @@
+"""PPO with a clipped surrogate (Schulman et al. 2017), as in Farrahi 2021, section 3.2."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.learners.adam import Adam
+from dt_rl_agent.learners.base import Learner, Metrics, require_memory
+from dt_rl_agent.learners.buffer import Buffer
+from dt_rl_agent.learners.ppo_fast import fast_epoch
+from dt_rl_agent.policies.actors import GaussianActor
+from dt_rl_agent.policies.networks import GaussianPolicy, tanh_network
+from dt_rl_core.records import Floats, Spec
+from dt_rl_core.settings.algorithms import PpoSettings
+
+
+class Samples(NamedTuple):
+    observations: Any
+    actions: Any
+    log_probs: Any
+    advantages: Any
+    returns: Any
+
+
+def advantages(errors: Floats, decays: Floats) -> Floats:
+    """GAE: each TD error, plus the next sample's advantage times this one's γλ."""
+    result, following = [], 0.0
+    for error, decay in zip(errors[::-1].tolist(), decays[::-1].tolist(), strict=True):
+        following = error + decay * following
+        result.append(following)
+    return np.array(result[::-1], np.float32)
+
+
+class Ppo(Learner):
+    def __init__(self, settings: PpoSettings, spec: Spec) -> None:
+        super().__init__(settings, has_fast_update=True)
+        self.settings = settings
+        # Equal mini-batches, as far as they go: 100 samples in thirties make 33, 33, 33 and 1.
+        self.minibatch_size = settings.batch_size // (
+            settings.batch_size // settings.minibatch_size
+        )
+        require_memory(
+            32 * self.minibatch_size * sum(settings.hidden_sizes),
+            f"minibatch_size {settings.minibatch_size} in force",
+        )
+        trunk = (spec.observation_size, *settings.hidden_sizes)
+        with self.seeded_torch():
+            self.policy = GaussianPolicy((*trunk, spec.action_size))
+            self.value = tanh_network((*trunk, 1))
+        self.adam = Adam(
+            [*self.policy.in_actor_order(), *self.value.parameters()],
+            settings.learning_rate,
+            self.device,
+        )
+        self.policy_weights = self.adam.weights[: sum(map(torch.numel, self.policy.parameters()))]
+        self.actor = GaussianActor(self.policy_weights.cpu().numpy(), self.policy.mean.sizes)
+        self.buffer = Buffer(
+            settings.batch_size,
+            "batch_size",
+            observation=(np.float32, (spec.observation_size,)),
+            action=(np.float32, (spec.action_size,)),
+            log_prob=(np.float32, ()),
+            policy_version=(np.int64, ()),
+            reward=(np.float32, ()),
+            next_observation=(np.float32, (spec.observation_size,)),
+            discount=(np.float32, ()),
+            first=(np.bool_, ()),
+            on_policy=(np.bool_, ()),
+        )
+        self.buffer_bytes = self.buffer.bytes
+        self.parts = {"networks": self.adam, "buffer": self.buffer}
+        self._due = False
+
+    def store(self, transition: Transition) -> None:
+        """As in the thesis's code: a batch is the first samples, and waits for the episode's end."""
+        observation, action, reward, following, discount, first, last, on_policy = transition
+        if self.buffer.added < self.buffer.capacity:
+            self.buffer.add(observation, *action, reward, following, discount, first, on_policy)
+        else:
+            self.buffer.added += 1  # counted, as `unused_samples`
+        self._due = last and self.buffer.added >= self.buffer.capacity
+
+    def _update(self) -> Metrics | None:
+        if not self._due:
+            return None
+        samples = self.samples()
+        count = len(samples.returns)
+        versions = self.buffer.columns["policy_version"][self.buffer.columns["on_policy"]]
+        metrics = {"unused_samples": float(self.buffer.added - count)}
+        self._due, self.buffer.added = False, 0
+        if not count:
+            return metrics
+        epoch = self._fast_epoch if self.fast else self._torch_epoch
+        totals = np.zeros(4)
+        for _ in range(self.settings.epochs):
+            order = self.random.permutation(count)
+            totals += epoch(Samples(*(column[order] for column in samples)))
+        means = (totals / (count * self.settings.epochs)).tolist()
+        names = ("policy_loss", "value_loss", "approx_kl", "clip_fraction")
+        return (
+            metrics
+            | dict(zip(names, means, strict=True))
+            | {
+                "policy_std": self.policy.log_std.detach().exp().mean().item(),
+                "policy_age": self.updates - float(versions.mean()),
+            }
+        )
+
+    def samples(self) -> Samples:
+        """The full buffer's on-policy cycles, with their advantages and λ-returns."""
+        batch = self.buffer.columns
+        values = self._values(batch["observation"])
+        # Each sample bootstraps from its own successor, the batch's last one included.
+        targets = batch["reward"] + batch["discount"] * self._values(batch["next_observation"])
+        continues = np.append(~batch["first"][1:], False)
+        raw = advantages(targets - values, batch["discount"] * self.settings.gae_lambda * continues)
+        keep = batch["on_policy"]
+        standard = raw[keep]
+        if len(standard):
+            standard -= standard.mean()
+        if len(standard) > 1 and (spread := standard.std(ddof=1)):
+            standard /= spread
+        taken = (batch[name][keep] for name in ("observation", "action", "log_prob"))
+        return Samples(*taken, standard, (raw + values)[keep])  # type: ignore[call-arg]
+
+    @torch.no_grad()
+    def _values(self, observations: Floats) -> Floats:
+        chunks = self.tensor(observations).split(4096)
+        return torch.cat([self.value(chunk) for chunk in chunks]).squeeze(-1).cpu().numpy()
+
+    def _torch_epoch(self, samples: Samples) -> np.ndarray:
+        """One pass. Returns the sums over samples of both losses, the KL and the clip count."""
+        epsilon, totals = self.settings.clip_range, torch.zeros(4, device=self.device)
+        split = (self.tensor(column).split(self.minibatch_size) for column in samples)
+        for batch in map(Samples._make, zip(*split, strict=True)):
+            log_ratio = self.policy.log_prob(batch.observations, batch.actions) - batch.log_probs
+            ratio = log_ratio.exp()
+            clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
+            policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages)
+            value_loss = (self.value(batch.observations).squeeze(-1) - batch.returns) ** 2
+            self.adam.minimise(policy_loss.mean() + value_loss.mean())
+            measures = [policy_loss, value_loss, ratio - 1 - log_ratio, ratio != clipped]
+            totals += torch.stack(measures).detach().sum(-1)
+        return totals.cpu().numpy()
+
+    def _fast_epoch(self, samples: Samples) -> np.ndarray:
+        sizes = np.array(self.policy.mean.sizes), np.array(self.value.sizes)
+        clip_range = self.settings.clip_range
+        return fast_epoch(*samples, *sizes, self.adam.arrays(), self.minibatch_size, clip_range)

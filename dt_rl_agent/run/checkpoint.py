@@ -1,0 +1,64 @@
+"""checkpoint.pt: all that a resume needs, as tensors and plain data."""
+
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from dt_rl_agent.experience import Choice, Position
+from dt_rl_agent.run.folder import FORMAT, replacing
+from dt_rl_core.errors import InputError, RunError
+
+CHECKPOINT_FILE = "checkpoint.pt"
+
+
+class Checkpoint(NamedTuple):
+    settings: dict[str, Any]  # before the δt rule
+    learner: dict[str, Any]
+    position: Position
+    unfinished: list[Choice]  # the actions sent since `position`
+    wall_time: float
+
+
+def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+    for part, state in checkpoint.learner.items():
+        weights = state.get("weights") if isinstance(state, dict) else None
+        if weights is not None and not weights.isfinite().all():
+            raise RunError(f"a weight of the {part} is not finite")
+    data = checkpoint._asdict() | {
+        "format": FORMAT,
+        "position": checkpoint.position._asdict(),
+        "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
+    }
+    with replacing(folder / CHECKPOINT_FILE) as file:
+        try:
+            torch.save(data, file)
+        except RuntimeError as error:  # torch buries a full disk under an error of its own
+            raise error.__context__ or error from None
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    path = folder / CHECKPOINT_FILE
+    if not path.is_file():
+        raise InputError(f"{path} is missing, so the run has nothing to go on from")
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch does not look at the checksums
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        data = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        if data["format"] > FORMAT:
+            raise InputError(
+                f"{path} has the newer format {data['format']}, and this dt_rl reads {FORMAT}; "
+                "upgrade dt_rl"
+            )
+        unfinished = [Choice(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]]
+        fields = data | {"position": Position(**data["position"]), "unfinished": unfinished}
+        return Checkpoint(*(fields[name] for name in Checkpoint._fields))
+    except InputError:
+        raise
+    except pickle.UnpicklingError:
+        raise InputError(f"{path} is damaged, or holds more than data; it is not loaded") from None
+    except Exception:  # a flipped bit in an archive's index can surface as nearly any error
+        raise InputError(f"{path} is damaged; restore it from a copy, or start a new run") from None

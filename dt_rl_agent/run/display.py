@@ -1,0 +1,111 @@
+"""What the terminal shows of a run: its values, its progress and its end."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from shlex import quote
+from statistics import fmean
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Table
+
+from dt_rl_agent.experience import Episode
+from dt_rl_agent.rules import formulas, in_force
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import as_text
+
+RECENT_EPISODES = 100
+BAR_EVERY, LINE_EVERY = 0.25, 5.0  # seconds
+
+
+class Terminal(Console):
+    """Prints text as it is. A closed terminal or pipe silences it, and the run goes on."""
+
+    def __init__(self) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+
+
+def title(settings: Settings) -> str:
+    return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
+
+
+def values_table(settings: Settings, names: Iterable[str]) -> Table:
+    """Each value as given and as in force, with the rule between them."""
+    rules, forced = formulas(settings), in_force(settings)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in ("setting", "given", "in force", f"rule: {settings.dt_rule}"):
+        table.add_column(heading, overflow="fold")
+    for name in names:
+        given, now = getattr(settings, name), getattr(forced, name)
+        shown = as_text(now) if now == given or isinstance(now, int) else f"{now:.6g}"
+        table.add_row(name, as_text(given), shown, rules[name].text if name in rules else "")
+    return table
+
+
+class Display:
+    """A progress bar on a terminal, and plain lines anywhere else."""
+
+    def __init__(self, settings: Settings, folder: Path, env_steps: int, note: str) -> None:
+        self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
+        self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._started, self._steps_before = time.monotonic(), env_steps
+        self._next = 0.0
+        self._bar = Progress(
+            BarColumn(bar_width=None),
+            TaskProgressColumn(),
+            TextColumn("{task.description}"),
+            console=self._terminal,
+            auto_refresh=False,
+            disable=not self._terminal.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
+        self.print(f"{title(settings)}, {settings.mode} → {folder}")
+        self.print(values_table(settings, ["dt", "base_dt", *formulas(settings)]))
+        self.print(note)
+        self._bar.start()
+
+    def print(self, text: object) -> None:
+        with suppress(OSError):
+            self._terminal.print(text)
+
+    def show(self, episode: Episode) -> None:
+        self._returns.append(episode.episode_return)
+        env_steps, now = episode.position.env_steps, time.monotonic()
+        if now < self._next and env_steps < self._total:
+            return
+        speed = max(env_steps - self._steps_before, 1) / (now - self._started)
+        left = timedelta(seconds=round(max(self._total - env_steps, 0) / speed))
+        text = f"return {fmean(self._returns):7.2f}  {speed:,.0f} env steps/s  {left} left"
+        if self._terminal.is_terminal:
+            self._next = now + BAR_EVERY
+            with suppress(OSError):
+                self._bar.update(self._task, completed=env_steps, description=text, refresh=True)
+        else:
+            self._next = now + LINE_EVERY
+            self.print(f"{env_steps:,}/{self._total:,} env steps  {text}")
+
+    def stop(self) -> None:
+        if self._terminal.is_terminal:
+            with suppress(OSError):
+                self._bar.stop()
+
+    def close(self, summary: dict[str, Any]) -> None:
+        self.stop()
+        line = f"{summary['status']} after {summary['env_steps']:,} env steps"
+        if summary["episodes"]:
+            line += (
+                f": final return {summary['final_return']:.2f}, "
+                f"average {summary['average_return']:.2f}"
+            )
+        self.print(f"{line}, in {self._folder}")
+        if summary["status"] != "finished":
+            self.print(f"to continue: dt-rl train resume:={quote(str(self._folder))}")

@@ -1,0 +1,78 @@
+"""episodes.csv: a row an episode, written as it ends."""
+
+import csv
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from dt_rl_agent.experience import Episode, Position
+from dt_rl_agent.run.folder import replacing
+from dt_rl_core.errors import InputError
+from dt_rl_core.timebase import to_ns, to_seconds
+
+EPISODES_FILE = "episodes.csv"
+HEADER = "episode,env_steps,time,return,length"
+
+
+class Row(NamedTuple):
+    episode: int
+    env_steps: int
+    time: float
+    episode_return: float
+    length: int
+
+    def line(self) -> bytes:
+        return f"{','.join(map(repr, self))}\n".encode()
+
+
+def read_rows(folder: Path) -> Iterator[Row]:
+    """Every whole row: a crash can leave the last line cut short."""
+    path = folder / EPISODES_FILE
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for row in csv.DictReader(line for line in file if line.endswith("\n")):
+                yield Row(
+                    int(row["episode"]),
+                    int(row["env_steps"]),
+                    float(row["time"]),
+                    float(row["return"]),
+                    int(row["length"]),
+                )
+    except (FileNotFoundError, KeyError, TypeError, ValueError, csv.Error) as error:
+        raise InputError(f"{path} is missing or damaged ({error}); restore it") from None
+
+
+def rewind_log(folder: Path, position: Position) -> None:
+    """Drops the rows after `position`; at the start of a run, leaves just the header."""
+    with replacing(folder / EPISODES_FILE) as file:
+        file.write(f"{HEADER}\n".encode())
+        env_steps = 0
+        for row in read_rows(folder) if position.episodes else ():
+            if row.episode < position.episodes:
+                file.write(row.line())
+                env_steps = row.env_steps
+        if env_steps != position.env_steps:
+            raise InputError(
+                f"{folder / EPISODES_FILE} ends at {env_steps} env steps, before the checkpoint's "
+                f"{position.env_steps}; restore it"
+            )
+
+
+class EpisodeLog:
+    def __init__(self, folder: Path, env_period: float) -> None:
+        self._file = (folder / EPISODES_FILE).open("ab")
+        self._env_period = to_ns(env_period)
+
+    def append(self, episode: Episode) -> None:
+        episodes, env_steps, _ = episode.position
+        time = to_seconds(env_steps * self._env_period)
+        row = Row(episodes - 1, env_steps, time, episode.episode_return, episode.length)
+        self._file.write(row.line())
+        self._file.flush()
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,33 @@
+"""The pictures in a run folder."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.run.folder import replacing
+
+MAX_DOTS = 5000
+BINS = 50
+
+
+def plot_returns(folder: Path, title: str) -> None:
+    pairs = ((row.time, row.episode_return) for row in read_rows(folder))
+    points = np.fromiter(pairs, np.dtype((float, 2)))
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    axes.set(title=title, xlabel="task time (s)", ylabel="return")
+    axes.grid(alpha=0.3)
+    if len(points):
+        axes.plot(*points[:: len(points) // MAX_DOTS + 1].T, ".", ms=2, alpha=0.3, label="episode")
+        groups = np.array_split(points, min(BINS, len(points) // 5 + 1))
+        means = np.array([group.mean(axis=0) for group in groups])
+        axes.plot(*means.T, lw=2, label=f"mean of {len(groups[-1])}")
+        axes.legend(loc="lower right")
+    _save(figure, folder / "returns.png")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)

@@ -1,0 +1,47 @@
+"""summary.json: how a run ended, and its figures."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.run.folder import FORMAT, replacing
+from dt_rl_core import __version__
+from dt_rl_core.records import Ending
+
+SUMMARY_FILE = "summary.json"
+
+
+def write_summary(folder: Path, ending: Ending, **figures: Any) -> dict[str, Any]:
+    """Counts and returns come from episodes.csv, so the two files always agree."""
+    episodes = env_steps = agent_steps = 0
+    for row in read_rows(folder):
+        episodes, env_steps, agent_steps = episodes + 1, row.env_steps, agent_steps + row.length
+
+    def mean_return(after: float) -> float | None:
+        returns = (row.episode_return for row in read_rows(folder) if row.env_steps > after)
+        return fmean(returns) if episodes else None
+
+    libraries = ("torch", "numpy", "numba", "gymnasium", "pybullet")
+    summary = {
+        "format": FORMAT,
+        "status": ending.outcome.name.lower(),
+        "reason": ending.reason,
+        "episodes": episodes,
+        "env_steps": env_steps,
+        "agent_steps": agent_steps,
+        "average_return": mean_return(after=-1),
+        "final_return": mean_return(after=0.9 * env_steps),
+        **figures,
+        "versions": {
+            "dt_rl": __version__,
+            "python": platform.python_version(),
+            **{name: version(name) for name in libraries},
+        },
+    }
+    with replacing(folder / SUMMARY_FILE) as file:
+        file.write(f"{json.dumps(summary, indent=2)}\n".encode())
+    return summary

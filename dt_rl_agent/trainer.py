@@ -1,0 +1,150 @@
+"""The learning side: a learner, and the run folder that records and outlives it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl_agent.learners import make_learner
+from dt_rl_agent.rules import in_force
+from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from dt_rl_agent.run.display import Display, title
+from dt_rl_agent.run.episodes import EpisodeLog, rewind_log
+from dt_rl_agent.run.events import EventLog
+from dt_rl_agent.run.folder import owned_folder, replacing
+from dt_rl_agent.run.plots import plot_returns
+from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
+from dt_rl_core.errors import RunError
+from dt_rl_core.records import Ending, Outcome, Spec
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.layering import PARAMS_FILE, refuse_changes
+from dt_rl_core.settings.params_file import as_params_file
+
+
+class Trainer:
+    """Use `with training(...)`, and end with `finish`."""
+
+    def __init__(self, settings: Settings, spec: Spec) -> None:
+        self.learner = make_learner(in_force(settings), spec)
+        self.actor = self.learner.actor
+        self.position = Position()
+        self.unfinished: list[Choice] = []
+        self._settings, self._env_period = settings, spec.settings["env_period"]
+        self._started = time.monotonic()
+        self._metrics: dict[str, float] = {}
+        self._ended: Episode | None = None
+
+    def open(self, folder: Path, files: ExitStack) -> None:
+        """Starts a run in `folder`, or takes up the one there."""
+        self.folder = folder
+        self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
+        self._stored["output"] = str(folder)
+        if self._settings.resume:
+            self._restore(load_checkpoint(folder))
+        rewind_log(folder, self.position)
+        (folder / SUMMARY_FILE).unlink(missing_ok=True)
+        self._episodes = files.enter_context(closing(EpisodeLog(folder, self._env_period)))
+        self._checkpoint(self.unfinished)
+        with replacing(folder / PARAMS_FILE) as file:
+            file.write(as_params_file(self._stored).encode())
+        self._events = files.enter_context(closing(EventLog(folder, self.position.env_steps)))
+        update = "fast (compiled)" if self.learner.fast else f"torch, on {self.learner.device}"
+        note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
+        if self._settings.resume:
+            note += f"; resuming at {self.position.env_steps:,} env steps"
+        self.display = Display(self._settings, folder, self.position.env_steps, note)
+        files.callback(self.display.stop)
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        refuse_changes(self._stored, checkpoint.settings, self.folder)
+        self.learner.load_state_dict(checkpoint.learner)
+        self.position, self.unfinished = checkpoint.position, checkpoint.unfinished
+        self._started -= checkpoint.wall_time
+
+    def store(self, transition: Transition) -> None:
+        self.learner.store(transition)
+
+    def log(self, episode: Episode) -> None:
+        self.position, self._ended = episode.position, episode
+        if not episode.discarded:
+            self._episodes.append(episode)
+
+    def learn(self) -> bool:
+        """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
+        with np.errstate(all="ignore"):  # a bad number is reported below, in words
+            metrics = self.learner.update()
+        if metrics is not None:
+            self._require_finite(metrics)
+            self._metrics = metrics
+        if episode := self._ended:
+            self._ended = None
+            if not episode.discarded:
+                self._show(episode)
+            if time.monotonic() >= self._next_checkpoint:
+                self._checkpoint([])
+        return metrics is not None
+
+    def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
+        self._checkpoint(unfinished)
+        self.report(ending)
+
+    def report(self, ending: Ending) -> None:
+        summary = write_summary(
+            self.folder,
+            ending,
+            updates=self.learner.updates,
+            update="fast" if self.learner.fast else "torch",
+            wall_time=round(time.monotonic() - self._started, 3),
+        )
+        plot_returns(self.folder, title(self._settings))
+        self.display.close(summary)
+
+    def _require_finite(self, metrics: dict[str, float]) -> None:
+        bad = [name for name, value in metrics.items() if not isfinite(value)]
+        if bad or not np.isfinite(self.actor.weights).all():
+            raise RunError(
+                f"{bad[0] if bad else 'a weight'} is not finite after update "
+                f"{self.learner.updates}; a lower learning_rate or smaller rewards may help"
+            )
+
+    def _show(self, episode: Episode) -> None:
+        scalars = {f"train/{name}": value for name, value in self._metrics.items()}
+        scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
+        self._metrics = {}
+        self._events.add(episode.position.env_steps, scalars)
+        self.display.show(episode)
+
+    def _checkpoint(self, unfinished: list[Choice]) -> None:
+        self._episodes.sync()  # the log must never be behind the checkpoint
+        state, wall_time = self.learner.state_dict(), time.monotonic() - self._started
+        save_checkpoint(
+            self.folder, Checkpoint(self._stored, state, self.position, unfinished, wall_time)
+        )
+        self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
+
+
+@contextmanager
+def training(settings: Settings, spec: Spec) -> Iterator[Trainer]:
+    """A trainer in its folder. After an error the last good checkpoint stays as it is."""
+    trainer = Trainer(settings, spec)
+    with owned_folder(settings) as folder:
+        opened = False
+        try:
+            with ExitStack() as files:
+                trainer.open(folder, files)
+                opened = True
+                yield trainer
+        except Exception as error:
+            reason = str(error)
+            if isinstance(error, OSError):
+                reason = f"cannot write to {folder}: {error.strerror}"
+            if opened:
+                with suppress(OSError):
+                    trainer.report(Ending(Outcome.FAILED, reason))
+            if isinstance(error, OSError):
+                raise RunError(reason) from None
+            raise

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(dt_rl_core NONE)
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+ament_python_install_package(${PROJECT_NAME} PACKAGE_DIR ${CMAKE_CURRENT_SOURCE_DIR})
+ament_package()

@@ -1,0 +1,83 @@
+"""What passes between an env and an agent, in every mode, in the dtypes of the messages."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+NO_ACTION = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """An env's spaces, and its settings: `task`, `mode`, `dt`, `env_period` and the rest."""
+
+    observation_low: Floats
+    observation_high: Floats
+    action_low: Floats
+    action_high: Floats
+    settings: dict[str, Any]
+
+    @property
+    def observation_size(self) -> int:
+        return len(self.observation_low)
+
+    @property
+    def action_size(self) -> int:
+        return len(self.action_low)
+
+    @property
+    def neutral_action(self) -> Floats:
+        """What is in force before an episode's first action takes effect."""
+        return np.zeros_like(self.action_low).clip(self.action_low, self.action_high)
+
+
+class Status(IntEnum):
+    """How an episode stands."""
+
+    RUNNING = 0
+    TERMINATED = 1
+    TRUNCATED = 2
+    DISCARDED = 3
+
+
+class Observation(NamedTuple):
+    """The end of an action cycle, or at step 0 the start of an episode. See Observation.msg."""
+
+    episode: int
+    step: int
+    values: Floats
+    reward: float = 0.0
+    env_steps: int = 0
+    action_step: int = NO_ACTION
+    status: Status = Status.RUNNING
+
+
+class Action(NamedTuple):
+    """The answer to the observation with this episode and step. See Action.msg."""
+
+    episode: int
+    step: int
+    values: Floats
+    end_episode: bool = False
+
+
+class Outcome(IntEnum):
+    FINISHED = 0
+    INTERRUPTED = 1
+    FAILED = 2
+
+
+class Ending(NamedTuple):
+    """How a run ended, and why."""
+
+    outcome: Outcome
+    reason: str = ""
+
+    @property
+    def exit_status(self) -> int:
+        return {Outcome.FINISHED: 0, Outcome.INTERRUPTED: 130, Outcome.FAILED: 1}[self.outcome]

@@ -1,0 +1,94 @@
+"""An env node as an agent sees it: the action cycle's `start`, `send` and `receive`, over ROS."""
+
+import time
+import uuid
+from collections import deque
+
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.process import StopRequest
+from dt_rl_core.records import Action, Ending, Observation, Outcome, Spec
+from dt_rl_core.ros import messages
+from dt_rl_core.ros.graph import Spinner
+from dt_rl_core.ros.peer import Peer
+from dt_rl_msgs import msg, srv
+
+ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is still matching
+
+
+class EnvClient:
+    def __init__(self, spinner: Spinner, dt: float, stop: StopRequest) -> None:
+        self._spinner, self._dt, self._stop = spinner, dt, stop
+        node = spinner.node
+        self._agent_id = uuid.uuid4().hex[:12]
+        self._message = msg.Action(agent_id=self._agent_id)
+        self._spec: Spec | None = None
+        self._inbox: deque[Observation] = deque()
+        self._expected = (-1, 0)
+        self.env = Peer(spinner, self._agent_id, "env", "observation")
+        self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
+        node.create_subscription(
+            msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE
+        )
+        node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
+        # DDS announces endpoints in order, so once this client has had an answer, the env has
+        # matched the topics too, and observation 0 cannot be lost.
+        self._starter = node.create_client(srv.StartEpisode, "start_episode")
+
+    def connect(self) -> Spec | Ending:
+        """Waits for an env node that will have us."""
+        topic = self._spinner.node.resolve_topic_name("spec")
+        self._spinner.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
+        return self._call("", 0, 0) or self._spec  # type: ignore[return-value]
+
+    def start(self, episode: int, seed: int) -> Observation | Ending:
+        self._expected = (episode, 0)
+        return self._call(self.env.id, episode, seed) or self.receive()
+
+    def send(self, action: Action) -> None:
+        self._actions.publish(messages.fill_action(self._message, action))
+
+    def receive(self) -> Observation | Ending:
+        while not self._inbox:
+            self._spinner.spin_once()
+            if not self._inbox and (ending := self._ending()):
+                return ending
+        observation = self._inbox.popleft()
+        if observation[:2] != self._expected:
+            raise RunError(
+                "observations were lost: (episode, step) "
+                f"{observation[:2]} came in place of {self._expected}"
+            )
+        self._expected = (observation.episode, observation.step + 1)
+        return observation
+
+    def _ending(self) -> Ending | None:
+        self.env.watch()
+        return self.env.ending or (Ending(Outcome.INTERRUPTED) if self._stop.requested else None)
+
+    def _call(self, run_id: str, episode: int, seed: int) -> Ending | None:
+        """Asks until our env has accepted, or the run has ended."""
+        request = messages.start_request(run_id, self._agent_id, self._dt, episode, seed)
+        while not (ending := self._ending()):
+            if not self._spinner.spin_for(ASK_AGAIN, self._starter.service_is_ready):
+                continue
+            call = self._starter.call_async(request)
+            deadline = time.monotonic() + ASK_AGAIN
+            while not call.done() and time.monotonic() < deadline:
+                self._spinner.spin_once()
+            if not call.done():
+                self._starter.remove_pending_request(call)
+            elif call.result().run_id == self.env.id:
+                if not call.result().accepted:
+                    raise InputError(call.result().reason)
+                self.env.meet(self.env.id, engaged=bool(run_id))
+                return None
+        return ending
+
+    def _on_spec(self, message: msg.Spec) -> None:
+        if not self._spec:
+            self._spec = messages.read_spec(message)
+            self.env.meet(message.run_id, engaged=False)
+
+    def _on_observation(self, message: msg.Observation) -> None:
+        if message.run_id == self.env.id:
+            self._inbox.append(messages.read_observation(message))

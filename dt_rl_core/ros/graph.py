@@ -1,0 +1,77 @@
+"""Joining the ROS graph, waiting in it and leaving it."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rclpy
+from rclpy.experimental import EventsExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say
+
+POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
+FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
+
+
+def prefer_quick_discovery() -> None:
+    """Points Fast DDS at our profile, unless the user has one."""
+    theirs = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
+    if not theirs and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("fastdds.xml"))
+
+
+class Spinner:
+    """Runs one node's callbacks. The default executor is too slow for a 2 ms cycle."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._executor = EventsExecutor(context=node.context)
+        self._executor.add_node(node)
+
+    def spin_once(self, timeout: float = POLL) -> None:
+        self._executor.spin_once(timeout)
+
+    def spin_for(self, seconds: float, until: Callable[[], object]) -> bool:
+        """Whether `until` came true in time."""
+        deadline = time.monotonic() + seconds
+        while not until():
+            if time.monotonic() > deadline:
+                return False
+            self.spin_once(0.01)  # discovery raises no event, so look often
+        return True
+
+    def wait(self, until: Callable[[], object], what: str) -> None:
+        """Spins for as long as it takes, and tells the user what is missing."""
+        patience = FIRST_NOTICE
+        while not self.spin_for(patience, until):
+            say(f"{self.node.get_name()}: waiting for {what}")
+            patience = LATER_NOTICES
+
+    def close(self) -> None:
+        self._executor.shutdown()
+
+
+@contextmanager
+def running_node(name: str, ros_arguments: list[str]) -> Iterator[Spinner]:
+    prefer_quick_discovery()
+    context = rclpy.Context()
+    try:
+        # rclpy's own signal handler would close the context before a last message could go out.
+        rclpy.init(
+            args=ros_arguments, context=context, signal_handler_options=SignalHandlerOptions.NO
+        )
+    except RuntimeError as error:
+        raise InputError(f"ROS refuses to start with these arguments: {error}") from None
+    node = Node(name, context=context)
+    spinner = Spinner(node)
+    try:
+        yield spinner
+    finally:
+        spinner.close()
+        node.destroy_node()
+        context.shutdown()

@@ -1,0 +1,128 @@
+"""Records to messages and back: the only place that fills a message.
+
+In a Release build of the messages a field of the wrong Python type arrives as garbage, with no
+error. So every number passes through `int`, `float` or `bool` here.
+"""
+
+import json
+import time
+from array import array
+from typing import Any
+
+import numpy as np
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Spec, Status
+from dt_rl_core.timebase import NS_PER_S
+from dt_rl_msgs import msg, srv
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+GOODBYES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Deep enough that a reader which was paused for seconds still gets every cycle.
+EVERY_CYCLE = QoSProfile(depth=4096)
+FOR_PEOPLE = QoSProfile(depth=100)
+
+
+def _packed(values: Floats) -> array:
+    return array("f", values.astype(np.float32, copy=False).tobytes())
+
+
+def _unpacked(values: array) -> Floats:
+    return np.frombuffer(values, np.float32)
+
+
+def stamped(message: Any) -> Any:
+    """Puts the wall time in a message's header: rqt_plot takes its x axis from there."""
+    stamp = message.header.stamp
+    stamp.sec, stamp.nanosec = divmod(time.time_ns(), NS_PER_S)
+    return message
+
+
+def spec_message(spec: Spec, run_id: str) -> msg.Spec:
+    return msg.Spec(
+        run_id=run_id,
+        task=spec.settings["task"],
+        mode=spec.settings["mode"],
+        dt=float(spec.settings["dt"]),
+        env_period=float(spec.settings["env_period"]),
+        observation_low=_packed(spec.observation_low),
+        observation_high=_packed(spec.observation_high),
+        action_low=_packed(spec.action_low),
+        action_high=_packed(spec.action_high),
+        settings=json.dumps(spec.settings),
+    )
+
+
+def read_spec(message: msg.Spec) -> Spec:
+    named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
+    return Spec(
+        _unpacked(message.observation_low),
+        _unpacked(message.observation_high),
+        _unpacked(message.action_low),
+        _unpacked(message.action_high),
+        json.loads(message.settings or "{}") | named,
+    )
+
+
+def fill_observation(message: msg.Observation, observation: Observation) -> msg.Observation:
+    """Refills `message`, which keeps its run id: a new one costs more than sending it."""
+    message.episode = int(observation.episode)
+    message.step = int(observation.step)
+    message.values = _packed(observation.values)
+    message.reward = float(observation.reward)
+    message.env_steps = int(observation.env_steps)
+    message.action_step = int(observation.action_step)
+    message.status = int(observation.status)
+    return stamped(message)
+
+
+def read_observation(message: msg.Observation) -> Observation:
+    return Observation(
+        message.episode,
+        message.step,
+        _unpacked(message.values),
+        message.reward,
+        message.env_steps,
+        message.action_step,
+        Status(message.status),
+    )
+
+
+def fill_action(message: msg.Action, action: Action) -> msg.Action:
+    """Refills `message`, which keeps its agent id."""
+    message.episode = int(action.episode)
+    message.step = int(action.step)
+    message.values = _packed(action.values)
+    message.end_episode = bool(action.end_episode)
+    return message
+
+
+def read_action(message: msg.Action) -> Action:
+    return Action(message.episode, message.step, _unpacked(message.values), message.end_episode)
+
+
+def start_request(
+    run_id: str, agent_id: str, dt: float, episode: int, seed: int
+) -> srv.StartEpisode.Request:
+    return srv.StartEpisode.Request(
+        run_id=run_id, agent_id=agent_id, dt=float(dt), episode=int(episode), seed=int(seed)
+    )
+
+
+def reward_message(reward: float) -> msg.Reward:
+    return stamped(msg.Reward(reward=float(reward)))
+
+
+def episode_message(episode: int, episode_return: float, length: int) -> msg.Episode:
+    message = msg.Episode(
+        episode=int(episode), episode_return=float(episode_return), length=int(length)
+    )
+    return stamped(message)
+
+
+def end_message(sender: str, ending: Ending) -> msg.RunEnd:
+    return msg.RunEnd(sender=sender, outcome=int(ending.outcome), reason=ending.reason)
+
+
+def read_ending(message: msg.RunEnd) -> Ending:
+    return Ending(Outcome(message.outcome), message.reason)

@@ -1,0 +1,15 @@
+"""Independent random streams, each fixed by the run's seed and an index."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    RESET = 0
+    ACTING = 1
+    LEARNING = 2
+
+
+def generator(seed: int, stream: Stream, episode: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, episode)))

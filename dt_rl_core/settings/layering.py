@@ -1,0 +1,92 @@
+"""Puts a run's settings together: its files, a resumed run's own values, then the overrides."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.params_file import merge, read_sections
+from dt_rl_core.settings.run import RunSettings
+from dt_rl_core.settings.validation import algorithm_of, known_name, validate
+
+PARAMS_FILE = "params.yaml"
+
+
+def parse_overrides(words: Iterable[str]) -> dict[str, str]:
+    """Splits `name:=value` words. Of two for one name the later wins, as in ROS."""
+    overrides = {}
+    for word in words:
+        name, separator, value = word.partition(":=")
+        if not separator:
+            name, separator, value = word.lstrip("-").replace(":", "=", 1).partition("=")
+            raise InputError(f"{word} is not an override; write {name}:={value or 'VALUE'}")
+        if not value.strip():
+            raise InputError(f"{word} has no value; write it straight after :=, with no space")
+        overrides[name] = value
+    return overrides
+
+
+def combine(from_files: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    overrides = {known_name(name): value for name, value in overrides.items()}
+    values = dict(from_files)
+    if "algorithm" in overrides and algorithm_of(overrides) != algorithm_of(values):
+        dropped = [name for name in values if name not in RunSettings.model_fields]
+        if dropped:
+            say(
+                f"note: algorithm:={algorithm_of(overrides)} drops the file's settings for "
+                f"{algorithm_of(values)}: {', '.join(dropped)}"
+            )
+        values = {name: value for name, value in values.items() if name not in dropped}
+    if overrides.get("resume", values.get("resume")):
+        return _resumed(values, overrides)
+    return validate(values | overrides)
+
+
+def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
+    """The run's own settings stand in for the files', so overrides need not be typed again."""
+    given = from_files | overrides
+    folder = Path(as_text(given["resume"])).expanduser()
+    if not (folder / PARAMS_FILE).is_file():
+        raise InputError(f"resume {folder} is not a run folder: it has no {PARAMS_FILE}")
+    output = as_text(overrides.get("output", folder))
+    if Path(output).expanduser().resolve() != folder.resolve():
+        raise InputError(
+            f"output {output} is not the resumed folder {folder}; a run continues in place, "
+            "so copy the folder first to branch it"
+        )
+    stored = read_stored(folder)
+    if "algorithm" in given:
+        refuse_changes({"algorithm": algorithm_of(given)}, stored.model_dump(), folder)
+    mode = as_text(overrides.get("mode", stored.mode)).lower()
+    kept = {
+        name: value
+        for name, value in stored.model_dump(exclude_none=True).items()
+        if mode in (about(FIELDS[name]).modes or [mode])
+    }
+    identity = {name: given[name] for name in ("task", "resume") if name in given}
+    settings = validate(kept | identity | overrides | {"output": str(folder)})
+    refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
+    wanted = validate(given)
+    for name in from_files.keys() - overrides.keys() - {"output"}:
+        if getattr(wanted, name) != getattr(settings, name):
+            say(
+                f"note: {name} stays at the run's {as_text(getattr(settings, name))}, "
+                f"not the file's {as_text(getattr(wanted, name))}"
+            )
+    return settings
+
+
+def read_stored(folder: Path) -> Settings:
+    return validate(merge(read_sections(folder / PARAMS_FILE)))
+
+
+def refuse_changes(now: Mapping[str, Any], before: Mapping[str, Any], folder: Path) -> None:
+    for name, value in now.items():
+        if not about(FIELDS[name]).resumable and value != before.get(name, value):
+            raise InputError(
+                f"{name} {as_text(value)} differs from the {as_text(before[name])} that {folder} "
+                "was trained with; a resume keeps it, so leave it as it was or start a new run"
+            )

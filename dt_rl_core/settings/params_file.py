@@ -1,0 +1,115 @@
+"""ROS 2 parameter files, read strictly: ROS itself passes over a wrong key or node name."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.validation import known_name
+from dt_rl_core.settings.yaml_text import read_yaml
+
+PARAMETERS = "ros__parameters"
+NODES = {"env": "env", "agent": "agent"}
+
+
+class Section(NamedTuple):
+    """The values under one node name, such as `/**`, `agent` or `/left/env`."""
+
+    path: Path
+    name: str
+    values: dict[str, Any]
+
+
+def read_sections(path: Path) -> list[Section]:
+    sections = list(_walk(path, "", read_yaml(path)))
+    if not sections:
+        raise _bad_layout(path, "holds no settings")
+    return sections
+
+
+def _walk(path: Path, name: str, tree: Any) -> Iterator[Section]:
+    if not isinstance(tree, dict):
+        raise _bad_layout(path, f"has no {PARAMETERS} " + (f"above {name}" if name else "in it"))
+    for key, branch in tree.items():
+        if key.lower() != PARAMETERS:
+            yield from _walk(path, f"{name}/{key}" if name else key, branch)
+        elif name and (isinstance(branch, dict) or not branch):
+            yield Section(path, name, branch or {})
+        else:
+            raise _bad_layout(path, f"needs a node name above {PARAMETERS}, and settings below it")
+
+
+def _bad_layout(path: Path, problem: str) -> InputError:
+    return InputError(f"{path} {problem}; the layout is `/**:`, `  {PARAMETERS}:`, `    dt: 0.016`")
+
+
+def merge(sections: list[Section], nodes: Mapping[str, str] = NODES) -> dict[str, Any]:
+    """One value for each setting; the later section wins, as in ROS.
+
+    `nodes` maps the node names that may appear to what each is, `env` or `agent`.
+    """
+    views: dict[str, dict[str, Any]] = {"env": {}, "agent": {}}
+    for section in sections:
+        try:
+            roles = _roles(section.name, nodes)
+            for typed, value in section.values.items():
+                name = known_name(typed)
+                readers = about(FIELDS[name]).readers
+                if value == "" and FIELDS[name].default != "":
+                    raise InputError(f"{name} has no value; give one, or delete the line")
+                if len(roles) == 1 and roles[0] not in readers:
+                    raise InputError(f"{name} is not read by {section.name}; move it under /**")
+                for role in roles:
+                    views[role][name] = value
+        except InputError as error:
+            raise InputError(f"{section.path}: {error}") from None
+    for name, value in views["env"].items():
+        other = views["agent"].get(name, value)
+        if about(FIELDS[name]).readers == ("env", "agent") and not _same(value, other):
+            raise InputError(
+                f"{name} is {as_text(value)} for env but {as_text(other)} for agent; "
+                "give it once, under /**"
+            )
+    own = {name: v for name, v in views["env"].items() if "env" in about(FIELDS[name]).readers}
+    return views["agent"] | own
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        return float(one) == float(other)
+    except (TypeError, ValueError):
+        return as_text(one).lower() == as_text(other).lower()
+
+
+def _roles(section: str, nodes: Mapping[str, str]) -> list[str]:
+    node = section.rpartition("/")[2]
+    if node in ("*", "**"):
+        return list(NODES)
+    if role := nodes.get(node, nodes.get(node.lower())):
+        return [role]
+    raise InputError(f"there is no node {section}; {suggest(node, [*nodes, '/**'])}")
+
+
+def check_namespace(sections: list[Section], namespace: str) -> None:
+    """Refuses a section for another namespace. A bare node name suits every namespace."""
+    here = "".join(f"/{part}" for part in namespace.split("/") if part)
+    for section in sections:
+        *parts, node = section.name.strip("/").split("/")
+        wildcards = {"*": "/[^/]+", "**": ".*"}
+        pattern = "".join(wildcards.get(part, re.escape(f"/{part}")) for part in parts)
+        if parts and not re.fullmatch(pattern + (".*" if node == "**" else ""), here):
+            raise InputError(
+                f"{section.path}: {section.name} is outside this run's namespace {here or '/'}; "
+                f"write /**/{node}, or change the namespace"
+            )
+
+
+def as_params_file(values: Mapping[str, Any]) -> str:
+    """A file that both `read_sections` and ROS read back as `values`."""
+    given = {name: value for name, value in values.items() if value not in (None, "")}
+    return yaml.safe_dump({"/**": {PARAMETERS: given}}, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,124 @@
+"""The settings of every run, whatever its algorithm."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+
+from dt_rl_core.settings.fields import AnyCase, Count, Reader, Real, about, as_text, setting
+from dt_rl_core.timebase import MAX_DT
+
+BOTH: tuple[Reader, ...] = ("env", "agent")
+WITH_ROS = ("lockstep",)
+
+
+class RunSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    task: Annotated[str, AnyCase] = setting(
+        "reacher", "The task to learn; see docs/tasks.md.", readers=BOTH
+    )
+    algorithm: str = setting("ppo", "The learner; each has its own further settings.")
+    mode: Annotated[Literal["lockstep", "direct"], AnyCase] = setting(
+        "lockstep",
+        "lockstep: two nodes, and the simulator waits for each action. "
+        "direct: one process with no ROS.",
+        readers=BOTH,
+        resumable=True,
+    )
+    dt: Real = setting(
+        0.016,
+        "The action-cycle time δt, a whole multiple of env_period.",
+        unit="s",
+        readers=BOTH,
+        ge=1e-4,
+        le=MAX_DT,
+    )
+    env_period: Real | None = setting(
+        None,
+        "The task's own step. Unset, it is the one in docs/tasks.md.",
+        unit="s",
+        readers=("env",),
+        ge=1e-4,
+        le=0.1,
+    )
+    seed: Count = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
+    env_steps: Count = setting(
+        1_000_000,
+        "The run's length. It ends with the episode that reaches this.",
+        unit="env steps",
+        resumable=True,
+        ge=1,
+        le=10**12,
+    )
+    output: str = setting(
+        "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
+    )
+    resume: str = setting("", "A run folder to continue.", resumable=True)
+    checkpoint_interval: Real = setting(
+        60.0,
+        "Wall time between checkpoints; every stop writes one too.",
+        unit="s",
+        resumable=True,
+        ge=0,
+        le=86_400,
+    )
+    base_dt: Real = setting(
+        0.016, "The δt at which the given values were tuned.", unit="s", ge=1e-4, le=MAX_DT
+    )
+    dt_rule: Annotated[Literal["aware", "baseline", "scaled", "batch_only"], AnyCase] = setting(
+        "aware", "How the tuned values follow δt; see docs/learners.md."
+    )
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = setting(
+        "cpu", "Where updates run. cuda takes the torch update.", resumable=True
+    )
+    update: Annotated[Literal["auto", "torch"], AnyCase] = setting(
+        "auto",
+        "auto: the fast update wherever there is one. torch: the plain one.",
+        resumable=True,
+    )
+    gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
+    plot: bool = setting(
+        False,
+        "Open rqt_plot on the live reward and episode return.",
+        readers=("launcher",),
+        resumable=True,
+        modes=WITH_ROS,
+    )
+    namespace: str = setting(
+        "",
+        "The ROS namespace of the whole run. "
+        "Unset, `ros2 launch` adds none and `dt-rl train` makes a private one.",
+        readers=("launcher",),
+        resumable=True,
+        modes=WITH_ROS,
+    )
+
+    @field_validator("namespace")
+    @classmethod
+    def _is_ros_name(cls, name: str) -> str:
+        if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
+            raise ValueError(
+                "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
+            )
+        return name.rstrip("/") or name
+
+    @model_validator(mode="after")
+    def _all_have_an_effect(self) -> Self:
+        for name, field in type(self).model_fields.items():
+            modes, value = about(field).modes, getattr(self, name)
+            if modes and self.mode not in modes and value != field.default:
+                raise ValueError(
+                    f"{name} {as_text(value)} has no effect in mode {self.mode}; "
+                    f"leave it out, or use mode:={modes[0]}"
+                )
+        return self
+
+    def read_by(self, *readers: Reader) -> dict[str, Any]:
+        """The values that any of `readers` takes, as plain data."""
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in self.model_dump(mode="json").items()
+            if set(readers) & set(about(fields[name]).readers)
+        }

@@ -1,0 +1,68 @@
+"""Checks given values against their declarations, and words what is wrong."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.settings.algorithms import ALGORITHMS, FIELDS, Settings
+from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices
+
+
+def known_name(typed: str) -> str:
+    """The setting that `typed` names, in any letter case."""
+    name = typed.strip().lower()
+    if name not in FIELDS:
+        raise InputError(f"there is no setting {_short(typed)}; {suggest(name, FIELDS)}")
+    return name
+
+
+def algorithm_of(values: Mapping[str, Any]) -> str:
+    name = as_text(values.get("algorithm", FIELDS["algorithm"].default)).strip().lower()
+    if name not in ALGORITHMS:
+        raise InputError(f"there is no algorithm {_short(name)}; {suggest(name, ALGORITHMS)}")
+    return name
+
+
+def validate(values: Mapping[str, Any]) -> Settings:
+    """The settings that `values` give, as text or as Python values, over the defaults."""
+    algorithm = algorithm_of(values)
+    model = ALGORITHMS[algorithm]
+    for name in map(known_name, values):
+        if name not in model.model_fields:
+            owners = " or ".join(key for key, cls in ALGORITHMS.items() if name in cls.model_fields)
+            raise InputError(
+                f"{name} is a setting of {owners}, not of {algorithm}; "
+                "leave it out, or change algorithm"
+            )
+    try:
+        return model.model_validate({**values, "algorithm": algorithm})
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0], model, values)) from None
+
+
+def _explain(error: ErrorDetails, model: type[Settings], values: Mapping[str, Any]) -> str:
+    if not error["loc"]:
+        return str(error["ctx"]["error"])
+    name = str(error["loc"][0])
+    field, typed = model.model_fields[name], as_text(values[name])
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif choices(field):
+        problem = f"is unknown; {suggest(typed, choices(field))}"
+    elif limits := bounds(field):
+        problem = f"must be {allowed(field)} {about(field).unit}".rstrip()
+        if about(field).unit == "s" and limits["le"] < float(typed) <= 1000 * limits["le"]:
+            problem += f"; times are in seconds, so for {typed} ms write {float(typed) / 1000:g}"
+    elif field.annotation is bool:
+        problem = "must be true or false"
+    else:
+        problem = f"must be a single value of the kind in `dt-rl train --help`: {error['msg']}"
+    return f"{name} {_short(typed)} {problem}"
+
+
+def _short(typed: str) -> str:
+    return textwrap.shorten(typed, 200, placeholder="…") or '""'

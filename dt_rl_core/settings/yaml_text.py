@@ -1,0 +1,56 @@
+"""Reads a YAML file with every scalar left as text.
+
+YAML's own guesses lose what was meant: `3e-4` stays a string while `010` becomes 8 and `off` a
+boolean. A setting's declared type decides instead.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dt_rl_core.errors import InputError
+
+MAX_FILE_BYTES = 64 * 1024
+
+
+class _TextLoader(yaml.BaseLoader):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(
+                problem="ROS takes no aliases; write the value out",
+                problem_mark=self.peek_event().start_mark,
+            )
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value).lower() in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is given twice; keep one", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value).lower())
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 1024} KiB")
+    try:
+        return yaml.load(data, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = str(error.problem)
+        if "'\\t'" in problem:
+            problem = "YAML takes no tabs; use spaces"
+        raise InputError(f"{path}{line}: {problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply for a settings file") from None

@@ -1,0 +1,10 @@
+"""Tasks, the action cycle and the env node. Importing this registers the Gymnasium ids."""
+
+import gymnasium
+
+from dt_rl_env.tasks import TASKS
+
+for _name, _task in TASKS.items():
+    gymnasium.register(
+        _task.gymnasium_id, "dt_rl_env.gymnasium_env:CycleEnv", kwargs={"task": _name}
+    )

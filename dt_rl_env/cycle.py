@@ -1,0 +1,105 @@
+"""The action cycle (Farrahi 2021, Algorithm 2.2), for every task and every mode.
+
+An action is held over the cycle's env steps, rewards add up undiscounted, and an episode's end
+cuts the cycle short.
+"""
+
+from math import isfinite
+
+import gymnasium
+import numpy as np
+
+from dt_rl_core.records import NO_ACTION, Action, Floats, Observation, Spec, Status
+from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.timebase import steps_per_cycle
+from dt_rl_env.tasks import find_task, make_task
+
+
+def with_env_period(settings: Settings) -> Settings:
+    """Fills in the task's own step, and refuses a δt that is off it."""
+    task = find_task(settings.task)
+    env_period = settings.env_period or task.env_period
+    steps_per_cycle(settings.dt, env_period, settings.task)
+    return settings.model_copy(update={"env_period": env_period})
+
+
+class ActionCycle:
+    """`start`, then `send` and `receive` in turn; or `advance` and `observe` on a timer."""
+
+    def __init__(self, task: gymnasium.Env, steps: int, settings: dict) -> None:
+        self.task, self.steps = task, steps
+        seen, taken = task.observation_space, task.action_space
+        assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
+        self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings)
+        self.episode, self.step = -1, 0
+        self.status = Status.TRUNCATED  # no episode is running
+
+    @classmethod
+    def of(cls, settings: Settings, render_mode: str | None = None) -> "ActionCycle":
+        settings = with_env_period(settings)
+        assert settings.env_period
+        steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
+        task = make_task(
+            settings.task, settings.env_period, "human" if settings.gui else render_mode
+        )
+        return cls(task, steps, settings.read_by("env"))
+
+    def start(self, episode: int, seed: int) -> Observation:
+        reset_seed = int(generator(seed, Stream.RESET, episode).integers(2**63))
+        return self.begin(episode, self.task.reset(seed=reset_seed)[0])
+
+    def begin(self, episode: int, values: Floats) -> Observation:
+        """Opens an episode on a task that has just been reset to `values`."""
+        self.episode, self.step, self.status = episode, 0, Status.RUNNING
+        self._in_force = Action(episode, NO_ACTION, self.spec.neutral_action)
+        self._values, self._reward, self._env_steps = values, 0.0, 0
+        return Observation(episode, 0, np.asarray(values, np.float32))
+
+    def send(self, action: Action) -> str | None:
+        """Puts an action in force from the next env step, or says why it is dropped."""
+        if action.episode != self.episode or self.status:
+            return "stale"
+        if not self._in_force.step < action.step <= self.step:
+            return "stale"
+        values = action.values
+        if values.shape != self.spec.action_low.shape or not isfinite(sum(values.tolist())):
+            return "malformed"
+        self._in_force = action
+        return None
+
+    def advance(self, env_steps: int) -> None:
+        """Steps the task under the action in force, or until the episode ends."""
+        step, action = self.task.step, self._in_force.values
+        for _ in range(env_steps):
+            self._values, reward, terminated, truncated, _info = step(action)
+            self._reward += float(reward)
+            self._env_steps += 1
+            if terminated or truncated:
+                self.status = Status.TERMINATED if terminated else Status.TRUNCATED
+                break
+
+    def observe(self) -> Observation:
+        """Closes the cycle."""
+        if self._in_force.end_episode and not self.status:
+            self.status = Status.TRUNCATED
+        self.step += 1
+        observation = Observation(
+            self.episode,
+            self.step,
+            np.asarray(self._values, np.float32),
+            self._reward,
+            self._env_steps,
+            self._in_force.step,
+            self.status,
+        )
+        self._reward, self._env_steps = 0.0, 0
+        return observation
+
+    def receive(self) -> Observation:
+        """Runs one whole cycle."""
+        self.advance(self.steps)
+        return self.observe()
+
+    def close(self) -> None:
+        self.task.close()

@@ -1,0 +1,61 @@
+"""The class behind the Gymnasium ids: a task whose `step` is one action cycle."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.records import Action, Floats, Status
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.tasks import find_task
+
+
+class CycleEnv(gymnasium.Env):
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 60}  # noqa: RUF012
+
+    def __init__(
+        self,
+        task: str,
+        dt: float | None = None,
+        env_period: float | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        modes = self.metadata["render_modes"]
+        if render_mode is not None and render_mode not in modes:
+            raise InputError(
+                f"there is no render_mode {render_mode}; {suggest(render_mode, modes)}"
+            )
+        dt = find_task(task).dt if dt is None else dt
+        settings = validate({"task": task, "dt": dt, "env_period": env_period})
+        self._cycle = ActionCycle.of(settings, render_mode)
+        self.dt = settings.dt
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": 1 / settings.dt}
+        self.observation_space = self._cycle.task.observation_space
+        self.action_space = self._cycle.task.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._cycle.task.np_random = self.np_random
+        values, info = self._cycle.task.reset(options=options)
+        return self._cycle.begin(self._cycle.episode + 1, values).values, info
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        cycle = self._cycle
+        if cycle.status:
+            raise gymnasium.error.ResetNeeded("the episode is over; call reset first")
+        if cycle.send(Action(cycle.episode, cycle.step, np.asarray(action))):
+            raise InputError(f"action {action} must be {cycle.spec.action_size} finite numbers")
+        seen = cycle.receive()
+        terminated, truncated = seen.status is Status.TERMINATED, seen.status is Status.TRUNCATED
+        return seen.values, seen.reward, terminated, truncated, {"env_steps": seen.env_steps}
+
+    def render(self) -> Any:
+        return self._cycle.task.render()
+
+    def close(self) -> None:
+        self._cycle.close()

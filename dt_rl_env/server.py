@@ -1,0 +1,103 @@
+"""Serves an action cycle to one agent over ROS."""
+
+import uuid
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import StopRequest, say
+from dt_rl_core.records import Ending, Observation, Outcome
+from dt_rl_core.ros import messages
+from dt_rl_core.ros.graph import Spinner
+from dt_rl_core.ros.peer import Peer
+from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.monitor import Monitor
+from dt_rl_msgs import msg, srv
+
+
+class EnvServer:
+    def __init__(self, spinner: Spinner, cycle: ActionCycle) -> None:
+        self._spinner, self._cycle = spinner, cycle
+        node = spinner.node
+        self._run_id = uuid.uuid4().hex[:12]
+        self._message = msg.Observation(run_id=self._run_id)
+        self._monitor = Monitor(node, cycle.spec.settings["task"])
+        self._agent = Peer(spinner, self._run_id, "agent", "action")
+        self._observations = node.create_publisher(
+            msg.Observation, "observation", messages.EVERY_CYCLE
+        )
+        node.create_subscription(msg.Action, "action", self._on_action, messages.EVERY_CYCLE)
+        # DDS announces endpoints in order, so an agent that reaches the service has the topics.
+        node.create_service(srv.StartEpisode, "start_episode", self._on_start)
+        spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
+        spec.publish(messages.spec_message(cycle.spec, self._run_id))
+
+    def serve(self, stop: StopRequest) -> Ending:
+        """Until the run ends, on either side."""
+        with self._agent.parting_on_error():
+            service = self._spinner.node.resolve_service_name("start_episode")
+            self._spinner.wait(
+                lambda: self._idle() or stop.requested, f"an agent to call {service}"
+            )
+            while not (stop.requested or self._agent.ending):
+                self._spinner.spin_once()
+                self._agent.watch()
+                self._show_health()
+        ending = self._agent.part(self._agent.ending or Ending(Outcome.INTERRUPTED))
+        if self._agent.died:
+            say(f"error: {ending.reason}")
+        elif ending.outcome is Outcome.FAILED:
+            say("env: stopping, because the agent failed")
+        return ending
+
+    def _idle(self) -> bool:
+        """One look around while no agent has come. True once one has."""
+        node = self._spinner.node
+        if not self._agent.id and node.count_publishers(node.resolve_topic_name("spec")) > 1:
+            raise InputError(
+                f"namespace {node.get_namespace()} already has an env node; "
+                "give this run its own with namespace:=NAME"
+            )
+        self._show_health()
+        return bool(self._agent.id)
+
+    def _show_health(self) -> None:
+        if self._monitor.health_due():
+            summary = "running" if self._agent.id else "waiting for an agent"
+            self._monitor.show_health(summary, True, {"episode": self._cycle.episode})
+
+    def _on_start(
+        self, request: srv.StartEpisode.Request, response: srv.StartEpisode.Response
+    ) -> srv.StartEpisode.Response:
+        response.run_id = self._run_id
+        response.reason = self._refusal(request)
+        response.accepted = not response.reason
+        if response.accepted and request.run_id:
+            self._agent.meet(request.agent_id)
+            if request.episode != self._cycle.episode:
+                self._publish(self._cycle.start(request.episode, request.seed))
+        return response
+
+    def _refusal(self, request: srv.StartEpisode.Request) -> str:
+        dt = self._cycle.spec.settings["dt"]
+        if request.run_id not in ("", self._run_id):
+            return f"run_id {request.run_id} is not this env's {self._run_id}"
+        if not request.agent_id:
+            return "agent_id is empty"
+        if self._agent.id not in ("", request.agent_id):
+            return "this env already has an agent; start another run under its own namespace"
+        if not abs(request.dt - dt) < 1e-9:
+            return f"dt {request.dt} s differs from the env node's {dt} s; give both the same"
+        return ""
+
+    def _on_action(self, message: msg.Action) -> None:
+        ours = message.agent_id == self._agent.id != ""
+        cause = self._cycle.send(messages.read_action(message)) if ours else "foreign"
+        if not cause:
+            self._publish(self._cycle.receive())
+            return
+        if not self._monitor.dropped[cause]:
+            say(f"env: dropped a {cause} action; /diagnostics counts any more")
+        self._monitor.dropped[cause] += 1
+
+    def _publish(self, observation: Observation) -> None:
+        self._observations.publish(messages.fill_observation(self._message, observation))
+        self._monitor.show(observation)

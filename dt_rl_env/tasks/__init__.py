@@ -1,0 +1,31 @@
+"""The registry of tasks. A task is a `gymnasium.Env` whose `step` lasts one `env_period`."""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import gymnasium
+
+from dt_rl_core.errors import InputError, suggest
+
+
+class Task(NamedTuple):
+    gymnasium_id: str
+    implementation: str  # imported on first use, since PyBullet is slow to load and prints
+    env_period: float
+    dt: float  # the Gymnasium env's default
+
+
+TASKS = {
+    "reacher": Task("dt_rl/Reacher-v0", "reacher:Reacher", 0.002, 0.016),
+}
+
+
+def find_task(name: str) -> Task:
+    if name not in TASKS:
+        raise InputError(f"there is no task {name}; {suggest(name, TASKS)}")
+    return TASKS[name]
+
+
+def make_task(name: str, env_period: float, render_mode: str | None = None) -> gymnasium.Env:
+    task = resolve_name(f"{__name__}.{find_task(name).implementation}")
+    return task(env_period=env_period, render_mode=render_mode)

@@ -1,0 +1,123 @@
+"""What the PyBullet tasks share: a world of their own, one driven body and a camera."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import gymnasium
+import numpy as np
+import pybullet
+import pybullet_data
+from numpy.typing import NDArray
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.records import Floats
+from dt_rl_core.timebase import to_ns
+
+WIDTH, HEIGHT = 480, 360
+BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
+
+StepResult = tuple[Floats, float, bool, bool, dict[str, Any]]
+
+
+class Camera(NamedTuple):
+    distance: float
+    yaw: float
+    pitch: float
+    target: tuple[float, float, float]
+
+
+class BulletTask(gymnasium.Env):
+    """A model from pybullet_data, with its motors off, for an episode of fixed length."""
+
+    metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
+    model: ClassVar[str]
+    joint_names: ClassVar[tuple[str, ...]]
+    gravity: ClassVar[float]
+    episode_time: ClassVar[float]
+    camera: ClassVar[Camera]
+
+    def __init__(self, env_period: float, render_mode: str | None = None) -> None:
+        if render_mode == "human" and not os.environ.get("DISPLAY"):
+            raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
+        self.render_mode = render_mode
+        self._reward_scale = env_period / BASE_PERIOD
+        self._episode_steps = -(-to_ns(self.episode_time) // to_ns(env_period))
+        self._steps = 0
+        self._client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
+        pybullet.setGravity(0, 0, -self.gravity, self._client)
+        pybullet.setPhysicsEngineParameter(
+            fixedTimeStep=env_period,
+            numSolverIterations=5,
+            contactERP=0.9,
+            deterministicOverlappingPairs=1,
+            physicsClientId=self._client,
+        )
+        self._bodies = pybullet.loadMJCF(
+            str(Path(pybullet_data.getDataPath(), self.model)),
+            flags=pybullet.URDF_USE_SELF_COLLISION
+            | pybullet.URDF_USE_SELF_COLLISION_EXCLUDE_ALL_PARENTS,
+            physicsClientId=self._client,
+        )
+        self._body, self._joints = self._find(self.joint_names)
+        pybullet.setJointMotorControlArray(
+            self._body,
+            self._joints,
+            pybullet.VELOCITY_CONTROL,
+            forces=[0.0] * len(self._joints),
+            physicsClientId=self._client,
+        )
+        if render_mode is None:
+            # The scenery touches nothing, yet it can take more than half of a step's time.
+            for body in set(self._bodies) - {self._body}:
+                pybullet.removeBody(body, self._client)
+        elif render_mode == "human":
+            pybullet.configureDebugVisualizer(
+                pybullet.COV_ENABLE_GUI, 0, physicsClientId=self._client
+            )
+            pybullet.resetDebugVisualizerCamera(*self.camera, self._client)
+
+    def _find(self, names: Sequence[str]) -> tuple[int, list[int]]:
+        """The body that has these joints, and their indices."""
+        for body in self._bodies:
+            count = pybullet.getNumJoints(body, self._client)
+            have = [pybullet.getJointInfo(body, j, self._client)[1].decode() for j in range(count)]
+            if set(names) <= set(have):
+                return body, [have.index(name) for name in names]
+        raise LookupError(f"{self.model} has no body with the joints {names}")
+
+    def _place(self, body: int, joints: list[int], positions: Sequence[float]) -> None:
+        for joint, position in zip(joints, positions, strict=True):
+            pybullet.resetJointState(body, joint, position, 0.0, self._client)
+
+    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+        if self.render_mode != "rgb_array":
+            return None
+        distance, yaw, pitch, target = self.camera
+        pixels = pybullet.getCameraImage(
+            WIDTH,
+            HEIGHT,
+            pybullet.computeViewMatrixFromYawPitchRoll(target, distance, yaw, pitch, 0, 2),
+            pybullet.computeProjectionMatrixFOV(50, WIDTH / HEIGHT, 0.05, 50),
+            renderer=pybullet.ER_TINY_RENDERER,
+            physicsClientId=self._client,
+        )[2]
+        return np.asarray(pixels, np.uint8).reshape(HEIGHT, WIDTH, 4)[..., :3]
+
+    def close(self) -> None:
+        if self._client >= 0 and pybullet.isConnected(self._client):
+            pybullet.disconnect(self._client)
+        self._client = -1  # PyBullet gives the number to the next world
+
+
+def start_state(options: dict[str, Any] | None, **drawn: NDArray) -> list[list[float]]:
+    """The drawn parts of a start state, each replaced by its reset option if there is one."""
+    for name, value in (options or {}).items():
+        if name not in drawn:
+            raise InputError(f"there is no reset option {name}; {suggest(name, drawn)}")
+        given = np.asarray(value, float)
+        if given.shape != drawn[name].shape or not np.isfinite(given).all():
+            raise InputError(f"{name} {value} must be {len(drawn[name])} finite numbers")
+        drawn[name] = given
+    return [part.tolist() for part in drawn.values()]
