@@ -33,14 +33,12 @@ def physics(steps: int = 200_000) -> float:
     """The three PyBullet calls that an env step cannot do without."""
     task = make_task("reacher", 0.002)
     task.reset(options={"joints": [0, 0]})
-    body, joints, client = task._body, task._joints, task._client
+    drive, read, client = task._drive((0.0, 0.0)), task._read, task._client
     start = time.perf_counter()
     for _ in range(steps):
-        pybullet.setJointMotorControlArray(
-            body, joints, pybullet.TORQUE_CONTROL, forces=(0.001, 0.0), physicsClientId=client
-        )
+        drive()
         pybullet.stepSimulation(client)
-        pybullet.getJointStates(body, joints, client)
+        read()
     return steps / (time.perf_counter() - start)
 
 

@@ -33,9 +33,8 @@ def supervise(executables: list[Executable], stop: StopRequest) -> int:
             child.wait()
     for each, child in children:
         if each.needed and child.returncode < 0:
-            say(
-                f"error: the {each.name} process was killed by {signal.Signals(-child.returncode).name}"
-            )
+            cause = signal.Signals(-child.returncode).name
+            say(f"error: the {each.name} process was killed by {cause}")
     return run_status(leader.returncode, first_failure)
 
 

@@ -4,6 +4,7 @@ An action is held over the cycle's env steps, rewards add up undiscounted, and a
 cuts the cycle short.
 """
 
+from functools import partial
 from math import isfinite
 
 import gymnasium
@@ -24,11 +25,22 @@ def with_env_period(settings: Settings) -> Settings:
     return settings.model_copy(update={"env_period": env_period})
 
 
+def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float, bool, bool, int]:
+    """Up to `steps` env steps under one action. A task may offer a faster `hold` of its own."""
+    total, made = 0.0, 0
+    while True:
+        values, reward, terminated, truncated, _ = task.step(action)
+        total, made = total + float(reward), made + 1
+        if terminated or truncated or made == steps:
+            return values, total, terminated, truncated, made
+
+
 class ActionCycle:
     """`start`, then `send` and `receive` in turn; or `advance` and `observe` on a timer."""
 
     def __init__(self, task: gymnasium.Env, steps: int, settings: dict) -> None:
         self.task, self.steps = task, steps
+        self._hold = getattr(task, "hold", partial(hold, task))
         seen, taken = task.observation_space, task.action_space
         assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
         self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings)
@@ -70,14 +82,13 @@ class ActionCycle:
 
     def advance(self, env_steps: int) -> None:
         """Steps the task under the action in force, or until the episode ends."""
-        step, action = self.task.step, self._in_force.values
-        for _ in range(env_steps):
-            self._values, reward, terminated, truncated, _info = step(action)
-            self._reward += float(reward)
-            self._env_steps += 1
-            if terminated or truncated:
-                self.status = Status.TERMINATED if terminated else Status.TRUNCATED
-                break
+        self._values, reward, terminated, truncated, made = self._hold(
+            self._in_force.values, env_steps
+        )
+        self._reward += reward
+        self._env_steps += made
+        if terminated or truncated:
+            self.status = Status.TERMINATED if terminated else Status.TRUNCATED
 
     def observe(self) -> Observation:
         """Closes the cycle."""

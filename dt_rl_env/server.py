@@ -6,6 +6,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.process import StopRequest, say
 from dt_rl_core.records import Ending, Observation, Outcome
 from dt_rl_core.ros import messages
+from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_env.cycle import ActionCycle
@@ -24,7 +25,10 @@ class EnvServer:
         self._observations = node.create_publisher(
             msg.Observation, "observation", messages.EVERY_CYCLE
         )
-        node.create_subscription(msg.Action, "action", self._on_action, messages.EVERY_CYCLE)
+        actions = node.create_subscription(
+            msg.Action, "action", self._on_action, messages.EVERY_CYCLE
+        )
+        self._reader = EagerReader(spinner, actions)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         node.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
@@ -38,7 +42,7 @@ class EnvServer:
                 lambda: self._idle() or stop.requested, f"an agent to call {service}"
             )
             while not (stop.requested or self._agent.ending):
-                self._spinner.spin_once()
+                (self._spinner if self._cycle.status else self._reader).spin_once()
                 self._agent.watch()
                 self._show_health()
         ending = self._agent.part(self._agent.ending or Ending(Outcome.INTERRUPTED))

@@ -20,7 +20,7 @@ Metrics = dict[str, float]
 
 
 class Learner(ABC):
-    """A subclass sets `actor` and `policy_weights`, and lists in `parts` what a checkpoint holds."""
+    """A subclass sets `actor` and `policy_weights`, and as `parts` what a checkpoint holds."""
 
     actor: Actor
     policy_weights: torch.Tensor  # flat, in the actor's order

@@ -74,7 +74,7 @@ class Ppo(Learner):
         self._due = False
 
     def store(self, transition: Transition) -> None:
-        """As in the thesis's code: a batch is the first samples, and waits for the episode's end."""
+        """As in the thesis's code: the first samples make a batch, used at the episode's end."""
         observation, action, reward, following, discount, first, last, on_policy = transition
         if self.buffer.added < self.buffer.capacity:
             self.buffer.add(observation, *action, reward, following, discount, first, on_policy)

@@ -1,4 +1,4 @@
-"""The torch networks. Their parameters live in flat vectors, which actors and fast updates share."""
+"""The torch networks. Actors and fast updates share their parameters, as flat vectors."""
 
 from collections.abc import Iterable
 from itertools import pairwise

@@ -8,6 +8,7 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Action, Ending, Observation, Outcome, Spec
 from dt_rl_core.ros import messages
+from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_msgs import msg, srv
@@ -26,9 +27,10 @@ class EnvClient:
         self._expected = (-1, 0)
         self.env = Peer(spinner, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
-        node.create_subscription(
+        observations = node.create_subscription(
             msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE
         )
+        self._reader = EagerReader(spinner, observations)
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         # DDS announces endpoints in order, so once this client has had an answer, the env has
         # matched the topics too, and observation 0 cannot be lost.
@@ -49,7 +51,7 @@ class EnvClient:
 
     def receive(self) -> Observation | Ending:
         while not self._inbox:
-            self._spinner.spin_once()
+            self._reader.spin_once()
             if not self._inbox and (ending := self._ending()):
                 return ending
         observation = self._inbox.popleft()

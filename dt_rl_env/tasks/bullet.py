@@ -1,7 +1,9 @@
 """What the PyBullet tasks share: a world of their own, one driven body and a camera."""
 
 import os
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,7 +20,8 @@ from dt_rl_core.timebase import to_ns
 WIDTH, HEIGHT = 480, 360
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
 
-StepResult = tuple[Floats, float, bool, bool, dict[str, Any]]
+# observation, summed reward, terminated, truncated, env steps made
+Held = tuple[Floats, float, bool, bool, int]
 
 
 class Camera(NamedTuple):
@@ -44,7 +47,7 @@ class BulletTask(gymnasium.Env):
         self.render_mode = render_mode
         self._reward_scale = env_period / BASE_PERIOD
         self._episode_steps = -(-to_ns(self.episode_time) // to_ns(env_period))
-        self._steps = 0
+        self._steps_left = 0
         self._client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
         pybullet.setGravity(0, 0, -self.gravity, self._client)
         pybullet.setPhysicsEngineParameter(
@@ -68,6 +71,7 @@ class BulletTask(gymnasium.Env):
             forces=[0.0] * len(self._joints),
             physicsClientId=self._client,
         )
+        self._read = partial(pybullet.getJointStates, self._body, self._joints, self._client)
         if render_mode is None:
             # The scenery touches nothing, yet it can take more than half of a step's time.
             for body in set(self._bodies) - {self._body}:
@@ -77,6 +81,21 @@ class BulletTask(gymnasium.Env):
                 pybullet.COV_ENABLE_GUI, 0, physicsClientId=self._client
             )
             pybullet.resetDebugVisualizerCamera(*self.camera, self._client)
+
+    @abstractmethod
+    def hold(self, action: Floats, steps: int) -> Held:
+        """Up to `steps` env steps under one action, with one observation built at their end."""
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        return *self.hold(action, 1)[:4], {}
+
+    def _drive(self, forces: Sequence[float]) -> Callable[[], None]:
+        """A call that applies `forces` to the first joints, for the next physics step only."""
+        joints = self._joints[: len(forces)]
+        # Keywords would cost a third of the call. Torque control ignores the other four lists.
+        lists = (forces,) * 5
+        control = pybullet.setJointMotorControlArray
+        return partial(control, self._body, joints, pybullet.TORQUE_CONTROL, *lists, self._client)
 
     def _find(self, names: Sequence[str]) -> tuple[int, list[int]]:
         """The body that has these joints, and their indices."""

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from pybullet import TORQUE_CONTROL, getJointStates, setJointMotorControlArray, stepSimulation
+from pybullet import stepSimulation
 
 from dt_rl_core.records import Floats
-from dt_rl_env.tasks.bullet import BulletTask, Camera, StepResult, start_state
+from dt_rl_env.tasks.bullet import BulletTask, Camera, Held, start_state
 
 UPPER_ARM, FOREARM = 0.1, 0.11  # m
 MAX_TORQUE = 0.05  # N·m
 ELBOW_LIMIT = 3.0  # rad
+STUCK = 0.99 * ELBOW_LIMIT
 
 
 class Reacher(BulletTask):
@@ -39,38 +40,45 @@ class Reacher(BulletTask):
         self._place(self._body, self._joints, self._angles)
         if self.render_mode:
             self._place(*self._find(("target_x", "target_y")), self._target)
-        self._steps = 0
-        return self._observe(*self._angles, 0.0, 0.0), {}
+        self._steps_left = self._episode_steps
+        dx, dy = self._from_target(*self._angles)
+        self._distance = hypot(dx, dy)
+        return self._observe(dx, dy, 0.0, 0.0), {}
 
-    def step(self, action: Floats) -> StepResult:
+    def hold(self, action: Floats, steps: int) -> Held:
         a0, a1 = action.tolist()
-        torques = (
-            MAX_TORQUE * (1.0 if a0 > 1.0 else -1.0 if a0 < -1.0 else a0),
-            MAX_TORQUE * (1.0 if a1 > 1.0 else -1.0 if a1 < -1.0 else a1),
-        )
-        body, joints, client = self._body, self._joints, self._client
-        setJointMotorControlArray(
-            body, joints, TORQUE_CONTROL, forces=torques, physicsClientId=client
-        )
-        stepSimulation(client)
-        shoulder, elbow = getJointStates(body, joints, client)
-        v0, v1 = 0.1 * shoulder[1], 0.1 * elbow[1]
-        before = self._distance
-        observation = self._observe(shoulder[0], elbow[0], v0, v1)
-        # The action is charged as it was sent, unclipped.
-        cost = 0.1 * (abs(a0 * v0) + abs(a1 * v1)) + 0.01 * (abs(a0) + abs(a1))
-        if abs(elbow[0]) > 0.99 * ELBOW_LIMIT:
-            cost += 0.1
-        reward = 100.0 * (before - self._distance) - self._reward_scale * cost
-        self._steps += 1
-        return observation, reward, False, self._steps >= self._episode_steps, {}
-
-    def _observe(self, q0: float, q1: float, v0: float, v1: float) -> Floats:
-        # The thesis read the fingertip from PyBullet's cache, which is a step behind the joints.
-        shoulder, elbow = self._angles
+        torques = (MAX_TORQUE * min(max(a0, -1.0), 1.0), MAX_TORQUE * min(max(a1, -1.0), 1.0))
+        drive, read, client = self._drive(torques), self._read, self._client
+        steps = min(steps, self._steps_left)
+        q0, q1 = self._angles
+        speed0 = speed1 = 0.0
+        stuck = 0
+        for _ in range(steps):
+            previous = q0, q1
+            drive()
+            stepSimulation(client)
+            (q0, v0, _, _), (q1, v1, _, _) = read()
+            speed0 += abs(v0)
+            speed1 += abs(v1)
+            stuck += abs(q1) > STUCK
         self._angles = [q0, q1]
+        self._steps_left -= steps
+        # The thesis read the fingertip from PyBullet's cache, which is a step behind the joints.
+        dx, dy = self._from_target(*previous)
+        before, self._distance = self._distance, hypot(dx, dy)
+        # Electricity, stall torque and a stuck elbow. The action is charged as sent, unclipped.
+        cost = 0.01 * (abs(a0) * (speed0 + steps) + abs(a1) * (speed1 + steps)) + 0.1 * stuck
+        reward = 100.0 * (before - self._distance) - self._reward_scale * cost
+        return self._observe(dx, dy, v0, v1), reward, False, not self._steps_left, steps
+
+    def _from_target(self, q0: float, q1: float) -> tuple[float, float]:
         x, y = self._target
-        dx = UPPER_ARM * cos(shoulder) + FOREARM * cos(shoulder + elbow) - x
-        dy = UPPER_ARM * sin(shoulder) + FOREARM * sin(shoulder + elbow) - y
-        self._distance: float = hypot(dx, dy)
-        return np.array((x, y, dx, dy, cos(q0), sin(q0), v0, q1 / ELBOW_LIMIT, v1), np.float32)
+        return (
+            UPPER_ARM * cos(q0) + FOREARM * cos(q0 + q1) - x,
+            UPPER_ARM * sin(q0) + FOREARM * sin(q0 + q1) - y,
+        )
+
+    def _observe(self, dx: float, dy: float, v0: float, v1: float) -> Floats:
+        q0, q1 = self._angles
+        values = (*self._target, dx, dy, cos(q0), sin(q0), 0.1 * v0, q1 / ELBOW_LIMIT, 0.1 * v1)
+        return np.array(values, np.float32)
