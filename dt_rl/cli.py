@@ -46,7 +46,8 @@ def _dispatch(stop: StopRequest) -> int:
     add("train", _train, "Train one run, or continue one with resume:=RUN")
     params = add("params", _params, "Show the values in force after the δt rule", " [--json]")
     params.add_argument("--json", action="store_true", help="as one flat object")
-    options, options.words = parser.parse_known_args()
+    options, words = parser.parse_known_args()
+    options.words = words
     return options.job(options, stop)
 
 

@@ -31,12 +31,12 @@ class Actor(ABC):
 
     def __init__(self, weights: Floats, sizes: tuple[int, ...]) -> None:
         self.weights, self.version = weights, 0
-        self._sizes = sizes
+        self.sizes = sizes
         self._layers = layer_views(weights, sizes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._layers = layer_views(self.weights, self._sizes)  # pickling made the views copies
+        self._layers = layer_views(self.weights, self.sizes)  # pickling made the views copies
 
     @abstractmethod
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
@@ -58,8 +58,9 @@ class GaussianActor(Actor):
         return matrix.dot(values) + biases
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
-        size = self._sizes[-1]
+        size = self.sizes[-1]
         log_std = self.weights[-size:]
         draw = noise.standard_normal(size, np.float32)
         log_prob = -0.5 * float(draw.dot(draw)) - sum(log_std.tolist()) - size * HALF_LOG_2PI
-        return Choice(self.best(observation) + np.exp(log_std) * draw, log_prob, self.version)
+        draw *= np.exp(log_std)
+        return Choice(self.best(observation) + draw, log_prob, self.version)

@@ -110,7 +110,7 @@ class BulletTask(gymnasium.Env):
         for joint, position in zip(joints, positions, strict=True):
             pybullet.resetJointState(body, joint, position, 0.0, self._client)
 
-    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8] | None:
         if self.render_mode != "rgb_array":
             return None
         distance, yaw, pitch, target = self.camera

@@ -1,0 +1,62 @@
+"""The launch files, under the real `ros2 launch`."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, assert_same_run, rows, summary, train, wait_for
+
+pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; source a ROS 2 install")
+pytest.importorskip("ros2launch", reason="ros2launch is not on PyPI; source a ROS 2 install")
+
+ROS2 = Path(shutil.which("ros2"))
+REACHER = ROOT / "launch/reacher_ppo.launch.py"
+
+
+@pytest.fixture
+def ros2_launch(start, namespace):
+    def ros2_launch(file, *words):
+        return start(ROS2, "launch", file, f"namespace:={namespace}", *words)
+
+    return ros2_launch
+
+
+def test_launch_gives_the_same_run_and_goes_on_with_no_display(ros2_launch):
+    given = {"dt": "8e-3", "env_steps": "1e4", "batch_size": "300", "gamma": "1"}
+    words = [f"{name}:={value}" for name, value in given.items()]
+    process = ros2_launch(REACHER, "output:=launched", "plot:=true", *words)
+    assert process.ends() == 0
+    assert "plot needs a display" in process.output
+    train("reacher_ppo", output="direct", **given)
+    assert_same_run("launched", "direct")
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "launch").glob("*.py")), ids=lambda path: path.name)
+def test_every_launch_file_runs_its_experiment(ros2_launch, file):
+    assert ros2_launch(file, "output:=run", "env_steps:=1").ends() == 0
+    assert summary("run")["status"] == "finished"
+
+
+@pytest.mark.parametrize(("word", "message"), [("gama:=1", "gamma?"), ("dt:=16", "write 0.016")])
+def test_bad_input_gets_exit_2(ros2_launch, word, message):
+    process = ros2_launch(REACHER, word)
+    assert process.ends() == 2
+    assert message in process.output
+
+
+def test_a_dead_node_fails_the_launch(ros2_launch):
+    process = ros2_launch(REACHER, "output:=run")
+    wait_for(lambda: rows("run"))
+    process.child("dt_rl_env.node").kill()
+    assert process.ends() == 1
+    assert summary("run")["status"] == "failed"
+
+
+def test_ctrl_c_leaves_a_whole_run(ros2_launch):
+    process = ros2_launch(REACHER, "output:=run")
+    wait_for(lambda: rows("run"))
+    process.signal_all(signal.SIGINT)
+    assert process.ends() == 130
+    assert summary("run")["status"] == "interrupted"

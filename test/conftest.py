@@ -1,0 +1,53 @@
+import os
+import secrets
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from dt_rl_core.ros.graph import running_node
+from support import Process
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
+for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def namespace():
+    return f"/test_{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def start():
+    """Starts `python -m MODULE ARGUMENTS`, and ends whatever is left of it after the test."""
+    with ExitStack() as started:
+        yield lambda *words, **options: started.enter_context(Process(*words, **options))
+
+
+@pytest.fixture
+def start_node(start, namespace):
+    """Starts the env or the agent by itself, as `ros2 run` would."""
+
+    def start_node(role, *overrides, ros=()):
+        parameters = [word for override in overrides for word in ("-p", override)]
+        place = ["-r", f"__ns:={namespace}"]
+        return start(f"dt_rl_{role}.node", "--ros-args", *place, *ros, *parameters)
+
+    return start_node
+
+
+@pytest.fixture
+def spinner(namespace):
+    """A node of the test's own, in the test's namespace."""
+    with running_node("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as spinner:
+        yield spinner

@@ -1,0 +1,127 @@
+"""Real nodes, in their own processes, over DDS."""
+
+import signal
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+
+from dt_rl_core.ros import messages
+from dt_rl_msgs import msg
+from support import (
+    PATIENCE,
+    ROOT,
+    SMALL,
+    assert_same_run,
+    call,
+    listen,
+    rows,
+    summary,
+    train,
+    wait_for,
+)
+
+FILE = ("--params-file", ROOT / "config/reacher_ppo.yaml")
+
+
+@pytest.mark.parametrize("experiment", SMALL)
+def test_lockstep_equals_direct(start, experiment):
+    words = [f"{name}:={value}" for name, value in SMALL[experiment].items()]
+    process = start("dt_rl", "train", experiment, "output:=lockstep", *words)
+    train(experiment, output="direct", **SMALL[experiment])
+    assert process.ends() == 0
+    assert "update: " in process.output
+    assert_same_run("lockstep", "direct")
+
+
+def test_two_runs_at_once_keep_apart(start):
+    words = ("dt_rl", "train", "reacher_ppo", "env_steps:=2e4", "batch_size:=300")
+    runs = [start(*words, f"output:={name}") for name in ("one", "other")]
+    assert [run.ends() for run in runs] == [0, 0]
+    assert_same_run("one", "other")
+
+
+@pytest.mark.parametrize("first", ["env", "agent"])
+def test_either_node_may_start_first_and_says_what_it_waits_for(start_node, namespace, first):
+    overrides = {"env": (), "agent": ("env_steps:=1e3", "output:=run")}
+    early = start_node(first, *overrides.pop(first), ros=FILE)
+    early.says(f"{first}: waiting for")
+    assert namespace in early.output
+    role, words = overrides.popitem()
+    assert (start_node(role, *words, ros=FILE).ends(), early.ends()) == (0, 0)
+    assert summary("run")["agent_steps"] == 150
+
+
+def test_parameters_hold_the_values_in_force(start_node, spinner):
+    start_node("agent", "dt:=4e-3", "gamma:=1", ros=FILE)
+    names = ["batch_size", "gamma"]
+    size, gamma = call(spinner, GetParameters, "agent/get_parameters", names=names).values
+    assert (size.integer_value, gamma.double_value) == (8000, 1.0)
+    (dt,) = call(spinner, DescribeParameters, "agent/describe_parameters", names=["dt"]).descriptors
+    assert dt.read_only and "[s]" in dt.description and dt.floating_point_range[0].to_value == 1
+
+
+def test_a_dt_that_the_two_disagree_on_is_refused(start_node):
+    start_node("env", "dt:=0.008")
+    agent = start_node("agent", "dt:=0.016", "output:=run")
+    assert agent.ends() == 2
+    assert "dt 0.016 s differs from the env node's 0.008 s" in agent.output
+    assert not rows("run")
+
+
+def test_a_second_agent_or_env_is_refused_and_the_run_goes_on(start_node):
+    start_node("env"), start_node("agent", "output:=run", "env_steps:=1e9")
+    wait_for(lambda: rows("run"))
+    agent, env = start_node("agent", "output:=second"), start_node("env")
+    assert (agent.ends(), env.ends()) == (2, 2)
+    assert "already has an env node" in env.output
+    logged = len(rows("run"))
+    wait_for(lambda: len(rows("run")) > logged)
+    assert not rows("second")
+
+
+@pytest.mark.parametrize("victim", ["env", "agent"])
+def test_a_node_by_itself_ends_when_its_peer_dies(start_node, victim):
+    nodes = {"env": start_node("env"), "agent": start_node("agent", "output:=run")}
+    wait_for(lambda: rows("run"))
+    nodes.pop(victim).signal_all(signal.SIGKILL)
+    (survivor,) = nodes.values()
+    assert survivor.ends() == 1
+    assert f"the {victim} node died" in survivor.output
+
+
+@pytest.mark.parametrize("victim", ["env", "agent"])
+def test_train_fails_when_a_node_dies(start, victim):
+    process = start("dt_rl", "train", "reacher_ppo", "output:=run")
+    wait_for(lambda: rows("run"))
+    process.child(f"dt_rl_{victim}.node").kill()
+    assert process.ends() == 1
+    assert f"the {victim} process was killed by SIGKILL" in process.output
+    assert victim == "agent" or summary("run")["status"] == "failed"
+
+
+def test_the_nodes_save_and_leave_when_the_launcher_is_killed(start):
+    process = start("dt_rl", "train", "reacher_ppo", "output:=run")
+    wait_for(lambda: rows("run"))
+    process.popen.kill()
+    process.ends()
+    assert summary("run")["status"] == "interrupted"
+
+
+def test_the_topics_for_people_match_the_log(start_node, spinner, namespace):
+    episodes, rewards = (
+        listen(spinner, msg.Episode, "episode"),
+        listen(spinner, msg.Reward, "reward"),
+    )
+    specs = listen(spinner, msg.Spec, "spec", messages.LATCHED)
+    health = listen(spinner, DiagnosticArray, "/diagnostics")
+    start_node("env")
+    assert spinner.spin_for(
+        PATIENCE, lambda: specs and any(h.status[0].name == f"{namespace}/env" for h in health)
+    )
+    assert (specs[0].task, specs[0].dt, len(specs[0].action_low)) == ("reacher", 0.016, 2)
+    agent = start_node("agent", "output:=run", "env_steps:=3600")
+    assert spinner.spin_for(PATIENCE, lambda: len(episodes) == 3 and rewards)
+    assert agent.ends() == 0
+    assert [each.episode_return for each in episodes] == [row.episode_return for row in rows("run")]
+    assert rewards[0].header.stamp.sec > 1e9

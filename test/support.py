@@ -1,0 +1,196 @@
+"""What the tests share: child processes, runs in this process, and a task with a known answer."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import psutil
+import torch
+
+from dt_rl.direct import train_direct
+from dt_rl.experiments import load_experiment
+from dt_rl_agent.agent import Agent
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.trainer import training
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.cycle import ActionCycle
+
+ROOT = Path(__file__).parents[1]
+PATIENCE = 120  # seconds; only a hang waits this long
+NO_STOP = SimpleNamespace(requested=False)
+
+# For each learner, a run of seconds that still makes updates.
+SMALL = {
+    "reacher_ppo": {"env_steps": 12_000, "batch_size": 400, "seed": 3},
+}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+class Process:
+    """A Python module, or the program at a path, in a process group of its own, as in a shell."""
+
+    def __init__(self, module, *words, **options):
+        program = [module] if isinstance(module, Path) else [sys.executable, "-m", module]
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.popen = subprocess.Popen(
+            [*program, *map(str, words)],
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            **options,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with suppress(ProcessLookupError):
+            self.signal_all(signal.SIGKILL)
+        self.popen.wait()
+        print(self.output)
+        self._log.close()
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def says(self, text):
+        wait_for(lambda: text in self.output or self.popen.poll() is not None)
+        assert text in self.output
+
+    def signal_all(self, number):
+        os.killpg(self.popen.pid, number)
+
+    def group(self):
+        """The living processes that this one started, and itself."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, ProcessLookupError):
+                if os.getpgid(process.pid) == self.popen.pid and process.status() != "zombie":
+                    found.append(process)
+        return found
+
+    def child(self, module):
+        return next(
+            child
+            for child in psutil.Process(self.popen.pid).children()
+            if module in child.cmdline()
+        )
+
+    def ends(self):
+        """The exit status, having checked that no traceback and no process was left."""
+        status = self.popen.wait(PATIENCE)
+        assert "Traceback" not in self.output
+        wait_for(lambda: not self.group())
+        return status
+
+
+def rows(folder):
+    return list(read_rows(Path(folder))) if Path(folder, "episodes.csv").exists() else []
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def assert_same_run(one, other):
+    """Number for number: every episode, and all that was learned."""
+    assert rows(one), "an empty run proves nothing"
+    assert rows(one) == rows(other)
+    first, second = (
+        torch.load(Path(run, "checkpoint.pt"), weights_only=True) for run in (one, other)
+    )
+    assert first["learner"]["updates"] > 0
+    assert first["learner"].pop("random") == second["learner"].pop("random")
+    torch.testing.assert_close(first["learner"], second["learner"], rtol=0, atol=0)
+
+
+def train(experiment, stop=NO_STOP, **overrides):
+    """A direct run in this process."""
+    return train_direct(load_experiment(experiment, {"mode": "direct"} | overrides), stop)
+
+
+def train_on(task, **given):
+    """A direct run on a task object with a 10 ms step. Returns the learner."""
+    settings = validate({"mode": "direct", "dt": 0.01, "base_dt": 0.01, "env_period": 0.01} | given)
+    cycle = ActionCycle(task, round(settings.dt / 0.01), settings.read_by("env"))
+    with training(settings, cycle.spec) as trainer:
+        agent = Agent(settings, cycle.spec, trainer)
+        trainer.finish(agent.train(cycle, NO_STOP), agent.choices)
+    return trainer.learner
+
+
+class Tiny(gymnasium.Env):
+    """One state, and `reward(action, steps so far)`. The best action is 0.5 by default."""
+
+    observation_space = gymnasium.spaces.Box(-1.0, 1.0, (1,))
+    action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,))
+    state = np.ones(1, np.float32)
+
+    def __init__(self, length=5, reward=lambda action, _: -((action - 0.5) ** 2), falls=False):
+        self.length, self.reward, self.falls = length, reward, falls
+        self.actions = []
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return self.state, {}
+
+    def step(self, action):
+        self.steps += 1
+        self.actions.append(float(action[0]))
+        over = self.steps == self.length
+        reward = self.reward(self.actions[-1], len(self.actions))
+        return self.state, reward, over and self.falls, over and not self.falls, {}
+
+
+def spec_of(observations, actions, bound=1.0):
+    seen, taken = np.ones(observations, np.float32), np.full(actions, bound, np.float32)
+    return Spec(-seen, seen, -taken, taken, {"env_period": 0.016})
+
+
+def feed(learners, count):
+    """Stores the same episode of random states and rewards in each learner."""
+    random, first = np.random.default_rng(learners[0].updates), learners[0]
+    states = random.standard_normal((count + 1, first.actor.sizes[0]), np.float32)
+    for step in range(count):
+        choice = first.actor.sample(states[step], random, 10**15)
+        flags = (step == 0, step == count - 1, True)
+        transition = Transition(
+            states[step], choice, random.normal(), states[step + 1], 0.9, *flags
+        )
+        for learner in learners:
+            learner.store(transition)
+
+
+def listen(spinner, kind, topic, qos=1000):
+    """A list that fills with a topic's messages while the test spins."""
+    heard = []
+    spinner.node.create_subscription(kind, topic, heard.append, qos)
+    return heard
+
+
+def call(spinner, kind, service, **fields):
+    client = spinner.node.create_client(kind, service)
+    assert spinner.spin_for(PATIENCE, client.service_is_ready)
+    for _ in range(10):  # an answer is lost if the server has not matched this client yet
+        answer = client.call_async(kind.Request(**fields))
+        if spinner.spin_for(3, answer.done):
+            return answer.result()
+    raise AssertionError(f"{service} does not answer")
