@@ -28,4 +28,5 @@ docs: install
 
 benchmark: install
 	$(BIN)/python benchmarks/ppo_speed.py
+	$(BIN)/python benchmarks/sac_speed.py
 	$(BIN)/python benchmarks/memory.py

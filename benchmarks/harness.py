@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,32 +22,36 @@ def machine() -> str:
     return f"{name}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
+def command(experiment: str | None, **overrides: object) -> list[str]:
+    words = [f"{name}:={value}" for name, value in overrides.items()]
+    return [sys.executable, "-m", "dt_rl", "train", *filter(None, [experiment]), *words]
+
+
 def train(experiment: str, *, watch_memory: bool = False, **overrides: object) -> dict[str, Any]:
     """A run's summary.json; under `peak_mb`, if asked, each process's peak resident memory."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         folder = Path(scratch, "run")
-        words = [f"{name}:={value}" for name, value in (overrides | {"output": folder}).items()]
-        command = [sys.executable, "-m", "dt_rl", "train", experiment, *words]
-        process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+        words = command(experiment, output=folder, **overrides)
+        process = psutil.Popen(words, stdout=log, stderr=subprocess.STDOUT)
         peaks: dict[str, float] = {}
         while watch_memory and process.poll() is None:
             peaks |= _peaks(process)
             time.sleep(0.02)
         if process.wait():
             log.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{log.read()}")
+            sys.exit(f"{' '.join(words)} failed:\n{log.read()}")
         return json.loads((folder / "summary.json").read_text()) | {"peak_mb": peaks}
 
 
+def peak_mb(pid: int) -> float:
+    """The kernel's own high-water mark, so that a spike between two looks still counts."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1.024e-3
+
+
 def _peaks(root: psutil.Process) -> dict[str, float]:
-    """The kernel's own high-water marks, so that a spike between two looks still counts."""
     peaks = {}
-    try:
+    with suppress(psutil.Error, OSError, ValueError, IndexError):  # one is starting or ending
         for process in [root, *root.children(recursive=True)]:
-            words, status = process.cmdline(), Path(f"/proc/{process.pid}/status").read_text()
-            peaks[words[words.index("-m") + 1]] = (
-                int(status.split("VmHWM:")[1].split()[0]) * 1.024e-3
-            )
-    except (psutil.Error, OSError, ValueError, IndexError):
-        pass  # a process is starting or ending
+            words = process.cmdline()
+            peaks[words[words.index("-m") + 1]] = peak_mb(process.pid)
     return peaks

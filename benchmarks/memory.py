@@ -1,18 +1,51 @@
-"""Peak resident memory of each process, in a short run and in one ten times as long."""
+"""Peak resident memory of each process: PPO short and ten times as long, and SAC's buffer."""
 
-from harness import machine, train
+import os
+import tempfile
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+from harness import machine, peak_mb, train
+
+from dt_rl.experiments import load_experiment
+from dt_rl_agent.trainer import training
+from dt_rl_core.records import Ending, Outcome
+from dt_rl_env.cycle import ActionCycle
+
+
+def save_a_full_buffer(rows: int = 10_000_000) -> str:
+    """Filling a buffer by training would take a day, so this fills its arrays."""
+    with tempfile.TemporaryDirectory() as scratch:
+        given = {"mode": "direct", "buffer_size": rows, "output": str(Path(scratch, "run"))}
+        settings = load_experiment("reacher_sac", given)
+        with (
+            redirect_stdout(StringIO()),
+            training(settings, ActionCycle.of(settings).spec) as trainer,
+        ):
+            buffer = trainer.learner.buffer
+            for column in buffer.columns.values():
+                column.fill(0.5)
+            buffer.added, trainer.learner._earned = rows, 1
+            trainer.learn()
+            trainer.finish(Ending(Outcome.FINISHED), [])
+    return f"{peak_mb(os.getpid()):.0f}, of which the buffer is {buffer.bytes / 1e6:.0f}"
 
 
 def main() -> None:
     train("reacher_ppo", env_steps=2e4, mode="direct")  # so that no measured run compiles
+    train("reacher_sac", env_steps=3600, mode="direct")
     print(f"{machine()}\n\n| Run | Env steps | Peak MB |\n|---|---|---|")
-    for mode in ("direct", "lockstep"):
-        for env_steps in (200_000, 2_000_000):
-            peaks = train("reacher_ppo", watch_memory=True, mode=mode, env_steps=env_steps)[
-                "peak_mb"
-            ]
-            shown = ", ".join(f"{name} {peak:.0f}" for name, peak in peaks.items())
-            print(f"| reacher_ppo, {mode} | {env_steps:,} | {shown} |", flush=True)
+    runs = [
+        ("reacher_ppo", mode, steps)
+        for mode in ("direct", "lockstep")
+        for steps in (100_000, 1_000_000)
+    ]
+    for experiment, mode, steps in [*runs, ("reacher_sac", "lockstep", 10_000)]:
+        peaks = train(experiment, watch_memory=True, mode=mode, env_steps=steps)["peak_mb"]
+        shown = ", ".join(f"{name} {peak:.0f}" for name, peak in peaks.items())
+        print(f"| {experiment}, {mode} | {steps:,} | {shown} |", flush=True)
+    print(f"| reacher_sac, saving a full buffer | | {save_a_full_buffer()} |")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ def peer_env(experiment: str, **overrides: object) -> gymnasium.Env:
     return gymnasium.make(TASKS[settings.task].gymnasium_id, dt=settings.dt)
 
 
-def peer_model(experiment: str, env: gymnasium.Env, **overrides: object) -> sb3.PPO:
+def peer_model(experiment: str, env: gymnasium.Env, **overrides: object) -> sb3.PPO | sb3.SAC:
     torch.set_num_threads(1)
     threadpool_limits(1)
     ours = in_force(load_experiment(experiment, overrides))
@@ -27,6 +27,15 @@ def peer_model(experiment: str, env: gymnasium.Env, **overrides: object) -> sb3.
         "seed": ours.seed,
         "device": "cpu",
     }
+    if ours.algorithm == "sac":
+        return sb3.SAC(
+            "MlpPolicy",
+            env,
+            buffer_size=ours.buffer_size,
+            learning_starts=max(ours.minibatch_size, round(ours.warmup_time / ours.dt)),
+            tau=ours.tau,
+            **shared,
+        )
     return sb3.PPO(
         "MlpPolicy",
         env,

@@ -3,7 +3,7 @@
 import argparse
 import json
 import secrets
-import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from dt_rl_core import __version__
@@ -24,28 +24,37 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _dispatch(stop: StopRequest) -> int:
-    from dt_rl.reference import settings_help
+    from dt_rl.reference import EVALUATION, groups, settings_help
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
-    def add(name: str, job: object, summary: str, flags: str = "") -> argparse.ArgumentParser:
+    def add(name: str, job: object, summary: str, usage: str, epilog: str) -> None:
         command = commands.add_parser(
             name,
             help=summary,
-            description=f"{summary}. EXPERIMENT is a name or a ROS parameter file.",
-            usage=f"dt-rl {name} EXPERIMENT [name:=value ...]{flags}",
-            epilog=settings_help(),
+            description=f"{summary}.",
+            usage=f"dt-rl {name} {usage}",
+            epilog=epilog,
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
         command.set_defaults(job=job)
-        return command
+        if "--json" in usage:
+            command.add_argument("--json", action="store_true", help="print one JSON object")
 
-    add("train", _train, "Train one run, or continue one with resume:=RUN")
-    params = add("params", _params, "Show the values in force after the δt rule", " [--json]")
-    params.add_argument("--json", action="store_true", help="as one flat object")
+    usage = "EXPERIMENT [name:=value ...]"
+    of_a_run = f"EXPERIMENT is a name or a ROS parameter file.\n{settings_help(groups())}"
+    add("train", _train, "Train one run, or continue one with resume:=RUN", usage, of_a_run)
+    add("params", _params, "Show the values in force at this δt", f"{usage} [--json]", of_a_run)
+    add(
+        "evaluate",
+        _evaluate,
+        "Score a run's policy in simulation",
+        "RUN [name:=value ...] [--json]",
+        settings_help(EVALUATION),
+    )
     options, words = parser.parse_known_args()
     options.words = words
     return options.job(options, stop)
@@ -81,8 +90,23 @@ def _params(options: argparse.Namespace, stop: StopRequest) -> int:
     settings = _settings(options.words)
     values = in_force(settings).model_dump(mode="json")
     if options.json:
-        json.dump(values, sys.stdout, indent=2)
-        print()
+        print(json.dumps(values, indent=2))
     else:
         Terminal().print(values_table(settings, values))
+    return 0
+
+
+def _evaluate(options: argparse.Namespace, stop: StopRequest) -> int:
+    from dt_rl_core.settings.evaluation import EvaluationSettings
+    from dt_rl_core.settings.layering import parse_overrides
+    from dt_rl_core.settings.validation import build
+
+    if not options.words or not (folder := Path(options.words[0]).expanduser()).is_dir():
+        raise InputError("name a run folder first: dt-rl evaluate RUN")
+    settings = build(EvaluationSettings, parse_overrides(options.words[1:]))
+    from dt_rl.evaluate import evaluate, in_words
+
+    if not (result := evaluate(folder, settings, stop)):
+        return 130
+    print(json.dumps(result, indent=2) if options.json else in_words(result))
     return 0

@@ -5,6 +5,7 @@ import textwrap
 from pydantic.fields import FieldInfo
 
 from dt_rl_core.settings.algorithms import ALGORITHMS
+from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.run import RunSettings
 
@@ -17,6 +18,8 @@ A setting is a key in an [experiment file](experiments.md), a `name:=value` over
 read-only ROS parameter of the node that reads it. The defaults below apply where the experiment
 gives no value. Only a setting marked under "Resume" may change when a run is resumed.
 """
+
+EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
 
 
 def groups() -> dict[str, dict[str, FieldInfo]]:
@@ -34,9 +37,9 @@ def describe(field: FieldInfo) -> str:
     return f"{field.description} ({limits})" if limits else str(field.description)
 
 
-def settings_help() -> str:
+def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
     lines = []
-    for heading, fields in groups().items():
+    for heading, fields in shown.items():
         lines += ["", f"{heading}:"]
         for name, field in fields.items():
             start = f"  {name}:={as_text(field.default)} ".ljust(30)
@@ -50,7 +53,7 @@ def settings_help() -> str:
 
 def settings_page() -> str:
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in groups().items():
+    for heading, fields in (groups() | EVALUATION).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]
@@ -62,7 +65,7 @@ def settings_page() -> str:
                 f"`{default}`" if default else "unset",
                 details.unit,
                 allowed(field),
-                ", ".join(details.readers),
+                "" if heading in EVALUATION else ", ".join(details.readers),
                 "yes" if details.resumable else "",
                 f"{field.description}{only}",
             )

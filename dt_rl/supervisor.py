@@ -40,7 +40,7 @@ def supervise(executables: list[Executable], stop: StopRequest) -> int:
 
 def run_status(leader: int, first_failure: int) -> int:
     """A leader that was stopped because another process failed does not hide that failure."""
-    status = first_failure if leader and first_failure not in (0, 130) else leader
+    status = first_failure if leader in (1, 130) and first_failure not in (0, 130) else leader
     return status if status in (0, 2, 130) else 1
 
 

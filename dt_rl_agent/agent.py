@@ -3,7 +3,6 @@
 With `train`, this is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
 """
 
-from math import isfinite
 from typing import Protocol
 
 from dt_rl_agent.experience import Choice, Episode, Position, Transition
@@ -117,7 +116,7 @@ class Agent:
 
 
 def _require_finite(seen: Observation, name: str, total: float, value: object) -> None:
-    if not isfinite(total):
+    if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
         raise RunError(
             f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {value}"
         )

@@ -26,6 +26,8 @@ NO_LONGER_HORIZON = Formula(
 
 PPO_SIZE = {"aware": SAME_TIME, "scaled": SAME_TIME, "batch_only": SAME_TIME}
 PPO_DECAY = {"aware": NO_LONGER_HORIZON, "scaled": SAME_HORIZON}
+SAC_DECAY = {"aware": SAME_HORIZON, "scaled": SAME_HORIZON}  # eq. 8.1; as given is eq. 8.2
+ALWAYS_SAME_TIME = PPO_SIZE | {"baseline": SAME_TIME}
 
 # algorithm → setting → dt_rule → formula. What is missing stays as given.
 RULES = {
@@ -35,6 +37,8 @@ RULES = {
         "gamma": PPO_DECAY,
         "gae_lambda": PPO_DECAY,
     },
+    "sac": {"gamma": SAC_DECAY, "buffer_size": ALWAYS_SAME_TIME},
+    "actor_critic": {"gamma": SAC_DECAY},
 }
 
 
@@ -55,5 +59,5 @@ def in_force(settings: Settings) -> Settings:
     except InputError as error:
         raise InputError(
             f"after dt_rule {settings.dt_rule} at dt {settings.dt:g} s, {error}; "
-            "lower the given value, or raise dt"
+            "change the given value, or dt"
         ) from None

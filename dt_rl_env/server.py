@@ -19,6 +19,7 @@ class EnvServer:
         self._spinner, self._cycle = spinner, cycle
         node = spinner.node
         self._run_id = uuid.uuid4().hex[:12]
+        self._asked = False
         self._message = msg.Observation(run_id=self._run_id)
         self._monitor = Monitor(node, cycle.spec.settings["task"])
         self._agent = Peer(spinner, self._run_id, "agent", "action")
@@ -39,12 +40,13 @@ class EnvServer:
         with self._agent.parting_on_error():
             service = self._spinner.node.resolve_service_name("start_episode")
             self._spinner.wait(
-                lambda: self._idle() or stop.requested, f"an agent to call {service}"
+                lambda: self._asked or stop.requested,
+                f"an agent to call {service}",
+                self._look_around,
             )
             while not (stop.requested or self._agent.ending):
                 (self._spinner if self._cycle.status else self._reader).spin_once()
-                self._agent.watch()
-                self._show_health()
+                self._look_around()
         ending = self._agent.part(self._agent.ending or Ending(Outcome.INTERRUPTED))
         if self._agent.died:
             say(f"error: {ending.reason}")
@@ -52,18 +54,14 @@ class EnvServer:
             say("env: stopping, because the agent failed")
         return ending
 
-    def _idle(self) -> bool:
-        """One look around while no agent has come. True once one has."""
+    def _look_around(self) -> None:
         node = self._spinner.node
         if not self._agent.id and node.count_publishers(node.resolve_topic_name("spec")) > 1:
             raise InputError(
                 f"namespace {node.get_namespace()} already has an env node; "
                 "give this run its own with namespace:=NAME"
             )
-        self._show_health()
-        return bool(self._agent.id)
-
-    def _show_health(self) -> None:
+        self._agent.watch()
         if self._monitor.health_due():
             summary = "running" if self._agent.id else "waiting for an agent"
             self._monitor.show_health(summary, True, {"episode": self._cycle.episode})
@@ -74,6 +72,7 @@ class EnvServer:
         response.run_id = self._run_id
         response.reason = self._refusal(request)
         response.accepted = not response.reason
+        self._asked |= response.accepted
         if response.accepted and request.run_id:
             self._agent.meet(request.agent_id)
             if request.episode != self._cycle.episode:

@@ -33,6 +33,15 @@ NO_STOP = SimpleNamespace(requested=False)
 # For each learner, a run of seconds that still makes updates.
 SMALL = {
     "reacher_ppo": {"env_steps": 12_000, "batch_size": 400, "seed": 3},
+    "reacher_sac": {
+        "env_steps": 7200,
+        "hidden_sizes": [16],
+        "minibatch_size": 16,
+        "warmup_time": 3,
+        "buffer_size": 700,
+    },
+    "pendulum_ppo": {"env_steps": 6000, "batch_size": 150},
+    "reacher_actor_critic": {"env_steps": 4800, "hidden_sizes": [16]},
 }
 
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 LEARNERS = {
     "ppo": "ppo:Ppo",
+    "sac": "sac:Sac",
+    "actor_critic": "actor_critic:ActorCritic",
 }
 
 

@@ -7,30 +7,29 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from dt_rl_agent.policies.networks import flatten
+from dt_rl_agent.policies.networks import FlatWeights
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
-class Adam:
-    """Owns its parameters' weights. `torch.optim.Adam` would load torch's compiler: 1 s, 100 MB."""
+class Adam(FlatWeights):
+    """`torch.optim.Adam` would load torch's compiler for every run: a second, and 100 MB."""
+
+    saved = ("weights", "mean", "square", "steps")
 
     def __init__(
         self, parameters: Iterable[nn.Parameter], learning_rate: float, device: str
     ) -> None:
-        self.parameters = list(parameters)
+        super().__init__(parameters, device)
         self.learning_rate = learning_rate
-        self.weights, self.gradient = flatten(self.parameters, device)
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.steps = torch.zeros(1, dtype=torch.int64)
 
     def minimise(self, loss: Tensor) -> None:
         """One step down `loss`."""
-        self.gradient.zero_()
-        loss.backward(inputs=self.parameters)
         adam(
             [self.weights],
-            [self.gradient],
+            [self.gradient_of(loss)],
             [self.mean],
             [self.square],
             [],
@@ -49,10 +48,3 @@ class Adam:
         """The state as numpy views, in the order that `kernels.adam_step` takes."""
         tensors = (self.weights, self.gradient, self.mean, self.square, self.steps)
         return (*(tensor.numpy() for tensor in tensors), self.learning_rate)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return {name: getattr(self, name) for name in ("weights", "mean", "square", "steps")}
-
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(state[name])

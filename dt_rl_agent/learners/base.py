@@ -57,9 +57,10 @@ class Learner(ABC):
         state = {name: part.state_dict() for name, part in self.parts.items()}
         return state | {"updates": self.updates, "random": self.random.bit_generator.state}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any], without: str = "") -> None:
         for name, part in self.parts.items():
-            part.load_state_dict(state[name])
+            if name != without:
+                part.load_state_dict(state[name])
         self.updates = state["updates"]
         self.random.bit_generator.state = state["random"]
         self._refresh_actor()
@@ -80,9 +81,14 @@ class Learner(ABC):
             self.actor.weights[:] = self.policy_weights.cpu().numpy()
 
 
+def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> None:
+    """An update holds about ten float32 copies of a mini-batch's activations."""
+    require_memory(40 * minibatch_size * sum(widths), f"minibatch_size {minibatch_size} in force")
+
+
 def require_memory(needed: int, what: str) -> None:
     available = psutil.virtual_memory().available
     if needed > available:
         raise InputError(
-            f"{what} needs {needed / 1e9:.1f} GB, and {available / 1e9:.1f} GB is free; lower it"
+            f"{what} needs {needed / 1e9:,.1f} GB, and {available / 1e9:.1f} GB is free; lower it"
         )

@@ -102,6 +102,22 @@ def backward(
 
 
 @compiled
+def input_gradient(
+    weights: Floats, sizes: np.ndarray, activations: list[Floats], rows: np.ndarray
+) -> Floats:
+    """For the chosen rows, the gradient of a ReLU network's one output in its inputs."""
+    end, errors = weight_count(sizes), np.ones((len(rows), 1), f32)
+    for layer in range(len(sizes) - 1, 0, -1):
+        width, fan_in = sizes[layer], sizes[layer - 1]
+        end -= width * (fan_in + 1)
+        errors = errors @ weights[end : end + width * fan_in].reshape(width, fan_in)
+        if layer > 1:
+            for i, row in enumerate(rows):
+                through_activation(errors[i], activations[layer - 1][row], False)
+    return errors
+
+
+@compiled
 def adam_step(state: tuple[Any, ...]) -> None:
     """One step on `Adam.arrays()`."""
     weights, gradient, mean, square, steps, learning_rate = state

@@ -7,7 +7,7 @@ import torch
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.base import Learner, Metrics, require_memory
+from dt_rl_agent.learners.base import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.ppo_fast import fast_epoch
 from dt_rl_agent.policies.actors import GaussianActor
@@ -41,10 +41,7 @@ class Ppo(Learner):
         self.minibatch_size = settings.batch_size // (
             settings.batch_size // settings.minibatch_size
         )
-        require_memory(
-            32 * self.minibatch_size * sum(settings.hidden_sizes),
-            f"minibatch_size {settings.minibatch_size} in force",
-        )
+        require_activation_memory(self.minibatch_size, settings.hidden_sizes)
         trunk = (spec.observation_size, *settings.hidden_sizes)
         with self.seeded_torch():
             self.policy = GaussianPolicy((*trunk, spec.action_size))

@@ -4,6 +4,7 @@ An actor reads a flat weight vector: each layer's weights and then its biases, a
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import pairwise
 from math import log, pi
 from typing import Any
@@ -11,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from dt_rl_agent.experience import Choice
-from dt_rl_core.records import Floats
+from dt_rl_core.records import Floats, Spec
 
 HALF_LOG_2PI = 0.5 * log(2 * pi)
+MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
+SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
 
 
 def layer_views(weights: Floats, sizes: tuple[int, ...]) -> list[tuple[Floats, Floats]]:
@@ -38,6 +41,12 @@ class Actor(ABC):
         self.__dict__.update(state)
         self._layers = layer_views(self.weights, self.sizes)  # pickling made the views copies
 
+    def _outputs(self, values: Floats, activation: Callable[[Floats], Floats]) -> Floats:
+        for matrix, biases in self._layers[:-1]:
+            values = activation(matrix.dot(values) + biases)
+        matrix, biases = self._layers[-1]
+        return matrix.dot(values) + biases
+
     @abstractmethod
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
         """An action to explore with, `time` nanoseconds of task time into the run."""
@@ -51,11 +60,7 @@ class GaussianActor(Actor):
     """A tanh network gives the mean. The log standard deviations end the weight vector."""
 
     def best(self, observation: Floats) -> Floats:
-        values = observation
-        for matrix, biases in self._layers[:-1]:
-            values = np.tanh(matrix.dot(values) + biases)
-        matrix, biases = self._layers[-1]
-        return matrix.dot(values) + biases
+        return self._outputs(observation, np.tanh)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
         size = self.sizes[-1]
@@ -64,3 +69,39 @@ class GaussianActor(Actor):
         log_prob = -0.5 * float(draw.dot(draw)) - sum(log_std.tolist()) - size * HALF_LOG_2PI
         draw *= np.exp(log_std)
         return Choice(self.best(observation) + draw, log_prob, self.version)
+
+
+class SquashedActor(Actor):
+    """A ReLU network gives a Gaussian, which tanh squashes into the action bounds.
+
+    For the first `warmup` nanoseconds actions are uniform. No log-probability is kept.
+    """
+
+    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, warmup: int) -> None:
+        super().__init__(weights, sizes)
+        self.action_size, self._warmup = spec.action_size, warmup
+        self._middle = (spec.action_high + spec.action_low) / np.float32(2)
+        self._reach = (spec.action_high - spec.action_low) / np.float32(2)
+
+    def _from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return self._middle + self._reach * unit
+
+    def to_unit(self, action: Floats) -> Floats:
+        return (action - self._middle) / self._reach
+
+    def best(self, observation: Floats) -> Floats:
+        mean = self._outputs(observation, _relu)[: self.action_size]
+        return self._from_unit(np.tanh(mean))
+
+    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
+        if time < self._warmup:
+            unit = noise.uniform(-1, 1, self.action_size).astype(np.float32)
+        else:
+            mean, log_std = self._outputs(observation, _relu).reshape(2, -1)
+            draw = noise.standard_normal(self.action_size, np.float32)
+            unit = np.tanh(mean + np.exp(log_std.clip(MIN_LOG_STD, MAX_LOG_STD)) * draw)
+        return Choice(self._from_unit(unit), 0.0, self.version)
+
+
+def _relu(values: Floats) -> Floats:
+    return np.maximum(values, 0, out=values)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
+from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+
 
 class Mlp(nn.Sequential):
     def __init__(self, sizes: tuple[int, ...], activation: type[nn.Module]) -> None:
@@ -43,14 +45,65 @@ class GaussianPolicy(nn.Module):
         return normal.log_prob(actions).sum(-1)
 
 
-def flatten(parameters: Iterable[nn.Parameter], device: str) -> tuple[Tensor, Tensor]:
-    """Moves parameters into one vector, and their gradients into another, and returns both."""
-    parameters = list(parameters)
-    weights = nn.utils.parameters_to_vector(parameters).detach().to(device)
-    gradient = torch.zeros_like(weights)
-    sizes = [parameter.numel() for parameter in parameters]
-    parts = zip(parameters, weights.split(sizes), gradient.split(sizes), strict=True)
-    for parameter, own_weights, own_gradient in parts:
-        parameter.data = own_weights.view_as(parameter)
-        parameter.grad = own_gradient.view_as(parameter)
-    return weights, gradient
+def relu_network(sizes: tuple[int, ...], heads: int = 1) -> Mlp:
+    """As in the thesis's SAC: Xavier weights, drawn for each head by itself, and zero biases."""
+    network = Mlp(sizes, nn.ReLU)
+    for layer in network.linears:
+        for block in layer.weight.data.chunk(heads if layer is network.linears[-1] else 1):
+            nn.init.xavier_uniform_(block)
+        nn.init.zeros_(layer.bias)
+    return network
+
+
+class SquashedPolicy(nn.Module):
+    """A Gaussian through tanh. The network gives the means, then the log standard deviations."""
+
+    def __init__(self, sizes: tuple[int, ...]) -> None:
+        super().__init__()
+        self.network = relu_network(sizes, heads=2)
+
+    def sample(self, observations: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Reparameterised actions within ±1, and their log-probabilities."""
+        mean, log_std = self.network(observations).chunk(2, -1)
+        log_std = log_std.clamp(MIN_LOG_STD, MAX_LOG_STD)
+        actions = torch.tanh(mean + log_std.exp() * noise)
+        gaussian = -0.5 * noise**2 - log_std - HALF_LOG_2PI
+        return actions, (gaussian - torch.log(1 - actions**2 + SQUASH_FLOOR)).sum(-1)
+
+
+class TwinCritics(nn.Module):
+    def __init__(self, sizes: tuple[int, ...]) -> None:
+        super().__init__()
+        self.first, self.second = relu_network(sizes), relu_network(sizes)
+
+    def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([observations, actions], -1)
+        return self.first(inputs).squeeze(-1), self.second(inputs).squeeze(-1)
+
+
+class FlatWeights:
+    """Moves parameters into one vector, and their gradients into another."""
+
+    saved: tuple[str, ...] = ("weights",)
+
+    def __init__(self, parameters: Iterable[nn.Parameter], device: str) -> None:
+        self._parameters = list(parameters)
+        self.weights = nn.utils.parameters_to_vector(self._parameters).detach().to(device)
+        self.gradient = torch.zeros_like(self.weights)
+        sizes = [parameter.numel() for parameter in self._parameters]
+        parts = self._parameters, self.weights.split(sizes), self.gradient.split(sizes)
+        for parameter, weights, gradient in zip(*parts, strict=True):
+            parameter.data = weights.view_as(parameter)
+            parameter.grad = gradient.view_as(parameter)
+
+    def gradient_of(self, objective: Tensor) -> Tensor:
+        self.gradient.zero_()
+        objective.backward(inputs=self._parameters)
+        return self.gradient
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self.saved}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(state[name])

@@ -20,7 +20,8 @@ from dt_rl_agent.rules import formulas, in_force
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 
-RECENT_EPISODES = 100
+RECENT_EPISODES = 100  # behind the return that is shown
+RECENT_MARKS = 12  # reports behind the speed
 BAR_EVERY, LINE_EVERY = 0.25, 5.0  # seconds
 
 
@@ -57,7 +58,7 @@ class Display:
     def __init__(self, settings: Settings, folder: Path, env_steps: int, note: str) -> None:
         self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
         self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._started, self._steps_before = time.monotonic(), env_steps
+        self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next = 0.0
         self._bar = Progress(
             BarColumn(bar_width=None),
@@ -82,7 +83,9 @@ class Display:
         env_steps, now = episode.position.env_steps, time.monotonic()
         if now < self._next and env_steps < self._total:
             return
-        speed = max(env_steps - self._steps_before, 1) / (now - self._started)
+        then, steps_then = self._marks[0]
+        self._marks.append((now, env_steps))
+        speed = max(env_steps - steps_then, 1) / (now - then)
         left = timedelta(seconds=round(max(self._total - env_steps, 0) / speed))
         text = f"return {fmean(self._returns):7.2f}  {speed:,.0f} env steps/s  {left} left"
         if self._terminal.is_terminal:

@@ -45,12 +45,16 @@ class Spinner:
             self.spin_once(0.01)  # discovery raises no event, so look often
         return True
 
-    def wait(self, until: Callable[[], object], what: str) -> None:
+    def wait(
+        self, until: Callable[[], object], what: str, meanwhile: Callable[[], None] = lambda: None
+    ) -> None:
         """Spins for as long as it takes, and tells the user what is missing."""
-        patience = FIRST_NOTICE
-        while not self.spin_for(patience, until):
-            say(f"{self.node.get_name()}: waiting for {what}")
-            patience = LATER_NOTICES
+        next_notice = time.monotonic() + FIRST_NOTICE
+        while not self.spin_for(POLL, until):
+            meanwhile()
+            if time.monotonic() > next_notice:
+                say(f"{self.node.get_name()}: waiting for {what}")
+                next_notice += LATER_NOTICES
 
     def close(self) -> None:
         self._executor.shutdown()

@@ -23,6 +23,9 @@ class Settings(RunSettings):
     time_limit: Annotated[Literal["bootstrap", "terminal"], AnyCase] = setting(
         "bootstrap", "Whether the state at an episode's time limit has a value, or counts as final."
     )
+    policy: Annotated[Literal["gaussian"], AnyCase] = setting(
+        "gaussian", "The distribution that actions are drawn from."
+    )
 
     @field_validator("hidden_sizes")
     @classmethod
@@ -42,9 +45,6 @@ class PpoSettings(Settings):
     )
     epochs: Count = setting(10, "Passes over each batch.", ge=1, le=1000)
     clip_range: Real = setting(0.2, "ε of the clipped surrogate.", gt=0, le=1)
-    policy: Annotated[Literal["gaussian"], AnyCase] = setting(
-        "gaussian", "The distribution of actions."
-    )
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
@@ -56,8 +56,46 @@ class PpoSettings(Settings):
         return self
 
 
+class SacSettings(Settings):
+    hidden_sizes: Widths = setting((256, 256), WIDTHS)
+    minibatch_size: Count = setting(
+        256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5
+    )
+    buffer_size: Count = setting(
+        1_000_000,
+        "The replay buffer's capacity; it must fit in memory.",
+        unit="cycles",
+        ge=2,
+        le=10**9,
+    )
+    warmup_time: Real = setting(
+        160.0,
+        "Task time at the start in which actions are uniformly random.",
+        unit="s",
+        ge=0,
+        le=10**6,
+    )
+    tau: Real = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _buffer_exceeds_a_minibatch(self) -> Self:
+        if self.buffer_size <= self.minibatch_size:
+            raise ValueError(
+                f"buffer_size {self.buffer_size} must be more than minibatch_size "
+                f"{self.minibatch_size}, or no update is ever made"
+            )
+        return self
+
+
+class ActorCriticSettings(Settings):
+    learning_rate: Real = setting(3e-4, "The policy's step size, in plain SGD.", gt=0, le=1)
+    value_learning_rate: Real = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
+
+
 ALGORITHMS: dict[str, type[Settings]] = {
     "ppo": PpoSettings,
+    "sac": SacSettings,
+    "actor_critic": ActorCriticSettings,
 }
 
 # Every name that some algorithm knows, with its first declaration.

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BeforeValidator, Field
@@ -101,5 +102,8 @@ def _items(value: Any) -> Any:
 
 Real = Annotated[float, BeforeValidator(lambda value: float(_decimal(value)))]
 Count = Annotated[int, BeforeValidator(_count)]
+PathText = Annotated[
+    str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)
+]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(_items)

@@ -69,8 +69,8 @@ def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
     identity = {name: given[name] for name in ("task", "resume") if name in given}
     settings = validate(kept | identity | overrides | {"output": str(folder)})
     refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
-    wanted = validate(given)
-    for name in from_files.keys() - overrides.keys() - {"output"}:
+    wanted = validate(settings.model_dump() | from_files | overrides)
+    for name in sorted(from_files.keys() - overrides.keys() - {"output"}):
         if getattr(wanted, name) != getattr(settings, name):
             say(
                 f"note: {name} stays at the run's {as_text(getattr(settings, name))}, "

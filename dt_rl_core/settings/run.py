@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from dt_rl_core.settings.fields import AnyCase, Count, Reader, Real, about, as_text, setting
+from dt_rl_core.settings.fields import (
+    AnyCase,
+    Count,
+    PathText,
+    Reader,
+    Real,
+    about,
+    as_text,
+    setting,
+)
 from dt_rl_core.timebase import MAX_DT
 
 BOTH: tuple[Reader, ...] = ("env", "agent")
@@ -51,10 +60,10 @@ class RunSettings(BaseModel):
         ge=1,
         le=10**12,
     )
-    output: str = setting(
+    output: PathText = setting(
         "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
     )
-    resume: str = setting("", "A run folder to continue.", resumable=True)
+    resume: PathText = setting("", "A run folder to continue.", resumable=True)
     checkpoint_interval: Real = setting(
         60.0,
         "Wall time between checkpoints; every stop writes one too.",

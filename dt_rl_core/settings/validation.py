@@ -1,22 +1,24 @@
 """Checks given values against their declarations, and words what is wrong."""
 
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import ALGORITHMS, FIELDS, Settings
 from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices
 
+Model = TypeVar("Model", bound=BaseModel)
 
-def known_name(typed: str) -> str:
+
+def known_name(typed: str, known: Collection[str] = FIELDS) -> str:
     """The setting that `typed` names, in any letter case."""
     name = typed.strip().lower()
-    if name not in FIELDS:
-        raise InputError(f"there is no setting {_short(typed)}; {suggest(name, FIELDS)}")
+    if name not in known:
+        raise InputError(f"there is no setting {_short(typed)}; {suggest(name, known)}")
     return name
 
 
@@ -38,13 +40,18 @@ def validate(values: Mapping[str, Any]) -> Settings:
                 f"{name} is a setting of {owners}, not of {algorithm}; "
                 "leave it out, or change algorithm"
             )
+    return build(model, {**values, "algorithm": algorithm})
+
+
+def build(model: type[Model], typed: Mapping[str, Any]) -> Model:
+    values = {known_name(name, model.model_fields): value for name, value in typed.items()}
     try:
-        return model.model_validate({**values, "algorithm": algorithm})
+        return model.model_validate(values)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0], model, values)) from None
 
 
-def _explain(error: ErrorDetails, model: type[Settings], values: Mapping[str, Any]) -> str:
+def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, Any]) -> str:
     if not error["loc"]:
         return str(error["ctx"]["error"])
     name = str(error["loc"][0])
@@ -60,7 +67,7 @@ def _explain(error: ErrorDetails, model: type[Settings], values: Mapping[str, An
     elif field.annotation is bool:
         problem = "must be true or false"
     else:
-        problem = f"must be a single value of the kind in `dt-rl train --help`: {error['msg']}"
+        problem = "must be text"
     return f"{name} {_short(typed)} {problem}"
 
 

@@ -1,5 +1,8 @@
 """The registry of tasks. A task is a `gymnasium.Env` whose `step` lasts one `env_period`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -10,13 +13,16 @@ from dt_rl_core.errors import InputError, suggest
 
 class Task(NamedTuple):
     gymnasium_id: str
-    implementation: str  # imported on first use, since PyBullet is slow to load and prints
+    implementation: str  # imported on first use, since PyBullet is slow to load
     env_period: float
     dt: float  # the Gymnasium env's default
 
 
 TASKS = {
     "reacher": Task("dt_rl/Reacher-v0", "reacher:Reacher", 0.002, 0.016),
+    "double_pendulum": Task(
+        "dt_rl/DoublePendulum-v0", "double_pendulum:DoublePendulum", 0.004, 0.016
+    ),
 }
 
 
@@ -27,5 +33,18 @@ def find_task(name: str) -> Task:
 
 
 def make_task(name: str, env_period: float, render_mode: str | None = None) -> gymnasium.Env:
-    task = resolve_name(f"{__name__}.{find_task(name).implementation}")
+    with _muted_stderr():  # PyBullet prints its build time as it loads
+        task = resolve_name(f"{__name__}.{find_task(name).implementation}")
     return task(env_period=env_period, render_mode=render_mode)
+
+
+@contextmanager
+def _muted_stderr() -> Iterator[None]:
+    stderr, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nothing, 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(nothing)

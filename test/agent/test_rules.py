@@ -27,3 +27,12 @@ def test_ppo_follows_dt(rule, dt, expected):
 def test_sizes_scale_exactly_where_floats_would_fall_short():
     overrides = {"base_dt": 0.12, "dt": 0.04, "batch_size": 1, "minibatch_size": 1}
     assert in_force(load_experiment("reacher_ppo", overrides)).batch_size == 3
+
+
+@pytest.mark.parametrize(
+    ("rule", "gamma"),
+    [("aware", 0.851**4), ("scaled", 0.851**4), ("baseline", 0.851), ("batch_only", 0.851)],
+)
+def test_sac_scales_gamma_by_its_rule_and_its_buffer_always(rule, gamma):
+    now = in_force(load_experiment("reacher_sac", {"dt": 0.064, "dt_rule": rule}))
+    assert (now.gamma, now.buffer_size, now.minibatch_size) == (gamma, 250_000, 256)

@@ -58,6 +58,9 @@ def test_a_value_is_read_as_it_was_meant(word, name, value):
         ("dt_rule:=awear", "did you mean aware"),
         ("task:=reecher", "did you mean reacher"),
         ("algorithm:=po", "did you mean ppo"),
+        ("warmup_time:=10", "warmup_time is a setting of sac, not of ppo"),
+        ("algorithm:=sac gae_lambda:=0.9", "gae_lambda is a setting of ppo, not of sac"),
+        ("algorithm:=sac buffer_size:=100", "no update is ever made"),
         ("gui:=maybe", "true or false"),
         ("namespace:=my-arm", "not a ROS name"),
         ("plot:=true mode:=direct", "plot true has no effect in mode direct"),
@@ -66,6 +69,14 @@ def test_a_value_is_read_as_it_was_meant(word, name, value):
 def test_a_bad_value_is_refused_with_the_way_out(words, message):
     with pytest.raises(InputError, match=message):
         load(*words.split())
+
+
+def test_another_algorithm_drops_the_files_values_for_the_old_one_and_says_so(capsys):
+    settings = load("algorithm:=SAC")
+    assert (settings.minibatch_size, settings.hidden_sizes) == (256, (256, 256))
+    assert (
+        "drops the file's settings for ppo: batch_size, minibatch_size" in capsys.readouterr().err
+    )
 
 
 @given(st.sampled_from(sorted(FIELDS)), st.text(max_size=12) | st.floats().map(str))

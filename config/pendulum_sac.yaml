@@ -1,0 +1,17 @@
+# SAC on the double pendulum, with the γ that Farrahi (2021, section 9.1) tuned at 16 ms.
+/**:
+  ros__parameters:
+    task: double_pendulum
+    algorithm: sac
+    dt: 0.016
+    env_steps: 1000000
+
+    # Tuned at base_dt. Change dt alone: dt_rule adapts these.
+    base_dt: 0.016
+    dt_rule: aware
+    gamma: 0.9987
+    learning_rate: 0.0003
+    hidden_sizes: [256, 256]
+    minibatch_size: 256
+    buffer_size: 1000000
+    warmup_time: 160.0

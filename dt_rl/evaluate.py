@@ -1,0 +1,96 @@
+"""`dt-rl evaluate`: scores a run's policy in simulation, and changes nothing in the run."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from math import sqrt
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from scipy.special import stdtrit
+
+from dt_rl.film import Film
+from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.run.policy import load_actor, load_run
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import StopRequest
+from dt_rl_core.records import Action, Observation
+from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_env.cycle import ActionCycle
+
+FIRST_EPISODE = 2**48  # past any that a run can train on
+AFTER_WARMUP = 2**63
+
+
+def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> dict[str, Any] | None:
+    """The mean return with its 95% interval (Student's t); None if interrupted."""
+    if options.gif and options.gui:
+        raise InputError("gif and gui cannot go together; choose one")
+    trained, checkpoint = load_run(folder)
+    settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
+    film = Film(Path(options.gif).expanduser()) if options.gif else None
+    with closing(ActionCycle.of(settings, "rgb_array" if film else None)) as cycle:
+        actor = load_actor(trained, checkpoint, cycle.spec)
+
+        def watch(seen: Observation) -> None:
+            seconds = seen.env_steps * cycle.spec.settings["env_period"]
+            if film:
+                film.advance(seconds, cycle.task.render)
+            if options.gui:
+                time.sleep(seconds)
+
+        returns = []
+        for episode in range(FIRST_EPISODE, FIRST_EPISODE + options.episodes):
+            returns.append(_play(cycle, actor, episode, options, watch, stop))
+            if stop.requested:
+                return None
+    if film:
+        film.save()
+    count, mean = len(returns), fmean(returns)
+    margin = float(stdtrit(count - 1, 0.975)) * stdev(returns) / sqrt(count) if count > 1 else None
+    return {
+        "mean_return": mean,
+        "interval": None if margin is None else [mean - margin, mean + margin],
+        "episodes": count,
+        "deterministic": options.deterministic,
+        "dt": settings.dt,
+        "trained_dt": trained.dt,
+        "returns": returns,
+    }
+
+
+def _play(
+    cycle: ActionCycle,
+    actor: Actor,
+    episode: int,
+    options: EvaluationSettings,
+    watch: Callable[[Observation], None],
+    stop: StopRequest,
+) -> float:
+    noise = generator(options.seed, Stream.ACTING, episode)
+    seen, total = cycle.start(episode, options.seed), 0.0
+    while not (seen.status or stop.requested):
+        if options.deterministic:
+            values = actor.best(seen.values)
+        else:
+            values = actor.sample(seen.values, noise, AFTER_WARMUP).values
+        cycle.send(Action(episode, seen.step, values))
+        seen = cycle.receive()
+        total += seen.reward
+        watch(seen)
+    return total
+
+
+def in_words(result: dict[str, Any]) -> str:
+    interval = result["interval"]
+    spread = f" (95% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
+    kind = "deterministic" if result["deterministic"] else "sampled"
+    other = (
+        "" if result["dt"] == result["trained_dt"] else f", trained at {result['trained_dt']:g} s"
+    )
+    return (
+        f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "
+        f"episodes at δt {result['dt']:g} s{other}"
+    )

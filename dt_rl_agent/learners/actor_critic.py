@@ -1,0 +1,59 @@
+"""One-step actor-critic: Algorithm 3.1 of Farrahi 2021."""
+
+import torch
+
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.learners.base import Learner, Metrics
+from dt_rl_agent.policies.actors import GaussianActor
+from dt_rl_agent.policies.networks import FlatWeights, GaussianPolicy, tanh_network
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import ActorCriticSettings
+
+
+class ActorCritic(Learner):
+    def __init__(self, settings: ActorCriticSettings, spec: Spec) -> None:
+        super().__init__(settings, has_fast_update=False)
+        self.settings = settings
+        trunk = (spec.observation_size, *settings.hidden_sizes)
+        with self.seeded_torch():
+            self.policy = GaussianPolicy((*trunk, spec.action_size))
+            self.value = tanh_network((*trunk, 1))
+        self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
+        self.w = FlatWeights(self.value.parameters(), self.device)
+        self.policy_weights = self.theta.weights
+        self.actor = GaussianActor(self.policy_weights.cpu().numpy(), self.policy.mean.sizes)
+        self.parts = {"policy": self.theta, "value": self.w}
+        self._discount_so_far = 1.0  # the algorithm's I
+        self._latest: tuple[Transition, float] | None = None
+
+    def store(self, transition: Transition) -> None:
+        """Keeps one cycle only: this learner has no use for an older one."""
+        if transition.first:
+            self._discount_so_far = 1.0
+        if transition.on_policy:
+            self._latest = (transition, self._discount_so_far)
+        self._discount_so_far *= transition.discount
+
+    def _update(self) -> Metrics | None:
+        if not self._latest:
+            return None
+        (step, discount_so_far), self._latest = self._latest, None
+        observation = self.tensor(step.observation)
+        value = self.value(observation)[0]
+        with torch.no_grad():
+            following = self.value(self.tensor(step.next_observation))[0]
+            error = (step.reward + step.discount * following - value).item()
+        log_prob = self.policy.log_prob(observation, self.tensor(step.action.values))
+        for weights, objective, rate in (
+            (self.theta, log_prob, self.settings.learning_rate),
+            (self.w, value, self.settings.value_learning_rate),
+        ):
+            weights.weights += rate * discount_so_far * error * weights.gradient_of(objective)
+        return {"td_error": error, "policy_std": self.policy.log_std.exp().mean().item()}
+
+    def state_dict(self) -> dict:
+        return super().state_dict() | {"discount_so_far": self._discount_so_far}
+
+    def load_state_dict(self, state: dict, without: str = "") -> None:
+        super().load_state_dict(state, without)
+        self._discount_so_far = state["discount_so_far"]

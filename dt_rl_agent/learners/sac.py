@@ -1,0 +1,138 @@
+"""Soft Actor-Critic (Haarnoja et al. 2018), as in Farrahi 2021, section 3.4."""
+
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import mse_loss
+
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.learners.adam import Adam
+from dt_rl_agent.learners.base import Learner, Metrics, require_activation_memory
+from dt_rl_agent.learners.buffer import Buffer
+from dt_rl_agent.learners.sac_fast import fast_update
+from dt_rl_agent.policies.actors import SquashedActor
+from dt_rl_agent.policies.networks import FlatWeights, SquashedPolicy, TwinCritics
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import SacSettings
+from dt_rl_core.timebase import to_ns
+
+METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
+
+
+class Batch(NamedTuple):
+    observations: Any
+    actions: Any  # scaled to ±1
+    rewards: Any
+    next_observations: Any
+    discounts: Any
+    noise: Any  # standard normal, for the policy's actions here and in the next state
+    next_noise: Any
+
+
+class Sac(Learner):
+    def __init__(self, settings: SacSettings, spec: Spec) -> None:
+        super().__init__(settings, has_fast_update=True)
+        self.settings = settings
+        require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
+        observations, actions = spec.observation_size, spec.action_size
+        self.buffer = Buffer(
+            settings.buffer_size,
+            "buffer_size",
+            observation=(np.float32, (observations,)),
+            action=(np.float32, (actions,)),
+            reward=(np.float32, ()),
+            next_observation=(np.float32, (observations,)),
+            discount=(np.float32, ()),
+        )
+        self.buffer_bytes = self.buffer.bytes
+        with self.seeded_torch():
+            self.policy = SquashedPolicy((observations, *settings.hidden_sizes, 2 * actions))
+            self.critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
+        self.targets = deepcopy(self.critics)
+        self.log_temperature = nn.Parameter(torch.zeros(1))
+        self.target_entropy = -float(actions)
+        self.policy_adam, self.critic_adam, self.temperature_adam = (
+            Adam(parameters, settings.learning_rate, self.device)
+            for parameters in (
+                self.policy.parameters(),
+                self.critics.parameters(),
+                [self.log_temperature],
+            )
+        )
+        self.target_weights = FlatWeights(self.targets.parameters(), self.device)
+        self.policy_weights = self.policy_adam.weights
+        self.actor: SquashedActor = SquashedActor(
+            self.policy_weights.cpu().numpy(),
+            self.policy.network.sizes,
+            spec,
+            to_ns(settings.warmup_time),
+        )
+        self.parts = {
+            "policy": self.policy_adam,
+            "critics": self.critic_adam,
+            "temperature": self.temperature_adam,
+            "targets": self.target_weights,
+            "buffer": self.buffer,
+        }
+        self._earned = 0  # updates: one for each stored cycle
+
+    def store(self, transition: Transition) -> None:
+        action = self.actor.to_unit(transition.action.values)
+        self.buffer.add(
+            transition.observation,
+            action,
+            transition.reward,
+            transition.next_observation,
+            transition.discount,
+        )
+        self._earned += len(self.buffer) > self.settings.minibatch_size
+
+    def _update(self) -> Metrics | None:
+        if not self._earned:
+            return None
+        self._earned -= 1
+        size = self.settings.minibatch_size
+        rows = self.random.integers(len(self.buffer), size=size)
+        noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
+        batch = Batch(*(column[rows] for column in self.buffer.columns.values()), *noise)
+        values = self._fast_update(batch) if self.fast else self._torch_update(batch)
+        return dict(zip(METRICS, values, strict=True))
+
+    def _torch_update(self, arrays: Batch) -> list[float]:
+        batch = Batch(*map(self.tensor, arrays))
+        temperature = self.log_temperature.detach().exp()
+
+        with torch.no_grad():
+            actions, log_probs = self.policy.sample(batch.next_observations, batch.next_noise)
+            soft_value = torch.min(*self.targets(batch.next_observations, actions))
+            target = batch.rewards + batch.discounts * (soft_value - temperature * log_probs)
+        first, second = self.critics(batch.observations, batch.actions)
+        critic_loss = mse_loss(first, target) + mse_loss(second, target)
+        self.critic_adam.minimise(critic_loss)
+
+        actions, log_probs = self.policy.sample(batch.observations, batch.noise)
+        value = torch.min(*self.critics(batch.observations, actions))
+        policy_loss = (temperature * log_probs - value).mean()
+        self.policy_adam.minimise(policy_loss)
+
+        entropy = -log_probs.detach().mean()
+        self.temperature_adam.minimise(self.log_temperature[0] * (entropy - self.target_entropy))
+
+        self.target_weights.weights.lerp_(self.critic_adam.weights, self.settings.tau)
+        return torch.stack([critic_loss, policy_loss, entropy, temperature[0]]).tolist()
+
+    def _fast_update(self, batch: Batch) -> list[float]:
+        return fast_update(
+            *batch,
+            np.array(self.policy.network.sizes),
+            np.array(self.critics.first.sizes),
+            self.policy_adam.arrays(),
+            self.critic_adam.arrays(),
+            self.temperature_adam.arrays(),
+            self.target_weights.weights.numpy(),
+            self.target_entropy,
+            self.settings.tau,
+        ).tolist()

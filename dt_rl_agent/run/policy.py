@@ -1,0 +1,23 @@
+"""A finished run's policy, for use without further training."""
+
+from pathlib import Path
+
+from dt_rl_agent.learners import make_learner
+from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.rules import in_force
+from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.validation import validate
+
+
+def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
+    """The settings come from the checkpoint, so they are those that the weights were made with."""
+    checkpoint = load_checkpoint(folder)
+    return validate(checkpoint.settings | {"device": "cpu"}), checkpoint
+
+
+def load_actor(settings: Settings, checkpoint: Checkpoint, spec: Spec) -> Actor:
+    learner = make_learner(in_force(settings), spec)
+    learner.load_state_dict(checkpoint.learner, without="buffer")
+    return learner.actor
