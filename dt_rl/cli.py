@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -48,6 +47,7 @@ def _dispatch(stop: StopRequest) -> int:
     of_a_run = f"EXPERIMENT is a name or a ROS parameter file.\n{settings_help(groups())}"
     add("train", _train, "Train one run, or continue one with resume:=RUN", usage, of_a_run)
     add("params", _params, "Show the values in force at this δt", f"{usage} [--json]", of_a_run)
+    add("check", _check, "Measure which δt this machine can hold; moves nothing", usage, of_a_run)
     add(
         "evaluate",
         _evaluate,
@@ -77,10 +77,10 @@ def _train(options: argparse.Namespace, stop: StopRequest) -> int:
         from dt_rl.direct import train_direct
 
         return train_direct(settings, stop).exit_status
-    from dt_rl.plan import plan
+    from dt_rl.plan import plan, private_namespace
     from dt_rl.supervisor import supervise
 
-    return supervise(plan(settings, f"dt_rl_{secrets.token_hex(4)}"), stop)
+    return supervise(plan(settings, private_namespace()), stop)
 
 
 def _params(options: argparse.Namespace, stop: StopRequest) -> int:
@@ -94,6 +94,13 @@ def _params(options: argparse.Namespace, stop: StopRequest) -> int:
     else:
         Terminal().print(values_table(settings, values))
     return 0
+
+
+def _check(options: argparse.Namespace, stop: StopRequest) -> int:
+    settings = _settings(options.words)
+    from dt_rl.check import check
+
+    return check(settings, stop)
 
 
 def _evaluate(options: argparse.Namespace, stop: StopRequest) -> int:

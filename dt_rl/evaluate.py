@@ -11,7 +11,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 from dt_rl.film import Film
-from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import StopRequest
@@ -21,7 +21,6 @@ from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_env.cycle import ActionCycle
 
 FIRST_EPISODE = 2**48  # past any that a run can train on
-AFTER_WARMUP = 2**63
 
 
 def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> dict[str, Any] | None:
@@ -75,7 +74,7 @@ def _play(
         if options.deterministic:
             values = actor.best(seen.values)
         else:
-            values = actor.sample(seen.values, noise, AFTER_WARMUP).values
+            values = actor.sample(seen.values, noise, PAST_WARMUP).values
         cycle.send(Action(episode, seen.step, values))
         seen = cycle.receive()
         total += seen.reward

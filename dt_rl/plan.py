@@ -1,6 +1,7 @@
 """The executables of a run. `dt-rl train` and the launch files both start what this lists."""
 
 import os
+import secrets
 import sys
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -22,6 +23,10 @@ class Executable(NamedTuple):
     def command(self) -> list[str]:
         # -P keeps a user's files in the working directory from shadowing our imports.
         return [sys.executable, "-P", "-m", self.module, *self.arguments]
+
+
+def private_namespace() -> str:
+    return f"dt_rl_{secrets.token_hex(4)}"
 
 
 def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:

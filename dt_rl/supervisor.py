@@ -4,6 +4,7 @@ import ctypes
 import signal
 import subprocess
 import time
+from typing import IO
 
 from dt_rl.plan import Executable
 from dt_rl_core.process import STOP_SIGNALS, StopRequest, say
@@ -13,9 +14,12 @@ GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is
 FOLLOW = 5.0  # seconds for the others to follow the leader's goodbye by themselves
 
 
-def supervise(executables: list[Executable], stop: StopRequest) -> int:
-    """Returns the run's exit status."""
-    children = [(each, subprocess.Popen(each.command, preexec_fn=_tie)) for each in executables]
+def supervise(executables: list[Executable], stop: StopRequest, output: IO | None = None) -> int:
+    """Returns the run's exit status. The children print to `output`, or else where we do."""
+    children = [
+        (each, subprocess.Popen(each.command, stdout=output, stderr=output, preexec_fn=_tie))
+        for each in executables
+    ]
     needed = [child for each, child in children if each.needed]
     leader = next(child for each, child in children if each.leads)
     try:

@@ -9,7 +9,6 @@ from dt_rl_agent.experience import Choice, Episode, Position, Transition
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import RunError
-from dt_rl_core.process import StopRequest
 from dt_rl_core.records import NO_ACTION, Action, Ending, Observation, Outcome, Spec, Status
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
@@ -22,6 +21,11 @@ class Env(Protocol):
     def start(self, episode: int, seed: int) -> Observation | Ending: ...
     def send(self, action: Action) -> object: ...
     def receive(self) -> Observation | Ending: ...
+
+
+class Stop(Protocol):
+    @property
+    def requested(self) -> bool: ...
 
 
 class Learning(Protocol):
@@ -45,7 +49,7 @@ class Agent:
         self._cycle_steps = to_ns(settings.dt) // self._env_period
         self._neutral = Choice(spec.neutral_action, 0.0, 0)
 
-    def train(self, env: Env, stop: StopRequest) -> Ending:
+    def train(self, env: Env, stop: Stop) -> Ending:
         while self.position.env_steps < self._settings.env_steps:
             seen = env.start(self.position.episodes, self._settings.seed)
             while True:

@@ -1,6 +1,11 @@
 """Trains an agent against an env node."""
 
+import gc
+from contextlib import AbstractContextManager, ExitStack, closing
+from typing import TYPE_CHECKING
+
 from dt_rl_agent.agent import Agent
+from dt_rl_agent.learner_process import LearnerProcess
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
@@ -13,31 +18,51 @@ from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.validation import known_name, validate
 
+if TYPE_CHECKING:
+    from dt_rl_agent.trainer import Trainer
+
 
 def run_agent(settings: Settings, ros_arguments: list[str], stop: StopRequest) -> Ending:
     forced = in_force(settings)
     choose_folder(settings)  # refuse now, not after waiting for an env
-    with running_node("agent", ros_arguments) as spinner:
+    with ExitStack() as stack:
+        learner = None
+        if settings.mode == "realtime":
+            learner = stack.enter_context(closing(LearnerProcess()))
+        spinner = stack.enter_context(running_node("agent", ros_arguments))
         declare_settings(spinner.node, forced, "agent")
         client = EnvClient(spinner, settings.dt, stop)
-        with client.env.parting_on_error():
-            spec = client.connect()
-            if isinstance(spec, Ending):
-                ending = client.env.part(spec)
+        stack.enter_context(client.env.parting_on_error())
+        spec = client.connect()
+        if isinstance(spec, Ending):
+            ending = client.env.part(spec)
+        else:
+            settings = _agreed(settings, spec)
+            if learner:
+                side = learner.training(settings, spec, client.timing, spinner.spin_once)
+                ending = _train(side, settings, spec, client, stop)
             else:
-                ending = _train(_agreed(settings, spec), spec, client, stop)
+                from dt_rl_agent.trainer import training  # loads torch
+
+                ending = _train(training(settings, spec), settings, spec, client, stop)
     if ending.outcome is Outcome.FAILED:
         say(f"error: {ending.reason}")
     return ending
 
 
-def _train(settings: Settings, spec: Spec, client: EnvClient, stop: StopRequest) -> Ending:
-    from dt_rl_agent.trainer import training  # loads torch
-
-    with training(settings, spec) as trainer:
-        agent = Agent(settings, spec, trainer)
+def _train(
+    side: "AbstractContextManager[Trainer | LearnerProcess]",
+    settings: Settings,
+    spec: Spec,
+    client: EnvClient,
+    stop: StopRequest,
+) -> Ending:
+    # The env is told of an error first, and stops while the learning side is still writing.
+    with side as learning, client.env.parting_on_error():
+        agent = Agent(settings, spec, learning)
+        gc.freeze()  # a full collection of all that has been loaded would cost several cycles
         ending = client.env.part(agent.train(client, stop))
-        trainer.finish(ending, agent.choices)
+        learning.finish(ending, agent.choices)
     return ending
 
 

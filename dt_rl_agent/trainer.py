@@ -13,16 +13,18 @@ from dt_rl_agent.learners import make_learner
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
-from dt_rl_agent.run.episodes import EpisodeLog, rewind_log
+from dt_rl_agent.run.episodes import EpisodeLog, logged_position, rewind_log
 from dt_rl_agent.run.events import EventLog
 from dt_rl_agent.run.folder import owned_folder, replacing
-from dt_rl_agent.run.plots import plot_returns
+from dt_rl_agent.run.plots import plot_returns, plot_timing
+from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_core.errors import RunError
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import PARAMS_FILE, refuse_changes
 from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.timing import Timing
 
 
 class Trainer:
@@ -37,6 +39,8 @@ class Trainer:
         self._started = time.monotonic()
         self._metrics: dict[str, float] = {}
         self._ended: Episode | None = None
+        self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
+        self._any_on_policy = False
 
     def open(self, folder: Path, files: ExitStack) -> None:
         """Starts a run in `folder`, or takes up the one there."""
@@ -64,9 +68,22 @@ class Trainer:
         self.learner.load_state_dict(checkpoint.learner)
         self.position, self.unfinished = checkpoint.position, checkpoint.unfinished
         self._started -= checkpoint.wall_time
+        self._real_time = checkpoint.real_time
+        if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
+            self.position = logged_position(self.folder, self.position)
+        if self._live:
+            self.unfinished = []
 
     def store(self, transition: Transition) -> None:
         self.learner.store(transition)
+        self._any_on_policy |= transition.on_policy
+        if self._live:
+            self._real_time.cycles += 1
+            if transition.on_policy:
+                self._real_time.age += self.learner.updates - transition.action.policy_version
+
+    def note_timing(self, timing: Timing) -> None:
+        self._real_time.present = timing
 
     def log(self, episode: Episode) -> None:
         self.position, self._ended = episode.position, episode
@@ -80,6 +97,7 @@ class Trainer:
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics
+            self._real_time.updates += self._live
         if episode := self._ended:
             self._ended = None
             if not episode.discarded:
@@ -93,13 +111,18 @@ class Trainer:
         self.report(ending)
 
     def report(self, ending: Ending) -> None:
+        timing, dt = self._real_time.timing, self._settings.dt
+        in_real_time = self._real_time.figures(dt) if self._live or timing.cycles else {}
         summary = write_summary(
             self.folder,
             ending,
             updates=self.learner.updates,
             update="fast" if self.learner.fast else "torch",
             wall_time=round(time.monotonic() - self._started, 3),
+            **in_real_time,
         )
+        if in_real_time:
+            plot_timing(self.folder, timing, dt)
         plot_returns(self.folder, title(self._settings))
         self.display.close(summary)
 
@@ -116,13 +139,20 @@ class Trainer:
         scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
         self._metrics = {}
         self._events.add(episode.position.env_steps, scalars)
-        self.display.show(episode)
+        self.display.show(episode, self._real_time.present.late_fraction if self._live else None)
+        if self.learner.on_policy and not self._any_on_policy:
+            self._any_on_policy = True  # once is enough
+            self.display.print(
+                f"note: no action took effect within its own cycle, and {self._settings.algorithm} "
+                "learns only from those that do; raise dt above the latency, or use sac"
+            )
 
     def _checkpoint(self, unfinished: list[Choice]) -> None:
         self._episodes.sync()  # the log must never be behind the checkpoint
         state, wall_time = self.learner.state_dict(), time.monotonic() - self._started
         save_checkpoint(
-            self.folder, Checkpoint(self._stored, state, self.position, unfinished, wall_time)
+            self.folder,
+            Checkpoint(self._stored, state, self.position, unfinished, wall_time, self._real_time),
         )
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
 

@@ -9,6 +9,7 @@ class Stream(IntEnum):
     RESET = 0
     ACTING = 1
     LEARNING = 2
+    JITTER = 3
 
 
 def generator(seed: int, stream: Stream, episode: int = 0) -> np.random.Generator:

@@ -14,6 +14,7 @@ from dt_rl_core.records import NO_ACTION, Action, Floats, Observation, Spec, Sta
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timebase import steps_per_cycle
+from dt_rl_env.delay import DelayLine
 from dt_rl_env.tasks import find_task, make_task
 
 
@@ -46,6 +47,7 @@ class ActionCycle:
         self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings)
         self.episode, self.step = -1, 0
         self.status = Status.TRUNCATED  # no episode is running
+        self._delay: DelayLine | None = None
 
     @classmethod
     def of(cls, settings: Settings, render_mode: str | None = None) -> "ActionCycle":
@@ -59,6 +61,8 @@ class ActionCycle:
 
     def start(self, episode: int, seed: int) -> Observation:
         reset_seed = int(generator(seed, Stream.RESET, episode).integers(2**63))
+        if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):
+            self._delay = DelayLine(self.spec.settings, generator(seed, Stream.JITTER, episode))
         return self.begin(episode, self.task.reset(seed=reset_seed)[0])
 
     def begin(self, episode: int, values: Floats) -> Observation:
@@ -66,18 +70,23 @@ class ActionCycle:
         self.episode, self.step, self.status = episode, 0, Status.RUNNING
         self._in_force = Action(episode, NO_ACTION, self.spec.neutral_action)
         self._values, self._reward, self._env_steps = values, 0.0, 0
+        self._newest, self._earlier_steps = NO_ACTION, 0
         return Observation(episode, 0, np.asarray(values, np.float32))
 
     def send(self, action: Action) -> str | None:
-        """Puts an action in force from the next env step, or says why it is dropped."""
+        """Takes an action for the next env step on, or says why it is dropped."""
         if action.episode != self.episode or self.status:
             return "stale"
-        if not self._in_force.step < action.step <= self.step:
+        if not self._newest < action.step <= self.step:
             return "stale"
         values = action.values
         if values.shape != self.spec.action_low.shape or not isfinite(sum(values.tolist())):
             return "malformed"
-        self._in_force = action
+        self._newest = action.step
+        if self._delay:
+            self._delay.put(action, self._earlier_steps + self._env_steps)
+        else:
+            self._in_force = action
         return None
 
     def advance(self, env_steps: int) -> None:
@@ -104,12 +113,18 @@ class ActionCycle:
             self._in_force.step,
             self.status,
         )
+        self._earlier_steps += self._env_steps
         self._reward, self._env_steps = 0.0, 0
         return observation
 
     def receive(self) -> Observation:
         """Runs one whole cycle."""
-        self.advance(self.steps)
+        if not self._delay:
+            self.advance(self.steps)
+        while self._delay and self._env_steps < self.steps and not self.status:
+            arrived = self._delay.take(self._earlier_steps + self._env_steps)
+            self._in_force = arrived or self._in_force
+            self.advance(1)
         return self.observe()
 
     def close(self) -> None:

@@ -1,13 +1,15 @@
-"""The env node's topics for people: `reward`, `episode` and `/diagnostics`."""
+"""The env node's topics for people: `reward`, `episode`, `timing` and `/diagnostics`."""
 
 import time
-from collections import Counter
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from dt_rl_core.process import say
 from dt_rl_core.records import Observation, Status
 from dt_rl_core.ros import messages
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.timing import Timing
 from dt_rl_msgs import msg
 
 REWARD_EVERY = 0.02  # seconds; rqt_plot cannot draw lockstep's thousands of cycles a second
@@ -15,9 +17,11 @@ HEALTH_EVERY = 1.0
 
 
 class Monitor:
-    def __init__(self, node: Node, task: str) -> None:
-        self.dropped: Counter[str] = Counter()  # actions, by cause
-        self._node, self._task = node, task
+    def __init__(self, node: Node, settings: dict, run_id: str) -> None:
+        self._node, self._settings, self._run_id = node, settings, run_id
+        self._dropped = dict.fromkeys(("foreign", "stale", "malformed"), 0)  # actions
+        self._timing: Timing | None = None
+        self._trouble = ""
         self._rewards = node.create_publisher(msg.Reward, "reward", messages.FOR_PEOPLE)
         self._episodes = node.create_publisher(msg.Episode, "episode", messages.FOR_PEOPLE)
         self._health = node.create_publisher(DiagnosticArray, "/diagnostics", messages.FOR_PEOPLE)
@@ -43,15 +47,40 @@ class Monitor:
     def health_due(self) -> bool:
         return time.monotonic() >= self._next_health
 
-    def show_health(self, summary: str, healthy: bool, figures: dict[str, object]) -> None:
+    def show_health(self, state: str, trouble: str) -> None:
+        """`trouble` is also printed, when it is new."""
         self._next_health = time.monotonic() + HEALTH_EVERY
-        causes = ("foreign", "stale", "malformed")
-        figures = figures | {f"dropped_{cause}_actions": self.dropped[cause] for cause in causes}
+        if trouble and trouble != self._trouble:
+            say(f"env: {trouble}")
+        self._trouble = trouble
+        figures: dict[str, object] = {
+            f"dropped_{cause}_actions": n for cause, n in self._dropped.items()
+        }
+        if self._timing:
+            self._timings.publish(self.timing_message())
+            figures |= self._timing.verdict(self._settings["dt"])
+            if self._timing.cycles and not figures["held_dt"]:
+                trouble = trouble or f"dt is not held: {figures['likely_cause']}"
         status = DiagnosticStatus(
-            level=DiagnosticStatus.OK if healthy else DiagnosticStatus.WARN,
+            level=DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK,
             name=self._node.get_fully_qualified_name(),
-            message=summary,
-            hardware_id=self._task,
-            values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
+            message=trouble or state,
+            hardware_id=self._settings["task"],
+            values=[KeyValue(key=key, value=as_text(value)) for key, value in figures.items()],
         )
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
+
+    def watch(self, timing: Timing) -> None:
+        self._timing = timing
+        self._timings = self._node.create_publisher(msg.Timing, "timing", messages.LATCHED)
+
+    def timing_message(self) -> msg.Timing | None:
+        dt = self._settings["dt"]
+        return messages.timing_message(self._timing, dt, self._run_id) if self._timing else None
+
+    def count_dropped(self, cause: str) -> None:
+        if not self._dropped[cause]:
+            say(f"env: dropped a {cause} action; /diagnostics counts any more")
+        self._dropped[cause] += 1
+        if self._timing:
+            self._timing.dropped_actions += 1

@@ -1,5 +1,6 @@
 """Serves an action cycle to one agent over ROS."""
 
+import gc
 import uuid
 
 from dt_rl_core.errors import InputError
@@ -11,6 +12,8 @@ from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.monitor import Monitor
+from dt_rl_env.pacing import Lockstep, Realtime
+from dt_rl_env.ticker import Ticker
 from dt_rl_msgs import msg, srv
 
 
@@ -19,9 +22,9 @@ class EnvServer:
         self._spinner, self._cycle = spinner, cycle
         node = spinner.node
         self._run_id = uuid.uuid4().hex[:12]
-        self._asked = False
+        self._asked, self._serving, self._episode = False, True, -1
         self._message = msg.Observation(run_id=self._run_id)
-        self._monitor = Monitor(node, cycle.spec.settings["task"])
+        self._monitor = Monitor(node, cycle.spec.settings, self._run_id)
         self._agent = Peer(spinner, self._run_id, "agent", "action")
         self._observations = node.create_publisher(
             msg.Observation, "observation", messages.EVERY_CYCLE
@@ -30,6 +33,12 @@ class EnvServer:
             msg.Action, "action", self._on_action, messages.EVERY_CYCLE
         )
         self._reader = EagerReader(spinner, actions)
+        self._pace: Lockstep | Realtime = Lockstep(cycle, self._publish)
+        self._ticker: Ticker | None = None
+        if cycle.spec.settings["mode"] == "realtime":
+            self._ticker = Ticker(node, cycle.spec.settings, self._on_tick)
+            self._pace = Realtime(cycle, self._publish, self._ticker.now)
+            self._monitor.watch(self._pace.timing)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         node.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
@@ -37,6 +46,7 @@ class EnvServer:
 
     def serve(self, stop: StopRequest) -> Ending:
         """Until the run ends, on either side."""
+        gc.freeze()  # a full collection of all that has been loaded would cost several ticks
         with self._agent.parting_on_error():
             service = self._spinner.node.resolve_service_name("start_episode")
             self._spinner.wait(
@@ -45,9 +55,11 @@ class EnvServer:
                 self._look_around,
             )
             while not (stop.requested or self._agent.ending):
-                (self._spinner if self._cycle.status else self._reader).spin_once()
+                (self._spinner if self._ticker or self._cycle.status else self._reader).spin_once()
                 self._look_around()
-        ending = self._agent.part(self._agent.ending or Ending(Outcome.INTERRUPTED))
+        self._serving = False
+        ending = self._agent.ending or Ending(Outcome.INTERRUPTED)
+        ending = self._agent.part(ending, self._monitor.timing_message())
         if self._agent.died:
             say(f"error: {ending.reason}")
         elif ending.outcome is Outcome.FAILED:
@@ -63,8 +75,14 @@ class EnvServer:
             )
         self._agent.watch()
         if self._monitor.health_due():
-            summary = "running" if self._agent.id else "waiting for an agent"
-            self._monitor.show_health(summary, True, {"episode": self._cycle.episode})
+            state = "running" if self._agent.id else "waiting for an agent"
+            self._monitor.show_health(state, self._ticker.stall() if self._ticker else "")
+
+    def _on_tick(self) -> None:
+        while self._reader.take():  # an action that is here counts, whatever the executor's order
+            pass
+        if self._serving and isinstance(self._pace, Realtime):
+            self._pace.tick()
 
     def _on_start(
         self, request: srv.StartEpisode.Request, response: srv.StartEpisode.Response
@@ -75,8 +93,9 @@ class EnvServer:
         self._asked |= response.accepted
         if response.accepted and request.run_id:
             self._agent.meet(request.agent_id)
-            if request.episode != self._cycle.episode:
-                self._publish(self._cycle.start(request.episode, request.seed))
+            if request.episode != self._episode:
+                self._episode = request.episode
+                self._pace.start(request.episode, request.seed)
         return response
 
     def _refusal(self, request: srv.StartEpisode.Request) -> str:
@@ -93,13 +112,8 @@ class EnvServer:
 
     def _on_action(self, message: msg.Action) -> None:
         ours = message.agent_id == self._agent.id != ""
-        cause = self._cycle.send(messages.read_action(message)) if ours else "foreign"
-        if not cause:
-            self._publish(self._cycle.receive())
-            return
-        if not self._monitor.dropped[cause]:
-            say(f"env: dropped a {cause} action; /diagnostics counts any more")
-        self._monitor.dropped[cause] += 1
+        if cause := self._pace.send(messages.read_action(message)) if ours else "foreign":
+            self._monitor.count_dropped(cause)
 
     def _publish(self, observation: Observation) -> None:
         self._observations.publish(messages.fill_observation(self._message, observation))

@@ -26,6 +26,7 @@ class Learner(ABC):
     policy_weights: torch.Tensor  # flat, in the actor's order
     parts: dict[str, Any]  # each has `state_dict` and `load_state_dict`
     buffer_bytes = 0
+    on_policy = True  # whether it passes over the cycles that only held an older action
 
     def __init__(self, settings: Settings, has_fast_update: bool) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():

@@ -33,6 +33,8 @@ class Batch(NamedTuple):
 
 
 class Sac(Learner):
+    on_policy = False
+
     def __init__(self, settings: SacSettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=True)
         self.settings = settings

@@ -15,6 +15,7 @@ from dt_rl_agent.experience import Choice
 from dt_rl_core.records import Floats, Spec
 
 HALF_LOG_2PI = 0.5 * log(2 * pi)
+PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
 SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
 
@@ -87,7 +88,7 @@ class SquashedActor(Actor):
         return self._middle + self._reach * unit
 
     def to_unit(self, action: Floats) -> Floats:
-        return (action - self._middle) / self._reach
+        return np.divide(action - self._middle, self._reach)
 
     def best(self, observation: Floats) -> Floats:
         mean = self._outputs(observation, _relu)[: self.action_size]

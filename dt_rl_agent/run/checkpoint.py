@@ -9,6 +9,7 @@ import torch
 
 from dt_rl_agent.experience import Choice, Position
 from dt_rl_agent.run.folder import FORMAT, replacing
+from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -20,6 +21,7 @@ class Checkpoint(NamedTuple):
     position: Position
     unfinished: list[Choice]  # the actions sent since `position`
     wall_time: float
+    real_time: RealTimeRecord
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
@@ -29,6 +31,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
             raise RunError(f"a weight of the {part} is not finite")
     data = checkpoint._asdict() | {
         "format": FORMAT,
+        "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.position._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
     }
@@ -55,6 +58,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             )
         unfinished = [Choice(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]]
         fields = data | {"position": Position(**data["position"]), "unfinished": unfinished}
+        fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:
         raise

@@ -74,11 +74,11 @@ class Display:
         self.print(note)
         self._bar.start()
 
-    def print(self, text: object) -> None:
+    def print(self, text: object, style: str = "") -> None:
         with suppress(OSError):
-            self._terminal.print(text)
+            self._terminal.print(text, style=style)
 
-    def show(self, episode: Episode) -> None:
+    def show(self, episode: Episode, late_fraction: float | None) -> None:
         self._returns.append(episode.episode_return)
         env_steps, now = episode.position.env_steps, time.monotonic()
         if now < self._next and env_steps < self._total:
@@ -88,6 +88,8 @@ class Display:
         speed = max(env_steps - steps_then, 1) / (now - then)
         left = timedelta(seconds=round(max(self._total - env_steps, 0) / speed))
         text = f"return {fmean(self._returns):7.2f}  {speed:,.0f} env steps/s  {left} left"
+        if late_fraction is not None:
+            text += f"  {late_fraction:.2%} late"
         if self._terminal.is_terminal:
             self._next = now + BAR_EVERY
             with suppress(OSError):
@@ -110,5 +112,24 @@ class Display:
                 f"average {summary['average_return']:.2f}"
             )
         self.print(f"{line}, in {self._folder}")
+        if "timing" in summary:
+            self._show_verdict(summary)
         if summary["status"] != "finished":
             self.print(f"to continue: dt-rl train resume:={quote(str(self._folder))}")
+
+    def _show_verdict(self, summary: dict[str, Any]) -> None:
+        timing = summary["timing"]
+        late = f"{timing['late_fraction']:.2%} of {timing['cycles']:,} cycles were late"
+        if timing["held_dt"]:
+            self.print(f"δt was held: {late}", "green")
+        else:
+            self.print(f"WARNING: δt WAS NOT HELD: {late}", "bold red")
+            self.print(f"likely cause: {timing['likely_cause']}", "bold red")
+            self.print("`dt-rl check` finds the smallest δt that this machine can hold")
+        for name in ("latency", "period_error"):
+            times = (f"{of} {1000 * timing[f'{name}_{of}']:.2f}" for of in ("p50", "p99", "max"))
+            self.print(f"{name.replace('_', ' ')} (ms): {', '.join(times)}")
+        self.print(
+            f"updates a cycle: {summary['update_ratio']:.3g}; "
+            f"mean age of the acting policy: {summary['policy_age']:.2f} updates"
+        )

@@ -43,6 +43,14 @@ def read_rows(folder: Path) -> Iterator[Row]:
         raise InputError(f"{path} is missing or damaged ({error}); restore it") from None
 
 
+def logged_position(folder: Path, position: Position) -> Position:
+    """`position`, moved on past every episode that was logged after it."""
+    for row in read_rows(folder):
+        if row.episode >= position.episodes:
+            position = Position(row.episode + 1, row.env_steps, position.agent_steps + row.length)
+    return position
+
+
 def rewind_log(folder: Path, position: Position) -> None:
     """Drops the rows after `position`; at the start of a run, leaves just the header."""
     with replacing(folder / EPISODES_FILE) as file:

@@ -11,6 +11,7 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
+from dt_rl_core.timing import Timing
 from dt_rl_msgs import msg, srv
 
 ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is still matching
@@ -30,7 +31,9 @@ class EnvClient:
         observations = node.create_subscription(
             msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE
         )
-        self._reader = EagerReader(spinner, observations)
+        self._reader: EagerReader | Spinner = EagerReader(spinner, observations)
+        self._timing: Timing | None = None
+        node.create_subscription(msg.Timing, "timing", self._on_timing, messages.LATCHED)
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         # DDS announces endpoints in order, so once this client has had an answer, the env has
         # matched the topics too, and observation 0 cannot be lost.
@@ -63,6 +66,12 @@ class EnvClient:
         self._expected = (observation.episode, observation.step + 1)
         return observation
 
+    def timing(self) -> Timing | None:
+        """The env node's latest word on whether δt is held. None outside real time."""
+        if self.env.final_timing:
+            self._on_timing(self.env.final_timing)
+        return self._timing
+
     def _ending(self) -> Ending | None:
         self.env.watch()
         return self.env.ending or (Ending(Outcome.INTERRUPTED) if self._stop.requested else None)
@@ -90,6 +99,12 @@ class EnvClient:
         if not self._spec:
             self._spec = messages.read_spec(message)
             self.env.meet(message.run_id, engaged=False)
+            if message.mode == "realtime":  # the next observation is a whole δt away
+                self._reader = self._spinner
+
+    def _on_timing(self, message: msg.Timing) -> None:
+        if message.run_id == self.env.id != "":
+            self._timing = messages.read_timing(message)
 
     def _on_observation(self, message: msg.Observation) -> None:
         if message.run_id == self.env.id:

@@ -14,6 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Spec, Status
 from dt_rl_core.timebase import NS_PER_S
+from dt_rl_core.timing import COUNTS, Histogram, Timing
 from dt_rl_msgs import msg, srv
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -120,8 +121,35 @@ def episode_message(episode: int, episode_return: float, length: int) -> msg.Epi
     return stamped(message)
 
 
-def end_message(sender: str, ending: Ending) -> msg.RunEnd:
-    return msg.RunEnd(sender=sender, outcome=int(ending.outcome), reason=ending.reason)
+def timing_message(timing: Timing, dt: float, run_id: str) -> msg.Timing:
+    message = msg.Timing(
+        run_id=run_id,
+        held_dt=bool(timing.held(dt)),
+        late_fraction=float(timing.late_fraction),
+        **{name: int(getattr(timing, name)) for name in COUNTS},
+    )
+    for name, times in (("latency", timing.latency), ("period_error", timing.period_error)):
+        setattr(message, f"{name}_p99", float(times.percentile(99)))
+        setattr(message, f"{name}_max", float(times.maximum))
+        setattr(message, f"{name}_counts", array("Q", times.counts))
+    return stamped(message)
+
+
+def read_timing(message: msg.Timing) -> Timing:
+    return Timing(
+        **{name: getattr(message, name) for name in COUNTS},
+        latency=Histogram(message.latency_counts.tolist(), message.latency_max),
+        period_error=Histogram(message.period_error_counts.tolist(), message.period_error_max),
+    )
+
+
+def end_message(sender: str, ending: Ending, timing: msg.Timing | None) -> msg.RunEnd:
+    return msg.RunEnd(
+        sender=sender,
+        outcome=int(ending.outcome),
+        reason=ending.reason,
+        timing=timing or msg.Timing(),
+    )
 
 
 def read_ending(message: msg.RunEnd) -> Ending:

@@ -2,6 +2,7 @@
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import Reader, about, allowed, bounds
@@ -10,6 +11,9 @@ from dt_rl_core.settings.fields import Reader, about, allowed, bounds
 def declare_settings(node: Node, settings: Settings, role: Reader) -> None:
     """Declares the values in force. They are read-only: a run keeps what it started with."""
     for name, value in settings.read_by(role).items():
+        if node.has_parameter(name):  # use_sim_time, which every node declares itself
+            node.set_parameters([Parameter(name, value=value)])
+            continue
         field = type(settings).model_fields[name]
         unit = about(field).unit
         descriptor = ParameterDescriptor(

@@ -21,6 +21,7 @@ class Peer:
     def __init__(self, spinner: Spinner, own_id: str, name: str, topic: str) -> None:
         self.id = ""
         self.ending: Ending | None = None
+        self.final_timing: msg.Timing | None = None
         self.died = False
         self._spinner, self._own_id, self._name = spinner, own_id, name
         self._topic = spinner.node.resolve_topic_name(topic)
@@ -48,12 +49,12 @@ class Peer:
         if not self._publishers:
             self._await_goodbye(LOOK_EVERY)
 
-    def part(self, ending: Ending) -> Ending:
+    def part(self, ending: Ending, timing: msg.Timing | None = None) -> Ending:
         """Says goodbye, and returns how the run ended for both.
 
         A launcher interrupts one node when the other dies: no answer tells that from a Ctrl-C.
         """
-        self._goodbye.publish(messages.end_message(self._own_id, ending))
+        self._goodbye.publish(messages.end_message(self._own_id, ending, timing))
         if self._engaged:
             self._await_goodbye(ANSWER_TIME)
         if not self.died:
@@ -81,4 +82,4 @@ class Peer:
 
     def _on_goodbye(self, message: msg.RunEnd) -> None:
         if self.id and message.sender == self.id:
-            self.ending = messages.read_ending(message)
+            self.ending, self.final_timing = messages.read_ending(message), message.timing

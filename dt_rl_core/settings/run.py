@@ -18,7 +18,8 @@ from dt_rl_core.settings.fields import (
 from dt_rl_core.timebase import MAX_DT
 
 BOTH: tuple[Reader, ...] = ("env", "agent")
-WITH_ROS = ("lockstep",)
+WITH_ROS = ("lockstep", "realtime")
+WITHOUT_CLOCK = ("lockstep", "direct")
 
 
 class RunSettings(BaseModel):
@@ -28,9 +29,10 @@ class RunSettings(BaseModel):
         "reacher", "The task to learn; see docs/tasks.md.", readers=BOTH
     )
     algorithm: str = setting("ppo", "The learner; each has its own further settings.")
-    mode: Annotated[Literal["lockstep", "direct"], AnyCase] = setting(
+    mode: Annotated[Literal["lockstep", "realtime", "direct"], AnyCase] = setting(
         "lockstep",
         "lockstep: two nodes, and the simulator waits for each action. "
+        "realtime: two nodes and a learner, on a timer that waits for no one. "
         "direct: one process with no ROS.",
         readers=BOTH,
         resumable=True,
@@ -86,6 +88,36 @@ class RunSettings(BaseModel):
         "auto: the fast update wherever there is one. torch: the plain one.",
         resumable=True,
     )
+    real_time_factor: Real = setting(
+        1.0,
+        "Task seconds of a simulated task in each second of wall time.",
+        readers=("env",),
+        resumable=True,
+        modes=("realtime",),
+        ge=0.01,
+        le=100,
+    )
+    use_sim_time: bool = setting(
+        False, "The timer follows /clock.", readers=BOTH, resumable=True, modes=("realtime",)
+    )
+    action_delay: Real = setting(
+        0.0,
+        "Rehearses latency: each action waits this long, rounded up to an env step.",
+        unit="s",
+        readers=("env",),
+        modes=WITHOUT_CLOCK,
+        ge=0,
+        le=MAX_DT,
+    )
+    action_jitter: Real = setting(
+        0.0,
+        "Adds to action_delay a seeded, uniform draw between 0 and this.",
+        unit="s",
+        readers=("env",),
+        modes=WITHOUT_CLOCK,
+        ge=0,
+        le=MAX_DT,
+    )
     gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
     plot: bool = setting(
         False,
@@ -121,6 +153,8 @@ class RunSettings(BaseModel):
                     f"{name} {as_text(value)} has no effect in mode {self.mode}; "
                     f"leave it out, or use mode:={modes[0]}"
                 )
+        if self.use_sim_time and self.real_time_factor != 1:
+            raise ValueError("with use_sim_time /clock sets the speed; leave real_time_factor out")
         return self
 
     def read_by(self, *readers: Reader) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from dt_rl_core.records import Floats
 from dt_rl_core.timebase import to_ns
 
 WIDTH, HEIGHT = 480, 360
+BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
 
 # observation, summed reward, terminated, truncated, env steps made
@@ -76,7 +77,9 @@ class BulletTask(gymnasium.Env):
             # The scenery touches nothing, yet it can take more than half of a step's time.
             for body in set(self._bodies) - {self._body}:
                 pybullet.removeBody(body, self._client)
-        elif render_mode == "human":
+        else:
+            self._paint(self._body, BLUE)
+        if render_mode == "human":
             pybullet.configureDebugVisualizer(
                 pybullet.COV_ENABLE_GUI, 0, physicsClientId=self._client
             )
@@ -105,6 +108,10 @@ class BulletTask(gymnasium.Env):
             if set(names) <= set(have):
                 return body, [have.index(name) for name in names]
         raise LookupError(f"{self.model} has no body with the joints {names}")
+
+    def _paint(self, body: int, colour: tuple[float, ...]) -> None:
+        for link in range(pybullet.getNumJoints(body, self._client)):
+            pybullet.changeVisualShape(body, link, rgbaColor=colour, physicsClientId=self._client)
 
     def _place(self, body: int, joints: list[int], positions: Sequence[float]) -> None:
         for joint, position in zip(joints, positions, strict=True):

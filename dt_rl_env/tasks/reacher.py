@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from pybullet import stepSimulation
 
 from dt_rl_core.records import Floats
-from dt_rl_env.tasks.bullet import BulletTask, Camera, Held, start_state
+from dt_rl_env.tasks.bullet import RED, BulletTask, Camera, Held, start_state
 
 UPPER_ARM, FOREARM = 0.1, 0.11  # m
 MAX_TORQUE = 0.05  # N·m
@@ -27,6 +27,9 @@ class Reacher(BulletTask):
         super().__init__(env_period, render_mode)
         self.action_space = Box(-1.0, 1.0, (2,))
         self.observation_space = Box(-np.inf, np.inf, (9,))
+        if render_mode:
+            self._marker = self._find(("target_x", "target_y"))
+            self._paint(self._marker[0], RED)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -39,7 +42,7 @@ class Reacher(BulletTask):
         )
         self._place(self._body, self._joints, self._angles)
         if self.render_mode:
-            self._place(*self._find(("target_x", "target_y")), self._target)
+            self._place(*self._marker, self._target)
         self._steps_left = self._episode_steps
         dx, dy = self._from_target(*self._angles)
         self._distance = hypot(dx, dy)

@@ -7,3 +7,4 @@ uint8 FAILED=2
 string sender                # the env node's run id, or the agent's id
 uint8 outcome
 string reason
+Timing timing                # final, from an env node in real time

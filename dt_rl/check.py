@@ -1,0 +1,143 @@
+"""`dt-rl check`: measures what a cycle costs on this machine, and says which δt it can hold."""
+
+import json
+import tempfile
+import time
+from contextlib import closing
+from math import ceil
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dt_rl.plan import plan, private_namespace
+from dt_rl.supervisor import supervise
+from dt_rl_agent.agent import Agent
+from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl_agent.learners import make_learner
+from dt_rl_agent.policies.actors import PAST_WARMUP
+from dt_rl_agent.rules import in_force
+from dt_rl_agent.run.display import title
+from dt_rl_agent.run.folder import choose_folder
+from dt_rl_agent.run.summary import SUMMARY_FILE
+from dt_rl_core.errors import RunError
+from dt_rl_core.process import StopRequest
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.fields import about
+from dt_rl_core.settings.validation import validate
+from dt_rl_core.timebase import to_ns, to_seconds
+from dt_rl_env.cycle import ActionCycle
+
+TRIAL_TIME = 6.0  # seconds
+TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
+MARGIN = 1.5  # a long run meets worse moments than a short trial
+
+
+class Costs(NamedTuple):
+    inference: float  # seconds
+    update: float
+    cycles_per_update: float
+
+
+def check(settings: Settings, stop: StopRequest) -> int:
+    """Prints its findings. Returns 1 if a real-time run would miss its δt."""
+    choose_folder(settings)
+    print(f"{title(settings)}: the settings are valid", flush=True)
+    costs = _measure_costs(settings, stop)
+    timing = costs and _real_time_trial(settings, stop)
+    if not (costs and timing):
+        return 130
+    assert settings.env_period
+    smallest = smallest_dt(timing, settings.env_period)
+    ratio = min(1.0, costs.cycles_per_update * settings.dt / costs.update)
+    holds = smallest <= settings.dt
+    print(
+        f"inference     {1000 * costs.inference:8.3f} ms\n"
+        f"update        {1000 * costs.update:8.3f} ms, "
+        f"one in {costs.cycles_per_update:.0f} cycle(s)\n"
+        f"round trip    {1000 * timing['latency_p50']:8.3f} ms, "
+        f"p99 {1000 * timing['latency_p99']:.3f} ms\n"
+        f"period error  {1000 * timing['period_error_p50']:8.3f} ms, "
+        f"p99 {1000 * timing['period_error_p99']:.3f} ms\n"
+        f"dt {settings.dt:g} s {'should hold' if holds else 'WOULD BE MISSED'} in real time\n"
+        f"smallest δt that this machine can hold: {smallest:g} s\n"
+        f"update ratio to expect at dt {settings.dt:g} s: {ratio:.2f} of the updates that fall due"
+    )
+    return 0 if holds or settings.mode != "realtime" else 1
+
+
+def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
+    """The first multiple of the env step that passes both tests of `held_dt`, with a margin."""
+    needed = MARGIN * max(timing["latency_p99"], 2 * timing["period_error_p99"])
+    return to_seconds(max(1, ceil(needed / env_period)) * to_ns(env_period))
+
+
+def _simulated(settings: Settings, **changes: Any) -> Settings:
+    """The same task and learner, with nothing that reaches outside a trial."""
+    outside = {name for name, field in FIELDS.items() if about(field).modes}
+    return validate(settings.model_dump(exclude={*outside, "output", "resume", "gui"}) | changes)
+
+
+class _Stopwatch:
+    """A learning side that keeps nothing but the times of its updates, and asks to stop."""
+
+    def __init__(self, settings: Settings, spec: Spec, stop: StopRequest) -> None:
+        self._learner, self._stop = make_learner(in_force(settings), spec), stop
+        self.actor, self.position = self._learner.actor, Position()
+        self.unfinished: list[Choice] = []
+        self.updates: list[tuple[int, float]] = []  # (cycles so far, seconds that it took)
+        self._cycles = 0
+
+    def store(self, transition: Transition) -> None:
+        self._cycles += 1
+        self._learner.store(transition)
+
+    def log(self, episode: Episode) -> None:
+        pass
+
+    def learn(self) -> None:
+        start = time.perf_counter()
+        if self._learner.update() is not None:
+            self.updates.append((self._cycles, time.perf_counter() - start))
+
+    @property
+    def requested(self) -> bool:
+        timed = self.updates[1:]  # the first one loads compiled code
+        return self._stop.requested or len(timed) >= 10 or sum(took for _, took in timed) > 1
+
+
+def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
+    settings = _simulated(settings, mode="direct", env_steps=1e12)
+    with closing(ActionCycle.of(settings)) as cycle:
+        watch = _Stopwatch(settings, cycle.spec, stop)
+        Agent(settings, cycle.spec, watch).train(cycle, watch)
+        values, noise = cycle.start(0, 0).values, np.random.default_rng(0)
+    if stop.requested:
+        return None
+    start = time.perf_counter()
+    for _ in range(1000):
+        watch.actor.sample(values, noise, PAST_WARMUP)
+    inference = (time.perf_counter() - start) / 1000
+    cycles, times = zip(*watch.updates, strict=True)
+    return Costs(inference, median(times[1:]), float(np.diff(cycles).mean()))
+
+
+def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
+    """The real nodes and learner, on a private namespace, for a few seconds."""
+    assert settings.env_period
+    dt = to_seconds(ceil(TRIAL_DT / settings.env_period) * to_ns(settings.env_period))
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
+        folder = Path(scratch, "trial")
+        steps = ceil(TRIAL_TIME / settings.env_period)
+        trial = _simulated(
+            settings, mode="realtime", dt=dt, base_dt=dt, env_steps=steps, output=folder
+        )
+        status = supervise(plan(trial, private_namespace()), stop, output=log)
+        if status == 130:
+            return None
+        if status:
+            log.seek(0)
+            raise RunError(f"the real-time trial failed:\n{log.read()}")
+        return json.loads((folder / SUMMARY_FILE).read_text())["timing"]

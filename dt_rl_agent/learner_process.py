@@ -1,0 +1,170 @@
+"""In real time the learning side is a process of its own, so that acting never waits for it."""
+
+import multiprocessing
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from dt_rl_agent.experience import Choice, Episode, Transition
+from dt_rl_agent.run.summary import write_summary
+from dt_rl_agent.shared_weights import SharedWeights
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.records import Ending, Outcome, Spec
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.timing import Timing
+
+BACKLOG = 50_000  # cycles that may wait for the learner: 100 s at δt 2 ms
+LOOK_EVERY = 0.1  # seconds
+NICENESS = 10
+
+
+class LearnerProcess:
+    """The acting side's stand-in for a `Trainer`. Create it before ROS starts any thread."""
+
+    def __init__(self) -> None:
+        self.unfinished: list[Choice] = []  # real time cannot be replayed
+        self._shared = SharedWeights()
+        context = multiprocessing.get_context("fork")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, self._pipe, self._shared))
+        self._process.start()
+        theirs.close()
+        self._outbox: queue.Queue[Any] = queue.Queue(BACKLOG)
+        self._next_look = self._started = time.monotonic()
+        self._folder: Path | None = None
+        self._timing: Timing | None = None
+
+    @contextmanager
+    def training(
+        self,
+        settings: Settings,
+        spec: Spec,
+        latest_timing: Callable[[], Timing | None],
+        idle: Callable[[], None],
+    ) -> Iterator["LearnerProcess"]:
+        """As `trainer.training`. `idle` is called while the learner loads."""
+        self._latest_timing = latest_timing
+        threading.Thread(target=self._forward, daemon=True).start()
+        self._hand_over((settings, spec))
+        while not self._pipe.poll():
+            idle()
+        self.actor, self.position, self._folder = self._answer()
+        self._shared.attach(self.actor)
+        try:
+            yield self
+        except RunError as error:
+            with suppress(RunError):  # unless the learner itself is what failed
+                self.finish(Ending(Outcome.FAILED, str(error)), [])
+            raise
+
+    def store(self, transition: Transition) -> None:
+        self._hand_over(transition)
+
+    def log(self, episode: Episode) -> None:
+        self._hand_over(episode)
+
+    def learn(self) -> None:
+        self._shared.swap_into(self.actor)
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_EVERY
+            self._hand_over_timing()
+            if self._pipe.poll():
+                self._answer()  # only bad news comes unasked
+
+    def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
+        """Waits for the learner to take in all that is queued, and to save."""
+        while self._outbox.qsize() > BACKLOG - 2 and self._process.is_alive():
+            time.sleep(LOOK_EVERY)
+        self._hand_over_timing()
+        self._hand_over(ending)
+        self._answer()
+
+    def close(self) -> None:
+        if not self._folder:
+            self._process.kill()  # it has opened nothing, and may take seconds to finish loading
+        self._pipe.close()
+        self._process.join()
+
+    def _hand_over_timing(self) -> None:
+        if (timing := self._latest_timing()) is not self._timing:
+            self._timing = timing
+            self._hand_over(timing)
+
+    def _hand_over(self, message: object) -> None:
+        try:
+            self._outbox.put_nowait(message)
+        except queue.Full:
+            raise RunError(
+                f"the learner fell {BACKLOG:,} cycles behind; it hangs, or needs a larger dt"
+            ) from None
+
+    def _forward(self) -> None:
+        with suppress(OSError):  # `_answer` reports a learner that has gone
+            while True:
+                self._pipe.send(self._outbox.get())
+
+    def _answer(self) -> Any:
+        try:
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join()
+            reason = f"the learner process died (exit code {self._process.exitcode})"
+            if self._folder and self._process.exitcode and self._process.exitcode < 0:
+                ending = Ending(Outcome.FAILED, reason)
+                wall_time = time.monotonic() - self._started
+                write_summary(self._folder, ending, updates=self.actor.version, wall_time=wall_time)
+                reason += f"; continue from its last checkpoint with resume:={self._folder}"
+            raise RunError(reason) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> None:
+    """The learner's process. Signals only set its inherited flag: the acting side ends it."""
+    parents_end.close()
+    from dt_rl_agent.trainer import training
+
+    with suppress(EOFError, ConnectionError):
+        try:
+            with training(*pipe.recv()) as trainer:
+                shared.attach(trainer.actor)
+                with suppress(ConnectionError):
+                    pipe.send((trainer.actor, trainer.position, trainer.folder))
+                os.nice(NICENESS)
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                updated = False
+                while not (ending := _take_in(pipe, trainer, wait=not updated)):
+                    if updated := trainer.learn():
+                        shared.publish(trainer.actor)
+                trainer.finish(ending, [])
+            pipe.send(None)
+        except (InputError, RunError) as error:
+            pipe.send(error)
+
+
+def _take_in(pipe: Connection, trainer: Any, wait: bool) -> Ending | None:
+    """Hands the trainer all that has come, up to an episode's end, where an update may be due."""
+    while wait or pipe.poll():
+        wait = False
+        try:
+            message = pipe.recv()
+        except (EOFError, OSError):
+            return Ending(Outcome.FAILED, "the agent node died")
+        match message:
+            case Transition():
+                trainer.store(message)
+            case Timing():
+                trainer.note_timing(message)
+            case Episode():
+                trainer.log(message)
+                return None
+            case Ending():
+                return message
+    return None

@@ -1,0 +1,87 @@
+"""Who moves the action cycle on: each action (lockstep), or a clock that waits for no one."""
+
+from collections.abc import Callable
+
+from dt_rl_core.records import Action, Observation
+from dt_rl_core.timebase import to_ns, to_seconds
+from dt_rl_core.timing import Timing
+from dt_rl_env.cycle import ActionCycle
+
+Publish = Callable[[Observation], None]
+
+
+class Lockstep:
+    def __init__(self, cycle: ActionCycle, publish: Publish) -> None:
+        self._cycle, self._publish = cycle, publish
+
+    def start(self, episode: int, seed: int) -> None:
+        self._publish(self._cycle.start(episode, seed))
+
+    def send(self, action: Action) -> str | None:
+        if not (dropped := self._cycle.send(action)):
+            self._publish(self._cycle.receive())
+        return dropped
+
+
+class Realtime:
+    """An env step at every tick, and an observation at every δt of one absolute schedule.
+
+    `clock` gives task time in nanoseconds; tick n is due at n env periods.
+    """
+
+    def __init__(self, cycle: ActionCycle, publish: Publish, clock: Callable[[], int]) -> None:
+        self.timing = Timing()
+        self._cycle, self._publish, self._clock = cycle, publish, clock
+        self._period = to_ns(cycle.spec.settings["env_period"])
+        self._starting: tuple[int, int] | None = None
+        self._tick = self._due = 0
+        self._sent_at: list[int] = []  # when each observation of the episode went out
+        self._answered = self._in_time = False
+
+    def start(self, episode: int, seed: int) -> None:
+        self._starting = (episode, seed)
+
+    def send(self, action: Action) -> str | None:
+        if not (dropped := self._cycle.send(action)):
+            self.timing.latency.add(to_seconds(self._clock() - self._sent_at[action.step]))
+            self._answered = action.step == self._cycle.step
+        return dropped
+
+    def tick(self) -> None:
+        """Call once each tick is due. However many have passed, this makes one env step."""
+        cycle, tick = self._cycle, self._clock() // self._period
+        passed, self._tick = tick - self._tick, tick
+        if passed < 0:  # a simulator's clock was set back
+            self._due += passed
+            self._sent_at = [time + passed * self._period for time in self._sent_at]
+        if passed <= 0:
+            return
+        if self._starting:
+            observation, self._starting = cycle.start(*self._starting), None
+            self._sent_at, self._tick = [], self._clock() // self._period  # a reset takes time
+            self._due = self._tick + cycle.steps
+            self._send_out(observation)
+        elif not cycle.status:
+            self.timing.skipped_ticks += passed - 1
+            self._in_time |= self._answered and tick <= self._due
+            cycle.advance(1)
+            if tick >= self._due or cycle.status:
+                self._close_cycle()
+
+    def _close_cycle(self) -> None:
+        timing, steps = self.timing, self._cycle.steps
+        timing.cycles += 1
+        if self._tick >= self._due:  # else the episode's end cut it short, and nothing was due
+            skipped = (self._tick - self._due) // steps
+            timing.cycles += skipped
+            timing.skipped_cycles += skipped
+            timing.late_cycles += skipped + (not self._in_time)
+            period = self._clock() - self._sent_at[-1]
+            timing.period_error.add(to_seconds(abs(period - steps * self._period)))
+            self._due += (1 + skipped) * steps
+        self._send_out(self._cycle.observe())
+
+    def _send_out(self, observation: Observation) -> None:
+        self._answered = self._in_time = False
+        self._sent_at.append(self._clock())
+        self._publish(observation)
