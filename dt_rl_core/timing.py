@@ -55,7 +55,7 @@ class Timing:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Timing":
         times = (Histogram(**data[name]) for name in ("latency", "period_error"))
-        return cls(*(data[name] for name in COUNTS), *times)  # type: ignore[arg-type]
+        return cls(*(data[name] for name in COUNTS), *times)
 
     @property
     def late_fraction(self) -> float:

@@ -1,5 +1,6 @@
 """What the tests share: child processes, runs in this process, and a task with a known answer."""
 
+import importlib
 import json
 import os
 import signal
@@ -203,3 +204,9 @@ def call(spinner, kind, service, **fields):
         if spinner.spin_for(3, answer.done):
             return answer.result()
     raise AssertionError(f"{service} does not answer")
+
+
+def run_node(role, words):
+    """A node's `main`, for a process that was forked with its imports done."""
+    sys.argv[1:] = words
+    sys.exit(importlib.import_module(f"dt_rl_{role}.node").main())

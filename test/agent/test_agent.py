@@ -1,0 +1,57 @@
+"""What the acting side hands over when actions come late and episodes break."""
+
+import numpy as np
+import pytest
+
+from dt_rl_agent.agent import Agent
+from dt_rl_agent.experience import Position
+from dt_rl_agent.policies.actors import GaussianActor
+from dt_rl_core.records import Observation, Status
+from dt_rl_core.settings.validation import validate
+from support import Tiny, spec_of, train_on
+
+
+class Notebook:
+    def __init__(self):
+        self.actor = GaussianActor(np.float32([0, 0, 3]), (1, 1))  # far wider than the bounds
+        self.position, self.unfinished = Position(), []
+        self.transitions, self.episodes = [], []
+        self.store, self.log = self.transitions.append, self.episodes.append
+
+
+def seen(episode, step, *rest):
+    return Observation(
+        episode, step, np.float32([10 * episode + step]), 1.0 if step else 0.0, *rest
+    )
+
+
+def test_the_raw_action_in_force_and_the_time_that_passed_are_stored():
+    notebook = Notebook()
+    settings = validate({"dt": 0.064, "base_dt": 0.064, "gamma": 0.81})
+    agent = Agent(settings, spec_of(1, 1), notebook)
+    observations = (seen(0, 0), seen(0, 1, 4, -1), seen(0, 2, 2, 0), seen(0, 3, 8, 2))
+    sent = [agent.respond(each).values[0] for each in observations]
+    assert max(map(abs, sent)) > 1
+    assert [each.action.values[0] for each in notebook.transitions] == [0, sent[0], sent[2]]
+    assert [each.on_policy for each in notebook.transitions] == [False, False, True]
+    assert [each.discount for each in notebook.transitions] == pytest.approx([0.81, 0.9, 0.81**2])
+
+
+def test_no_transition_spans_a_fault_or_a_reset():
+    notebook = Notebook()
+    agent = Agent(validate({}), spec_of(1, 1), notebook)
+    for each in (
+        *(seen(0, 0), seen(0, 1, 1, 0), seen(0, 2, 1, 1, Status.DISCARDED)),
+        *(seen(1, 0), seen(1, 1, 1, 0, Status.TRUNCATED)),
+    ):
+        agent.respond(each)
+    spans = [(t.observation[0], t.next_observation[0], t.first) for t in notebook.transitions]
+    assert spans == [(0, 1, True), (10, 11, True)]
+    assert [episode.discarded for episode in notebook.episodes] == [True, False]
+    assert agent.position == (2, 1, 1)
+
+
+def test_a_latency_that_leaves_ppo_nothing_to_learn_from_is_named(capsys):
+    learner = train_on(Tiny(), action_delay=0.01, env_steps=20, batch_size=5, minibatch_size=5)
+    assert capsys.readouterr().out.count("no action took effect within its own cycle") == 1
+    assert learner.adam.steps == 0
