@@ -24,8 +24,7 @@ from dt_rl_agent.run.summary import SUMMARY_FILE
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.fields import about
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
@@ -42,9 +41,14 @@ class Costs(NamedTuple):
 
 
 def check(settings: Settings, stop: StopRequest) -> int:
-    """Prints its findings. Returns 1 if a real-time run would miss its δt."""
+    """Returns 1 if the arm is not ready, or a real-time δt would be missed."""
     choose_folder(settings)
     print(f"{title(settings)}: the settings are valid", flush=True)
+    if settings.robot != "simulated":
+        from dt_rl.preflight import preflight
+
+        if not preflight(settings, stop):
+            return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
     timing = costs and _real_time_trial(settings, stop)
     if not (costs and timing):
@@ -75,9 +79,9 @@ def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
 
 
 def _simulated(settings: Settings, **changes: Any) -> Settings:
-    """The same task and learner, with nothing that reaches outside a trial."""
-    outside = {name for name, field in FIELDS.items() if about(field).modes}
-    return validate(settings.model_dump(exclude={*outside, "output", "resume", "gui"}) | changes)
+    """The same task and learner, on no real robot: only what applies in every mode is kept."""
+    plain = validate(settings.in_mode("direct")).in_mode("realtime")
+    return validate(plain | {"output": "", "resume": "", "gui": False} | changes)
 
 
 class _Stopwatch:

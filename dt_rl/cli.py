@@ -61,8 +61,9 @@ def _dispatch(stop: StopRequest) -> int:
 
 
 def _settings(words: list[str]) -> "Settings":
-    from dt_rl.experiments import load_experiment, shipped
+    from dt_rl.experiments import load_experiment
     from dt_rl_core.settings.layering import parse_overrides
+    from dt_rl_core.shipped import shipped
 
     named = bool(words) and ":=" not in words[0] and not words[0].startswith("-")
     overrides = parse_overrides(words[named:])
@@ -73,6 +74,11 @@ def _settings(words: list[str]) -> "Settings":
 
 def _train(options: argparse.Namespace, stop: StopRequest) -> int:
     settings = _settings(options.words)
+    if settings.robot == "driver":
+        raise InputError(
+            "robot driver needs `ros2 launch`, which starts the driver; "
+            "or start the driver yourself, and use robot:=external"
+        )
     if settings.mode == "direct":
         from dt_rl.direct import train_direct
 

@@ -3,17 +3,25 @@
 import sys
 from pathlib import Path
 
+from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+)
 from launch.events.process import ProcessExited
+from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from dt_rl.experiments import load_experiment
-from dt_rl.plan import Executable, plan
+from dt_rl.plan import Executable, driver_arguments, plan
 from dt_rl.reference import describe
 from dt_rl.supervisor import GRACE, run_status
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.layering import parse_overrides
 
 NOT_SETTINGS = {"params_file", "launch-prefix", "launch-prefix-filter"}
@@ -48,11 +56,22 @@ def _start(context: LaunchContext, on_top: bool) -> list[Action]:
             overrides |= {name: typed[name] for name in typed if name not in NOT_SETTINGS}
         settings = load_experiment(given["params_file"], overrides)
         executables = plan(settings, given.get("ros_namespace", ""))
+        driver = [_driver(settings)] if settings.robot == "driver" else []
     except InputError as error:
         say(f"error: {error}")
         raise SystemExit(2) from None
     run = _Run(executables)
-    return [run.process(each) for each in executables]
+    return [*driver, *map(run.process, executables)]
+
+
+def _driver(settings: Settings) -> Action:
+    arguments = driver_arguments(settings)
+    try:
+        share = get_package_share_directory("ur_robot_driver")
+    except PackageNotFoundError:
+        raise InputError("robot driver needs the package ur_robot_driver; install it") from None
+    file = PythonLaunchDescriptionSource(str(Path(share, "launch", "ur_control.launch.py")))
+    return IncludeLaunchDescription(file, launch_arguments=arguments.items())
 
 
 class _Run:

@@ -7,6 +7,7 @@ from pydantic.fields import FieldInfo
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import about, allowed, as_text
+from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
 from dt_rl_core.settings.run import RunSettings
 
 PREAMBLE = """\
@@ -24,12 +25,12 @@ EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
 
 def groups() -> dict[str, dict[str, FieldInfo]]:
     """The settings of every run, then those of each algorithm."""
-    common = RunSettings.model_fields
+    common = RobotSettings.model_fields
     own = {
         f"algorithm:={name}": {k: v for k, v in model.model_fields.items() if k not in common}
         for name, model in ALGORITHMS.items()
     }
-    return {"Every run": common} | own
+    return {"Every run": RunSettings.model_fields} | own | {"Tasks on an arm": ROBOT_FIELDS}
 
 
 def describe(field: FieldInfo) -> str:

@@ -11,13 +11,21 @@ from dt_rl_core.process import STOP_SIGNALS, StopRequest, say
 
 PR_SET_PDEATHSIG = 1
 GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is killed
-FOLLOW = 5.0  # seconds for the others to follow the leader's goodbye by themselves
 
 
 def supervise(executables: list[Executable], stop: StopRequest, output: IO | None = None) -> int:
     """Returns the run's exit status. The children print to `output`, or else where we do."""
     children = [
-        (each, subprocess.Popen(each.command, stdout=output, stderr=output, preexec_fn=_tie))
+        (
+            each,
+            subprocess.Popen(
+                each.command,
+                stdout=output,
+                stderr=output,
+                start_new_session=each.apart,
+                preexec_fn=_tie,
+            ),
+        )
         for each in executables
     ]
     needed = [child for each, child in children if each.needed]
@@ -26,8 +34,6 @@ def supervise(executables: list[Executable], stop: StopRequest, output: IO | Non
         while not stop.requested and leader.poll() is None and not any(c.poll() for c in needed):
             time.sleep(0.05)
         first_failure = next((child.returncode for child in needed if child.poll()), 0)
-        if leader.poll() == 0:
-            _wait(needed, FOLLOW)
     finally:
         for _, child in children:
             child.terminate()

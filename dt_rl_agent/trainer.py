@@ -13,7 +13,7 @@ from dt_rl_agent.learners import make_learner
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
-from dt_rl_agent.run.episodes import EpisodeLog, logged_position, rewind_log
+from dt_rl_agent.run.episodes import EpisodeLog, logged_position, read_rows, rewind_log
 from dt_rl_agent.run.events import EventLog
 from dt_rl_agent.run.folder import owned_folder, replacing
 from dt_rl_agent.run.plots import plot_returns, plot_timing
@@ -102,7 +102,8 @@ class Trainer:
             self._ended = None
             if not episode.discarded:
                 self._show(episode)
-            if time.monotonic() >= self._next_checkpoint:
+            # After a fault the operator may well restart everything.
+            if episode.discarded or time.monotonic() >= self._next_checkpoint:
                 self._checkpoint([])
         return metrics is not None
 
@@ -116,6 +117,7 @@ class Trainer:
         summary = write_summary(
             self.folder,
             ending,
+            discarded_episodes=self.position.episodes - sum(1 for _ in read_rows(self.folder)),
             updates=self.learner.updates,
             update="fast" if self.learner.fast else "torch",
             wall_time=round(time.monotonic() - self._started, 3),

@@ -17,9 +17,9 @@ class StopRequest:
     Further signals change nothing: an impatient second Ctrl-C must not cut a checkpoint short.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, signals: tuple[signal.Signals, ...] = STOP_SIGNALS) -> None:
         self.requested = False
-        for number in STOP_SIGNALS:
+        for number in signals:
             if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # nohup
                 signal.signal(number, self._request)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # `dt-rl train` held them till now

@@ -15,15 +15,10 @@ from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timebase import steps_per_cycle
 from dt_rl_env.delay import DelayLine
+from dt_rl_env.robots.arm import Arm
+from dt_rl_env.robots.description import load_robot
+from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import find_task, make_task
-
-
-def with_env_period(settings: Settings) -> Settings:
-    """Fills in the task's own step, and refuses a δt that is off it."""
-    task = find_task(settings.task)
-    env_period = settings.env_period or task.env_period
-    steps_per_cycle(settings.dt, env_period, settings.task)
-    return settings.model_copy(update={"env_period": env_period})
 
 
 def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float, bool, bool, int]:
@@ -50,12 +45,18 @@ class ActionCycle:
         self._delay: DelayLine | None = None
 
     @classmethod
-    def of(cls, settings: Settings, render_mode: str | None = None) -> "ActionCycle":
-        settings = with_env_period(settings)
+    def of(
+        cls, settings: Settings, render_mode: str | None = None, arm: Arm | None = None
+    ) -> "ActionCycle":
+        """A task on an arm runs on `arm`, or else on a simulated one in this process."""
+        settings = for_task(settings)
         assert settings.env_period
         steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
+        more = (
+            {"robot": load_robot(settings), "arm": arm} if find_task(settings.task).on_arm else {}
+        )
         task = make_task(
-            settings.task, settings.env_period, "human" if settings.gui else render_mode
+            settings.task, settings.env_period, "human" if settings.gui else render_mode, **more
         )
         return cls(task, steps, settings.read_by("env"))
 

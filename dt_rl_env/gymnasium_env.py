@@ -21,6 +21,7 @@ class CycleEnv(gymnasium.Env):
         dt: float | None = None,
         env_period: float | None = None,
         render_mode: str | None = None,
+        robot_file: str = "",
     ) -> None:
         modes = self.metadata["render_modes"]
         if render_mode is not None and render_mode not in modes:
@@ -28,7 +29,9 @@ class CycleEnv(gymnasium.Env):
                 f"there is no render_mode {render_mode}; {suggest(render_mode, modes)}"
             )
         dt = find_task(task).dt if dt is None else dt
-        settings = validate({"task": task, "dt": dt, "env_period": env_period})
+        settings = validate(
+            {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
+        )
         self._cycle = ActionCycle.of(settings, render_mode)
         self.dt = settings.dt
         self.render_mode = render_mode

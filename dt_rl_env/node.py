@@ -1,6 +1,7 @@
 """The `env_node` executable."""
 
 import sys
+from contextlib import closing
 
 from dt_rl_core.process import StopRequest, run_main
 
@@ -14,18 +15,19 @@ def _run(stop: StopRequest) -> int:
     from dt_rl_core.ros.arguments import read_node_arguments
     from dt_rl_core.ros.graph import running_node
     from dt_rl_core.ros.parameters import declare_settings
-    from dt_rl_env.cycle import ActionCycle, with_env_period
-    from dt_rl_env.server import EnvServer
+    from dt_rl_env.cycle import ActionCycle
+    from dt_rl_env.robots.description import load_robot
+    from dt_rl_env.ros.live_arm import LiveArm
+    from dt_rl_env.ros.server import EnvServer
+    from dt_rl_env.task_settings import for_task, on_a_driver
 
     settings, ros_arguments = read_node_arguments("env", sys.argv[1:])
-    settings = with_env_period(settings)
-    cycle = ActionCycle.of(settings)
-    try:
-        with running_node("env", ros_arguments) as spinner:
-            declare_settings(spinner.node, settings, "env")
-            return EnvServer(spinner, cycle).serve(stop).exit_status
-    finally:
-        cycle.close()
+    settings = for_task(settings)
+    with running_node("env", ros_arguments) as spinner:
+        declare_settings(spinner.node, settings, "env")
+        arm = LiveArm(spinner, load_robot(settings), settings.dt) if on_a_driver(settings) else None
+        with closing(ActionCycle.of(settings, arm=arm.pilot if arm else None)) as cycle:
+            return EnvServer(spinner, cycle, arm).serve(stop).exit_status
 
 
 if __name__ == "__main__":

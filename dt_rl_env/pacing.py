@@ -1,13 +1,33 @@
 """Who moves the action cycle on: each action (lockstep), or a clock that waits for no one."""
 
 from collections.abc import Callable
+from typing import Protocol
 
-from dt_rl_core.records import Action, Observation
+from dt_rl_core.records import Action, Floats, Observation, Status
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_core.timing import Timing
 from dt_rl_env.cycle import ActionCycle
 
 Publish = Callable[[Observation], None]
+
+
+class Machine(Protocol):
+    """A physical robot behind the task: it takes time to reset, and it can fail."""
+
+    @property
+    def ready(self) -> bool:
+        """At its start, after `prepare`."""
+
+    @property
+    def running(self) -> bool:
+        """From the task's reset until `release`, or a fault."""
+
+    def prepare(self) -> None: ...
+
+    def engage(self, action: Floats) -> None:
+        """Follows an action from now on, without waiting for the next env step."""
+
+    def release(self) -> None: ...
 
 
 class Lockstep:
@@ -29,7 +49,14 @@ class Realtime:
     `clock` gives task time in nanoseconds; tick n is due at n env periods.
     """
 
-    def __init__(self, cycle: ActionCycle, publish: Publish, clock: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        cycle: ActionCycle,
+        publish: Publish,
+        clock: Callable[[], int],
+        machine: Machine | None = None,
+    ) -> None:
+        self._machine = machine
         self.timing = Timing()
         self._cycle, self._publish, self._clock = cycle, publish, clock
         self._period = to_ns(cycle.spec.settings["env_period"])
@@ -40,15 +67,19 @@ class Realtime:
 
     def start(self, episode: int, seed: int) -> None:
         self._starting = (episode, seed)
+        if self._machine:
+            self._machine.prepare()
 
     def send(self, action: Action) -> str | None:
         if not (dropped := self._cycle.send(action)):
+            if self._machine:
+                self._machine.engage(action.values)
             self.timing.latency.add(to_seconds(self._clock() - self._sent_at[action.step]))
             self._answered = action.step == self._cycle.step
         return dropped
 
     def tick(self) -> None:
-        """Call once each tick is due. However many have passed, this makes one env step."""
+        """Call once each tick is due. However many have passed, a simulator makes one step."""
         cycle, tick = self._cycle, self._clock() // self._period
         passed, self._tick = tick - self._tick, tick
         if passed < 0:  # a simulator's clock was set back
@@ -56,15 +87,23 @@ class Realtime:
             self._sent_at = [time + passed * self._period for time in self._sent_at]
         if passed <= 0:
             return
+        machine = self._machine
         if self._starting:
+            if machine and not machine.ready:
+                return
             observation, self._starting = cycle.start(*self._starting), None
             self._sent_at, self._tick = [], self._clock() // self._period  # a reset takes time
             self._due = self._tick + cycle.steps
             self._send_out(observation)
+        elif not cycle.status and machine and not machine.running:
+            cycle.status = Status.DISCARDED
+            self._send_out(cycle.observe())
         elif not cycle.status:
             self.timing.skipped_ticks += passed - 1
             self._in_time |= self._answered and tick <= self._due
-            cycle.advance(1)
+            cycle.advance(passed if machine else 1)  # a machine did not wait for us
+            if machine and cycle.status:
+                machine.release()
             if tick >= self._due or cycle.status:
                 self._close_cycle()
 

@@ -14,7 +14,8 @@ from dt_rl_core.settings.validation import validate
 def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
     """The settings come from the checkpoint, so they are those that the weights were made with."""
     checkpoint = load_checkpoint(folder)
-    return validate(checkpoint.settings | {"device": "cpu"}), checkpoint
+    in_process = validate(checkpoint.settings).in_mode("direct")  # and so never on a real robot
+    return validate(in_process | {"device": "cpu"}), checkpoint
 
 
 def load_actor(settings: Settings, checkpoint: Checkpoint, spec: Spec) -> Actor:

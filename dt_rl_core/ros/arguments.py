@@ -22,7 +22,9 @@ class NodeArguments(NamedTuple):
     for_ros: list[str]
 
 
-def read_node_arguments(role: str, argv: list[str]) -> NodeArguments:
+def read_node_arguments(
+    role: str, argv: list[str], defaults: dict[str, str] | None = None
+) -> NodeArguments:
     parser = argparse.ArgumentParser(
         description="A dt_rl node. `dt-rl train --help` lists the settings.", allow_abbrev=False
     )
@@ -47,7 +49,7 @@ def read_node_arguments(role: str, argv: list[str]) -> NodeArguments:
             readers = " or ".join(about(FIELDS[known_name(name)]).readers)
             raise InputError(f"{name} is not read by the {role} node; give it to the {readers}")
         overrides[name] = _unquoted(value)
-    settings = combine(merge(sections, nodes), overrides)
+    settings = combine((defaults or {}) | merge(sections, nodes), overrides)
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; start it with `dt-rl train`")
 

@@ -30,6 +30,11 @@ class EagerReader:
             subscription.callback(taken[0])
         return bool(taken)
 
+    def take_all(self) -> None:
+        """For a timer that must see every message so far, whatever the executor's order."""
+        while self.take():
+            pass
+
     def spin_once(self) -> None:
         """As the spinner's, but polls this subscription for a moment first."""
         start = now = time.monotonic()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import field_validator, model_validator
 
 from dt_rl_core.settings.fields import AnyCase, Count, Listed, Real, setting
-from dt_rl_core.settings.run import RunSettings
+from dt_rl_core.settings.robot import RobotSettings
 
 MAX_LAYERS = 8
 MAX_WIDTH = 1024
@@ -14,7 +14,7 @@ Widths = Annotated[tuple[Count, ...], Listed]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
 
 
-class Settings(RunSettings):
+class Settings(RobotSettings):
     """A whole run: what every learner has, and in a subclass what one adds."""
 
     gamma: Real = setting(0.99, "The discount γ of one cycle.", ge=0, le=1)

@@ -97,7 +97,7 @@ def _items(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     inner = value.strip().removeprefix("[").removesuffix("]").strip().removesuffix(",")
-    return inner.split(",") if inner else []
+    return [item.strip() for item in inner.split(",")] if inner else []
 
 
 Real = Annotated[float, BeforeValidator(lambda value: float(_decimal(value)))]

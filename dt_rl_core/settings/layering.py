@@ -9,7 +9,7 @@ from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.params_file import merge, read_sections
-from dt_rl_core.settings.run import RunSettings
+from dt_rl_core.settings.robot import RobotSettings
 from dt_rl_core.settings.validation import algorithm_of, known_name, validate
 
 PARAMS_FILE = "params.yaml"
@@ -33,7 +33,7 @@ def combine(from_files: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sett
     overrides = {known_name(name): value for name, value in overrides.items()}
     values = dict(from_files)
     if "algorithm" in overrides and algorithm_of(overrides) != algorithm_of(values):
-        dropped = [name for name in values if name not in RunSettings.model_fields]
+        dropped = [name for name in values if name not in RobotSettings.model_fields]
         if dropped:
             say(
                 f"note: algorithm:={algorithm_of(overrides)} drops the file's settings for "
@@ -60,17 +60,13 @@ def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
     stored = read_stored(folder)
     if "algorithm" in given:
         refuse_changes({"algorithm": algorithm_of(given)}, stored.model_dump(), folder)
-    mode = as_text(overrides.get("mode", stored.mode)).lower()
-    kept = {
-        name: value
-        for name, value in stored.model_dump(exclude_none=True).items()
-        if mode in (about(FIELDS[name]).modes or [mode])
-    }
+    kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
     identity = {name: given[name] for name in ("task", "resume") if name in given}
     settings = validate(kept | identity | overrides | {"output": str(folder)})
     refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
-    wanted = validate(settings.model_dump() | from_files | overrides)
-    for name in sorted(from_files.keys() - overrides.keys() - {"output"}):
+    unused = sorted(from_files.keys() - overrides.keys() - {"output", "mode"})
+    wanted = validate(settings.model_dump() | {name: from_files[name] for name in unused})
+    for name in unused:
         if getattr(wanted, name) != getattr(settings, name):
             say(
                 f"note: {name} stays at the run's {as_text(getattr(settings, name))}, "

@@ -22,6 +22,14 @@ WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
 
 
+def ros_name(name: str) -> str:
+    if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
+        raise ValueError(
+            "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
+        )
+    return name.rstrip("/") or name
+
+
 class RunSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -135,14 +143,7 @@ class RunSettings(BaseModel):
         modes=WITH_ROS,
     )
 
-    @field_validator("namespace")
-    @classmethod
-    def _is_ros_name(cls, name: str) -> str:
-        if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
-            raise ValueError(
-                "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
-            )
-        return name.rstrip("/") or name
+    _is_ros_name = field_validator("namespace")(ros_name)
 
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
@@ -156,6 +157,14 @@ class RunSettings(BaseModel):
         if self.use_sim_time and self.real_time_factor != 1:
             raise ValueError("with use_sim_time /clock sets the speed; leave real_time_factor out")
         return self
+
+    def in_mode(self, mode: str) -> dict[str, Any]:
+        """The values for the same run in `mode`: without those that have no effect there."""
+        fields = type(self).model_fields
+        values = self.model_dump() | {"mode": mode}
+        return {
+            name: v for name, v in values.items() if mode in (about(fields[name]).modes or [mode])
+        }
 
     def read_by(self, *readers: Reader) -> dict[str, Any]:
         """The values that any of `readers` takes, as plain data."""

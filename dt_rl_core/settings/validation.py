@@ -55,6 +55,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, A
     if not error["loc"]:
         return str(error["ctx"]["error"])
     name = str(error["loc"][0])
+    if error["type"] == "missing":
+        return f"{name} is missing: {model.model_fields[name].description}"
     field, typed = model.model_fields[name], as_text(values[name])
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
@@ -67,7 +69,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, A
     elif field.annotation is bool:
         problem = "must be true or false"
     else:
-        problem = "must be text"
+        problem = "must be text, or a list where it takes one"
     return f"{name} {_short(typed)} {problem}"
 
 

@@ -16,6 +16,7 @@ class Task(NamedTuple):
     implementation: str  # imported on first use, since PyBullet is slow to load
     env_period: float
     dt: float  # the Gymnasium env's default
+    on_arm: bool = False  # it also takes a `robot`, and may be given an `arm`
 
 
 TASKS = {
@@ -23,6 +24,7 @@ TASKS = {
     "double_pendulum": Task(
         "dt_rl/DoublePendulum-v0", "double_pendulum:DoublePendulum", 0.004, 0.016
     ),
+    "ur5_reacher": Task("dt_rl/UR5Reacher-v0", "arm_reacher:ArmReacher", 0.01, 0.04, on_arm=True),
 }
 
 
@@ -32,14 +34,17 @@ def find_task(name: str) -> Task:
     return TASKS[name]
 
 
-def make_task(name: str, env_period: float, render_mode: str | None = None) -> gymnasium.Env:
-    with _muted_stderr():  # PyBullet prints its build time as it loads
+def make_task(
+    name: str, env_period: float, render_mode: str | None = None, **more: object
+) -> gymnasium.Env:
+    with muted_stderr():
         task = resolve_name(f"{__name__}.{find_task(name).implementation}")
-    return task(env_period=env_period, render_mode=render_mode)
+    return task(env_period=env_period, render_mode=render_mode, **more)
 
 
 @contextmanager
-def _muted_stderr() -> Iterator[None]:
+def muted_stderr() -> Iterator[None]:
+    """For importing PyBullet, which prints its build time."""
     stderr, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nothing, 2)
     try:

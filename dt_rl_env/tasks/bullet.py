@@ -1,35 +1,23 @@
-"""What the PyBullet tasks share: a world of their own, one driven body and a camera."""
+"""What the tasks from pybullet_data share: one force-driven body, in a world of its own."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import gymnasium
-import numpy as np
 import pybullet
 import pybullet_data
-from numpy.typing import NDArray
 
-from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Floats
 from dt_rl_core.timebase import to_ns
+from dt_rl_env.world import BLUE, Camera, World
 
-WIDTH, HEIGHT = 480, 360
-BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
 
 # observation, summed reward, terminated, truncated, env steps made
 Held = tuple[Floats, float, bool, bool, int]
-
-
-class Camera(NamedTuple):
-    distance: float
-    yaw: float
-    pitch: float
-    target: tuple[float, float, float]
 
 
 class BulletTask(gymnasium.Env):
@@ -43,13 +31,12 @@ class BulletTask(gymnasium.Env):
     camera: ClassVar[Camera]
 
     def __init__(self, env_period: float, render_mode: str | None = None) -> None:
-        if render_mode == "human" and not os.environ.get("DISPLAY"):
-            raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
         self.render_mode = render_mode
         self._reward_scale = env_period / BASE_PERIOD
         self._episode_steps = -(-to_ns(self.episode_time) // to_ns(env_period))
         self._steps_left = 0
-        self._client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
+        self._world = World(render_mode, self.camera)
+        self._client = self._world.client
         pybullet.setGravity(0, 0, -self.gravity, self._client)
         pybullet.setPhysicsEngineParameter(
             fixedTimeStep=env_period,
@@ -79,11 +66,6 @@ class BulletTask(gymnasium.Env):
                 pybullet.removeBody(body, self._client)
         else:
             self._paint(self._body, BLUE)
-        if render_mode == "human":
-            pybullet.configureDebugVisualizer(
-                pybullet.COV_ENABLE_GUI, 0, physicsClientId=self._client
-            )
-            pybullet.resetDebugVisualizerCamera(*self.camera, self._client)
 
     @abstractmethod
     def hold(self, action: Floats, steps: int) -> Held:
@@ -117,33 +99,8 @@ class BulletTask(gymnasium.Env):
         for joint, position in zip(joints, positions, strict=True):
             pybullet.resetJointState(body, joint, position, 0.0, self._client)
 
-    def render(self) -> NDArray[np.uint8] | None:
-        if self.render_mode != "rgb_array":
-            return None
-        distance, yaw, pitch, target = self.camera
-        pixels = pybullet.getCameraImage(
-            WIDTH,
-            HEIGHT,
-            pybullet.computeViewMatrixFromYawPitchRoll(target, distance, yaw, pitch, 0, 2),
-            pybullet.computeProjectionMatrixFOV(50, WIDTH / HEIGHT, 0.05, 50),
-            renderer=pybullet.ER_TINY_RENDERER,
-            physicsClientId=self._client,
-        )[2]
-        return np.asarray(pixels, np.uint8).reshape(HEIGHT, WIDTH, 4)[..., :3]
+    def render(self) -> Any:
+        return self._world.render()
 
     def close(self) -> None:
-        if self._client >= 0 and pybullet.isConnected(self._client):
-            pybullet.disconnect(self._client)
-        self._client = -1  # PyBullet gives the number to the next world
-
-
-def start_state(options: dict[str, Any] | None, **drawn: NDArray) -> list[list[float]]:
-    """The drawn parts of a start state, each replaced by its reset option if there is one."""
-    for name, value in (options or {}).items():
-        if name not in drawn:
-            raise InputError(f"there is no reset option {name}; {suggest(name, drawn)}")
-        given = np.asarray(value, float)
-        if given.shape != drawn[name].shape or not np.isfinite(given).all():
-            raise InputError(f"{name} {value} must be {len(drawn[name])} finite numbers")
-        drawn[name] = given
-    return [part.tolist() for part in drawn.values()]
+        self._world.close()

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from dt_rl.experiments import load_experiment, shipped
+from dt_rl.experiments import load_experiment
 from dt_rl.reference import settings_page
+from dt_rl_core.shipped import shipped
 from support import ROOT, rows, summary, wait_for
 
 

@@ -9,7 +9,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle, hold
-from dt_rl_env.tasks import TASKS, make_task
+from dt_rl_env.tasks import TASKS
 
 every_task = pytest.mark.parametrize("name", TASKS)
 
@@ -127,7 +127,7 @@ def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
 
 @every_task
 def test_a_tasks_own_hold_equals_its_single_steps(name):
-    one, other = (make_task(name, TASKS[name].env_period) for _ in range(2))
+    one, other = (ActionCycle.of(validate({"task": name, "dt": 0.04})).task for _ in range(2))
 
     @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
     def check(seed, value, steps):

@@ -155,7 +155,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             "dt_rl_agent.client",
             "dt_rl_agent.trainer",
             "dt_rl_agent.learners.ppo",
-            "dt_rl_env.server",
+            "dt_rl_env.ros.server",
         ]
     )
     first = ActionCycle.of(validate({"dt": 0.1, "env_period": 0.1})).start(0, 0).values

@@ -47,15 +47,13 @@ class Monitor:
     def health_due(self) -> bool:
         return time.monotonic() >= self._next_health
 
-    def show_health(self, state: str, trouble: str) -> None:
+    def show_health(self, state: str, trouble: str, figures: dict[str, object]) -> None:
         """`trouble` is also printed, when it is new."""
         self._next_health = time.monotonic() + HEALTH_EVERY
         if trouble and trouble != self._trouble:
             say(f"env: {trouble}")
         self._trouble = trouble
-        figures: dict[str, object] = {
-            f"dropped_{cause}_actions": n for cause, n in self._dropped.items()
-        }
+        figures |= {f"dropped_{cause}_actions": n for cause, n in self._dropped.items()}
         if self._timing:
             self._timings.publish(self.timing_message())
             figures |= self._timing.verdict(self._settings["dt"])

@@ -2,6 +2,7 @@
 
 import gc
 import uuid
+from contextlib import nullcontext
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import StopRequest, say
@@ -11,15 +12,16 @@ from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.monitor import Monitor
 from dt_rl_env.pacing import Lockstep, Realtime
-from dt_rl_env.ticker import Ticker
+from dt_rl_env.ros.live_arm import LiveArm
+from dt_rl_env.ros.monitor import Monitor
+from dt_rl_env.ros.ticker import Ticker
 from dt_rl_msgs import msg, srv
 
 
 class EnvServer:
-    def __init__(self, spinner: Spinner, cycle: ActionCycle) -> None:
-        self._spinner, self._cycle = spinner, cycle
+    def __init__(self, spinner: Spinner, cycle: ActionCycle, arm: LiveArm | None) -> None:
+        self._spinner, self._cycle, self._arm = spinner, cycle, arm
         node = spinner.node
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
@@ -37,7 +39,9 @@ class EnvServer:
         self._ticker: Ticker | None = None
         if cycle.spec.settings["mode"] == "realtime":
             self._ticker = Ticker(node, cycle.spec.settings, self._on_tick)
-            self._pace = Realtime(cycle, self._publish, self._ticker.now)
+            self._pace = Realtime(
+                cycle, self._publish, self._ticker.now, arm.pilot if arm else None
+            )
             self._monitor.watch(self._pace.timing)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         node.create_service(srv.StartEpisode, "start_episode", self._on_start)
@@ -47,7 +51,7 @@ class EnvServer:
     def serve(self, stop: StopRequest) -> Ending:
         """Until the run ends, on either side."""
         gc.freeze()  # a full collection of all that has been loaded would cost several ticks
-        with self._agent.parting_on_error():
+        with self._agent.parting_on_error(), self._arm.stopping() if self._arm else nullcontext():
             service = self._spinner.node.resolve_service_name("start_episode")
             self._spinner.wait(
                 lambda: self._asked or stop.requested,
@@ -57,7 +61,7 @@ class EnvServer:
             while not (stop.requested or self._agent.ending):
                 (self._spinner if self._ticker or self._cycle.status else self._reader).spin_once()
                 self._look_around()
-        self._serving = False
+            self._serving = False
         ending = self._agent.ending or Ending(Outcome.INTERRUPTED)
         ending = self._agent.part(ending, self._monitor.timing_message())
         if self._agent.died:
@@ -76,11 +80,13 @@ class EnvServer:
         self._agent.watch()
         if self._monitor.health_due():
             state = "running" if self._agent.id else "waiting for an agent"
-            self._monitor.show_health(state, self._ticker.stall() if self._ticker else "")
+            if self._arm:
+                self._monitor.show_health(state, self._arm.trouble(), self._arm.figures())
+            else:
+                self._monitor.show_health(state, self._ticker.stall() if self._ticker else "", {})
 
     def _on_tick(self) -> None:
-        while self._reader.take():  # an action that is here counts, whatever the executor's order
-            pass
+        self._reader.take_all()
         if self._serving and isinstance(self._pace, Realtime):
             self._pace.tick()
 

@@ -1,0 +1,26 @@
+"""The `guard_node` executable."""
+
+import signal
+import sys
+
+from dt_rl_core.process import StopRequest, run_main
+
+
+def main() -> int:
+    return run_main(_run)
+
+
+def _run(stop: StopRequest) -> int:
+    hangup = StopRequest((signal.SIGHUP,))
+    for number in (signal.SIGTSTP, signal.SIGTTOU, signal.SIGQUIT):  # Ctrl-Z must not stop us too
+        signal.signal(number, signal.SIG_IGN)
+    from dt_rl_env.ros.arm_node import arm_node
+    from dt_rl_env.ros.guard_post import GuardPost
+
+    with arm_node("guard", ("simulated", "external", "driver")) as (spinner, robot):
+        GuardPost(spinner, robot, stop).stand(hangup)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

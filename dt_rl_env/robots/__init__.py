@@ -1,0 +1,1 @@
+"""Arms and their safety, free of ROS."""

@@ -1,0 +1,93 @@
+"""What we know of a driver from its topics, and what of that forbids motion."""
+
+from collections.abc import Mapping, Sequence
+from math import inf, isfinite
+
+from dt_rl_env.robots.description import Robot
+from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.safety import SILENCE
+
+NEAR_HOME = 0.1  # rad, for every joint
+
+
+class DriverView:
+    """Times are seconds on the steady clock: a frozen driver's own stamps stay fresh."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        self.angles: Vector = robot.home
+        self.speeds: Vector = [0.0] * len(robot.joints)
+        self.state_time, self.states = -inf, 0
+        self.program_running: bool | None = None  # None until the driver says
+        self.speed_scaling: float | None = None  # percent
+        self.controller_state: str | None = None
+        self.rivals: list[str] = []  # other nodes that publish commands
+        self.listeners = 0  # of commands
+        self._other_joints: Sequence[str] = ()
+
+    def on_joint_state(
+        self, names: Sequence[str], angles: Vector, speeds: Vector, now: float
+    ) -> None:
+        """By name: the order is not the controller's, and other robots may share the topic."""
+        if not set(self.robot.joints) <= set(names) or not len(names) == len(angles) == len(speeds):
+            self._other_joints = names
+            return
+        order = [names.index(joint) for joint in self.robot.joints]
+        angles, speeds = [angles[i] for i in order], [speeds[i] for i in order]
+        if isfinite(sum(angles) + sum(speeds)):
+            self.angles, self.speeds, self.state_time = angles, speeds, now
+            self.states += 1
+
+    def on_controllers(self, activity: Mapping[str, str]) -> None:
+        if activity_of := activity.get(f"{self.robot.controller}.state"):
+            self.controller_state = activity_of
+
+    @property
+    def distance_from_home(self) -> float:
+        return max(abs(now - home) for now, home in zip(self.angles, self.robot.home, strict=True))
+
+    def problems(self, now: float) -> list[str]:
+        """Each reason not to move, with its fix."""
+        robot, found = self.robot, []
+        if not self.states and self._other_joints:
+            found.append(
+                f"{robot.joint_states_topic} has {', '.join(self._other_joints)}, "
+                f"and we need positions and velocities of {', '.join(robot.joints)}; check tf_prefix"
+            )
+        elif not self.states:
+            found.append(
+                f"nothing comes on {robot.joint_states_topic}; start the driver, and check "
+                "ROS_DOMAIN_ID and driver_namespace"
+            )
+        elif now - self.state_time > SILENCE:
+            found.append(
+                f"{robot.joint_states_topic} has gone stale; check the driver and its link"
+            )
+        if robot.program_topic and not self.program_running:
+            found.append(
+                "the robot's program is not running; clear any protective stop and play External "
+                "Control (with the driver's mock hardware, give use_mock_hardware:=true)"
+            )
+        if robot.speed_scaling_topic and self.speed_scaling is None:
+            found.append(f"nothing comes on {robot.speed_scaling_topic}; start its broadcaster")
+        elif robot.speed_scaling_topic and not (self.speed_scaling or 0) > 0:
+            found.append("speed scaling is 0, so the robot is paused or stopped; press Play")
+        if self.controller_state not in (None, "active") or not self.listeners:
+            found.append(
+                f"{robot.controller} is not active on {robot.command_topic}; launch the driver "
+                f"with initial_joint_controller:={robot.controller}"
+            )
+        if self.rivals:
+            found.append(
+                f"{', '.join(self.rivals)} also publishes on {robot.command_topic}; stop it"
+            )
+        return found
+
+    def slowed(self) -> str:
+        """A warning, or else empty."""
+        if self.speed_scaling and self.speed_scaling < 99:
+            return (
+                f"speed scaling is {self.speed_scaling:.0f}%, so the arm is slower than the agent "
+                "asks; set the speed slider to 100%"
+            )
+        return ""

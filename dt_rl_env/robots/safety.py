@@ -1,0 +1,92 @@
+"""Between any wish and the arm: limits on speed and acceleration, and braking before a bound.
+
+A command goes out only if the arm could keep it for `REACTION` and then still stop inside its
+joint limits and its box. Braking keeps the direction in joint space, so the way to a stop is a
+straight line, and braking is always a part of a line that has already been found safe.
+"""
+
+from math import ceil, isfinite
+
+from dt_rl_env.robots.description import Robot
+from dt_rl_env.robots.kinematics import Vector
+
+SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
+REACTION = 0.2  # seconds from a fault to the start of braking, at the most
+JOINT_MARGIN = 0.02  # rad. The margins cover a creep that goes unnoticed, and the sag below.
+BOX_MARGIN = 0.02  # m
+SAG = 0.004  # m by which the tip's curve may stray between two points that we test
+
+
+def ramp(current: Vector, wanted: Vector, step: float) -> list[float]:
+    """Straight toward `wanted`, with no joint changing by more than `step`."""
+    gap = max([abs(to - now) for now, to in zip(current, wanted, strict=True)])
+    if gap <= step:
+        return list(wanted)
+    return [now + (to - now) * step / gap for now, to in zip(current, wanted, strict=True)]
+
+
+def brake(current: Vector, robot: Robot, seconds: float) -> list[float]:
+    return ramp(current, [0.0] * len(current), robot.stop_acceleration * seconds)
+
+
+class SafetyFilter:
+    def __init__(self, robot: Robot) -> None:
+        self.command = [0.0] * len(robot.joints)  # the last that went out
+        self._robot = robot
+        self._stride = (8 * SAG / robot.kinematics.reach) ** 0.5  # rad, summed over the joints
+
+    def stop(self, seconds: float) -> list[float]:
+        self.command = brake(self.command, self._robot, seconds)
+        return self.command
+
+    def follow(self, wanted: Vector, angles: Vector, seconds: float) -> list[float]:
+        """The next command, `seconds` after the last: as near to `wanted` as is safe."""
+        robot = self._robot
+        sane = len(wanted) == len(angles) == len(self.command)
+        if not (sane and isfinite(sum(wanted) + sum(angles))):
+            return self.stop(seconds)
+        fastest = max(map(abs, wanted))
+        if fastest > robot.max_speed:
+            wanted = [speed / fastest * robot.max_speed for speed in wanted]
+        # Failing the whole wish, the wish less one joint: the arm slides along a bound.
+        for dropped in (None, *(joint for joint, speed in enumerate(wanted) if speed)):
+            goal = [0.0 if joint == dropped else speed for joint, speed in enumerate(wanted)]
+            command = ramp(self.command, goal, robot.max_acceleration * seconds)
+            if self._can_stop(command, angles):
+                self.command = command
+                return command
+        return self.stop(seconds)
+
+    def _can_stop(self, command: Vector, angles: Vector) -> bool:
+        """An arm that is already inside a margin, or past it, may go no deeper."""
+        robot = self._robot
+        time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
+        for angle, speed, low, high in zip(angles, command, robot.lower, robot.upper, strict=True):
+            end = angle + speed * time
+            if (speed < 0 and end < low + JOINT_MARGIN) or (
+                speed > 0 and end > high - JOINT_MARGIN
+            ):
+                return False
+        tip, here = robot.kinematics.tip, robot.kinematics.tip(angles)
+        lows = [
+            min(low + BOX_MARGIN, now) for low, now in zip(robot.workspace_low, here, strict=True)
+        ]
+        highs = [
+            max(top - BOX_MARGIN, now) for top, now in zip(robot.workspace_high, here, strict=True)
+        ]
+        room = min(
+            min(now - low, top - now) for low, now, top in zip(lows, here, highs, strict=True)
+        )
+        count = ceil(sum(map(abs, command)) * time / self._stride)
+        times = [time * point / count for point in range(count, 0, -1)]
+        if room < SAG:  # so that it cannot creep outward through a dip between two points
+            times.append(1 / robot.rate)
+        for then in times:
+            x, y, z = tip(
+                [angle + speed * then for angle, speed in zip(angles, command, strict=True)]
+            )
+            if not (
+                lows[0] <= x <= highs[0] and lows[1] <= y <= highs[1] and lows[2] <= z <= highs[2]
+            ):
+                return False
+        return True

@@ -1,0 +1,102 @@
+"""The env node's link to an arm: the pilot's timer, the guard and the operator's services."""
+
+import time
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
+from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
+
+from dt_rl_core.ros.eager import EagerReader
+from dt_rl_core.ros.graph import FIRST_NOTICE, Spinner
+from dt_rl_env.robots.description import Robot
+from dt_rl_env.robots.pilot import Pilot
+from dt_rl_env.ros.driver_topics import COMMANDS, DriverTopics, command_message
+from dt_rl_msgs import msg
+
+SURVEY_EVERY = 0.5  # seconds
+ZEROS_FOR = 0.05  # seconds of zero commands before we leave
+
+
+class LiveArm:
+    def __init__(self, spinner: Spinner, robot: Robot, dt: float) -> None:
+        self._spinner, self._robot, node = spinner, robot, spinner.node
+        self._driver = DriverTopics(spinner, robot)
+        self.pilot = Pilot(self._driver.view, dt, time.monotonic)
+        self._born, self._next_survey = time.monotonic(), 0.0
+        self._commands = node.create_publisher(Float64MultiArray, robot.command_topic, COMMANDS)
+        self._heartbeats = node.create_publisher(msg.ArmHeartbeat, "arm_heartbeat", COMMANDS)
+        guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
+        self._guard = EagerReader(spinner, guard)
+        node.create_service(Trigger, "pause", self._on_pause)
+        node.create_service(Trigger, "resume", self._on_resume)
+        node.create_timer(1 / robot.rate, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """However the block ends, the arm is brought to rest first."""
+        try:
+            yield
+        finally:
+            self.pilot.halt("the run is ending")
+            while not self.pilot.at_rest:  # without the executor, which may be what failed
+                time.sleep(1 / self._robot.rate)
+                self._tick()
+            self._spinner.spin_for(ZEROS_FOR, lambda: False)
+            self._commands.wait_for_all_acked(Duration(seconds=0.5))
+
+    def trouble(self) -> str:
+        """What an operator should know or do, or else empty."""
+        pilot, name = self.pilot, self._spinner.node.resolve_service_name
+
+        def call(service: str) -> str:
+            return f"ros2 service call {name(service)} std_srvs/srv/Trigger"
+
+        if pilot.fault:
+            return (
+                f"the arm is stopped: {pilot.fault}. What was learned is kept. To go on:\n"
+                "  1. Make sure that nobody and nothing is within the arm's reach.\n"
+                "  2. After a pause or a protective stop: remove the cause, unlock the robot and "
+                "play its program (headless: resend_robot_program).\n"
+                f"  3. If the guard is latched: {call('rearm')}\n"
+                f"  4. {call('resume')}"
+            )
+        if pilot.waiting and time.monotonic() > self._born + FIRST_NOTICE:
+            return f"waiting to move: {pilot.waiting}"
+        return pilot.notice or self._driver.view.slowed()
+
+    def figures(self) -> dict[str, object]:
+        phase = "stopped" if self.pilot.fault else self.pilot.phase.value
+        return {"arm": phase, "speed_scaling": self._driver.view.speed_scaling}
+
+    def _tick(self) -> None:
+        self._driver.states.take_all()  # so that our own stall is not blamed on them
+        self._guard.take_all()
+        command = self.pilot.tick()
+        # The guard hears of a command first, so that it never misses one that it must undo.
+        self._heartbeats.publish(msg.ArmHeartbeat(velocities=array("d", command or ())))
+        if command:
+            self._commands.publish(command_message(command))
+        if time.monotonic() > self._next_survey:
+            self._next_survey = time.monotonic() + SURVEY_EVERY
+            self._driver.survey(ours=(self._spinner.node.get_name(), "guard"))
+
+    def _on_guard(self, message: msg.GuardState) -> None:
+        objection = message.objection
+        if message.command_topic != self._driver.command_topic:
+            objection = (
+                f"the guard would stop {message.command_topic}, not {self._driver.command_topic}; "
+                "give it the env node's robot settings"
+            )
+        self.pilot.on_guard(objection)
+
+    def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self.pilot.halt("the operator paused it")
+        return Trigger.Response(success=True, message="stopping")
+
+    def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        refusal = self.pilot.resume()
+        return Trigger.Response(success=not refusal, message=refusal or "the arm will move")
