@@ -29,7 +29,7 @@ from dt_rl_core.settings.validation import validate
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
 
-TRIAL_TIME = 6.0  # seconds
+TRIAL_TIME, TRIAL_LIMIT = 6.0, 120.0  # seconds
 TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
 MARGIN = 1.5  # a long run meets worse moments than a short trial
 
@@ -128,6 +128,17 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
     return Costs(inference, median(times[1:]), float(np.diff(cycles).mean()))
 
 
+class _Deadline:
+    """On a machine that stalls, a simulated arm stops and would wait for an operator."""
+
+    def __init__(self, stop: StopRequest) -> None:
+        self._stop, self._end = stop, time.monotonic() + TRIAL_LIMIT
+
+    @property
+    def requested(self) -> bool:
+        return self._stop.requested or time.monotonic() > self._end
+
+
 def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
     """The real nodes and learner, on a private namespace, for a few seconds."""
     assert settings.env_period
@@ -138,10 +149,10 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         trial = _simulated(
             settings, mode="realtime", dt=dt, base_dt=dt, env_steps=steps, output=folder
         )
-        status = supervise(plan(trial, private_namespace()), stop, output=log)
-        if status == 130:
+        status = supervise(plan(trial, private_namespace()), _Deadline(stop), output=log)
+        if stop.requested:
             return None
         if status:
             log.seek(0)
-            raise RunError(f"the real-time trial failed:\n{log.read()}")
+            raise RunError(f"the real-time trial did not finish:\n{log.read()}")
         return json.loads((folder / SUMMARY_FILE).read_text())["timing"]

@@ -55,6 +55,13 @@ def _dispatch(stop: StopRequest) -> int:
         "RUN [name:=value ...] [--json]",
         settings_help(EVALUATION),
     )
+    add(
+        "call",
+        _call,
+        "Call an arm's pause, resume or rearm service",
+        "/NAMESPACE/SERVICE",
+        "It is `ros2 service call SERVICE std_srvs/srv/Trigger`, for an install without `ros2`.",
+    )
     options, words = parser.parse_known_args()
     options.words = words
     return options.job(options, stop)
@@ -107,6 +114,14 @@ def _check(options: argparse.Namespace, stop: StopRequest) -> int:
     from dt_rl.check import check
 
     return check(settings, stop)
+
+
+def _call(options: argparse.Namespace, stop: StopRequest) -> int:
+    if len(options.words) != 1:
+        raise InputError("name one service, such as /lab/resume")
+    from dt_rl.service_call import call_trigger
+
+    return call_trigger(options.words[0], stop)
 
 
 def _evaluate(options: argparse.Namespace, stop: StopRequest) -> int:

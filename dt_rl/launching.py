@@ -86,7 +86,8 @@ class _Run:
             cmd=executable.command,
             name=executable.name,
             output="screen",
-            sigterm_timeout=str(GRACE / 2),
+            # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
+            sigterm_timeout=str(1 if executable.apart else GRACE / 2),
             sigkill_timeout=str(GRACE / 2),
             on_exit=lambda event, context: self._on_exit(executable, event),
         )
@@ -95,9 +96,8 @@ class _Run:
         self._running -= 1
         if executable.leads:
             self._leader = event.returncode
-        failed = executable.needed and event.returncode
-        if failed and not self._first_failure:
+        if executable.needed and not self._first_failure:
             self._first_failure = event.returncode
         if not self._running and (status := run_status(self._leader, self._first_failure)):
             raise SystemExit(status)
-        return [Shutdown(reason=f"{executable.name} ended")] if executable.leads or failed else []
+        return [Shutdown(reason=f"{executable.name} ended")] if executable.needed else []

@@ -25,8 +25,9 @@ class Executable(NamedTuple):
 
     @property
     def command(self) -> list[str]:
-        # -P keeps a user's files in the working directory from shadowing our imports.
-        return [sys.executable, "-P", "-m", self.module, *self.arguments]
+        """It stops when its launcher dies. -P keeps a user's files from shadowing our imports."""
+        tied = ["setpriv", "--pdeathsig", "TERM", *(["setsid"] if self.apart else [])]
+        return [*tied, sys.executable, "-P", "-m", self.module, *self.arguments]
 
 
 def private_namespace() -> str:

@@ -20,24 +20,19 @@ def preflight(settings: Settings, stop: StopRequest) -> bool:
         driver = DriverTopics(spinner, robot)
         view = driver.view
         spinner.spin_for(DISCOVERY, lambda: view.states or stop.requested)
-        before, start = view.states, time.monotonic()
         spinner.spin_for(LISTENING, lambda: stop.requested)
-        rate = (view.states - before) / (time.monotonic() - start)
         driver.survey(ours=("guard",))
         driver.states.take_all()
         problems = view.problems(time.monotonic())
-    if view.states and rate < 0.5 * robot.rate:
-        problems.append(
-            f"joint states come at {rate:.0f} Hz, not the robot file's {robot.rate:g}; "
-            "check ur_type, and the load on the driver's host"
-        )
+    if view.states and view.rate < 0.5 * robot.rate:
+        problems.append(view.wrong_rate())
     for problem in problems:
         print(f"PROBLEM  {problem}")
     for warning in filter(None, _warnings(view)):
         print(f"warning  {warning}")
     if view.states:
         tip = ", ".join(f"{value:.3f}" for value in robot.kinematics.tip(view.angles))
-        print(f"joint states at {rate:.0f} Hz; the tip is at ({tip}) m in the task's frame")
+        print(f"joint states at {view.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame")
     print("the arm is NOT ready" if problems else "the arm is ready", flush=True)
     return not problems
 

@@ -1,19 +1,17 @@
 """Runs a plan's executables as child processes, and leaves none behind."""
 
-import ctypes
 import signal
 import subprocess
 import time
 from typing import IO
 
 from dt_rl.plan import Executable
-from dt_rl_core.process import STOP_SIGNALS, StopRequest, say
+from dt_rl_core.process import STOP_SIGNALS, Stop, say
 
-PR_SET_PDEATHSIG = 1
 GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is killed
 
 
-def supervise(executables: list[Executable], stop: StopRequest, output: IO | None = None) -> int:
+def supervise(executables: list[Executable], stop: Stop, output: IO | None = None) -> int:
     """Returns the run's exit status. The children print to `output`, or else where we do."""
     children = [
         (
@@ -22,8 +20,7 @@ def supervise(executables: list[Executable], stop: StopRequest, output: IO | Non
                 each.command,
                 stdout=output,
                 stderr=output,
-                start_new_session=each.apart,
-                preexec_fn=_tie,
+                preexec_fn=_hold_signals,
             ),
         )
         for each in executables
@@ -31,12 +28,13 @@ def supervise(executables: list[Executable], stop: StopRequest, output: IO | Non
     needed = [child for each, child in children if each.needed]
     leader = next(child for each, child in children if each.leads)
     try:
-        while not stop.requested and leader.poll() is None and not any(c.poll() for c in needed):
+        while not stop.requested and all(child.poll() is None for child in needed):
             time.sleep(0.05)
         first_failure = next((child.returncode for child in needed if child.poll()), 0)
     finally:
         for _, child in children:
             child.terminate()
+            child.send_signal(signal.SIGCONT)
         _wait(needed, GRACE)
         for _, child in children:
             child.kill()
@@ -60,7 +58,6 @@ def _wait(children: list[subprocess.Popen], seconds: float) -> None:
         time.sleep(0.02)
 
 
-def _tie() -> None:
-    """In the child: stop if the launcher dies, and hold signals until our handlers are in place."""
+def _hold_signals() -> None:
+    """In the child, until its own handlers are in place."""
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -3,12 +3,14 @@
 With `train`, this is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
 """
 
+from collections import deque
 from typing import Protocol
 
 from dt_rl_agent.experience import Choice, Episode, Position, Transition
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import RunError
+from dt_rl_core.process import Stop
 from dt_rl_core.records import NO_ACTION, Action, Ending, Observation, Outcome, Spec, Status
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
@@ -21,11 +23,6 @@ class Env(Protocol):
     def start(self, episode: int, seed: int) -> Observation | Ending: ...
     def send(self, action: Action) -> object: ...
     def receive(self) -> Observation | Ending: ...
-
-
-class Stop(Protocol):
-    @property
-    def requested(self) -> bool: ...
 
 
 class Learning(Protocol):
@@ -48,6 +45,9 @@ class Agent:
         self._env_period = to_ns(spec.settings["env_period"])
         self._cycle_steps = to_ns(settings.dt) // self._env_period
         self._neutral = Choice(spec.neutral_action, 0.0, 0)
+        # A robot notices a fault late, so its latest cycles wait until they are known to be good.
+        self._doubt = -(-to_ns(spec.fault_delay) // to_ns(settings.dt))
+        self._doubtful: deque[Transition] = deque()
 
     def train(self, env: Env, stop: Stop) -> Ending:
         while self.position.env_steps < self._settings.env_steps:
@@ -68,6 +68,7 @@ class Agent:
     def respond(self, seen: Observation) -> Action | None:
         """The answer to an observation; None at an episode's end."""
         if seen.status is Status.DISCARDED:
+            self._doubtful.clear()
             self._end_episode(seen)
             return None
         _require_finite(seen, "observation", sum(seen.values.tolist()), seen.values)
@@ -79,7 +80,9 @@ class Agent:
             self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
-            self._learning.store(self._transition(seen))
+            self._doubtful.append(self._transition(seen))
+            while len(self._doubtful) > (0 if seen.status else self._doubt):
+                self._learning.store(self._doubtful.popleft())
         self._previous = seen.values
         self._return += seen.reward
         self._env_steps += seen.env_steps

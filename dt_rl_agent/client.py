@@ -30,7 +30,7 @@ def run_agent(settings: Settings, ros_arguments: list[str], stop: StopRequest) -
         if settings.mode == "realtime":
             learner = stack.enter_context(closing(LearnerProcess()))
         spinner = stack.enter_context(running_node("agent", ros_arguments))
-        declare_settings(spinner.node, forced, "agent")
+        declare_settings(spinner.node, forced, forced.read_by("agent"))
         client = EnvClient(spinner, settings.dt, stop)
         stack.enter_context(client.env.parting_on_error())
         spec = client.connect()

@@ -1,14 +1,22 @@
 """How every dt_rl executable takes a signal, and how it reports its end."""
 
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from typing import Protocol
 
 from dt_rl_core.errors import InputError, RunError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Stop(Protocol):
+    @property
+    def requested(self) -> bool: ...
 
 
 class StopRequest:
@@ -32,6 +40,16 @@ def say(text: str) -> None:
     """A line for the user, beside the results on standard output."""
     with suppress(OSError):  # a closed terminal is no reason to lose a run
         print(text, file=sys.stderr, flush=True)
+
+
+def say_aside(text: str) -> None:
+    """As `say`, from a control loop: a terminal can block a writer for ever (Ctrl-S, ssh)."""
+
+    def write() -> None:
+        with suppress(OSError):
+            os.write(sys.stderr.fileno(), f"{text}\n".encode())
+
+    threading.Thread(target=write, daemon=True).start()
 
 
 def run_main(job: Callable[[StopRequest], int]) -> int:

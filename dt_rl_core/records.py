@@ -21,6 +21,7 @@ class Spec:
     action_low: Floats
     action_high: Floats
     settings: dict[str, Any]
+    fault_delay: float = 0.0  # seconds for which a fault can go unnoticed
 
     @property
     def observation_size(self) -> int:

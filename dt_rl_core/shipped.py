@@ -22,6 +22,6 @@ def find_file(name: str, kind: str, subfolder: str = "") -> Path:
     path, known = Path(name).expanduser(), shipped(subfolder)
     if os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
         return path
-    if found := known.get(name.lower().removesuffix(".yaml")):
+    if found := known.get(name.lower()):
         return found
     raise InputError(f"there is no {kind} or file {name}; {suggest(path.stem, known)}")

@@ -17,6 +17,7 @@ from dt_rl_core.timebase import steps_per_cycle
 from dt_rl_env.delay import DelayLine
 from dt_rl_env.robots.arm import Arm
 from dt_rl_env.robots.description import load_robot
+from dt_rl_env.robots.safety import REACTION
 from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import find_task, make_task
 
@@ -34,12 +35,14 @@ def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float
 class ActionCycle:
     """`start`, then `send` and `receive` in turn; or `advance` and `observe` on a timer."""
 
-    def __init__(self, task: gymnasium.Env, steps: int, settings: dict) -> None:
+    def __init__(
+        self, task: gymnasium.Env, steps: int, settings: dict, fault_delay: float = 0.0
+    ) -> None:
         self.task, self.steps = task, steps
         self._hold = getattr(task, "hold", partial(hold, task))
         seen, taken = task.observation_space, task.action_space
         assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
-        self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings)
+        self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings, fault_delay)
         self.episode, self.step = -1, 0
         self.status = Status.TRUNCATED  # no episode is running
         self._delay: DelayLine | None = None
@@ -58,7 +61,7 @@ class ActionCycle:
         task = make_task(
             settings.task, settings.env_period, "human" if settings.gui else render_mode, **more
         )
-        return cls(task, steps, settings.read_by("env"))
+        return cls(task, steps, settings.read_by("env"), REACTION if arm else 0.0)
 
     def start(self, episode: int, seed: int) -> Observation:
         reset_seed = int(generator(seed, Stream.RESET, episode).integers(2**63))

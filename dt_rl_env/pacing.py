@@ -95,15 +95,17 @@ class Realtime:
             self._sent_at, self._tick = [], self._clock() // self._period  # a reset takes time
             self._due = self._tick + cycle.steps
             self._send_out(observation)
-        elif not cycle.status and machine and not machine.running:
-            cycle.status = Status.DISCARDED
-            self._send_out(cycle.observe())
         elif not cycle.status:
             self.timing.skipped_ticks += passed - 1
             self._in_time |= self._answered and tick <= self._due
-            cycle.advance(passed if machine else 1)  # a machine did not wait for us
-            if machine and cycle.status:
-                machine.release()
+            if not machine:
+                cycle.advance(1)
+            elif not machine.running:
+                cycle.status = Status.DISCARDED
+            else:
+                cycle.advance(passed)  # it did not wait for us
+                if cycle.status:
+                    machine.release()
             if tick >= self._due or cycle.status:
                 self._close_cycle()
 

@@ -4,6 +4,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot import ROBOT_FIELDS
+from dt_rl_core.shipped import find_file
 from dt_rl_core.timebase import steps_per_cycle
 from dt_rl_env.robots.description import load_robot
 from dt_rl_env.tasks import find_task
@@ -31,4 +32,8 @@ def for_task(settings: Settings) -> Settings:
             )
     if task.on_arm:
         load_robot(settings)
-    return settings.model_copy(update={"env_period": env_period})
+    # A stored run must find these very limits again, from any working directory.
+    robot_file = settings.robot_file and str(
+        find_file(settings.robot_file, "robot", "robots").absolute()
+    )
+    return settings.model_copy(update={"env_period": env_period, "robot_file": robot_file})

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,9 +27,10 @@ from dt_rl_agent.trainer import training
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.robots.description import load_robot
 
 ROOT = Path(__file__).parents[1]
-PATIENCE = 120  # seconds; only a hang waits this long
+PATIENCE = 90  # seconds; only a hang waits this long
 NO_STOP = SimpleNamespace(requested=False)
 
 # For each learner, a run of seconds that still makes updates.
@@ -41,6 +43,7 @@ SMALL = {
         "warmup_time": 3,
         "buffer_size": 700,
     },
+    "ur5_ppo": {"env_steps": 1600, "batch_size": 100, "dt": 0.02, "action_jitter": 0.02},
     "pendulum_ppo": {"env_steps": 6000, "batch_size": 150},
     "reacher_actor_critic": {"env_steps": 4800, "hidden_sizes": [16]},
 }
@@ -71,6 +74,11 @@ class Process:
         return self
 
     def __exit__(self, *error):
+        with suppress(psutil.Error):
+            for child in (
+                psutil.Process(self.popen.pid).children() if self.popen.poll() is None else ()
+            ):
+                child.kill()  # a guard is in a group of its own
         with suppress(ProcessLookupError):
             self.signal_all(signal.SIGKILL)
         self.popen.wait()
@@ -210,3 +218,8 @@ def run_node(role, words):
     """A node's `main`, for a process that was forked with its imports done."""
     sys.argv[1:] = words
     sys.exit(importlib.import_module(f"dt_rl_{role}.node").main())
+
+
+@cache
+def robot(name="ur5"):
+    return load_robot(validate({"ur_type": name}))

@@ -60,6 +60,7 @@ class Display:
         self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next = 0.0
+        self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
         self._bar = Progress(
             BarColumn(bar_width=None),
             TaskProgressColumn(),
@@ -115,7 +116,7 @@ class Display:
         if "timing" in summary:
             self._show_verdict(summary)
         if summary["status"] != "finished":
-            self.print(f"to continue: dt-rl train resume:={quote(str(self._folder))}")
+            self.print(f"to continue: {self._command} resume:={quote(str(self._folder))}")
 
     def _show_verdict(self, summary: dict[str, Any]) -> None:
         timing = summary["timing"]

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.process import say
+from dt_rl_core.process import say_aside
 
 POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
@@ -53,7 +53,7 @@ class Spinner:
         while not self.spin_for(POLL, until):
             meanwhile()
             if time.monotonic() > next_notice:
-                say(f"{self.node.get_name()}: waiting for {what}")
+                say_aside(f"{self.node.get_name()}: waiting for {what}")
                 next_notice += LATER_NOTICES
 
     def close(self) -> None:

@@ -46,6 +46,7 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
         mode=spec.settings["mode"],
         dt=float(spec.settings["dt"]),
         env_period=float(spec.settings["env_period"]),
+        fault_delay=float(spec.fault_delay),
         observation_low=_packed(spec.observation_low),
         observation_high=_packed(spec.observation_high),
         action_low=_packed(spec.action_low),
@@ -62,6 +63,7 @@ def read_spec(message: msg.Spec) -> Spec:
         _unpacked(message.action_low),
         _unpacked(message.action_high),
         json.loads(message.settings or "{}") | named,
+        message.fault_delay,
     )
 
 

@@ -1,16 +1,18 @@
 """Shows settings as ROS parameters, for `ros2 param get` and `ros2 param describe`."""
 
+from collections.abc import Iterable
+
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.fields import Reader, about, allowed, bounds
+from dt_rl_core.settings.fields import about, allowed, bounds
 
 
-def declare_settings(node: Node, settings: Settings, role: Reader) -> None:
+def declare_settings(node: Node, settings: Settings, names: Iterable[str]) -> None:
     """Declares the values in force. They are read-only: a run keeps what it started with."""
-    for name, value in settings.read_by(role).items():
+    for name, value in settings.model_dump(mode="json", include=set(names)).items():
         if node.has_parameter(name):  # use_sim_time, which every node declares itself
             node.set_parameters([Parameter(name, value=value)])
             continue

@@ -73,6 +73,14 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def same_value(one: Any, other: Any) -> bool:
+    """Whether two values, each typed or parsed, say the same."""
+    try:
+        return float(one) == float(other)
+    except (TypeError, ValueError):
+        return as_text(one).lower() == as_text(other).lower()
+
+
 def _decimal(value: Any) -> Decimal:
     text = str(value)
     try:

@@ -7,9 +7,9 @@ from typing import Any
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge, read_sections
-from dt_rl_core.settings.robot import RobotSettings
+from dt_rl_core.settings.robot import ONLY_FOR, RobotSettings
 from dt_rl_core.settings.validation import algorithm_of, known_name, validate
 
 PARAMS_FILE = "params.yaml"
@@ -61,16 +61,23 @@ def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
     if "algorithm" in given:
         refuse_changes({"algorithm": algorithm_of(given)}, stored.model_dump(), folder)
     kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
+    if not same_value(overrides.get("robot", stored.robot), stored.robot):
+        kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
     identity = {name: given[name] for name in ("task", "resume") if name in given}
     settings = validate(kept | identity | overrides | {"output": str(folder)})
     refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
-    unused = sorted(from_files.keys() - overrides.keys() - {"output", "mode"})
-    wanted = validate(settings.model_dump() | {name: from_files[name] for name in unused})
-    for name in unused:
-        if getattr(wanted, name) != getattr(settings, name):
+    if settings.robot != "simulated" and not same_value(
+        given.get("robot", stored.robot), settings.robot
+    ):
+        raise InputError(
+            f"the file says robot {as_text(given['robot'])}, but {folder} ran with robot "
+            f"{stored.robot}; say which you mean with robot:="
+        )
+    for name in sorted(from_files.keys() - overrides.keys() - {"output", "resume"}):
+        if not same_value(from_files[name], getattr(settings, name, None)):
             say(
-                f"note: {name} stays at the run's {as_text(getattr(settings, name))}, "
-                f"not the file's {as_text(getattr(wanted, name))}"
+                f"note: {name} stays at the run's {as_text(getattr(settings, name, None))}, "
+                f"not the file's {as_text(from_files[name])}"
             )
     return settings
 

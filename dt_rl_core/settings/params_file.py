@@ -9,7 +9,7 @@ import yaml
 
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import FIELDS
-from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.validation import known_name
 from dt_rl_core.settings.yaml_text import read_yaml
 
@@ -70,20 +70,13 @@ def merge(sections: list[Section], nodes: Mapping[str, str] = NODES) -> dict[str
             raise InputError(f"{section.path}: {error}") from None
     for name, value in views["env"].items():
         other = views["agent"].get(name, value)
-        if about(FIELDS[name]).readers == ("env", "agent") and not _same(value, other):
+        if about(FIELDS[name]).readers == ("env", "agent") and not same_value(value, other):
             raise InputError(
                 f"{name} is {as_text(value)} for env but {as_text(other)} for agent; "
                 "give it once, under /**"
             )
     own = {name: v for name, v in views["env"].items() if "env" in about(FIELDS[name]).readers}
     return views["agent"] | own
-
-
-def _same(one: Any, other: Any) -> bool:
-    try:
-        return float(one) == float(other)
-    except (TypeError, ValueError):
-        return as_text(one).lower() == as_text(other).lower()
 
 
 def _roles(section: str, nodes: Mapping[str, str]) -> list[str]:

@@ -6,11 +6,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from dt_rl_core.settings.fields import AnyCase, PathText, Reader, as_text, setting
-from dt_rl_core.settings.run import RunSettings, ros_name
+from dt_rl_core.settings.run import RECORDED, RunSettings, ros_name
+
+# The settings that reach one kind of robot only.
+ONLY_FOR = {
+    "robot_ip": ("driver",),
+    "use_mock_hardware": ("external", "driver"),
+    "driver_namespace": ("external",),
+    "joint_states_topic": ("external",),
+    "command_topic": ("external",),
+}
 
 
-def _connection(default: Any, description: str, reader: Reader = "env") -> Any:
-    return setting(default, description, readers=(reader,), resumable=True, modes=("realtime",))
+def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("env",)) -> Any:
+    return setting(default, description, readers=readers, resumable=True, modes=("realtime",))
 
 
 class RobotSettings(RunSettings):
@@ -28,7 +37,7 @@ class RobotSettings(RunSettings):
         readers=("env",),
         resumable=True,
     )
-    robot_ip: str = _connection("", "The arm's address, for robot:=driver.", "launcher")
+    robot_ip: str = _connection("", "The arm's address, for robot:=driver.", RECORDED)
     tf_prefix: str = _connection("", "Stands before each joint's name.")
     use_mock_hardware: bool = _connection(
         False, "The driver runs its mock hardware, which has no program to wait for."
@@ -37,7 +46,7 @@ class RobotSettings(RunSettings):
     joint_states_topic: str = _connection("", "Replaces the robot file's.")
     command_topic: str = _connection("", "Replaces the robot file's.")
     start_guard: bool = _connection(
-        True, "False if you start guard_node yourself, on the driver's host.", "launcher"
+        True, "False if you start guard_node yourself, on the driver's host.", RECORDED
     )
 
     _are_ros_names = field_validator("driver_namespace", "joint_states_topic", "command_topic")(
@@ -54,10 +63,7 @@ class RobotSettings(RunSettings):
 
     @model_validator(mode="after")
     def _suit_the_robot(self) -> Self:
-        topics = ("driver_namespace", "joint_states_topic", "command_topic")
-        only_for: dict[str, tuple[str, ...]] = dict.fromkeys(topics, ("external",))
-        only_for |= {"robot_ip": ("driver",), "use_mock_hardware": ("external", "driver")}
-        for name, robots in only_for.items():
+        for name, robots in ONLY_FOR.items():
             if getattr(self, name) and self.robot not in robots:
                 raise ValueError(
                     f"{name} {as_text(getattr(self, name))} has no effect with robot "

@@ -18,6 +18,7 @@ from dt_rl_core.settings.fields import (
 from dt_rl_core.timebase import MAX_DT
 
 BOTH: tuple[Reader, ...] = ("env", "agent")
+RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
 
@@ -113,6 +114,7 @@ class RunSettings(BaseModel):
         "Rehearses latency: each action waits this long, rounded up to an env step.",
         unit="s",
         readers=("env",),
+        resumable=True,
         modes=WITHOUT_CLOCK,
         ge=0,
         le=MAX_DT,
@@ -122,6 +124,7 @@ class RunSettings(BaseModel):
         "Adds to action_delay a seeded, uniform draw between 0 and this.",
         unit="s",
         readers=("env",),
+        resumable=True,
         modes=WITHOUT_CLOCK,
         ge=0,
         le=MAX_DT,
@@ -138,7 +141,7 @@ class RunSettings(BaseModel):
         "",
         "The ROS namespace of the whole run. "
         "Unset, `ros2 launch` adds none and `dt-rl train` makes a private one.",
-        readers=("launcher",),
+        readers=RECORDED,
         resumable=True,
         modes=WITH_ROS,
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import inf, isfinite
 
 from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.kinematics import Vector, gap
 from dt_rl_env.robots.safety import SILENCE
 
 NEAR_HOME = 0.1  # rad, for every joint
@@ -18,6 +18,7 @@ class DriverView:
         self.angles: Vector = robot.home
         self.speeds: Vector = [0.0] * len(robot.joints)
         self.state_time, self.states = -inf, 0
+        self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
         self.program_running: bool | None = None  # None until the driver says
         self.speed_scaling: float | None = None  # percent
         self.controller_state: str | None = None
@@ -37,6 +38,12 @@ class DriverView:
         if isfinite(sum(angles) + sum(speeds)):
             self.angles, self.speeds, self.state_time = angles, speeds, now
             self.states += 1
+            since, before = self._counting
+            if now - since >= 1:
+                self.rate, self._counting = (
+                    (self.states - before) / (now - since),
+                    (now, self.states),
+                )
 
     def on_controllers(self, activity: Mapping[str, str]) -> None:
         if activity_of := activity.get(f"{self.robot.controller}.state"):
@@ -44,7 +51,7 @@ class DriverView:
 
     @property
     def distance_from_home(self) -> float:
-        return max(abs(now - home) for now, home in zip(self.angles, self.robot.home, strict=True))
+        return gap(self.angles, self.robot.home)
 
     def problems(self, now: float) -> list[str]:
         """Each reason not to move, with its fix."""
@@ -52,7 +59,7 @@ class DriverView:
         if not self.states and self._other_joints:
             found.append(
                 f"{robot.joint_states_topic} has {', '.join(self._other_joints)}, "
-                f"and we need positions and velocities of {', '.join(robot.joints)}; check tf_prefix"
+                f"not positions and velocities of {', '.join(robot.joints)}; check tf_prefix"
             )
         elif not self.states:
             found.append(
@@ -63,6 +70,8 @@ class DriverView:
             found.append(
                 f"{robot.joint_states_topic} has gone stale; check the driver and its link"
             )
+        if self.rate > 2 * robot.rate:
+            found.append(self.wrong_rate())
         if robot.program_topic and not self.program_running:
             found.append(
                 "the robot's program is not running; clear any protective stop and play External "
@@ -82,6 +91,13 @@ class DriverView:
                 f"{', '.join(self.rivals)} also publishes on {robot.command_topic}; stop it"
             )
         return found
+
+    def wrong_rate(self) -> str:
+        """A UR5e under the UR5's file would have its box 9 cm out; the rate gives it away."""
+        return (
+            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.robot.rate:g}; "
+            "check ur_type, and the load on the driver's host"
+        )
 
     def slowed(self) -> str:
         """A warning, or else empty."""

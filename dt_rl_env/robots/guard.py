@@ -4,7 +4,10 @@ from math import inf, isfinite
 
 from dt_rl_env.robots.description import Robot
 from dt_rl_env.robots.kinematics import Vector
-from dt_rl_env.robots.safety import SILENCE, brake
+from dt_rl_env.robots.safety import SILENCE, brake, braking_time
+
+# Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
+ZEROS_NEEDED = 0.03
 
 
 class Guard:
@@ -13,7 +16,7 @@ class Guard:
         self.heard = -inf  # when the env node last spoke
         self._robot = robot
         self._command: Vector = [0.0] * len(robot.joints)
-        self._last_tick = -inf
+        self._last_tick = self._moved = -inf
 
     @property
     def at_rest(self) -> bool:
@@ -23,17 +26,19 @@ class Guard:
         self.heard = now
         if not self.latched and len(command) == len(self._command) and isfinite(sum(command)):
             self._command = list(command)
+            self._moved = self._moved if self.at_rest else now
 
     def tick(self, now: float) -> Vector | None:
-        """The command to send, if any. Silence after a zero needs no stop."""
+        """The command to send, if any. Silence after a few zeros needs no stop."""
         elapsed, self._last_tick = now - self._last_tick, now
-        self.latched |= now - self.heard > SILENCE and not self.at_rest
+        self.latched |= now - self.heard > SILENCE and self.heard - self._moved < ZEROS_NEEDED
         if not self.latched:
             return None
-        self._command = brake(self._command, self._robot, min(elapsed, SILENCE))
+        self._command = brake(self._command, self._robot, braking_time(elapsed))
         return self._command
 
     def rearm(self) -> bool:
         """Not before the stop is complete."""
-        self.latched &= not self.at_rest
+        if self.latched and self.at_rest:
+            self.latched, self._moved = False, -inf
         return not self.latched

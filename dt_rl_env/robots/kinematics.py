@@ -6,6 +6,11 @@ from math import cos, hypot, sin
 Vector = Sequence[float]
 
 
+def gap(one: Vector, other: Vector) -> float:
+    """The largest difference in any joint."""
+    return max([abs(a - b) for a, b in zip(one, other, strict=True)])
+
+
 class Kinematics:
     def __init__(self, d: Vector, a: Vector, alpha: Vector, base_yaw: float) -> None:
         self.reach = sum(map(hypot, d, a))  # no joint is further than this from the tip

@@ -7,8 +7,8 @@ from typing import Any
 
 from dt_rl_core.records import Floats
 from dt_rl_env.robots.driver_view import NEAR_HOME, DriverView
-from dt_rl_env.robots.kinematics import Vector
-from dt_rl_env.robots.safety import SILENCE, SafetyFilter
+from dt_rl_env.robots.kinematics import Vector, gap
+from dt_rl_env.robots.safety import SILENCE, SafetyFilter, braking_time
 
 AGENT_GRACE = 0.1  # seconds past δt
 AT_HOME, AT_REST = 0.002, 0.02  # rad, rad/s
@@ -36,7 +36,8 @@ class Pilot:
         self._safety = SafetyFilter(driver.robot)
         self._patience = dt + AGENT_GRACE
         self._guard_time, self._guard_objection = -inf, ""
-        self._started = self._agreed = self._wants_home = False
+        self._started = self._asked = self._wants_home = False
+        self._known_pose: Vector = driver.robot.home  # where we, or the operator, last had it
         self._last_tick = self._last_motion = self._deadline = clock()
         self._wanted: Vector = self._safety.command
         self._travel: list[float] = []
@@ -93,7 +94,9 @@ class Pilot:
     def resume(self) -> str:
         """Empty, or why not."""
         if not (blocker := self._blocker(self._clock())):
-            self.fault, self._agreed = "", True
+            if self.fault and (self._started or self._asked):  # no consent is given in advance
+                self._known_pose = self.angles
+            self.fault = ""
         return blocker
 
     def on_guard(self, objection: str) -> None:
@@ -109,7 +112,7 @@ class Pilot:
         elapsed, self._last_tick = now - self._last_tick, now
         if elapsed > SILENCE and not self.at_rest:
             self.halt(f"the env node stalled for {elapsed:.2f} s")
-            return self._safety.stop(elapsed - SILENCE)  # join the guard's ramp where it now is
+            return self._safety.stop(braking_time(elapsed))
         self._supervise(now, elapsed)
         if self.phase is Phase.HOMING:
             self._wanted = self._homeward(now)
@@ -119,7 +122,7 @@ class Pilot:
         else:
             self._safety.stop(elapsed)
         if not self.at_rest:
-            self._last_motion = now
+            self._last_motion, self._known_pose = now, self.angles
         return self._safety.command if self._started else None
 
     def _supervise(self, now: float, elapsed: float) -> None:
@@ -139,10 +142,11 @@ class Pilot:
         if not self.at_rest:
             return
         distance = self._driver.distance_from_home
-        if distance > NEAR_HOME and not self._agreed:
+        if min(distance, gap(self.angles, self._known_pose)) > NEAR_HOME:
+            self._asked = True
             self.halt(f"the arm is {distance:.2f} rad from its start pose, and would move there")
         else:
-            self._started = self._agreed = True
+            self._started = True
             self.phase, self._deadline = Phase.HOMING, now + self._robot.reset_timeout
 
     def _homeward(self, now: float) -> Vector:
@@ -178,10 +182,7 @@ class Pilot:
 
     def _unanswered(self, now: float, elapsed: float) -> str:
         """A driver that has lost its robot repeats the last values, with fresh stamps."""
-        moved = max(
-            abs(at - then) for at, then in zip(self.angles, self._anchor_angles, strict=True)
-        )
-        if moved > MOVED or self.at_rest:
+        if gap(self.angles, self._anchor_angles) > MOVED or self.at_rest:
             self._anchor(now)
             return ""
         share = elapsed * (self._driver.speed_scaling or 100) / 100

@@ -8,7 +8,7 @@ straight line, and braking is always a part of a line that has already been foun
 from math import ceil, isfinite
 
 from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.kinematics import Vector, gap
 
 SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
 REACTION = 0.2  # seconds from a fault to the start of braking, at the most
@@ -19,14 +19,19 @@ SAG = 0.004  # m by which the tip's curve may stray between two points that we t
 
 def ramp(current: Vector, wanted: Vector, step: float) -> list[float]:
     """Straight toward `wanted`, with no joint changing by more than `step`."""
-    gap = max([abs(to - now) for now, to in zip(current, wanted, strict=True)])
-    if gap <= step:
+    distance = gap(current, wanted)
+    if distance <= step:
         return list(wanted)
-    return [now + (to - now) * step / gap for now, to in zip(current, wanted, strict=True)]
+    return [now + (to - now) * step / distance for now, to in zip(current, wanted, strict=True)]
 
 
 def brake(current: Vector, robot: Robot, seconds: float) -> list[float]:
     return ramp(current, [0.0] * len(current), robot.stop_acceleration * seconds)
+
+
+def braking_time(elapsed: float) -> float:
+    """After our own stall the other process has been braking, and we join its ramp where it is."""
+    return elapsed - SILENCE if elapsed > SILENCE else elapsed
 
 
 class SafetyFilter:

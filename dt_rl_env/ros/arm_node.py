@@ -9,6 +9,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.graph import Spinner, running_node
 from dt_rl_core.ros.parameters import declare_settings
+from dt_rl_core.settings.robot import ROBOT_FIELDS
 from dt_rl_env.robots.description import Robot, load_robot
 
 
@@ -21,6 +22,10 @@ def arm_node(name: str, robots: tuple[str, ...]) -> Iterator[tuple[Spinner, Robo
         raise InputError(f"{name} does not run with robot {settings.robot}; use robot:={robots[0]}")
     robot = load_robot(settings)
     with running_node(name, ros_arguments) as spinner:
-        declare_settings(spinner.node, settings, "env")
+        declare_settings(
+            spinner.node,
+            settings,
+            [name for name in settings.read_by("env") if name in ROBOT_FIELDS],
+        )
         gc.freeze()
         yield spinner, robot

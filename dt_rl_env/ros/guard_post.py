@@ -7,11 +7,12 @@ from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
-from dt_rl_core.process import StopRequest, say
+from dt_rl_core.process import StopRequest, say_aside
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_env.robots.description import Robot
 from dt_rl_env.robots.guard import Guard
+from dt_rl_env.robots.safety import SILENCE
 from dt_rl_env.ros.driver_topics import COMMANDS, command_message
 from dt_rl_msgs import msg
 
@@ -60,16 +61,19 @@ class GuardPost:
             self._commands.publish(command_message(command))
             if not was_latched:
                 self._report()
-                say(
+                say_aside(
                     "guard: the env node fell silent with the arm moving; stopping it, and latching"
                 )
 
     def _report(self) -> None:
+        self._heartbeats.take_all()
         objection = ""
         if self._guard.latched:
             objection = "the guard is latched; call its rearm service"
         elif self._stop.requested:
             objection = "the guard is shutting down"
+        elif time.monotonic() - self._guard.heard > SILENCE:
+            objection = "the guard does not hear the env node; check the link, and any remapping"
         elif not self._commands.get_subscription_count():
             objection = f"the guard does not reach the driver on {self._topic}"
         self._states.publish(msg.GuardState(objection=objection, command_topic=self._topic))

@@ -18,7 +18,7 @@ from dt_rl_env.ros.driver_topics import COMMANDS, DriverTopics, command_message
 from dt_rl_msgs import msg
 
 SURVEY_EVERY = 0.5  # seconds
-ZEROS_FOR = 0.05  # seconds of zero commands before we leave
+ZEROS_FOR = 0.1  # seconds of zero commands before we leave
 
 
 class LiveArm:
@@ -51,18 +51,14 @@ class LiveArm:
     def trouble(self) -> str:
         """What an operator should know or do, or else empty."""
         pilot, name = self.pilot, self._spinner.node.resolve_service_name
-
-        def call(service: str) -> str:
-            return f"ros2 service call {name(service)} std_srvs/srv/Trigger"
-
         if pilot.fault:
             return (
                 f"the arm is stopped: {pilot.fault}. What was learned is kept. To go on:\n"
                 "  1. Make sure that nobody and nothing is within the arm's reach.\n"
                 "  2. After a pause or a protective stop: remove the cause, unlock the robot and "
                 "play its program (headless: resend_robot_program).\n"
-                f"  3. If the guard is latched: {call('rearm')}\n"
-                f"  4. {call('resume')}"
+                f"  3. If the guard is latched: dt-rl call {name('rearm')}\n"
+                f"  4. dt-rl call {name('resume')}  (both are std_srvs/srv/Trigger)"
             )
         if pilot.waiting and time.monotonic() > self._born + FIRST_NOTICE:
             return f"waiting to move: {pilot.waiting}"
@@ -98,5 +94,7 @@ class LiveArm:
         return Trigger.Response(success=True, message="stopping")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self.pilot.fault:
+            return Trigger.Response(success=True, message="the arm is not stopped")
         refusal = self.pilot.resume()
         return Trigger.Response(success=not refusal, message=refusal or "the arm will move")

@@ -1,5 +1,7 @@
 """What the acting side hands over when actions come late and episodes break."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,12 @@ def test_a_latency_that_leaves_ppo_nothing_to_learn_from_is_named(capsys):
     learner = train_on(Tiny(), action_delay=0.01, env_steps=20, batch_size=5, minibatch_size=5)
     assert capsys.readouterr().out.count("no action took effect within its own cycle") == 1
     assert learner.adam.steps == 0
+
+
+def test_the_cycles_in_which_a_fault_went_unnoticed_never_reach_the_learner():
+    notebook = Notebook()
+    agent = Agent(validate({}), replace(spec_of(1, 1), fault_delay=0.03), notebook)
+    for episode, end in enumerate((Status.DISCARDED, Status.TRUNCATED)):
+        for step in range(6):
+            agent.respond(seen(episode, step, 1, step - 1, end if step == 5 else Status.RUNNING))
+    assert [each.observation[0] for each in notebook.transitions] == [0, 1, 10, 11, 12, 13, 14]

@@ -43,7 +43,7 @@ def test_n_steps_a_resume_and_n_more_equal_2n(experiment):
 @pytest.mark.parametrize("experiment", SMALL)
 def test_a_stop_in_mid_episode_loses_nothing(experiment):
     train(experiment, output="whole", **SMALL[experiment])
-    ending = train(experiment, StopAfter(200), output="parts", **SMALL[experiment])
+    ending = train(experiment, StopAfter(230), output="parts", **SMALL[experiment])
     assert ending.outcome is Outcome.INTERRUPTED
     assert load_checkpoint(Path("parts")).unfinished
     train(None, StopAfter(2), resume="parts")  # again, while the episode is being replayed

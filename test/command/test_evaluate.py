@@ -25,7 +25,7 @@ def test_a_score_is_seeded_and_follows_the_trained_weights(experiment):
     files = {path: path.read_bytes() for path in Path("run").iterdir()}
     result = score()
     assert result == score() != untrained
-    others = (score(seed=1), score(deterministic=False), score(dt=0.032))
+    others = (score(seed=1), score(deterministic=False), score(dt=0.08))
     assert all(other["returns"] != result["returns"] for other in others)
     expected = stats.t.interval(0.95, 3, np.mean(result["returns"]), stats.sem(result["returns"]))
     assert result["interval"] == pytest.approx(expected)

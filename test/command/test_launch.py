@@ -1,10 +1,13 @@
 """The launch files, under the real `ros2 launch`."""
 
+import os
 import shutil
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
+from ament_index_python.packages import get_packages_with_prefixes
 
 from support import ROOT, assert_same_run, rows, summary, train, wait_for
 
@@ -60,3 +63,34 @@ def test_ctrl_c_leaves_a_whole_run(ros2_launch):
     process.signal_all(signal.SIGINT)
     assert process.ends() == 130
     assert summary("run")["status"] == "interrupted"
+
+
+def test_no_process_outlives_a_launch_that_is_terminated(ros2_launch):
+    process = ros2_launch(ROOT / "launch/ur5_ppo.launch.py", "output:=run")
+    process.says("update: ")
+    children = psutil.Process(process.popen.pid).children()
+    assert os.getpgid(process.child("dt_rl_env.guard_node").pid) != process.popen.pid
+    process.popen.terminate()
+    wait_for(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
+    assert summary("run")["status"] == "interrupted"
+
+
+def test_a_users_launch_file_can_include_ours_under_a_namespace(start, namespace):
+    Path("mine.launch.py").write_text(
+        "from launch import LaunchDescription, actions\n"
+        "from launch_ros.actions import PushRosNamespace\n"
+        f"ours = actions.IncludeLaunchDescription({str(REACHER)!r})\n"
+        f"group = actions.GroupAction([PushRosNamespace({namespace!r}), ours])\n"
+        "generate_launch_description = lambda: LaunchDescription([group])\n"
+    )
+    process = start(ROS2, "launch", "./mine.launch.py", "theirs:=1", "output:=run")
+    wait_for(lambda: rows("run"))
+    assert f"__ns:={namespace}" in process.child("dt_rl_env.node").cmdline()
+
+
+def test_a_missing_driver_is_named(ros2_launch):
+    if "ur_robot_driver" in get_packages_with_prefixes():
+        pytest.skip("ur_robot_driver is installed, and a test must not start it")
+    process = ros2_launch(ROOT / "launch/ur5_ppo.launch.py", "robot:=driver", "robot_ip:=127.0.0.1")
+    assert process.ends() == 2
+    assert "needs the package ur_robot_driver" in process.output

@@ -27,7 +27,7 @@ FILE = ("--params-file", ROOT / "config/reacher_ppo.yaml")
 @pytest.mark.parametrize("experiment", SMALL)
 def test_lockstep_equals_direct(start, experiment):
     words = [f"{name}:={value}" for name, value in SMALL[experiment].items()]
-    process = start("dt_rl", "train", experiment, "output:=lockstep", *words)
+    process = start("dt_rl", "train", experiment, "mode:=lockstep", "output:=lockstep", *words)
     train(experiment, output="direct", **SMALL[experiment])
     assert process.ends() == 0
     assert "update: " in process.output
