@@ -10,6 +10,7 @@ from std_srvs.srv import Trigger
 
 from support import PATIENCE, call, train
 
+MODULES = {"agent": "dt_rl_agent.node", "env": "dt_rl_env.node", "guard": "dt_rl_env.guard_node"}
 COMMANDS = "simulated_driver/forward_velocity_controller/commands"
 
 

@@ -1,4 +1,4 @@
-# The UR5e through ur_robot_driver, set up for UR-Reacher-2. docs/robot-file.md has every key.
+# The UR5e through ur_robot_driver, set up for UR-Reacher-2. docs/settings.md has every key.
 # Angles are in radians, lengths in metres, and positions in base_link.
 
 # In the order that the velocity controller takes them.

@@ -33,7 +33,7 @@ class RobotSettings(RunSettings):
     )
     robot_file: PathText = setting(
         "",
-        "Another arm, or other limits; see docs/robot-file.md. Unset, ur_type names the file.",
+        "Another arm, or other limits; see docs/ur5.md. Unset, ur_type names the file.",
         readers=("env",),
         resumable=True,
     )

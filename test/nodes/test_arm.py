@@ -15,12 +15,10 @@ import yaml
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from arm_rig import COMMANDS, Probe, pushing_run
+from arm_rig import COMMANDS, MODULES, Probe, pushing_run
 from dt_rl_core.ros.graph import running_node
 from dt_rl_env.ros.driver_topics import LATEST
 from support import ROOT, listen, rows, summary, wait_for
-
-MODULES = {"agent": "dt_rl_agent.node", "env": "dt_rl_env.node", "guard": "dt_rl_env.guard_node"}
 
 
 @pytest.fixture
