@@ -204,13 +204,13 @@ def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, spinner, 
     for finding in (
         "program is not running",
         "speed scaling is 0",
-        "initial_joint_controller:=",
         "probe also publishes",
         "the tip is at (-0.104, 0.019, 0.770)",
     ):
         assert finding in stopped.output
     assert "check tf_prefix" in prefixed.output
     assert f"nothing comes on {namespace}/joint_states" in absent.output
+    assert "initial_joint_controller:=" in absent.output
     assert probe.stays_still() and not probe.commands
 
 
