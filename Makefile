@@ -30,3 +30,4 @@ benchmark: install
 	$(BIN)/python benchmarks/ppo_speed.py
 	$(BIN)/python benchmarks/sac_speed.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/studies.py

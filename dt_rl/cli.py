@@ -10,7 +10,9 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.process import StopRequest, run_main
 
 if TYPE_CHECKING:
+    from dt_rl.studies.study import Study
     from dt_rl_core.settings.algorithms import Settings
+    from dt_rl_core.settings.sweep import SweepSettings
 
 
 def main() -> int:
@@ -23,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _dispatch(stop: StopRequest) -> int:
-    from dt_rl.reference import EVALUATION, groups, settings_help
+    from dt_rl.reference import EVALUATION, SWEEP, groups, settings_help
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
@@ -54,6 +56,20 @@ def _dispatch(stop: StopRequest) -> int:
         "Score a run's policy in simulation",
         "RUN [name:=value ...] [--json]",
         settings_help(EVALUATION),
+    )
+    usage = "STUDY [name:=value ...]"
+    of_a_study = (
+        "STUDY is a name or a study file. Any setting of `dt-rl train` overrides it too.\n"
+        f"{settings_help(SWEEP)}"
+    )
+    add("sweep", _sweep, "Run a study on all cores, or continue it", usage, of_a_study)
+    add("tune", _tune, "Pick a study's best values and write an experiment", usage, of_a_study)
+    add(
+        "report",
+        _report,
+        "Write a study's page, tables and figures",
+        "DIR",
+        "DIR is a sweep's output, or any folder with runs in it.",
     )
     add(
         "call",
@@ -114,6 +130,40 @@ def _check(options: argparse.Namespace, stop: StopRequest) -> int:
     from dt_rl.check import check
 
     return check(settings, stop)
+
+
+def _study(words: list[str], tuning: bool) -> tuple["Study", "SweepSettings"]:
+    from dt_rl_core.settings.layering import parse_overrides
+    from dt_rl_core.shipped import shipped
+
+    if not words or ":=" in words[0]:
+        raise InputError(f"name a study first: a file, or one of {', '.join(shipped('studies'))}")
+    from dt_rl.studies.request import load_study
+
+    return load_study(words[0], parse_overrides(words[1:]), tuning)
+
+
+def _sweep(options: argparse.Namespace, stop: StopRequest) -> int:
+    study, settings = _study(options.words, tuning=False)
+    from dt_rl.studies.sweep import output_of, sweep
+
+    return sweep(study, output_of(study, settings), settings, stop)
+
+
+def _tune(options: argparse.Namespace, stop: StopRequest) -> int:
+    study, settings = _study(options.words, tuning=True)
+    from dt_rl.studies.tune import tune
+
+    return tune(study, settings, stop)
+
+
+def _report(options: argparse.Namespace, stop: StopRequest) -> int:
+    if len(options.words) != 1 or not (folder := Path(options.words[0]).expanduser()).is_dir():
+        raise InputError("name one folder, a sweep's output: dt-rl report DIR")
+    from dt_rl.studies.report import report
+
+    print(report(folder))
+    return 0
 
 
 def _call(options: argparse.Namespace, stop: StopRequest) -> int:

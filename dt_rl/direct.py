@@ -4,13 +4,13 @@ from contextlib import closing
 
 from dt_rl_agent.agent import Agent
 from dt_rl_agent.run.folder import choose_folder
-from dt_rl_core.process import StopRequest
+from dt_rl_core.process import Stop
 from dt_rl_core.records import Ending
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_env.cycle import ActionCycle
 
 
-def train_direct(settings: Settings, stop: StopRequest) -> Ending:
+def train_direct(settings: Settings, stop: Stop) -> Ending:
     choose_folder(settings)  # refuse now, not after loading torch
     from dt_rl_agent.trainer import training
 

@@ -8,16 +8,23 @@ from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import combine
-from dt_rl_core.settings.params_file import check_namespace, merge, read_sections
+from dt_rl_core.settings.params_file import Section, check_namespace, merge, read_sections
 from dt_rl_core.shipped import find_file, shipped
 from dt_rl_env.task_settings import for_task
 
 
 def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
     """The settings before the δt rule, checked as far as they can be with nothing started."""
-    if name and os.path.isdir(name) and name not in shipped():  # noqa: PTH112
+    return settings_from(read_experiment(name) if name else [], overrides)
+
+
+def read_experiment(name: str) -> list[Section]:
+    if os.path.isdir(name) and name not in shipped():  # noqa: PTH112
         raise InputError(f"{name} is a folder; name a file in it, or continue with resume:={name}")
-    sections = read_sections(find_file(name, "experiment")) if name else []
+    return read_sections(find_file(name, "experiment"))
+
+
+def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Settings:
     settings = for_task(combine(merge(sections), overrides))
     if settings.mode != "direct":
         check_namespace(sections, settings.namespace)

@@ -1,6 +1,7 @@
-"""What every launch file calls: an experiment as a launch description."""
+"""What every launch file calls: an experiment or a study as a launch description."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
@@ -14,17 +15,20 @@ from launch.actions import (
 )
 from launch.events.process import ProcessExited
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+from pydantic.fields import FieldInfo
 
 from dt_rl.experiments import load_experiment
 from dt_rl.plan import Executable, driver_arguments, plan
 from dt_rl.reference import describe
+from dt_rl.studies.study_file import NOT_IN_A_STUDY
 from dt_rl.supervisor import GRACE, run_status
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.layering import parse_overrides
+from dt_rl_core.settings.sweep import SweepSettings
 
-NOT_SETTINGS = {"params_file", "launch-prefix", "launch-prefix-filter"}
+NOT_SETTINGS = {"launch-prefix", "launch-prefix-filter"}
 
 
 def describe_launch(launch_file: str) -> LaunchDescription:
@@ -37,31 +41,62 @@ def describe_launch(launch_file: str) -> LaunchDescription:
             description="The experiment: a ROS parameter file, or the name of a shipped one. "
             "Every other argument overrides it, unless left empty.",
         ),
-        *(
-            DeclareLaunchArgument(setting, default_value="", description=describe(field))
-            for setting, field in FIELDS.items()
+    ]
+    return _description(launch_file, arguments, FIELDS, _start_run)
+
+
+def describe_study_launch(launch_file: str) -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument("study", description="A study file, or the name of a shipped one."),
+        DeclareLaunchArgument(
+            "command", default_value="sweep", choices=["sweep", "tune"], description="What to do."
         ),
     ]
+    settings = {name: field for name, field in FIELDS.items() if name not in NOT_IN_A_STUDY}
+    return _description(launch_file, arguments, SweepSettings.model_fields | settings, _start_study)
+
+
+def _description(
+    launch_file: str,
+    own: list[DeclareLaunchArgument],
+    fields: dict[str, FieldInfo],
+    start: Callable[[dict[str, str], dict[str, str]], list[Action]],
+) -> LaunchDescription:
+    """`start` gets all launch arguments, and those among them that override a setting."""
     # Inside a user's own launch file, arguments that we do not know are that file's.
-    on_top = any(Path(word).name == name for word in sys.argv[1:])
-    return LaunchDescription([*arguments, OpaqueFunction(function=_start, args=[on_top])])
+    on_top = any(Path(word).name == Path(launch_file).name for word in sys.argv[1:])
+    not_settings = NOT_SETTINGS | {argument.name for argument in own}
+
+    def begin(context: LaunchContext) -> list[Action]:
+        given = context.launch_configurations
+        overrides = {name: given[name] for name in fields if given[name]}
+        try:
+            if on_top:
+                typed = parse_overrides(context.argv)
+                overrides |= {name: typed[name] for name in typed if name not in not_settings}
+            return start(given, overrides)
+        except InputError as error:
+            say(f"error: {error}")
+            raise SystemExit(2) from None
+
+    settings = [
+        DeclareLaunchArgument(name, default_value="", description=describe(field))
+        for name, field in fields.items()
+    ]
+    return LaunchDescription([*own, *settings, OpaqueFunction(function=begin)])
 
 
-def _start(context: LaunchContext, on_top: bool) -> list[Action]:
-    given = context.launch_configurations
-    overrides = {name: given[name] for name in FIELDS if given[name]}
-    try:
-        if on_top:
-            typed = parse_overrides(context.argv)
-            overrides |= {name: typed[name] for name in typed if name not in NOT_SETTINGS}
-        settings = load_experiment(given["params_file"], overrides)
-        executables = plan(settings, given.get("ros_namespace", ""))
-        driver = [_driver(settings)] if settings.robot == "driver" else []
-    except InputError as error:
-        say(f"error: {error}")
-        raise SystemExit(2) from None
-    run = _Run(executables)
-    return [*driver, *map(run.process, executables)]
+def _start_run(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
+    settings = load_experiment(given["params_file"], overrides)
+    executables = plan(settings, given.get("ros_namespace", ""))
+    driver = [_driver(settings)] if settings.robot == "driver" else []
+    return [*driver, *map(_Run(executables).process, executables)]
+
+
+def _start_study(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
+    words = [given["command"], given["study"], *(f"{k}:={v}" for k, v in overrides.items())]
+    executable = Executable(given["command"], "dt_rl", words, leads=True)
+    return [_Run([executable]).process(executable)]
 
 
 def _driver(settings: Settings) -> Action:

@@ -9,6 +9,7 @@ from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
 from dt_rl_core.settings.run import RunSettings
+from dt_rl_core.settings.sweep import SweepSettings
 from dt_rl_env.robots.description import Robot
 
 PREAMBLE = """\
@@ -22,6 +23,7 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 """
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
+SWEEP = {"dt-rl sweep and dt-rl tune": SweepSettings.model_fields}
 
 
 def groups() -> dict[str, dict[str, FieldInfo]]:
@@ -65,7 +67,7 @@ def robot_keys() -> list[str]:
 
 def settings_page() -> str:
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in (groups() | EVALUATION).items():
+    for heading, fields in (groups() | EVALUATION | SWEEP).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]
@@ -77,7 +79,7 @@ def settings_page() -> str:
                 f"`{default}`" if default else "unset",
                 details.unit,
                 allowed(field),
-                "" if heading in EVALUATION else ", ".join(details.readers),
+                "" if heading in EVALUATION | SWEEP else ", ".join(details.readers),
                 "yes" if details.resumable else "",
                 f"{field.description}{only}",
             )

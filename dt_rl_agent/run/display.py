@@ -35,6 +35,17 @@ class Terminal(Console):
         self.quiet = True
 
 
+def progress_bar(terminal: Terminal, shown: bool = True) -> Progress:
+    return Progress(
+        BarColumn(bar_width=None),
+        TaskProgressColumn(),
+        TextColumn("{task.description}"),
+        console=terminal,
+        auto_refresh=False,
+        disable=not (shown and terminal.is_terminal),
+    )
+
+
 def title(settings: Settings) -> str:
     return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
 
@@ -61,14 +72,7 @@ class Display:
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next = 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
-        self._bar = Progress(
-            BarColumn(bar_width=None),
-            TaskProgressColumn(),
-            TextColumn("{task.description}"),
-            console=self._terminal,
-            auto_refresh=False,
-            disable=not self._terminal.is_terminal,
-        )
+        self._bar = progress_bar(self._terminal)
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
         self.print(f"{title(settings)}, {settings.mode} → {folder}")
         self.print(values_table(settings, ["dt", "base_dt", *formulas(settings)]))

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from dt_rl_agent.experience import Episode, Position
 from dt_rl_agent.run.folder import replacing
 from dt_rl_core.errors import InputError
@@ -40,7 +42,34 @@ def read_rows(folder: Path) -> Iterator[Row]:
                     int(row["length"]),
                 )
     except (FileNotFoundError, KeyError, TypeError, ValueError, csv.Error) as error:
-        raise InputError(f"{path} is missing or damaged ({error}); restore it") from None
+        raise _damaged(path, error) from None
+
+
+def read_returns(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The `time` and `return` of every whole row, many times faster than `read_rows`."""
+    path = folder / EPISODES_FILE
+    try:
+        lines = path.read_text("utf-8").split("\n")[1:-1]
+        if not lines:
+            raise ValueError("it has no rows")
+        columns = np.asarray_chkfinite(np.loadtxt(lines, delimiter=",", usecols=(2, 3), ndmin=2))
+    except (FileNotFoundError, ValueError) as error:
+        raise _damaged(path, error) from None
+    return columns[:, 0], columns[:, 1]
+
+
+def logged_env_steps(folder: Path) -> int:
+    """Those of the last whole row, from the end of the file alone; 0 if there is none."""
+    try:
+        with (folder / EPISODES_FILE).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 512))
+            return int(file.read().split(b"\n")[-2].split(b",")[1])
+    except (OSError, IndexError, ValueError):
+        return 0
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is missing or damaged ({error}); restore it")
 
 
 def logged_position(folder: Path, position: Position) -> Position:

@@ -35,22 +35,37 @@ def choose_folder(settings: Settings) -> Path:
 
 @contextmanager
 def owned_folder(settings: Settings) -> Iterator[Path]:
-    """Creates the folder and locks it. The lock ends with the process, however that ends."""
     folder = choose_folder(settings)
+    with locked(folder, "run"):
+        choose_folder(settings)  # it may have been filled before we had the lock
+        yield folder
+
+
+@contextmanager
+def locked(folder: Path, owner: str, patience: float = 0.0) -> Iterator[None]:
+    """Creates the folder and locks it. The lock ends with the process, however that ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
     except OSError as error:
         raise InputError(f"output {folder} cannot be created: {error.strerror}") from None
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another run is writing to {folder}; stop it first") from None
-        choose_folder(settings)  # it may have been filled before we had the lock
-        yield folder
+        deadline = time.monotonic() + patience
+        while not _lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise InputError(f"another {owner} is writing to {folder}; stop it first")
+            time.sleep(0.1)
+        yield
     finally:
         os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.layering import read_stored
 from dt_rl_core.settings.validation import validate
 
 
@@ -15,6 +16,8 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
     """The settings come from the checkpoint, so they are those that the weights were made with."""
     checkpoint = load_checkpoint(folder)
     in_process = validate(checkpoint.settings).in_mode("direct")  # and so never on a real robot
+    if in_process["robot_file"]:  # a run from a cluster has its path here only in params.yaml
+        in_process["robot_file"] = read_stored(folder).robot_file
     return validate(in_process | {"device": "cpu"}), checkpoint
 
 

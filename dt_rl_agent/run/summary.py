@@ -15,6 +15,15 @@ from dt_rl_core.records import Ending
 SUMMARY_FILE = "summary.json"
 
 
+def read_summary(folder: Path) -> dict[str, Any]:
+    """Empty while the run goes on. A resume writes a damaged one again, so that is empty too."""
+    try:
+        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return summary if isinstance(summary, dict) else {}
+
+
 def write_summary(folder: Path, ending: Ending, **figures: Any) -> dict[str, Any]:
     """Counts and returns come from episodes.csv, so the two files always agree."""
     episodes = env_steps = agent_steps = 0

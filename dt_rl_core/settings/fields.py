@@ -101,7 +101,8 @@ def _count(value: Any) -> int:
     return int(number)
 
 
-def _items(value: Any) -> Any:
+def items(value: Any) -> Any:
+    """The parts of a list that was typed as text, with or without its brackets."""
     if not isinstance(value, str):
         return value
     inner = value.strip().removeprefix("[").removesuffix("]").strip().removesuffix(",")
@@ -114,4 +115,4 @@ PathText = Annotated[
     str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)
 ]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Listed = BeforeValidator(_items)
+Listed = BeforeValidator(items)

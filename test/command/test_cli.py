@@ -28,6 +28,8 @@ def test_params_gives_the_values_in_force_as_one_flat_object(start):
         ("train reacher_ppo dt=0.008", "write dt:=0.008"),
         ("train reacher_pp", "did you mean reacher_ppo"),
         ("train", "name an experiment first"),
+        ("sweep seeds:=3", "name a study first"),
+        ("report nowhere", "name one folder"),
         ("trian reacher_ppo", "invalid choice"),
         ("params reacher_ppo gama:=1", "did you mean gamma"),
     ],
@@ -75,7 +77,7 @@ def test_a_terminal_gets_a_bar_and_a_folder_name_stays_text():
 
 def test_every_experiment_loads_and_has_its_launch_file():
     launch_files = {path.name for path in (ROOT / "launch").glob("*.py")}
-    assert launch_files == {f"{name}.launch.py" for name in shipped()}
+    assert launch_files == {f"{name}.launch.py" for name in [*shipped(), "study"]}
     assert all(name.endswith(load_experiment(name, {}).algorithm) for name in shipped())
 
 

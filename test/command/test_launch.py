@@ -9,6 +9,7 @@ import psutil
 import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 
+from dt_rl_core.shipped import shipped
 from support import ROOT, assert_same_run, rows, summary, train, wait_for
 
 pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; source a ROS 2 install")
@@ -36,10 +37,18 @@ def test_launch_gives_the_same_run_and_goes_on_with_no_display(ros2_launch):
     assert_same_run("launched", "direct")
 
 
-@pytest.mark.parametrize("file", sorted((ROOT / "launch").glob("*.py")), ids=lambda path: path.name)
-def test_every_launch_file_runs_its_experiment(ros2_launch, file):
+@pytest.mark.parametrize("experiment", shipped())
+def test_every_launch_file_runs_its_experiment(ros2_launch, experiment):
+    file = ROOT / f"launch/{experiment}.launch.py"
     assert ros2_launch(file, "output:=run", "env_steps:=1").ends() == 0
     assert summary("run")["status"] == "finished"
+
+
+def test_a_study_starts_from_launch(start):
+    words = ("launch", ROOT / "launch/study.launch.py", "study:=reacher_ppo_rules", "seeds:=1")
+    assert start(ROS2, *words, "dt:=[0.032,0.064]", "env_steps:=1", "output:=s").ends() == 0
+    assert len(list(Path("s").glob("*/seed_0/summary.json"))) == 4
+    assert start(ROS2, *words, "gama:=1").ends() == 2
 
 
 @pytest.mark.parametrize(("word", "message"), [("gama:=1", "gamma?"), ("dt:=16", "write 0.016")])

@@ -1,0 +1,7 @@
+# For `dt-rl tune`: the search for γ at 16 ms in section 9.1 of Farrahi (2021), with the values of
+# its chapter 7.
+experiment: pendulum_sac
+seeds: 30
+settings: {env_steps: 1e6}
+grid:
+  gamma: [0.2763, 0.5256, 0.725, 0.8515, 0.9227, 0.9606, 0.9801, 0.99, 0.995, 0.9975, 0.9987, 1]

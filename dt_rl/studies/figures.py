@@ -1,0 +1,154 @@
+"""A report's figures: learning curves, and the return against each numeric axis."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dt_rl.studies.results import BINS, MEASURES, ConditionResult, task_time
+from dt_rl.studies.statistics import estimate, mean_curve
+from dt_rl.studies.study import label
+from dt_rl_core.settings.fields import as_text
+
+MAX_LINES = 12  # in a panel, and panels in a figure
+COLOURS = (  # Paul Tol's muted and bright schemes, which readers with colour blindness tell apart
+    *("#4477AA", "#EE6677", "#228833", "#CCBB44", "#AA3377", "#66CCEE"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#000000", "#BBBBBB"),
+)
+MARKERS = "os^Dv<>PXph*"
+
+Lines = dict[str, list[ConditionResult]]
+
+
+class Drawing(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+
+
+def drawings(conditions: list[ConditionResult]) -> Iterator[Drawing]:
+    numeric = [
+        axis
+        for axis in conditions[0].point
+        if all(type(each.point[axis]) in (int, float) for each in conditions)
+        and len({each.point[axis] for each in conditions}) > 1
+    ]
+    if any(each.finished for each in conditions):
+        for axis in dict.fromkeys(["dt", *numeric]):
+            yield _against(axis, conditions)
+    yield _curves(conditions)
+
+
+def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
+    lines, note = _lines(conditions, axis)
+    values = sorted({each.settings[axis] for each in conditions})
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 2), MEASURES, strict=True):
+        place = _number_line(axes, axis, values)
+        for index, (name, members) in enumerate(lines.items()):
+            ordered = sorted(members, key=lambda each: each.settings[axis])
+            mean, _, low, high = np.array([estimate(each, measure) for each in ordered], float).T
+            axes.errorbar(
+                [place(each.settings[axis]) for each in ordered],
+                mean,
+                np.abs([mean - low, high - mean]),
+                color=COLOURS[index],
+                marker=MARKERS[index],
+                capsize=3,
+                alpha=0.85,
+                label=f" {name}",
+            )
+        axes.set_ylabel(measure.replace("_", " "))
+        axes.grid(alpha=0.3)
+    _legend(figure)
+    caption = f"Return against {axis}: means of the finished runs, with 95% bootstrap intervals."
+    return Drawing(f"against_{axis}", caption + note, figure)
+
+
+def _number_line(axes: Axes, axis: str, values: list[float]) -> Callable[[float], float]:
+    """Sets up the x axis. Values that crowd towards 1, as γ's do, stand evenly apart."""
+    evenly = axis in ("gamma", "gae_lambda")
+    scale = 1000 if axis == "dt" else 1
+    if not evenly and 0 < 4 * values[0] <= values[-1]:
+        axes.set_xscale("log")
+    places = {value: index if evenly else scale * value for index, value in enumerate(values)}
+    ticks = values[:: ceil(len(values) / MAX_LINES)]
+    names = [as_text(scale * value) for value in ticks]
+    axes.set_xticks([places[value] for value in ticks], names, rotation=45 * (len(ticks) > 6))
+    axes.set_xticks([], minor=True)
+    axes.set_xlabel("δt (ms)" if axis == "dt" else axis)
+    return places.__getitem__
+
+
+def _curves(conditions: list[ConditionResult]) -> Drawing:
+    lines, note = _lines(conditions, "dt")
+    every = sorted({each.settings["dt"] for each in conditions})
+    shown = every[:: ceil(len(every) / MAX_LINES)]
+    if shown != every:
+        note += f" Only {len(shown)} of the {len(every)} values of δt are drawn."
+    columns = min(len(shown), 3)
+    rows = ceil(len(shown) / columns)
+    figure = Figure(figsize=(9, 0.4 + 3 * rows), layout="constrained")
+    for number, dt in enumerate(shown):
+        axes = figure.add_subplot(rows, columns, number + 1, sharey=next(iter(figure.axes), None))
+        axes.set(title=f"δt {1000 * dt:g} ms", xlabel="task time (s)")
+        axes.set_ylabel("" if number % columns else "return")
+        axes.grid(alpha=0.3)
+        for colour, (name, members) in zip(COLOURS, lines.items(), strict=False):
+            for each in members:
+                if each.settings["dt"] == dt:
+                    _draw_curve(axes, each, color=colour, label=f" {name}")
+    _legend(figure)
+    caption = (
+        "Return over task time: means of the finished runs, shaded by one standard error. "
+        "A dashed line has no finished run, and shows the others as far as they got."
+    )
+    return Drawing("curves", caption + note, figure)
+
+
+def _draw_curve(axes: Axes, condition: ConditionResult, color: str, label: str) -> None:
+    mean, error = mean_curve([run.curve for run in condition.finished or condition.runs])
+    times = (np.arange(BINS) + 0.5) / BINS * task_time(condition.settings)
+    style: dict[str, Any] = {"linestyle": "-" if condition.finished else "--"}
+    if np.isfinite(mean).sum() == 1:
+        style["marker"] = "."
+    axes.plot(times, mean, color=color, label=label, **style)
+    axes.fill_between(times, mean - error, mean + error, color=color, alpha=0.2, lw=0)
+
+
+def _lines(conditions: list[ConditionResult], along: str) -> tuple[Lines, str]:
+    """Conditions that differ only `along` one axis make a line. Of too many, the best are kept."""
+    lines: Lines = defaultdict(list)
+    for each in conditions:
+        lines[label({axis: v for axis, v in each.point.items() if axis != along})].append(each)
+    if len(lines) <= MAX_LINES:
+        return lines, ""
+
+    def score(name: str) -> float:
+        returns = [run.measures[MEASURES[0]] for each in lines[name] for run in each.finished]
+        return float(np.mean(returns)) if returns else -np.inf
+
+    best = sorted(lines, key=score, reverse=True)[:MAX_LINES]
+    note = f" Of {len(lines)} lines, the {MAX_LINES} with the best average return are drawn."
+    return {name: lines[name] for name in best}, note
+
+
+def _legend(figure: Figure) -> None:
+    """Labels start with a space, since matplotlib hides one that starts with an underscore."""
+    handles = {
+        name: handle
+        for axes in figure.axes
+        for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if len(handles) > 1:
+        columns = max(1, min(len(handles), 100 // (8 + max(map(len, handles)))))
+        figure.set_figheight(figure.get_figheight() + 0.25 * ceil(len(handles) / columns))
+        legend = figure.legend(
+            handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)

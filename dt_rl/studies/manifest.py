@@ -1,0 +1,98 @@
+"""study.json: which runs a study's folder is meant to hold, and with which settings."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from dt_rl.studies.study import Condition, Study, label
+from dt_rl_agent.run.folder import replacing
+from dt_rl_core.errors import InputError
+from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.layering import PARAMS_FILE
+from dt_rl_env.robots.description import load_robot
+from dt_rl_env.tasks import find_task
+
+MANIFEST_FILE = "study.json"
+FORMAT = 1
+# These change no result. In place of the robot file's path, what it holds is compared.
+FREE = {"checkpoint_interval", "gui", "plot", "namespace", "robot_ip", "robot_file"}
+
+
+class Entry(BaseModel):
+    point: dict[str, Any]
+    settings: dict[str, Any]
+    robot: dict[str, Any]
+    seeds: list[int]  # empty for a condition that has runs, but that the study no longer lists
+
+
+class Manifest(BaseModel):
+    format: int
+    name: str
+    conditions: dict[str, Entry]
+
+
+def read_manifest(output: Path) -> Manifest:
+    path = output / MANIFEST_FILE
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] <= FORMAT:
+            return Manifest.model_validate(data)
+    except (ValidationError, ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged; restore it, or use a new output") from None
+    raise InputError(f"{path} has the newer format {data['format']}; upgrade dt_rl")
+
+
+def record(study: Study, output: Path) -> None:
+    """Notes the study in its folder. Refuses one that would mix with the runs that are there."""
+    entries = {each.name: _entry(each, study.seeds) for each in study.conditions}
+    if (output / MANIFEST_FILE).exists():
+        axes = study.conditions[0].point.keys()
+        for name, old in read_manifest(output).conditions.items():
+            if not any((output / name).glob(f"*/{PARAMS_FILE}")):
+                continue
+            if old.point.keys() != axes:
+                varied = (" and ".join(each) or "nothing" for each in (old.point, axes))
+                raise _changed(output, "it varied {}, and this one varies {}".format(*varied))
+            if name in entries:
+                _refuse_changes(old, entries[name], output)
+            else:
+                entries[name] = old.model_copy(update={"seeds": []})
+    elif any(not path.name.endswith(".partial") for path in output.iterdir()):
+        raise InputError(f"output {output} is not empty and holds no study; choose a new folder")
+    manifest = Manifest(format=FORMAT, name=study.name, conditions=entries)
+    with replacing(output / MANIFEST_FILE) as file:
+        file.write(manifest.model_dump_json(indent=1).encode())
+
+
+def _entry(condition: Condition, seeds: list[int]) -> Entry:
+    settings = condition.settings
+    return Entry(
+        point=condition.point,
+        settings=settings.model_dump(mode="json", exclude={"seed", "output", "resume"}),
+        robot=load_robot(settings).model_dump(mode="json")
+        if find_task(settings.task).on_arm
+        else {},
+        seeds=seeds,
+    )
+
+
+def _refuse_changes(old: Entry, new: Entry, output: Path) -> None:
+    for name, value in new.settings.items():
+        before = old.settings.get(name, FIELDS[name].default)
+        if name not in FREE and as_text(value) != as_text(before):
+            raise _changed(
+                output, f"{name} was {as_text(before)} for {label(old.point)}, not {as_text(value)}"
+            )
+    for name, before in old.robot.items():
+        if new.robot.get(name) != before:
+            raise _changed(output, f"the robot file's {name} was {as_text(before)}")
+
+
+def _changed(output: Path, how: str) -> InputError:
+    return InputError(
+        f"{output} holds the runs of another study: {how}; "
+        "put that back, or choose a new output:=DIR"
+    )

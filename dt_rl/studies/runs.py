@@ -1,0 +1,74 @@
+"""One run of a study: how it stands in its folder, and how it is carried out."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from dt_rl.direct import train_direct
+from dt_rl.plan import plan, private_namespace
+from dt_rl.supervisor import supervise
+from dt_rl_agent.run.episodes import logged_env_steps
+from dt_rl_agent.run.summary import read_summary
+from dt_rl_core.process import Stop
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.layering import PARAMS_FILE
+
+FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
+
+
+class Run(NamedTuple):
+    label: str
+    settings: Settings
+    folder: Path
+
+
+def log_file(folder: Path) -> Path:
+    """What the run printed at its latest start. Beside the folder, which has to start empty."""
+    return folder.with_suffix(".log")
+
+
+def failure_file(folder: Path) -> Path:
+    """Why the run failed. One that is killed, or refused at its start, cannot say so itself."""
+    return folder.with_suffix(".failed")
+
+
+def standing(folder: Path) -> tuple[str, str]:
+    """The run's status, and the cause if it failed."""
+    summary = read_summary(folder)
+    if summary.get("status") == FINISHED:
+        return FINISHED, ""
+    if failure_file(folder).is_file():
+        return FAILED, failure_file(folder).read_text(errors="replace")
+    if summary.get("status") == FAILED:
+        return FAILED, str(summary.get("reason"))
+    return UNFINISHED if (folder / PARAMS_FILE).exists() else NOT_STARTED, ""
+
+
+def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
+    """Starts the run, or resumes it, and returns its exit status."""
+    started = (folder / PARAMS_FILE).exists()
+    if folder.exists() and not started and not logged_env_steps(folder):
+        shutil.rmtree(folder)  # it was killed while it set the folder up
+    place = {"output": str(folder), "resume": str(folder) if started else ""}
+    settings = settings.model_copy(update=place)
+    if settings.mode == "direct":
+        return train_direct(settings, stop).exit_status
+    return supervise(plan(settings, private_namespace()), stop)
+
+
+def print_to_log(folder: Path) -> None:
+    """From here on, for this process and its children."""
+    with log_file(folder).open("wb") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # the sweep's bar has replaced them
+
+
+def last_words(folder: Path) -> str:
+    """The cause of a failure, as the run gave it."""
+    log = log_file(folder)
+    lines = log.read_text(errors="replace").splitlines()[-20:] if log.exists() else []
+    errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
+    return errors[-1] if errors else read_summary(folder).get("reason") or "".join(lines[-1:])

@@ -1,0 +1,102 @@
+"""A study, checked and multiplied out: conditions, each of which runs with every seed."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from dt_rl.experiments import read_experiment, settings_from
+from dt_rl.studies.study_file import StudyFile
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.params_file import merge
+
+VARIANT = "variant"
+MAX_FOLDER_NAME = 150
+
+Point = dict[str, Any]  # a condition's value on each of the study's axes
+
+
+class Condition(NamedTuple):
+    point: Point
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        """Its folder, which stays the same when other conditions come and go."""
+        words = (f"{axis}={as_text(value)}" for axis, value in sorted(self.point.items()))
+        name = quote(",".join(words).replace(" ", "_"), safe="=,") or "all"
+        if len(name) <= MAX_FOLDER_NAME:
+            return name
+        return f"{name[:MAX_FOLDER_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+
+class Study(NamedTuple):
+    name: str
+    conditions: list[Condition]
+    seeds: list[int]
+    own_mode: str  # where the experiment would run by itself
+
+
+def label(point: Point) -> str:
+    words = (
+        value if axis == VARIANT else f"{axis} {as_text(value)}" for axis, value in point.items()
+    )
+    return ", ".join(words) or "all runs"
+
+
+def run_folder(output: Path, condition: str, seed: int) -> Path:
+    return output / condition / f"seed_{seed}"
+
+
+def expand(file: StudyFile) -> Study:
+    """Checks every condition, so that a mistake in the last one shows before the first runs."""
+    sections = read_experiment(file.experiment)
+    own = merge(sections)
+    if replaced := sorted(own.keys() & {"seed", "output", "resume"}):
+        say(f"note: the study replaces the experiment's {' and '.join(replaced)}")
+    conditions: list[Condition] = []
+    seen: dict[object, Point] = {}
+    with _each_note_once():
+        for variant, values in product(file.variants or [""], product(*file.grid.values())):
+            typed = dict(zip(file.grid, values, strict=True))
+            point: Point = {VARIANT: variant} if variant else {}
+            given = file.settings | file.variants.get(variant, {}) | typed
+            if "mode" not in given and _is_simulated(own | given):
+                given["mode"] = "direct"
+                if as_text(own.get("mode")).lower() == "realtime":
+                    say("note: runs are in mode direct; mode:=realtime keeps the experiment's own")
+            try:
+                settings = settings_from(sections, given | {"seed": 0, "output": "", "resume": ""})
+            except InputError as error:
+                raise InputError(f"{file.path}, {label(point | typed)}: {error}") from None
+            dumped = settings.model_dump(mode="json")
+            condition = Condition(point | {name: dumped[name] for name in typed}, settings)
+            for identity in (condition.name.lower(), settings):
+                if identity in seen:
+                    raise InputError(
+                        f"{file.path}: {label(seen[identity])} and {label(condition.point)} "
+                        "are the same; keep one"
+                    )
+                seen[identity] = condition.point
+            conditions.append(condition)
+    mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
+    return Study(file.path.stem, conditions, file.seeds, mode)
+
+
+def _is_simulated(values: dict[str, Any]) -> bool:
+    return as_text(values.get("robot", "simulated")).strip().lower() == "simulated"
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    with redirect_stderr(StringIO()) as notes:
+        yield
+    for note in dict.fromkeys(notes.getvalue().splitlines()):
+        say(note)

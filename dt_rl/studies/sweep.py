@@ -1,0 +1,141 @@
+"""`dt-rl sweep`: carries out those runs of a study that are not finished yet."""
+
+import os
+from collections import Counter, deque
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from shlex import quote
+from typing import Protocol
+
+from dt_rl.studies.local import LocalPool
+from dt_rl.studies.manifest import record
+from dt_rl.studies.progress import SweepProgress
+from dt_rl.studies.runs import FAILED, FINISHED, Run, failure_file, standing
+from dt_rl.studies.study import Study, label, run_folder
+from dt_rl_agent.run.display import Terminal
+from dt_rl_agent.run.folder import locked
+from dt_rl_agent.run.summary import read_summary
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import Stop
+from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_env.task_settings import on_a_driver
+
+POLL = 0.25  # seconds
+# The runs of a killed sweep hold its lock while they write their checkpoints.
+LOCK_PATIENCE = 8.0
+
+
+class Pool(Protocol):
+    """Where runs are carried out."""
+
+    def capacity(self) -> int: ...
+    def start(self, run: Run) -> None: ...
+    def ended(self, seconds: float) -> list[tuple[Run, str]]:
+        """Waits up to `seconds` for runs to end. Each comes with its failure, or an empty text."""
+
+    def close(self) -> None: ...
+
+
+def output_of(study: Study, options: SweepSettings) -> Path:
+    return Path(options.output or Path("runs", study.name)).expanduser()
+
+
+def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int:
+    """Returns the exit status: 0 only if every run is finished."""
+    workers = _workers_for(study, options)
+    # Seed by seed, so that a study that is cut short has as many runs of each condition.
+    runs = [
+        Run(
+            f"{label(condition.point)}, seed {seed}",
+            condition.settings.model_copy(update={"seed": seed}),
+            run_folder(output, condition.name, seed),
+        )
+        for seed in study.seeds
+        for condition in study.conditions
+    ]
+    terminal = Terminal()
+    with locked(output, "sweep", LOCK_PATIENCE):
+        record(study, output)
+        to_do = [run for run in runs if standing(run.folder)[0] != FINISHED]
+        where = f"on {options.cluster}" if options.cluster else f"{workers} at a time"
+        terminal.print(f"{study.name}: {len(to_do)} of {len(runs)} runs to do, {where} → {output}")
+        if to_do:
+            # An arm's operator has to see its faults, and the steps to recover from them.
+            watched = workers == 1 and any(on_a_driver(run.settings) for run in to_do)
+            with (
+                closing(_pool(options.cluster, workers, watched)) as pool,
+                closing(SweepProgress(to_do, len(runs) - len(to_do), not watched)) as progress,
+            ):
+                _work_through(deque(to_do), pool, progress, stop)
+        counts = Counter(standing(run.folder)[0] for run in runs)
+    terminal.print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+    if counts[FINISHED] < len(runs):
+        terminal.print("to continue, or to retry: run the same command again")
+    terminal.print(f"to see the results: dt-rl report {quote(str(output))}")
+    return 0 if counts[FINISHED] == len(runs) else 130 if stop.requested else 1
+
+
+def _workers_for(study: Study, options: SweepSettings) -> int:
+    """How many runs go at a time here. Refuses a place that does not suit the study."""
+    every = [condition.settings for condition in study.conditions]
+    if any(settings.robot == "driver" for settings in every):
+        raise InputError("a study cannot start the driver; start it, and use robot:=external")
+    if options.cluster:
+        if options.workers:
+            raise InputError("workers has no effect with cluster, which uses all of its cores")
+        if modes := sorted({settings.mode for settings in every} - {"direct"}):
+            raise InputError(f"a cluster runs only mode direct, not {modes[0]}; leave one out")
+        if not find_spec("ray"):
+            raise InputError("cluster needs Ray, which is an extra: pip install 'ray[client]'")
+    if any(settings.robot != "simulated" or settings.namespace for settings in every):
+        if options.workers not in (None, 1):
+            raise InputError(
+                "runs on one robot or in one namespace go one at a time; use workers:=1"
+            )
+        return 1
+    if any(settings.mode == "realtime" for settings in every):
+        return options.workers or 1  # side by side they would make each other late
+    return options.workers or len(os.sched_getaffinity(0))
+
+
+def _pool(cluster: str, workers: int, watched: bool) -> Pool:
+    if not cluster:
+        return LocalPool(workers, to_terminal=watched)
+    from dt_rl.studies.cluster import ClusterPool
+
+    return ClusterPool(cluster)
+
+
+def _work_through(waiting: deque[Run], pool: Pool, progress: SweepProgress, stop: Stop) -> None:
+    running: list[Run] = []
+    while (waiting or running) and not stop.requested:
+        for _ in range(min(pool.capacity() - len(running), len(waiting))):
+            running.append(run := waiting.popleft())
+            run.folder.parent.mkdir(exist_ok=True)
+            failure_file(run.folder).unlink(missing_ok=True)
+            pool.start(run)
+        for run, failure in pool.ended(POLL):
+            running.remove(run)
+            if failure:
+                failure_file(run.folder).write_text(failure)
+            finished = _announce(run, progress)
+            progress.end(run, finished)
+            if not finished and run.settings.robot != "simulated" and waiting:
+                progress.print("the sweep ends here: after this, the arm must not start by itself")
+                waiting.clear()
+        progress.show(running)
+
+
+def _announce(run: Run, progress: SweepProgress) -> bool:
+    status, cause = standing(run.folder)
+    summary = read_summary(run.folder)
+    if status == FAILED:
+        progress.print(f"FAILED {run.label}: {cause}", "red")
+    elif status != FINISHED:
+        progress.print(f"{run.label}: stopped before its end", "yellow")
+    elif summary.get("timing", {}).get("held_dt") is False:
+        progress.print(f"{run.label}: finished, but δt WAS NOT HELD", "red")
+    else:
+        progress.print(f"{run.label}: final return {summary['final_return']:.2f}")
+    return status == FINISHED

@@ -1,0 +1,96 @@
+"""`dt-rl tune`: the thesis's recipe (chapter 8). Search at base_dt, then confirm on fresh seeds."""
+
+from pathlib import Path
+from shlex import quote
+
+from dt_rl.studies.results import ConditionResult, read_results
+from dt_rl.studies.statistics import estimate, in_words
+from dt_rl.studies.study import Condition, Study, expand, label
+from dt_rl.studies.study_file import StudyFile
+from dt_rl.studies.sweep import output_of, sweep
+from dt_rl_agent.rules import formulas
+from dt_rl_agent.run.display import Terminal
+from dt_rl_agent.run.folder import replacing
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.process import Stop, say
+from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_env.task_settings import for_task
+
+MEASURE = "average_return"  # the thesis's choice: it rewards learning early
+TUNED_FILE = "tuned.yaml"
+
+
+def at_base_dt(file: StudyFile) -> Study:
+    study = expand(file)
+    if len(study.conditions) < 2:
+        raise InputError(f"{file.path} leaves nothing to choose; give it a grid or variants")
+    if study.seeds[-1] + len(study.seeds) >= 2**32:
+        raise InputError("the seeds leave no fresh ones after them; use smaller ones")
+    named = any("dt" in part for part in (file.settings, file.grid, *file.variants.values()))
+    conditions = []
+    for point, settings in study.conditions:
+        if named and settings.dt != settings.base_dt:
+            raise InputError(
+                f"tune runs at base_dt {settings.base_dt:g} s, not at dt {settings.dt:g} s; "
+                "leave dt out, or set base_dt to it"
+            )
+        at_base = for_task(settings.model_copy(update={"dt": settings.base_dt}))
+        conditions.append(Condition(point, at_base))
+    return study._replace(conditions=conditions)
+
+
+def tune(study: Study, options: SweepSettings, stop: Stop) -> int:
+    output, terminal = output_of(study, options), Terminal()
+    sweep(study, output, options, stop)
+    if stop.requested:
+        return 130
+    best, *others = _ranked(output)
+    terminal.print(f"\n{MEASURE} at base_dt, with 95% intervals:")
+    for each in (best, *others):
+        terminal.print(f"  {label(each.point)}: {in_words(estimate(each, MEASURE))}")
+    # The best of many was lucky in its seeds, so its own figure is too high.
+    chosen = next(each for each in study.conditions if each.point == best.point)
+    fresh = [study.seeds[-1] + 1 + index for index in range(len(study.seeds))]
+    again = study._replace(name=f"{study.name}, confirmed", conditions=[chosen], seeds=fresh)
+    terminal.print(f"\nconfirming {label(best.point)} on fresh seeds")
+    if status := sweep(again, output / "confirm", options, stop):
+        return status
+    confirmed = estimate(read_results(output / "confirm").conditions[0], MEASURE)
+    verdict = f"{label(best.point)}: {MEASURE} {in_words(confirmed)} on {len(fresh)} fresh seeds"
+    _write_experiment(output / TUNED_FILE, chosen, study.own_mode, verdict)
+    terminal.print(f"\nbest is {verdict}")
+    if others and (confirmed.mean or 0) < (estimate(others[0], MEASURE).mean or 0):
+        terminal.print(
+            f"note: that is below what {label(others[0].point)} got in the search, "
+            "so the two are too close to call; more seeds would tell"
+        )
+    terminal.print(f"to use it: dt-rl train {quote(str(output / TUNED_FILE))} dt:=SECONDS")
+    return 0
+
+
+def _ranked(output: Path) -> list[ConditionResult]:
+    """Best first. A condition with a failed run is out: its other runs would flatter it."""
+    whole = []
+    for each in read_results(output).conditions:
+        if len(each.finished) == len(each.runs):
+            whole.append(each)
+        else:
+            say(f"note: {label(each.point)} cannot be chosen, since not all of its runs finished")
+    if not whole:
+        raise RunError("no condition finished all of its runs, so there is none to choose")
+    return sorted(whole, key=lambda each: -(estimate(each, MEASURE).mean or 0))
+
+
+def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) -> None:
+    settings = chosen.settings
+    always = {"task", "algorithm", "dt", "base_dt", "dt_rule", *formulas(settings), *chosen.point}
+    fields = type(settings).model_fields
+    values = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in settings.in_mode(mode).items()
+        if name in always or value != fields[name].default
+    }
+    heading = f"# {verdict}.\n# Tuned at base_dt. Change dt alone: dt_rule adapts the values.\n"
+    with replacing(path) as file:
+        file.write((heading + as_params_file(values)).encode())

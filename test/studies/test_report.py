@@ -1,0 +1,108 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from dt_rl.studies.manifest import record
+from dt_rl.studies.report import report
+from dt_rl.studies.results import read_results
+from dt_rl.studies.statistics import estimate, mean_curve
+from dt_rl_core.errors import InputError
+from study_rig import SMALL_STUDY, lay_out, load, table
+from support import summary
+
+
+def test_the_report_of_a_real_sweep_stands_by_itself(start, swept):
+    shutil.copytree(swept, "moved")
+    assert start("dt_rl", "report", "moved").ends() == 0
+    page = Path("moved/report.html").read_text()
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:", "data:"]
+    assert {path.name for path in Path("moved/figures").iterdir()} == {
+        f"{name}.{kind}" for name in ("against_dt", "curves") for kind in ("png", "pdf")
+    }
+    both = [summary(f"moved/dt=0.064/seed_{seed}")["average_return"] for seed in (0, 1)]
+    assert float(table("moved/summary.csv")[1]["average_return"]) == pytest.approx(np.mean(both))
+
+
+def test_runs_with_no_study_are_grouped_by_their_settings(swept):
+    shutil.copytree(swept, "loose", ignore=shutil.ignore_patterns("study.json"))
+    conditions = read_results(Path("loose")).conditions
+    assert [(each.point, len(each.finished)) for each in conditions] == [
+        ({"dt": 0.016}, 2),
+        ({"dt": 0.064}, 2),
+    ]
+
+
+def test_means_errors_and_intervals_have_their_known_values():
+    values = np.random.default_rng(1).exponential(size=30)
+    output = lay_out(load(SMALL_STUDY, seeds="30", dt="0.016"), lambda _, seed: [0, values[seed]])
+    found = estimate(read_results(output).conditions[0], "final_return")
+    assert found[:2] == pytest.approx((values.mean(), stats.sem(values)))
+    peer = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
+    assert found[2:] == pytest.approx(peer, rel=0.03)
+
+
+def test_a_curve_is_the_mean_over_seeds_of_each_stretch_of_task_time():
+    output = lay_out(load(SMALL_STUDY), lambda _, seed: [n + 2 * seed for n in range(100)])
+    mean, error = mean_curve([run.curve for run in read_results(output).conditions[0].runs])
+    assert mean == pytest.approx(2 * np.arange(50) + 1.5)
+    assert error == pytest.approx(np.ones(50))
+
+
+def test_failed_unfinished_and_late_runs_are_shown():
+    output = lay_out(load(SMALL_STUDY, seeds="6", dt="0.016"), lambda _, seed: [seed, seed])
+    runs = output / "dt=0.016"
+    timing = {"timing": {"held_dt": False, "late_fraction": 0.25}}
+    (runs / "seed_1/summary.json").write_text(json.dumps(summary(runs / "seed_1") | timing))
+    (runs / "seed_2/summary.json").write_text('{"status": "failed", "reason": "a weight is NaN"}')
+    (runs / "seed_3/summary.json").unlink()
+    with (runs / "seed_3/episodes.csv").open("a") as file:
+        file.write("2,3")  # it is being written
+    shutil.rmtree(runs / "seed_4")
+    (runs / "seed_5/episodes.csv").write_text("episode\nnonsense\n")
+    report(output)
+    row = table(output / "summary.csv")[0]
+    counted = ("seeds", "finished", "failed", "unfinished", "late", "average_return")
+    assert [row[name] for name in counted] == ["6", "2", "2", "2", "1", "0.5"]
+    page = (output / "report.html").read_text()
+    for text in ("25.0% of cycles were late", "a weight is NaN", "not started", "damaged"):
+        assert text in page
+
+
+def test_a_study_that_has_only_just_begun_has_a_report():
+    Path("out").mkdir()
+    record(load(SMALL_STUDY), Path("out"))
+    assert "4 not started" in report(Path("out"))
+    assert table("out/summary.csv")[0]["average_return"] == ""
+
+
+def test_runs_that_the_study_has_dropped_are_counted_but_not_mixed_in():
+    output = lay_out(load(SMALL_STUDY), lambda *_: [1])
+    record(load(SMALL_STUDY, dt="0.064", seeds="1"), output)
+    results = read_results(output)
+    assert ([len(each.runs) for each in results.conditions], results.left_out) == ([1], 3)
+
+
+def test_a_variants_name_stays_text():
+    names = ["<script>alert(1)</script>", "=1+1", "$\\frac{$", "_low"]
+    variants = {name: {"epochs": 1 + index} for index, name in enumerate(names)}
+    study = load(f"experiment: reacher_ppo\nvariants: {json.dumps(variants)}")
+    report(output := lay_out(study, lambda *_: [-1, -2]))
+    assert "<script" not in (output / "report.html").read_text()
+    rows = table(output / "summary.csv")
+    assert [row["variant"] for row in rows] == [names[0], "'=1+1", *names[2:]]
+    assert rows[0]["final_return"] == "-2"
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"), [(None, "no study"), ("{", "damaged"), ('{"format": 9}', "newer")]
+)
+def test_a_folder_that_cannot_be_reported_is_named(manifest, message):
+    if manifest:
+        Path("study.json").write_text(manifest)
+    with pytest.raises(InputError, match=message):
+        report(Path())
