@@ -1,0 +1,56 @@
+"""Half an hour of real-time SAC on the simulated arm, through a pause and a protective stop."""
+
+import json
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+from harness import command, machine
+
+from dt_rl_agent.run.episodes import read_rows
+
+MINUTES = 30
+# At which minute the driver does what, and what the operator calls ten seconds later.
+FAULTS = {
+    10: ("dashboard_client/pause", ["dashboard_client/play"]),
+    20: (
+        "inject/protective_stop",
+        ["dashboard_client/unlock_protective_stop", "dashboard_client/play"],
+    ),
+}
+
+
+def call(service: str) -> None:
+    subprocess.run([sys.executable, "-m", "dt_rl", "call", service], check=True)
+
+
+def main() -> None:
+    namespace = f"/soak_{secrets.token_hex(4)}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, start = Path(scratch, "run"), time.monotonic()
+        with subprocess.Popen(command("ur5_sac", namespace=namespace, output=folder)) as run:
+            try:
+                for minute, (fault, recovery) in FAULTS.items():
+                    time.sleep(start + 60 * minute - time.monotonic())
+                    call(f"{namespace}/simulated_driver/{fault}")
+                    time.sleep(10)
+                    for service in recovery:
+                        call(f"{namespace}/simulated_driver/{service}")
+                    call(f"{namespace}/resume")
+                time.sleep(start + 60 * MINUTES - time.monotonic())
+            finally:
+                run.send_signal(signal.SIGINT)
+        summary = json.loads((folder / "summary.json").read_text())
+        returns = [row.episode_return for row in read_rows(folder)]
+    print(f"\n{machine()}")
+    print(f"{len(returns)} episodes, and {summary['discarded_episodes']} discarded")
+    print(f"mean return: first 25 {fmean(returns[:25]):.0f}, last 25 {fmean(returns[-25:]):.0f}")
+
+
+if __name__ == "__main__":
+    main()
