@@ -53,6 +53,7 @@ def trials(
 
 
 def main() -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
     print(f"{machine()}\n\n| Signal | To | Braking starts: median, max s | Zero: median, max s |")
     print("|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

@@ -17,13 +17,13 @@ def main() -> int:
     from rclpy.signals import SignalHandlerOptions
     from rqt_plot.main import main as rqt_plot
 
-    from dt_rl_core.ros.graph import prefer_quick_discovery
+    from dt_rl_core.ros.profile import dds_profile
 
     # rqt_plot looks for a topic once, before a new process would have discovered it. In this
     # process it inherits our context, and with it all that we have waited for.
-    prefer_quick_discovery()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node("plot")
+    with dds_profile(shared_memory=False):
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = rclpy.create_node("plot")
     curves = {node.resolve_topic_name(topic): field for topic, field in CURVES.items()}
     while not all(map(node.count_publishers, curves)):
         time.sleep(0.1)

@@ -29,7 +29,8 @@ def run_agent(settings: Settings, ros_arguments: list[str], stop: StopRequest) -
         learner = None
         if settings.mode == "realtime":
             learner = stack.enter_context(closing(LearnerProcess()))
-        spinner = stack.enter_context(running_node("agent", ros_arguments))
+        node = running_node("agent", ros_arguments, shared_memory=settings.mode == "lockstep")
+        spinner = stack.enter_context(node)
         declare_settings(spinner.node, forced, forced.read_by("agent"))
         client = EnvClient(spinner, settings.dt, stop)
         stack.enter_context(client.env.parting_on_error())

@@ -23,7 +23,7 @@ def _run(stop: StopRequest) -> int:
 
     settings, ros_arguments = read_node_arguments("env", sys.argv[1:])
     settings = for_task(settings)
-    with running_node("env", ros_arguments) as spinner:
+    with running_node("env", ros_arguments, shared_memory=settings.mode == "lockstep") as spinner:
         declare_settings(spinner.node, settings, settings.read_by("env"))
         arm = LiveArm(spinner, load_robot(settings), settings.dt) if on_a_driver(settings) else None
         with closing(ActionCycle.of(settings, arm=arm.pilot if arm else None)) as cycle:

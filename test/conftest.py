@@ -1,5 +1,6 @@
 import os
 import secrets
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +13,7 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -1,10 +1,8 @@
 """Joining the ROS graph, waiting in it and leaving it."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import rclpy
 from rclpy.experimental import EventsExecutor
@@ -13,16 +11,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say_aside
+from dt_rl_core.ros.profile import dds_profile
 
 POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
-
-
-def prefer_quick_discovery() -> None:
-    """Points Fast DDS at our profile, unless the user has one."""
-    theirs = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
-    if not theirs and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("fastdds.xml"))
 
 
 class Spinner:
@@ -61,17 +53,19 @@ class Spinner:
 
 
 @contextmanager
-def running_node(name: str, ros_arguments: list[str]) -> Iterator[Spinner]:
-    prefer_quick_discovery()
+def running_node(
+    name: str, ros_arguments: list[str], shared_memory: bool = False
+) -> Iterator[Spinner]:
     context = rclpy.Context()
-    try:
-        # rclpy's own signal handler would close the context before a last message could go out.
-        rclpy.init(
-            args=ros_arguments, context=context, signal_handler_options=SignalHandlerOptions.NO
-        )
-    except RuntimeError as error:
-        raise InputError(f"ROS refuses to start with these arguments: {error}") from None
-    node = Node(name, context=context)
+    with dds_profile(shared_memory):
+        try:
+            # rclpy's own signal handler would close the context before a last message could go out.
+            rclpy.init(
+                args=ros_arguments, context=context, signal_handler_options=SignalHandlerOptions.NO
+            )
+        except RuntimeError as error:
+            raise InputError(f"ROS refuses to start with these arguments: {error}") from None
+        node = Node(name, context=context)
     spinner = Spinner(node)
     try:
         yield spinner

@@ -35,6 +35,9 @@ def run(start, namespace):
 def test_the_arm_stops_when_a_process_is_killed(run, probe, victim):
     probe.get_moving()
     children = psutil.Process(run.popen.pid).children()
+    for child in children:  # or the victim could die holding a lock that the others need
+        assert not any("/dev/shm/fastrtps" in each.path for each in child.memory_maps())
+        assert {each.laddr.ip for each in child.net_connections()} == {"127.0.0.1"}
     probe.watch_stop(run.child(MODULES[victim]).kill)
     assert len({speed for _, speed in probe.commands}) > 2, "it ramps"
     assert probe.stays_still()
