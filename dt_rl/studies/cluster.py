@@ -38,12 +38,12 @@ class ClusterPool:
                 place = urlsplit(f"//{address.removeprefix('ray://')}")
                 socket.create_connection((place.hostname, place.port or 0), ANSWER_TIME).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, RuntimeError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cluster {address} cannot be joined: {error}") from None
         finally:
             for number, handler in handlers.items():  # Ray installs its own
                 signal.signal(number, handler)
-        self._task = ray.remote(_work).options(num_cpus=1, max_retries=RETRIES)
+        self._task = ray.remote(_work)
         self._running: dict[Any, Run] = {}
 
     def capacity(self) -> int:
@@ -54,7 +54,7 @@ class ClusterPool:
         robot = Path(run.settings.robot_file).read_bytes() if run.settings.robot_file else b""
         values = run.settings.model_dump(mode="json")
         gpus = int(run.settings.device == "cuda")
-        task = self._task.options(num_gpus=gpus)
+        task = self._task.options(num_cpus=1, num_gpus=gpus, max_retries=RETRIES)
         self._running[task.remote(__version__, values, robot, _pack(run.folder))] = run
 
     def ended(self, seconds: float) -> list[tuple[Run, str]]:

@@ -117,7 +117,7 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> RunResult:
 
 def _curve(times: np.ndarray, returns: np.ndarray, length: float) -> np.ndarray:
     """A stretch in which no episode ended lies on the line between its neighbours."""
-    bins = np.clip(np.ceil(times / length * BINS).astype(int) - 1, 0, BINS - 1)
+    bins = np.clip(np.ceil((times / length * BINS).round(9)).astype(int) - 1, 0, BINS - 1)
     counts = np.bincount(bins, minlength=BINS)
     filled = np.flatnonzero(counts)
     means = np.bincount(bins, returns)[filled] / counts[filled]

@@ -144,7 +144,7 @@ def test_a_changed_robot_file_is_a_changed_study():
     robot = shipped("robots")["ur5"].read_text()
     text = f"experiment: ur5_ppo\nsettings: {{robot_file: {write(robot, 'arm.yaml')}}}"
     output = lay_out(load(text), lambda *_: [1])
-    write(robot.replace("max_speed: 1.0", "max_speed: 0.5"), "arm.yaml")
+    write(robot.replace("max_speed: 1.0", "max_speed: 0.9"), "arm.yaml")
     with pytest.raises(InputError, match="robot file's max_speed"):
         record(load(text), output)
 
