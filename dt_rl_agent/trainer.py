@@ -92,8 +92,7 @@ class Trainer:
 
     def learn(self) -> bool:
         """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
-        with np.errstate(all="ignore"):  # a bad number is reported below, in words
-            metrics = self.learner.update()
+        metrics = self.learner.update()
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics

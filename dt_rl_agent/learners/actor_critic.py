@@ -34,9 +34,11 @@ class ActorCritic(Learner):
             self._latest = (transition, self._discount_so_far)
         self._discount_so_far *= transition.discount
 
-    def _update(self) -> Metrics | None:
-        if not self._latest:
-            return None
+    def _is_due(self) -> bool:
+        return self._latest is not None
+
+    def _update(self) -> Metrics:
+        assert self._latest
         (step, discount_so_far), self._latest = self._latest, None
         observation = self.tensor(step.observation)
         value = self.value(observation)[0]

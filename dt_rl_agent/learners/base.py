@@ -44,14 +44,19 @@ class Learner(ABC):
     def store(self, transition: Transition) -> None: ...
 
     @abstractmethod
-    def _update(self) -> Metrics | None: ...
+    def _is_due(self) -> bool: ...
+
+    @abstractmethod
+    def _update(self) -> Metrics: ...
 
     def update(self) -> Metrics | None:
         """Makes an update if one is due, and brings the actor up to date."""
-        metrics = self._update()
-        if metrics is not None:
-            self.updates += 1
-            self._refresh_actor()
+        if not self._is_due():
+            return None
+        with np.errstate(all="ignore"):  # the trainer reports a bad number, in words
+            metrics = self._update()
+        self.updates += 1
+        self._refresh_actor()
         return metrics
 
     def state_dict(self) -> dict[str, Any]:

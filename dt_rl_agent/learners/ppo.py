@@ -79,9 +79,10 @@ class Ppo(Learner):
             self.buffer.added += 1  # counted, as `unused_samples`
         self._due = last and self.buffer.added >= self.buffer.capacity
 
-    def _update(self) -> Metrics | None:
-        if not self._due:
-            return None
+    def _is_due(self) -> bool:
+        return self._due
+
+    def _update(self) -> Metrics:
         samples = self.samples()
         count = len(samples.returns)
         versions = self.buffer.columns["policy_version"][self.buffer.columns["on_policy"]]

@@ -92,9 +92,10 @@ class Sac(Learner):
         )
         self._earned += len(self.buffer) > self.settings.minibatch_size
 
-    def _update(self) -> Metrics | None:
-        if not self._earned:
-            return None
+    def _is_due(self) -> bool:
+        return self._earned > 0
+
+    def _update(self) -> Metrics:
         self._earned -= 1
         size = self.settings.minibatch_size
         rows = self.random.integers(len(self.buffer), size=size)

@@ -42,9 +42,12 @@ class Actor(ABC):
         self.__dict__.update(state)
         self._layers = layer_views(self.weights, self.sizes)  # pickling made the views copies
 
-    def _outputs(self, values: Floats, activation: Callable[[Floats], Floats]) -> Floats:
+    def _outputs(self, values: Floats, activation: Callable[[Floats, Floats], object]) -> Floats:
+        """`activation` writes into its second argument."""
         for matrix, biases in self._layers[:-1]:
-            values = activation(matrix.dot(values) + biases)
+            values = matrix.dot(values)
+            values += biases
+            activation(values, values)
         matrix, biases = self._layers[-1]
         return matrix.dot(values) + biases
 
@@ -104,5 +107,5 @@ class SquashedActor(Actor):
         return Choice(self._from_unit(unit), 0.0, self.version)
 
 
-def _relu(values: Floats) -> Floats:
-    return np.maximum(values, 0, out=values)
+def _relu(values: Floats, out: Floats) -> None:
+    np.maximum(values, 0, out=out)

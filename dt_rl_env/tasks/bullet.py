@@ -47,8 +47,6 @@ class BulletTask(gymnasium.Env):
         )
         self._bodies = pybullet.loadMJCF(
             str(Path(pybullet_data.getDataPath(), self.model)),
-            flags=pybullet.URDF_USE_SELF_COLLISION
-            | pybullet.URDF_USE_SELF_COLLISION_EXCLUDE_ALL_PARENTS,
             physicsClientId=self._client,
         )
         self._body, self._joints = self._find(self.joint_names)
@@ -60,6 +58,9 @@ class BulletTask(gymnasium.Env):
             physicsClientId=self._client,
         )
         self._read = partial(pybullet.getJointStates, self._body, self._joints, self._client)
+        # The body never touches anything, so we spare the search for contacts.
+        for link in range(-1, pybullet.getNumJoints(self._body, self._client)):
+            pybullet.setCollisionFilterGroupMask(self._body, link, 0, 0, self._client)
         if render_mode is None:
             # The scenery touches nothing, yet it can take more than half of a step's time.
             for body in set(self._bodies) - {self._body}:
