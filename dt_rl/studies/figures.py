@@ -15,7 +15,7 @@ from dt_rl.studies.study import label
 from dt_rl_core.settings.fields import as_text
 
 MAX_LINES = 12  # in a panel, and panels in a figure
-COLOURS = (  # Paul Tol's muted and bright schemes, which readers with colour blindness tell apart
+COLOURS = (  # from Paul Tol's bright and muted schemes, made for readers with colour blindness
     *("#4477AA", "#EE6677", "#228833", "#CCBB44", "#AA3377", "#66CCEE"),
     *("#332288", "#999933", "#882255", "#44AA99", "#000000", "#BBBBBB"),
 )
