@@ -14,6 +14,11 @@ def to_seconds(nanoseconds: int) -> float:
     return nanoseconds / NS_PER_S
 
 
+def steps_in(seconds: float, period: float) -> int:
+    """The fewest steps that last that long."""
+    return -(-to_ns(seconds) // to_ns(period))
+
+
 def steps_per_cycle(dt: float, env_period: float, task: str) -> int:
     """How many env steps one action is held for."""
     if not 0 < dt <= MAX_DT:

@@ -63,6 +63,11 @@ class ActionCycle:
         )
         return cls(task, steps, settings.read_by("env"), REACTION if arm else 0.0)
 
+    @property
+    def succeeded(self) -> bool | None:
+        """Whether the episode has reached its goal; None in a task that has no goal to reach."""
+        return getattr(self.task, "succeeded", None)
+
     def start(self, episode: int, seed: int) -> Observation:
         reset_seed = int(generator(seed, Stream.RESET, episode).integers(2**63))
         if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):

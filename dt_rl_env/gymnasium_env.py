@@ -23,7 +23,7 @@ class CycleEnv(gymnasium.Env):
         render_mode: str | None = None,
         robot_file: str = "",
     ) -> None:
-        modes = self.metadata["render_modes"]
+        modes = self.metadata["render_modes"] if find_task(task).has_window else ["rgb_array"]
         if render_mode is not None and render_mode not in modes:
             raise InputError(
                 f"there is no render_mode {render_mode}; {suggest(render_mode, modes)}"
@@ -35,7 +35,7 @@ class CycleEnv(gymnasium.Env):
         self._cycle = ActionCycle.of(settings, render_mode)
         self.dt = settings.dt
         self.render_mode = render_mode
-        self.metadata = self.metadata | {"render_fps": 1 / settings.dt}
+        self.metadata = self.metadata | {"render_modes": modes, "render_fps": 1 / settings.dt}
         self.observation_space = self._cycle.task.observation_space
         self.action_space = self._cycle.task.action_space
 
@@ -55,7 +55,10 @@ class CycleEnv(gymnasium.Env):
             raise InputError(f"action {action} must be {cycle.spec.action_size} finite numbers")
         seen = cycle.receive()
         terminated, truncated = seen.status is Status.TERMINATED, seen.status is Status.TRUNCATED
-        return seen.values, seen.reward, terminated, truncated, {"env_steps": seen.env_steps}
+        info = {"env_steps": seen.env_steps}
+        if cycle.succeeded is not None:
+            info["is_success"] = cycle.succeeded
+        return seen.values, seen.reward, terminated, truncated, info
 
     def render(self) -> Any:
         return self._cycle.task.render()

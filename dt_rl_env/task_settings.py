@@ -30,6 +30,8 @@ def for_task(settings: Settings) -> Settings:
                 f"{name} {as_text(getattr(settings, name))} does not apply to task "
                 f"{settings.task} in mode {settings.mode}; leave it out"
             )
+    if settings.gui and not task.has_window:
+        raise InputError(f"task {settings.task} has no window for gui; evaluate it with gif:=FILE")
     if task.on_arm:
         load_robot(settings)
     # A stored run must find these very limits again, from any working directory.

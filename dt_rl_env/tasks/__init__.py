@@ -17,6 +17,7 @@ class Task(NamedTuple):
     env_period: float
     dt: float  # the Gymnasium env's default
     on_arm: bool = False  # it also takes a `robot`, and may be given an `arm`
+    has_window: bool = True  # for `gui`
 
 
 TASKS = {
@@ -25,6 +26,13 @@ TASKS = {
         "dt_rl/DoublePendulum-v0", "double_pendulum:DoublePendulum", 0.004, 0.016
     ),
     "ur5_reacher": Task("dt_rl/UR5Reacher-v0", "arm_reacher:ArmReacher", 0.01, 0.04, on_arm=True),
+    "mountain_car": Task(
+        "dt_rl/PathologicalMountainCar-v0", "line:MountainCar", 0.1, 0.1, has_window=False
+    ),
+    "mario": Task("dt_rl/Mario1D-v0", "line:Mario", 0.1, 0.1, has_window=False),
+    "goal": Task("dt_rl/NavigateGoal-v0", "navigation:Navigation", 0.025, 0.1),
+    "obstacles": Task("dt_rl/NavigateObstacles-v0", "navigation:Obstacles", 0.025, 0.1),
+    "terrain": Task("dt_rl/NavigateTerrain-v0", "navigation:Terrain", 0.025, 0.1),
 }
 
 

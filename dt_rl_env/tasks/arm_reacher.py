@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import to_ns
+from dt_rl_core.timebase import steps_in
 from dt_rl_env.robots.arm import Arm
 from dt_rl_env.robots.bullet_arm import SimulatedArm
 from dt_rl_env.robots.description import Robot
@@ -31,7 +31,7 @@ class ArmReacher(gymnasium.Env):
         self.action_space = Box(-1.0, 1.0, (2,))
         self.observation_space = Box(-np.inf, np.inf, (8,))
         self._robot, self._period = robot, env_period
-        self._episode_steps = -(-to_ns(EPISODE_TIME) // to_ns(env_period))
+        self._episode_steps = steps_in(EPISODE_TIME, env_period)
         self._draw_target()  # refuses a rectangle out of reach before anything moves
         self._arm = arm or SimulatedArm(robot, env_period, render_mode)
 

@@ -11,7 +11,7 @@ import pybullet
 import pybullet_data
 
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import to_ns
+from dt_rl_core.timebase import steps_in
 from dt_rl_env.world import BLUE, Camera, World
 
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
@@ -33,7 +33,7 @@ class BulletTask(gymnasium.Env):
     def __init__(self, env_period: float, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
         self._reward_scale = env_period / BASE_PERIOD
-        self._episode_steps = -(-to_ns(self.episode_time) // to_ns(env_period))
+        self._episode_steps = steps_in(self.episode_time, env_period)
         self._steps_left = 0
         self._world = World(render_mode, self.camera)
         self._client = self._world.client

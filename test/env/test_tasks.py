@@ -96,7 +96,7 @@ def test_a_task_replays_the_thesis(id, dt, start, actions, total, last, within):
 
 
 @every_task
-@pytest.mark.filterwarnings("ignore:.*Box observation space")
+@pytest.mark.filterwarnings("ignore:.*Box (observation|action) space")
 def test_gymnasium_accepts_it(name):
     env = gymnasium.make(TASKS[name].gymnasium_id, render_mode="rgb_array").unwrapped
     check_env(env, skip_render_check=True)  # that check would open the "human" window
@@ -127,7 +127,7 @@ def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
 
 @every_task
 def test_a_tasks_own_hold_equals_its_single_steps(name):
-    one, other = (ActionCycle.of(validate({"task": name, "dt": 0.04})).task for _ in range(2))
+    one, other = (ActionCycle.of(validate({"task": name, "dt": 0.2})).task for _ in range(2))
 
     @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
     def check(seed, value, steps):
