@@ -40,9 +40,10 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
             if options.gui:
                 time.sleep(seconds)
 
-        returns = []
+        returns, successes = [], []
         for episode in range(FIRST_EPISODE, FIRST_EPISODE + options.episodes):
             returns.append(_play(cycle, actor, episode, options, watch, stop))
+            successes.append(cycle.succeeded)
             if stop.requested:
                 return None
     if film:
@@ -52,6 +53,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     return {
         "mean_return": mean,
         "interval": None if margin is None else [mean - margin, mean + margin],
+        "success_rate": None if None in successes else successes.count(True) / count,
         "episodes": count,
         "deterministic": options.deterministic,
         "dt": settings.dt,
@@ -75,7 +77,7 @@ def _play(
             values = actor.best(seen.values)
         else:
             values = actor.sample(seen.values, noise, PAST_WARMUP).values
-        cycle.send(Action(episode, seen.step, values))
+        cycle.send(Action(episode, seen.step, actor.to_send(values)))
         seen = cycle.receive()
         total += seen.reward
         watch(seen)
@@ -89,7 +91,9 @@ def in_words(result: dict[str, Any]) -> str:
     other = (
         "" if result["dt"] == result["trained_dt"] else f", trained at {result['trained_dt']:g} s"
     )
+    rate = result["success_rate"]
+    goal = "" if rate is None else f"; {rate:.0%} reached the goal"
     return (
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "
-        f"episodes at δt {result['dt']:g} s{other}"
+        f"episodes at δt {result['dt']:g} s{other}{goal}"
     )

@@ -7,6 +7,7 @@ from collections import deque
 from typing import Protocol
 
 from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl_agent.horizon import draw_horizon
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import RunError
@@ -14,7 +15,7 @@ from dt_rl_core.process import Stop
 from dt_rl_core.records import NO_ACTION, Action, Ending, Observation, Outcome, Spec, Status
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.timebase import to_ns
+from dt_rl_core.timebase import steps_in, to_ns
 
 
 class Env(Protocol):
@@ -46,7 +47,7 @@ class Agent:
         self._cycle_steps = to_ns(settings.dt) // self._env_period
         self._neutral = Choice(spec.neutral_action, 0.0, 0)
         # A robot notices a fault late, so its latest cycles wait until they are known to be good.
-        self._doubt = -(-to_ns(spec.fault_delay) // to_ns(settings.dt))
+        self._doubt = steps_in(spec.fault_delay, settings.dt)
         self._doubtful: deque[Transition] = deque()
 
     def train(self, env: Env, stop: Stop) -> Ending:
@@ -78,6 +79,7 @@ class Agent:
         replaying = seen.step < len(self.choices)
         if seen.step == 0:
             self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
+            self._horizon = draw_horizon(self._settings, seen.episode)
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
             self._doubtful.append(self._transition(seen))
@@ -94,7 +96,8 @@ class Agent:
         _require_finite(seen, "action", sum(choice.values.tolist()), choice.values)
         if not replaying:
             self.choices.append(choice)
-        return Action(seen.episode, seen.step, self.choices[seen.step].values)
+        values = self._learning.actor.to_send(self.choices[seen.step].values)
+        return Action(seen.episode, seen.step, values, seen.step >= self._horizon.last)
 
     def _transition(self, seen: Observation) -> Transition:
         final = seen.status is Status.TERMINATED or (
@@ -109,6 +112,7 @@ class Agent:
             seen.step == 1,
             seen.status is not Status.RUNNING,
             seen.action_step == seen.step - 1,
+            seen.episode,
         )
 
     def _end_episode(self, seen: Observation) -> None:

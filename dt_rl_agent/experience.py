@@ -24,6 +24,7 @@ class Transition(NamedTuple):
     first: bool  # of its episode
     last: bool
     on_policy: bool  # False if the action answered an earlier observation
+    episode: int = 0
 
 
 class Position(NamedTuple):

@@ -39,6 +39,7 @@ RULES = {
     },
     "sac": {"gamma": SAC_DECAY, "buffer_size": ALWAYS_SAME_TIME},
     "actor_critic": {"gamma": SAC_DECAY},
+    "srma": {"gamma": SAC_DECAY},
 }
 
 

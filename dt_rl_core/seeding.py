@@ -10,6 +10,7 @@ class Stream(IntEnum):
     ACTING = 1
     LEARNING = 2
     JITTER = 3
+    HORIZON = 4
 
 
 def generator(seed: int, stream: Stream, episode: int = 0) -> np.random.Generator:

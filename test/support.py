@@ -44,8 +44,10 @@ SMALL = {
         "buffer_size": 700,
     },
     "ur5_ppo": {"env_steps": 1600, "batch_size": 100, "dt": 0.02, "action_jitter": 0.02},
-    "pendulum_ppo": {"env_steps": 6000, "batch_size": 150},
+    "pendulum_ppo": {"env_steps": 6000, "batch_size": 150, "policy": "cauchy"},
     "reacher_actor_critic": {"env_steps": 4800, "hidden_sizes": [16]},
+    "mountain_car_srma": {"env_steps": 1200, "estimator": "svrpg", "snapshot_rollouts": 3},
+    "obstacles_srma": {"env_steps": 3000, "policy_form": "network", "mirror_p": 1.5},
 }
 
 

@@ -13,6 +13,7 @@ LEARNERS = {
     "ppo": "ppo:Ppo",
     "sac": "sac:Sac",
     "actor_critic": "actor_critic:ActorCritic",
+    "srma": "srma:Srma",
 }
 
 

@@ -4,8 +4,8 @@ import torch
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.base import Learner, Metrics
-from dt_rl_agent.policies.actors import GaussianActor
-from dt_rl_agent.policies.networks import FlatWeights, GaussianPolicy, tanh_network
+from dt_rl_agent.policies.actors import NoisyActor
+from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy, tanh_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ActorCriticSettings
 
@@ -16,12 +16,14 @@ class ActorCritic(Learner):
         self.settings = settings
         trunk = (spec.observation_size, *settings.hidden_sizes)
         with self.seeded_torch():
-            self.policy = GaussianPolicy((*trunk, spec.action_size))
+            self.policy = NoisyPolicy((*trunk, spec.action_size), settings.policy)
             self.value = tanh_network((*trunk, 1))
         self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
         self.w = FlatWeights(self.value.parameters(), self.device)
         self.policy_weights = self.theta.weights
-        self.actor = GaussianActor(self.policy_weights.cpu().numpy(), self.policy.mean.sizes)
+        self.actor = NoisyActor(
+            self.policy_weights.cpu().numpy(), self.policy.mean.sizes, spec, settings.policy
+        )
         self.parts = {"policy": self.theta, "value": self.w}
         self._discount_so_far = 1.0  # the algorithm's I
         self._latest: tuple[Transition, float] | None = None

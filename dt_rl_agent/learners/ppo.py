@@ -10,8 +10,8 @@ from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.base import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.ppo_fast import fast_epoch
-from dt_rl_agent.policies.actors import GaussianActor
-from dt_rl_agent.policies.networks import GaussianPolicy, tanh_network
+from dt_rl_agent.policies.actors import NoisyActor
+from dt_rl_agent.policies.networks import NoisyPolicy, tanh_network
 from dt_rl_core.records import Floats, Spec
 from dt_rl_core.settings.algorithms import PpoSettings
 
@@ -44,7 +44,7 @@ class Ppo(Learner):
         require_activation_memory(self.minibatch_size, settings.hidden_sizes)
         trunk = (spec.observation_size, *settings.hidden_sizes)
         with self.seeded_torch():
-            self.policy = GaussianPolicy((*trunk, spec.action_size))
+            self.policy = NoisyPolicy((*trunk, spec.action_size), settings.policy)
             self.value = tanh_network((*trunk, 1))
         self.adam = Adam(
             [*self.policy.in_actor_order(), *self.value.parameters()],
@@ -52,7 +52,9 @@ class Ppo(Learner):
             self.device,
         )
         self.policy_weights = self.adam.weights[: sum(map(torch.numel, self.policy.parameters()))]
-        self.actor = GaussianActor(self.policy_weights.cpu().numpy(), self.policy.mean.sizes)
+        self.actor = NoisyActor(
+            self.policy_weights.cpu().numpy(), self.policy.mean.sizes, spec, settings.policy
+        )
         self.buffer = Buffer(
             settings.batch_size,
             "batch_size",
@@ -72,7 +74,7 @@ class Ppo(Learner):
 
     def store(self, transition: Transition) -> None:
         """As in the thesis's code: the first samples make a batch, used at the episode's end."""
-        observation, action, reward, following, discount, first, last, on_policy = transition
+        observation, action, reward, following, discount, first, last, on_policy, _ = transition
         if self.buffer.added < self.buffer.capacity:
             self.buffer.add(observation, *action, reward, following, discount, first, on_policy)
         else:
@@ -145,5 +147,7 @@ class Ppo(Learner):
 
     def _fast_epoch(self, samples: Samples) -> np.ndarray:
         sizes = np.array(self.policy.mean.sizes), np.array(self.value.sizes)
-        clip_range = self.settings.clip_range
-        return fast_epoch(*samples, *sizes, self.adam.arrays(), self.minibatch_size, clip_range)
+        epsilon, cauchy = self.settings.clip_range, self.settings.policy == "cauchy"
+        return fast_epoch(
+            *samples, *sizes, self.adam.arrays(), self.minibatch_size, epsilon, cauchy
+        )

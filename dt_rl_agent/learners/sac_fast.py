@@ -13,7 +13,8 @@ from dt_rl_agent.learners.kernels import (
     input_gradient,
     weight_count,
 )
-from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_agent.policies.actors import MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_agent.policies.distributions import HALF_LOG_2PI
 from dt_rl_core.records import Floats
 
 

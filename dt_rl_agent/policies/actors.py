@@ -6,15 +6,14 @@ An actor reads a flat weight vector: each layer's weights and then its biases, a
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
-from math import log, pi
 from typing import Any
 
 import numpy as np
 
 from dt_rl_agent.experience import Choice
+from dt_rl_agent.policies.distributions import DRAWS
 from dt_rl_core.records import Floats, Spec
 
-HALF_LOG_2PI = 0.5 * log(2 * pi)
 PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
 SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
@@ -59,9 +58,22 @@ class Actor(ABC):
     def best(self, observation: Floats) -> Floats:
         """The deterministic action."""
 
+    def to_send(self, action: Floats) -> Floats:
+        """What the env is given for an action of this actor's."""
+        return action
 
-class GaussianActor(Actor):
-    """A tanh network gives the mean. The log standard deviations end the weight vector."""
+
+class NoisyActor(Actor):
+    """A tanh network gives the mean, and noise is added. Its log scales end the weight vector."""
+
+    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, policy: str) -> None:
+        super().__init__(weights, sizes)
+        self._draw = DRAWS[policy]
+        # A Cauchy draw has no finite mean, and a task may charge for the action as it is sent.
+        self._bounds = (spec.action_low, spec.action_high) if policy == "cauchy" else None
+
+    def to_send(self, action: Floats) -> Floats:
+        return action.clip(*self._bounds) if self._bounds else action
 
     def best(self, observation: Floats) -> Floats:
         return self._outputs(observation, np.tanh)
@@ -69,8 +81,8 @@ class GaussianActor(Actor):
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
         size = self.sizes[-1]
         log_std = self.weights[-size:]
-        draw = noise.standard_normal(size, np.float32)
-        log_prob = -0.5 * float(draw.dot(draw)) - sum(log_std.tolist()) - size * HALF_LOG_2PI
+        draw, log_density = self._draw(noise, size)
+        log_prob = log_density - sum(log_std.tolist())
         draw *= np.exp(log_std)
         return Choice(self.best(observation) + draw, log_prob, self.version)
 

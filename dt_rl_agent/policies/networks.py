@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal
+from torch.distributions import Cauchy, Normal
 
-from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_agent.policies.actors import MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_agent.policies.distributions import HALF_LOG_2PI
 
 
 class Mlp(nn.Sequential):
@@ -29,11 +30,12 @@ def tanh_network(sizes: tuple[int, ...]) -> Mlp:
     return network
 
 
-class GaussianPolicy(nn.Module):
-    """A Gaussian whose standard deviation does not depend on the state."""
+class NoisyPolicy(nn.Module):
+    """A Gaussian or a Cauchy around a network's output. Its scale σ is the same in every state."""
 
-    def __init__(self, sizes: tuple[int, ...]) -> None:
+    def __init__(self, sizes: tuple[int, ...], policy: str) -> None:
         super().__init__()
+        self._distribution = {"gaussian": Normal, "cauchy": Cauchy}[policy]
         self.mean = tanh_network(sizes)
         self.log_std = nn.Parameter(torch.zeros(sizes[-1]))
 
@@ -41,8 +43,29 @@ class GaussianPolicy(nn.Module):
         return [*self.mean.parameters(), self.log_std]
 
     def log_prob(self, observations: Tensor, actions: Tensor) -> Tensor:
-        normal = Normal(self.mean(observations), self.log_std.exp(), validate_args=False)
-        return normal.log_prob(actions).sum(-1)
+        return self._log_prob_around(self.mean(observations), actions)
+
+    def score_norms(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """For each sample, the norm of ∇ log π in the weights of the mean.
+
+        A layer's part of one sample's score is an outer product, so one backward pass gives all.
+        """
+        values, inputs, sums = observations, [], []
+        for layer in self.mean:
+            given, values = values, layer(values)
+            if isinstance(layer, nn.Linear):
+                inputs.append(given.detach())
+                sums.append(values)
+        slopes = torch.autograd.grad(self._log_prob_around(values, actions).sum(), sums)
+        squares = [
+            slope.square().sum(-1) * (given.square().sum(-1) + 1)
+            for slope, given in zip(slopes, inputs, strict=True)
+        ]
+        return torch.stack(squares).sum(0).sqrt()
+
+    def _log_prob_around(self, means: Tensor, actions: Tensor) -> Tensor:
+        distribution = self._distribution(means, self.log_std.exp(), validate_args=False)
+        return distribution.log_prob(actions).sum(-1)
 
 
 def relu_network(sizes: tuple[int, ...], heads: int = 1) -> Mlp:
@@ -87,18 +110,19 @@ class FlatWeights:
     saved: tuple[str, ...] = ("weights",)
 
     def __init__(self, parameters: Iterable[nn.Parameter], device: str) -> None:
-        self._parameters = list(parameters)
-        self.weights = nn.utils.parameters_to_vector(self._parameters).detach().to(device)
+        parameters = list(parameters)
+        self._learned = [parameter for parameter in parameters if parameter.requires_grad]
+        self.weights = nn.utils.parameters_to_vector(parameters).detach().to(device)
         self.gradient = torch.zeros_like(self.weights)
-        sizes = [parameter.numel() for parameter in self._parameters]
-        parts = self._parameters, self.weights.split(sizes), self.gradient.split(sizes)
+        sizes = [parameter.numel() for parameter in parameters]
+        parts = parameters, self.weights.split(sizes), self.gradient.split(sizes)
         for parameter, weights, gradient in zip(*parts, strict=True):
             parameter.data = weights.view_as(parameter)
             parameter.grad = gradient.view_as(parameter)
 
     def gradient_of(self, objective: Tensor) -> Tensor:
         self.gradient.zero_()
-        objective.backward(inputs=self._parameters)
+        objective.backward(inputs=self._learned)
         return self.gradient
 
     def state_dict(self) -> dict[str, Tensor]:

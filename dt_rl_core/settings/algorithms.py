@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from dt_rl_core.settings.fields import AnyCase, Count, Listed, Real, setting
+from dt_rl_core.settings.fields import AnyCase, Count, Listed, Real, as_text, setting
 from dt_rl_core.settings.robot import RobotSettings
 
 MAX_LAYERS = 8
@@ -23,8 +23,8 @@ class Settings(RobotSettings):
     time_limit: Annotated[Literal["bootstrap", "terminal"], AnyCase] = setting(
         "bootstrap", "Whether the state at an episode's time limit has a value, or counts as final."
     )
-    policy: Annotated[Literal["gaussian"], AnyCase] = setting(
-        "gaussian", "The distribution that actions are drawn from."
+    policy: Annotated[Literal["gaussian", "cauchy"], AnyCase] = setting(
+        "gaussian", "The distribution that actions are drawn from. SAC has only gaussian."
     )
 
     @field_validator("hidden_sizes")
@@ -77,6 +77,17 @@ class SacSettings(Settings):
     )
     tau: Real = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
 
+    @field_validator("policy")
+    @classmethod
+    def _is_gaussian(cls, policy: str) -> str:
+        if policy != "gaussian":
+            raise ValueError(
+                "does not suit sac, which differentiates through its squashed samples: a heavy "
+                "tail saturates the tanh, where the gradient vanishes; use srma, ppo or "
+                "actor_critic"
+            )
+        return policy
+
     @model_validator(mode="after")
     def _buffer_exceeds_a_minibatch(self) -> Self:
         if self.buffer_size <= self.minibatch_size:
@@ -92,10 +103,62 @@ class ActorCriticSettings(Settings):
     value_learning_rate: Real = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
 
 
+class SrmaSettings(Settings):
+    gamma: Real = setting(
+        0.97, "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.", gt=0, lt=1
+    )
+    learning_rate: Real = setting(0.005, "The mirror step's size η.", gt=0, le=1)
+    time_limit: Annotated[Literal["bootstrap", "terminal"], AnyCase] = setting(
+        "terminal", "Only terminal: there is no critic to bootstrap from."
+    )
+    policy: Annotated[Literal["gaussian", "cauchy"], AnyCase] = setting(
+        "cauchy", "The distribution that actions are drawn from."
+    )
+    sigma: Real = setting(
+        0.5, "That distribution's fixed scale σ, in the action's units.", ge=1e-6, le=10**6
+    )
+    policy_form: Annotated[Literal["linear", "network"], AnyCase] = setting(
+        "linear", "The mean is linear in the features (1, observation), or a tanh network."
+    )
+    hidden_sizes: Widths = setting((32,), f"{WIDTHS} For policy_form network.")
+    estimator: Annotated[Literal["recursive", "rpg", "svrpg"], AnyCase] = setting(
+        "recursive", "How rollouts become a gradient; see docs/heavy-tails.md."
+    )
+    beta: Real = setting(0.5, "β of the recursive estimator; 1 is plain mirror ascent.", gt=0, le=1)
+    rollouts: Count = setting(1, "Rollouts in an update.", ge=1, le=1000)
+    snapshot_rollouts: Count = setting(10, "Rollouts in a snapshot of svrpg.", ge=1, le=1000)
+    snapshot_every: Count = setting(
+        10, "From one snapshot of svrpg to the next.", unit="updates", ge=1, le=10**6
+    )
+    mirror_p: Real = setting(
+        2.0, "The divergence is that of ½‖θ‖² in this p-norm; 2 is Euclidean.", ge=1.1, le=2
+    )
+    max_step: Real = setting(0.1, "η shrinks to keep ‖η × gradient‖ within this.", gt=0, le=10**9)
+
+    @model_validator(mode="after")
+    def _all_suit_the_variant(self) -> Self:
+        if self.time_limit != "terminal":
+            raise ValueError("time_limit bootstrap needs a critic, and srma has none; leave it out")
+        for name, switch, needed in (
+            ("hidden_sizes", "policy_form", "network"),
+            ("beta", "estimator", "recursive"),
+            ("snapshot_rollouts", "estimator", "svrpg"),
+            ("snapshot_every", "estimator", "svrpg"),
+        ):
+            value, chosen = getattr(self, name), getattr(self, switch)
+            if chosen != needed and value != type(self).model_fields[name].default:
+                raise ValueError(
+                    f"{name} {as_text(value)} has no effect with {switch} {chosen}; "
+                    f"leave it out, or use {switch}:={needed}"
+                )
+        return self
+
+
 ALGORITHMS: dict[str, type[Settings]] = {
     "ppo": PpoSettings,
     "sac": SacSettings,
     "actor_critic": ActorCriticSettings,
+    "srma": SrmaSettings,
 }
 
 # Every name that some algorithm knows, with its first declaration.

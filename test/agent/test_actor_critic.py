@@ -10,9 +10,11 @@ from support import Tiny, spec_of, train_on
 GIVEN = {"algorithm": "actor_critic", "hidden_sizes": [8], "learning_rate": 0.01}
 
 
-def test_an_update_follows_algorithm_3_1():
-    learner = make_learner(validate(GIVEN | {"value_learning_rate": 0.1}), spec_of(1, 1))
-    learner.theta.weights.zero_(), learner.w.weights.zero_()  # v = 0, and π is N(0, 1)
+@pytest.mark.parametrize(("policy", "score"), [("gaussian", 2), ("cauchy", 2 * 2 / (1 + 2**2))])
+def test_an_update_follows_algorithm_3_1(policy, score):
+    settings = validate(GIVEN | {"value_learning_rate": 0.1, "policy": policy})
+    learner = make_learner(settings, spec_of(1, 1))
+    learner.theta.weights.zero_(), learner.w.weights.zero_()  # v = 0, and π has mean 0 and σ 1
     state, action = np.ones(1, np.float32), Choice(np.float32([2.0]), 0.0, 0)
     learner.store(Transition(state, action, 9.0, state, 0.5, True, False, False))
     assert learner.update() is None  # that cycle only held an older action
@@ -20,8 +22,8 @@ def test_an_update_follows_algorithm_3_1():
     assert learner.update()["td_error"] == 3
     step = 0.5 * 3  # I δ
     assert learner.value.linears[-1].bias.item() == pytest.approx(0.1 * step)
-    assert learner.policy.mean.linears[-1].bias.item() == pytest.approx(0.01 * step * 2)
-    assert learner.policy.log_std.item() == pytest.approx(0.01 * step * (2**2 - 1))
+    assert learner.policy.mean.linears[-1].bias.item() == pytest.approx(0.01 * step * score)
+    assert learner.policy.log_std.item() == pytest.approx(0.01 * step * (2 * score - 1))
 
 
 def test_it_solves_a_task_with_a_known_answer():

@@ -7,15 +7,15 @@ import pytest
 
 from dt_rl_agent.agent import Agent
 from dt_rl_agent.experience import Position
-from dt_rl_agent.policies.actors import GaussianActor
+from dt_rl_agent.policies.actors import NoisyActor
 from dt_rl_core.records import Observation, Status
 from dt_rl_core.settings.validation import validate
 from support import Tiny, spec_of, train_on
 
 
 class Notebook:
-    def __init__(self):
-        self.actor = GaussianActor(np.float32([0, 0, 3]), (1, 1))  # far wider than the bounds
+    def __init__(self, policy="gaussian"):
+        self.actor = NoisyActor(np.float32([0, 0, 3]), (1, 1), spec_of(1, 1), policy)  # very wide
         self.position, self.unfinished = Position(), []
         self.transitions, self.episodes = [], []
         self.store, self.log = self.transitions.append, self.episodes.append
@@ -37,6 +37,15 @@ def test_the_raw_action_in_force_and_the_time_that_passed_are_stored():
     assert [each.action.values[0] for each in notebook.transitions] == [0, sent[0], sent[2]]
     assert [each.on_policy for each in notebook.transitions] == [False, False, True]
     assert [each.discount for each in notebook.transitions] == pytest.approx([0.81, 0.9, 0.81**2])
+
+
+def test_a_cauchy_action_is_stored_raw_and_sent_clipped():
+    notebook = Notebook("cauchy")
+    agent = Agent(validate({"policy": "cauchy"}), spec_of(1, 1), notebook)
+    sent = [agent.respond(seen(0, step, 1, step - 1)).values[0] for step in range(30)]
+    raw = np.array([each.action.values[0] for each in notebook.transitions])
+    assert abs(raw).max() > 100
+    assert sent[:-1] == raw.clip(-1, 1).tolist()
 
 
 def test_no_transition_spans_a_fault_or_a_reset():

@@ -59,10 +59,11 @@ def test_a_time_limit_bootstraps_unless_it_is_terminal(time_limit, falls, value)
     st.integers(1, 5),
     st.integers(1, 3),
     st.integers(7, 50),
+    st.sampled_from(["gaussian", "cauchy"]),
 )
-def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, minibatch):
+def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, minibatch, policy):
     given = {"hidden_sizes": hidden, "batch_size": 50, "minibatch_size": minibatch, "epochs": 3}
-    given |= {"learning_rate": 3e-3, "clip_range": 1e-3}
+    given |= {"learning_rate": 3e-3, "clip_range": 1e-3, "policy": policy}
     fast, plain = (ppo(observations, actions, update=path, **given) for path in ("auto", "torch"))
     assert fast.fast and not plain.fast
     for _ in range(2):
@@ -82,8 +83,9 @@ def test_the_compiled_tanh_is_exact_to_float32():
     assert np.abs(values - expected).max() < 4e-7
 
 
-def test_the_numpy_actor_agrees_with_the_torch_policy_after_an_update():
-    learner = ppo(3, 2, batch_size=20, minibatch_size=5, learning_rate=0.01)
+@pytest.mark.parametrize("policy", ["gaussian", "cauchy"])
+def test_the_numpy_actor_agrees_with_the_torch_policy_after_an_update(policy):
+    learner = ppo(3, 2, policy=policy, batch_size=20, minibatch_size=5, learning_rate=0.01)
     feed([learner], 20)
     learner.update()
     observation = np.float32([0.3, -1, 2])
@@ -93,8 +95,9 @@ def test_the_numpy_actor_agrees_with_the_torch_policy_after_an_update():
     assert choice.policy_version == 1
 
 
-@pytest.mark.parametrize("update", ["auto", "torch"])
-def test_it_finds_the_best_action(update):
+@pytest.mark.parametrize("variant", [{}, {"update": "torch"}, {"policy": "cauchy"}], ids=str)
+def test_it_finds_the_best_action(variant):
     given = {"batch_size": 100, "minibatch_size": 50, "learning_rate": 3e-3, "hidden_sizes": [8]}
-    learner = train_on(Tiny(), env_steps=4000, gamma=0, update=update, **given)
+    task = Tiny(reward=lambda action, _: np.exp(-10 * (action - 0.5) ** 2))
+    learner = train_on(task, env_steps=4000, gamma=0, **variant, **given)
     assert learner.actor.best(Tiny.state) == pytest.approx([0.5], abs=0.1)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from dt_rl.evaluate import evaluate
+from dt_rl.evaluate import evaluate, in_words
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.validation import build
@@ -17,7 +17,7 @@ def score(**given):
     return evaluate(Path("run"), build(EvaluationSettings, {"episodes": 4} | given), NO_STOP)
 
 
-@pytest.mark.parametrize("experiment", SMALL)
+@pytest.mark.parametrize("experiment", [name for name in SMALL if "srma" not in name])
 def test_a_score_is_seeded_and_follows_the_trained_weights(experiment):
     train(experiment, output="run", **SMALL[experiment] | {"env_steps": 1})
     untrained = score()
@@ -30,6 +30,15 @@ def test_a_score_is_seeded_and_follows_the_trained_weights(experiment):
     expected = stats.t.interval(0.95, 3, np.mean(result["returns"]), stats.sem(result["returns"]))
     assert result["interval"] == pytest.approx(expected)
     assert files == {path: path.read_bytes() for path in Path("run").iterdir()}
+
+
+def test_mario_is_solved_from_a_start_where_the_untrained_policy_mostly_fails():
+    train("mario_srma", output="run", env_steps=1)
+    assert score(episodes=50, deterministic=False)["success_rate"] < 0.3
+    train(None, resume="run", env_steps=15_000)
+    result = score(episodes=50, deterministic=False)
+    assert result["success_rate"] == result["mean_return"] > 0.9
+    assert "% reached the goal" in in_words(result)
 
 
 def test_the_command_writes_a_gif_at_the_tasks_speed(start):

@@ -110,7 +110,8 @@ def test_every_shipped_study_loads_as_the_thesis_ran_it(name):
     study, _ = load_study(name, {}, tuning=name.endswith("_tune"))
     assert f"`{name}`" in (ROOT / "docs/studies.md").read_text()
     for _, settings in study.conditions:
-        assert (settings.time_limit == "terminal") == (settings.algorithm == "ppo")
+        if settings.task in ("reacher", "double_pendulum", "ur5_reacher"):
+            assert (settings.time_limit == "terminal") == (settings.algorithm == "ppo")
 
 
 def test_the_arms_scaled_discount_is_the_thesiss():

@@ -1,0 +1,16 @@
+# SRMA drives a mobile base around obstacles. The values are our own: see docs/heavy-tails.md.
+/**:
+  ros__parameters:
+    task: obstacles
+    algorithm: srma
+    dt: 0.1
+    env_steps: 400000
+
+    # Tuned at base_dt. Change dt alone: dt_rule adapts these.
+    base_dt: 0.1
+    dt_rule: aware
+    gamma: 0.98
+    policy: cauchy
+    sigma: 0.5
+    learning_rate: 0.0005
+    max_step: 0.5

@@ -1,0 +1,109 @@
+"""From rollouts of random length to a policy gradient: SRMA's estimator, RPG and SVRPG."""
+
+from math import sqrt
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from dt_rl_agent.horizon import draw_horizon
+from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy
+from dt_rl_core.settings.algorithms import SrmaSettings
+
+
+class Rollout(NamedTuple):
+    """An episode's cycles, a row each."""
+
+    episode: int
+    observations: Tensor
+    actions: Tensor
+    log_probs: Tensor  # under the policy that drew them
+    rewards: Tensor
+    discounts: Tensor
+    on_policy: Tensor
+
+
+class Estimator:
+    """The plain estimate, with no critic or baseline. A subclass adds a memory."""
+
+    def __init__(self, settings: SrmaSettings, policy: NoisyPolicy, theta: FlatWeights) -> None:
+        self.settings, self.policy, self.theta = settings, policy, theta
+        # Some earlier weights, and the gradient that was estimated there.
+        self.anchor, self.anchor_gradient = theta.weights.clone(), torch.zeros_like(theta.weights)
+
+    def rollouts_wanted(self, update: int) -> int:
+        return self.settings.rollouts
+
+    def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
+        return self.gradient(rollouts, self.theta.weights)
+
+    def gradient(self, rollouts: list[Rollout], at: Tensor) -> Tensor:
+        """∇J at the weights `at`, from rollouts that other weights may have drawn."""
+        present = self.theta.weights.clone()
+        self.theta.weights.copy_(at)
+        total = torch.zeros_like(present)
+        for rollout in rollouts:
+            total += self.theta.gradient_of(self.surrogate(rollout))
+        self.theta.weights.copy_(present)
+        return total / len(rollouts)
+
+    def surrogate(self, rollout: Rollout) -> Tensor:
+        """Its gradient is Σₜ γ^(t/2) rₜ wₜ Σ_{u≤t} ∇ log π(aᵤ|sᵤ), with importance weights w."""
+        importance = self.log_ratios(rollout).cumsum(0).exp()
+        return (importance * self.discounted(rollout, first=0)).sum()
+
+    def log_ratios(self, rollout: Rollout) -> Tensor:
+        """0 for a cycle that only held an older action."""
+        log_probs = self.policy.log_prob(rollout.observations, rollout.actions)
+        return torch.where(rollout.on_policy, log_probs - rollout.log_probs, 0)
+
+    def discounted(self, rollout: Rollout, first: int) -> Tensor:
+        """The rewards from `first` on, times the half of the discount that the horizon leaves."""
+        factors = rollout.discounts[first:].roll(1) / sqrt(self.settings.gamma)
+        factors[:1] = 1
+        return factors.cumprod(0) * rollout.rewards[first:]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"anchor": self.anchor, "anchor_gradient": self.anchor_gradient}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(state[name])
+
+
+class Recursive(Estimator):
+    """Gₖ = (1 − β)(Gₖ₋₁ − g(θₖ₋₁)) + g(θₖ), with both g from the same rollouts."""
+
+    def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
+        estimate, beta = self.gradient(rollouts, self.theta.weights), self.settings.beta
+        if update and beta < 1:
+            estimate += (1 - beta) * (self.anchor_gradient - self.gradient(rollouts, self.anchor))
+        self.anchor, self.anchor_gradient = self.theta.weights.clone(), estimate
+        return estimate
+
+
+class Svrpg(Estimator):
+    """Papini et al. (2018): small batches are corrected against a periodic large one."""
+
+    def rollouts_wanted(self, update: int) -> int:
+        settings = self.settings
+        return settings.rollouts if update % settings.snapshot_every else settings.snapshot_rollouts
+
+    def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
+        estimate = self.gradient(rollouts, self.theta.weights)
+        if update % self.settings.snapshot_every:
+            return estimate + self.anchor_gradient - self.gradient(rollouts, self.anchor)
+        self.anchor, self.anchor_gradient = self.theta.weights.clone(), estimate
+        return estimate
+
+
+class Rpg(Estimator):
+    """Zhang et al. (2020): one score, at a random time, times a Q from the rest of the rollout."""
+
+    def surrogate(self, rollout: Rollout) -> Tensor:
+        first = draw_horizon(self.settings, rollout.episode).first
+        ratio = self.log_ratios(rollout)[first : first + 1].exp()  # empty if it ended before
+        return ratio.sum() * self.discounted(rollout, first).sum() / (1 - self.settings.gamma)
+
+
+ESTIMATORS = {"recursive": Recursive, "rpg": Rpg, "svrpg": Svrpg}

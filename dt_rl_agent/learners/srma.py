@@ -1,0 +1,91 @@
+"""Stochastic Recursive Mirror Ascent (Bedi et al. 2022), reconstructed from the slides."""
+
+from math import log
+from typing import Any
+
+import torch
+from torch import nn
+
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.learners.base import Learner, Metrics
+from dt_rl_agent.learners.estimators import ESTIMATORS, Rollout
+from dt_rl_agent.learners.mirror import mirror_step
+from dt_rl_agent.policies.actors import NoisyActor
+from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import SrmaSettings
+
+
+class Rollouts:
+    """The episodes since the last update, and the one under way, as plain data."""
+
+    def __init__(self) -> None:
+        self.whole: list[tuple[int, list[tuple]]] = []
+        self._cycles: list[tuple] = []
+
+    def add(self, cycle: Transition) -> None:
+        if cycle.first:
+            self._cycles = []  # drops an episode that a fault ended
+        seen, taken = cycle.observation.tolist(), cycle.action.values.tolist()
+        self._cycles.append(
+            (seen, taken, cycle.action.log_prob, cycle.reward, cycle.discount, cycle.on_policy)
+        )
+        if cycle.last:
+            self.whole.append((cycle.episode, self._cycles))
+            self._cycles = []
+
+    def take(self, device: str) -> list[Rollout]:
+        whole, self.whole = self.whole, []
+        return [
+            Rollout(
+                episode,
+                *(torch.tensor(column, device=device) for column in zip(*cycles, strict=True)),
+            )
+            for episode, cycles in whole
+        ]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"whole": self.whole, "cycles": self._cycles}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.whole, self._cycles = state["whole"], state["cycles"]
+
+
+class Srma(Learner):
+    def __init__(self, settings: SrmaSettings, spec: Spec) -> None:
+        super().__init__(settings, has_fast_update=False)
+        self.settings = settings
+        hidden = settings.hidden_sizes if settings.policy_form == "network" else ()
+        sizes = (spec.observation_size, *hidden, spec.action_size)
+        with self.seeded_torch():
+            self.policy = NoisyPolicy(sizes, settings.policy)
+        nn.init.zeros_(self.policy.mean.linears[-1].weight)
+        nn.init.constant_(self.policy.log_std, log(settings.sigma)).requires_grad_(False)
+        self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
+        self.policy_weights = self.theta.weights
+        self._learned = slice(-spec.action_size)  # all but σ
+        self.actor = NoisyActor(self.policy_weights.cpu().numpy(), sizes, spec, settings.policy)
+        self.estimator = ESTIMATORS[settings.estimator](settings, self.policy, self.theta)
+        self.rollouts = Rollouts()
+        self.parts = {"policy": self.theta, "estimator": self.estimator, "buffer": self.rollouts}
+
+    def store(self, transition: Transition) -> None:
+        self.rollouts.add(transition)
+
+    def _is_due(self) -> bool:
+        return len(self.rollouts.whole) >= self.estimator.rollouts_wanted(self.updates)
+
+    def _update(self) -> Metrics:
+        settings, rollouts = self.settings, self.rollouts.take(self.device)
+        score = max(
+            (self.policy.score_norms(each.observations, each.actions) * each.on_policy).max().item()
+            for each in rollouts
+        )
+        gradient = self.estimator.estimate(rollouts, self.updates)[self._learned]
+        norm = gradient.double().norm().item()
+        eta = min(settings.learning_rate, settings.max_step / norm if norm else 1)
+        weights = self.theta.weights[self._learned]
+        moved = mirror_step(weights, eta * gradient, settings.mirror_p)
+        distance = (moved - weights).norm()
+        weights.copy_(moved)
+        return {"score_norm": score, "bregman_gradient_norm": (distance / eta).item()}
