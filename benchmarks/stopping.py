@@ -20,7 +20,7 @@ from harness import machine
 from dt_rl_core.ros.graph import running_node
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
-from arm_rig import MODULES, Probe, pushing_run
+from robot_rig import MODULES, Probe, pushing_run
 from support import Process
 
 TRIALS = 20

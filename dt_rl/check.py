@@ -25,6 +25,7 @@ from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.run import names_code
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
@@ -41,9 +42,12 @@ class Costs(NamedTuple):
 
 
 def check(settings: Settings, stop: StopRequest) -> int:
-    """Returns 1 if the arm is not ready, or a real-time δt would be missed."""
+    """Returns 1 if the robot is not ready, or a real-time δt would be missed."""
     choose_folder(settings)
     print(f"{title(settings)}: the settings are valid", flush=True)
+    if names_code(settings.task):
+        print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
+        return 0
     if settings.robot != "simulated":
         from dt_rl.preflight import preflight
 
@@ -129,7 +133,7 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
 
 
 class _Deadline:
-    """On a machine that stalls, a simulated arm stops and would wait for an operator."""
+    """On a machine that stalls, a simulated robot stops and would wait for an operator."""
 
     def __init__(self, stop: StopRequest) -> None:
         self._stop, self._end = stop, time.monotonic() + TRIAL_LIMIT

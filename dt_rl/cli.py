@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from dt_rl_core import __version__
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.process import StopRequest, run_main
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _dispatch(stop: StopRequest) -> int:
-    from dt_rl.reference import EVALUATION, SWEEP, groups, settings_help
+    from dt_rl.reference import EVALUATION, POLICY, SWEEP, groups, settings_help
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
@@ -57,6 +57,15 @@ def _dispatch(stop: StopRequest) -> int:
         "RUN [name:=value ...] [--json]",
         settings_help(EVALUATION),
     )
+    add("export", _export, "Write a run's policy as RUN/policy.onnx", "RUN", "")
+    add(
+        "deploy",
+        _deploy,
+        "Play an exported policy on its task, with no learning",
+        "POLICY [name:=value ...]",
+        "POLICY is policy.onnx, or its run folder. The env's settings of `dt-rl train` apply too.\n"
+        f"{settings_help(POLICY)}",
+    )
     usage = "STUDY [name:=value ...]"
     of_a_study = (
         "STUDY is a name or a study file. Any setting of `dt-rl train` overrides it too.\n"
@@ -74,7 +83,7 @@ def _dispatch(stop: StopRequest) -> int:
     add(
         "call",
         _call,
-        "Call an arm's pause, resume or rearm service",
+        "Call a robot's pause, resume or rearm service",
         "/NAMESPACE/SERVICE",
         "It is `ros2 service call SERVICE std_srvs/srv/Trigger`, for an install without `ros2`.",
     )
@@ -97,18 +106,14 @@ def _settings(words: list[str]) -> "Settings":
 
 def _train(options: argparse.Namespace, stop: StopRequest) -> int:
     settings = _settings(options.words)
-    if settings.robot == "driver":
-        raise InputError(
-            "robot driver needs `ros2 launch`, which starts the driver; "
-            "or start the driver yourself, and use robot:=external"
-        )
     if settings.mode == "direct":
         from dt_rl.direct import train_direct
 
         return train_direct(settings, stop).exit_status
-    from dt_rl.plan import plan, private_namespace
+    from dt_rl.plan import plan, private_namespace, refuse_driver
     from dt_rl.supervisor import supervise
 
+    refuse_driver(settings)
     return supervise(plan(settings, private_namespace()), stop)
 
 
@@ -188,3 +193,26 @@ def _evaluate(options: argparse.Namespace, stop: StopRequest) -> int:
         return 130
     print(json.dumps(result, indent=2) if options.json else in_words(result))
     return 0
+
+
+def _export(options: argparse.Namespace, stop: StopRequest) -> int:
+    if len(options.words) != 1 or not (folder := Path(options.words[0]).expanduser()).is_dir():
+        raise InputError("name one run folder: dt-rl export RUN")
+    require_extra("export", "export", "onnx")
+    from dt_rl_agent.export import export
+
+    print(export(folder))
+    return 0
+
+
+def _deploy(options: argparse.Namespace, stop: StopRequest) -> int:
+    from dt_rl.deploy import plan_deployment
+    from dt_rl.plan import private_namespace, refuse_driver
+    from dt_rl.supervisor import supervise
+    from dt_rl_core.settings.layering import parse_overrides
+
+    words = options.words
+    named = {"policy_file": words.pop(0)} if words and ":=" not in words[0] else {}
+    settings, executables = plan_deployment(named | parse_overrides(words), private_namespace())
+    refuse_driver(settings)
+    return supervise(executables, stop)

@@ -16,11 +16,11 @@ from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Action, Observation
-from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
 from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.fields import same_value
+from dt_rl_core.settings.run import require_consent
 from dt_rl_env.cycle import ActionCycle
-
-FIRST_EPISODE = 2**48  # past any that a run can train on
 
 
 def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> dict[str, Any] | None:
@@ -28,10 +28,15 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")
     trained, checkpoint = load_run(folder)
+    if options.task and not same_value(options.task, trained.task):
+        raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
+    require_consent(trained.task, options.task, folder)
     settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
     film = Film(Path(options.gif).expanduser()) if options.gif else None
     with closing(ActionCycle.of(settings, "rgb_array" if film else None)) as cycle:
-        actor = load_actor(trained, checkpoint, cycle.spec)
+        if misfit := cycle.spec.misfit(checkpoint.spec):
+            raise InputError(f"the task has changed since {folder} was trained: {misfit}")
+        actor = load_actor(trained, checkpoint)
 
         def watch(seen: Observation) -> None:
             seconds = seen.env_steps * cycle.spec.settings["env_period"]
@@ -41,7 +46,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
                 time.sleep(seconds)
 
         returns, successes = [], []
-        for episode in range(FIRST_EPISODE, FIRST_EPISODE + options.episodes):
+        for episode in range(FRESH_EPISODES, FRESH_EPISODES + options.episodes):
             returns.append(_play(cycle, actor, episode, options, watch, stop))
             successes.append(cycle.succeeded)
             if stop.requested:
@@ -53,7 +58,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     return {
         "mean_return": mean,
         "interval": None if margin is None else [mean - margin, mean + margin],
-        "success_rate": None if None in successes else successes.count(True) / count,
+        "success_rate": None if set(successes) == {None} else successes.count(True) / count,
         "episodes": count,
         "deterministic": options.deterministic,
         "dt": settings.dt,

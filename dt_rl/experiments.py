@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from dt_rl_agent.rules import in_force
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import combine
 from dt_rl_core.settings.params_file import Section, check_namespace, merge, read_sections
 from dt_rl_core.shipped import find_file, shipped
-from dt_rl_env.task_settings import for_task
+from dt_rl_env.task_settings import for_task, uses_robot_file
 
 
 def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
@@ -29,4 +30,8 @@ def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Sett
     if settings.mode != "direct":
         check_namespace(sections, settings.namespace)
     in_force(settings)
+    if settings.robot_file and not uses_robot_file(settings):
+        say(f"note: a base's robot_file applies only in mode realtime, and not in {settings.mode}")
+    if settings.record:
+        require_extra("record", "record", "rosbags")
     return settings

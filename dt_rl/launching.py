@@ -1,4 +1,4 @@
-"""What every launch file calls: an experiment or a study as a launch description."""
+"""What every launch file calls: an experiment, a policy or a study as a launch description."""
 
 import sys
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from launch.events.process import ProcessExited
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from pydantic.fields import FieldInfo
 
+from dt_rl.deploy import DEPLOYMENT, plan_deployment
 from dt_rl.experiments import load_experiment
 from dt_rl.plan import Executable, driver_arguments, plan
 from dt_rl.reference import describe
@@ -43,6 +44,10 @@ def describe_launch(launch_file: str) -> LaunchDescription:
         ),
     ]
     return _description(launch_file, arguments, FIELDS, _start_run)
+
+
+def describe_policy_launch(launch_file: str) -> LaunchDescription:
+    return _description(launch_file, [], DEPLOYMENT, _start_policy)
 
 
 def describe_study_launch(launch_file: str) -> LaunchDescription:
@@ -88,7 +93,14 @@ def _description(
 
 def _start_run(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
     settings = load_experiment(given["params_file"], overrides)
-    executables = plan(settings, given.get("ros_namespace", ""))
+    return _processes(settings, plan(settings, given.get("ros_namespace", "")))
+
+
+def _start_policy(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
+    return _processes(*plan_deployment(overrides, given.get("ros_namespace", "")))
+
+
+def _processes(settings: Settings, executables: list[Executable]) -> list[Action]:
     driver = [_driver(settings)] if settings.robot == "driver" else []
     return [*driver, *map(_Run(executables).process, executables)]
 

@@ -10,9 +10,15 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.fields import Reader, as_text
-from dt_rl_env.robots.description import load_robot
+from dt_rl_core.settings.fields import as_text
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.task_settings import on_a_driver
+from dt_rl_env.tasks import robot_kind
+
+PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
+LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
+SIMULATORS = {"arm": "ur5_sim", "base": "base_sim"}
 
 
 class Executable(NamedTuple):
@@ -31,54 +37,80 @@ class Executable(NamedTuple):
 
 
 def private_namespace() -> str:
-    return f"dt_rl_{secrets.token_hex(4)}"
+    return f"{PRIVATE}{secrets.token_hex(4)}"
 
 
 def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
     """`default_namespace` applies where the settings name none."""
-    choose_folder(settings)
+    if settings.start_agent:
+        choose_folder(settings)
     if settings.mode == "direct":
-        words = _overrides(settings, "env", "agent")
+        words = _overrides(settings.read_by("env", "agent"))
         return [Executable("train", "dt_rl", ["train", *words], leads=True)]
+    if settings.start_agent:
+        return with_env(settings, default_namespace, "agent", settings.read_by("agent"))
+
+    if not settings.namespace and default_namespace.startswith(PRIVATE):
+        raise InputError(
+            "start_agent false needs namespace:=NAME, where your learner finds the env"
+        )
+    for name in ("output", "resume", "init_from", "record"):
+        if getattr(settings, name):
+            raise InputError(f"{name} is for dt_rl's agent, and start_agent is false; leave it out")
+    say("note: start_agent is false, so the seed, the length and the learning are your learner's")
+    return with_env(settings, default_namespace)
+
+
+def with_env(
+    settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
+) -> list[Executable]:
+    """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
     namespace = settings.namespace or default_namespace
     place = ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
 
-    def node_arguments(role: Reader) -> list[str]:
-        return place + [part for word in _overrides(settings, role) for part in ("-p", word)]
+    def arguments(values: dict) -> list[str]:
+        return place + [part for word in _overrides(values) for part in ("-p", word)]
 
-    executables = [
-        Executable("env", "dt_rl_env.node", node_arguments("env")),
-        Executable("agent", "dt_rl_agent.node", node_arguments("agent"), leads=True),
-    ]
+    of_env = arguments(settings.read_by("env"))
+    executables = [Executable("env", "dt_rl_env.node", of_env, leads=not leader)]
+    if leader:
+        executables.append(Executable(leader, LEADERS[leader], arguments(values or {}), leads=True))
     if on_a_driver(settings):
         if settings.robot == "simulated":
-            executables.append(
-                Executable("ur5_sim", "dt_rl_env.ur5_sim_node", node_arguments("env"))
-            )
+            name = SIMULATORS[robot_kind(settings.task)]
+            executables.append(Executable(name, f"dt_rl_env.{name}_node", of_env))
         if settings.start_guard:
-            executables.append(
-                Executable("guard", "dt_rl_env.guard_node", node_arguments("env"), apart=True)
-            )
-        elif not settings.namespace and default_namespace:
+            executables.append(Executable("guard", "dt_rl_env.guard_node", of_env, apart=True))
+        elif not settings.namespace and default_namespace.startswith(PRIVATE):
             raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
     if settings.plot and _can_plot():
         executables.append(Executable("plot", "dt_rl.live_plot", place, needed=False))
     return executables
 
 
+def refuse_driver(settings: Settings) -> None:
+    """For whoever starts a plan without launch."""
+    if settings.robot == "driver":
+        raise InputError(
+            "robot driver needs `ros2 launch`, which starts the driver; "
+            "or start the driver yourself, and use robot:=external"
+        )
+
+
 def driver_arguments(settings: Settings) -> dict[str, str]:
     """For ur_robot_driver's ur_control.launch.py, with robot:=driver."""
     if not settings.robot_ip:
         raise InputError("robot driver needs robot_ip:=ADDRESS, which has no default")
+    robot = load_robot(settings)
+    assert isinstance(robot, ArmFile)
     passed_on = ("robot_ip", "ur_type", "tf_prefix", "use_mock_hardware")
     return {name: as_text(getattr(settings, name)) for name in passed_on} | {
-        "initial_joint_controller": load_robot(settings).controller,
+        "initial_joint_controller": robot.controller,
         "launch_rviz": "false",
     }
 
 
-def _overrides(settings: Settings, *readers: Reader) -> list[str]:
-    values = settings.read_by(*readers)
+def _overrides(values: dict) -> list[str]:
     return [f"{name}:={value}" for name, value in values.items() if value not in (None, "")]
 
 

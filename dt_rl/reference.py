@@ -7,10 +7,12 @@ from pydantic.fields import FieldInfo
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import about, allowed, as_text
+from dt_rl_core.settings.policy import PolicySettings
 from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
 from dt_rl_core.settings.run import RunSettings
 from dt_rl_core.settings.sweep import SweepSettings
-from dt_rl_env.robots.description import Robot
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.base.description import BaseFile
 
 PREAMBLE = """\
 # Settings
@@ -23,6 +25,7 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 """
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
+POLICY = {"policy_node and dt-rl deploy": PolicySettings.model_fields}
 SWEEP = {"dt-rl sweep and dt-rl tune": SweepSettings.model_fields}
 
 
@@ -33,7 +36,7 @@ def groups() -> dict[str, dict[str, FieldInfo]]:
         f"algorithm:={name}": {k: v for k, v in model.model_fields.items() if k not in common}
         for name, model in ALGORITHMS.items()
     }
-    return {"Every run": RunSettings.model_fields} | own | {"Tasks on an arm": ROBOT_FIELDS}
+    return {"Every run": RunSettings.model_fields} | own | {"Tasks on a robot": ROBOT_FIELDS}
 
 
 def describe(field: FieldInfo) -> str:
@@ -46,7 +49,7 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
     for heading, fields in shown.items():
         lines += ["", f"{heading}:"]
         for name, field in fields.items():
-            start = f"  {name}:={as_text(field.default)} ".ljust(30)
+            start = f"  {name}:={_default(field)} ".ljust(30)
             lines.append(
                 textwrap.fill(
                     describe(field), 100, initial_indent=start, subsequent_indent=" " * 30
@@ -55,36 +58,42 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
     return "\n".join(lines)
 
 
-def robot_keys() -> list[str]:
-    lines = ["", "## Robot file", "", "The keys of a [robot file](ur5.md#other-arms).", ""]
+def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[str]:
+    lines = ["", f"## {heading}", "", f"The keys of [such a file]({link}).", ""]
     lines += ["| Key | Default | Unit | Allowed | Meaning |", "|---" * 5 + "|"]
-    for name, field in Robot.model_fields.items():
-        default = "required" if field.is_required() else as_text(field.default) or "none"
+    for name, field in fields.items():
+        default = "required" if field.is_required() else _default(field) or "none"
         cells = (f"`{name}`", default, about(field).unit, allowed(field), field.description)
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines
 
 
+def _default(field: FieldInfo) -> str:
+    return "" if field.is_required() else as_text(field.default)
+
+
 def settings_page() -> str:
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in (groups() | EVALUATION | SWEEP).items():
+    for heading, fields in (groups() | EVALUATION | POLICY | SWEEP).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]
         for name, field in fields.items():
-            default, details = as_text(field.default), about(field)
+            default, details = _default(field), about(field)
             only = f" Only in {' and '.join(details.modes)}." if details.modes else ""
             cells = (
                 f"`{name}`",
                 f"`{default}`" if default else "unset",
                 details.unit,
                 allowed(field),
-                "" if heading in EVALUATION | SWEEP else ", ".join(details.readers),
+                "" if heading not in groups() else ", ".join(details.readers),
                 "yes" if details.resumable else "",
                 f"{field.description}{only}",
             )
             lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines + robot_keys())
+    lines += robot_keys("Robot file of an arm", "ur5.md#other-arms", ArmFile.model_fields)
+    lines += robot_keys("Robot file of a base", "mobile-base.md", BaseFile.model_fields)
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":

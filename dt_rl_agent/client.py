@@ -1,21 +1,21 @@
 """Trains an agent against an env node."""
 
 import gc
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import TYPE_CHECKING
 
 from dt_rl_agent.agent import Agent
 from dt_rl_agent.learner_process import LearnerProcess
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.folder import choose_folder
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.process import StopRequest, say
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.graph import running_node
 from dt_rl_core.ros.parameters import declare_settings
 from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.validation import known_name, validate
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 def run_agent(settings: Settings, ros_arguments: list[str], stop: StopRequest) -> Ending:
     forced = in_force(settings)
     choose_folder(settings)  # refuse now, not after waiting for an env
+    if settings.record:
+        require_extra("record", "record", "rosbags")
     with ExitStack() as stack:
         learner = None
         if settings.mode == "realtime":
@@ -61,8 +63,10 @@ def _train(
     # The env is told of an error first, and stops while the learning side is still writing.
     with side as learning, client.env.parting_on_error():
         agent = Agent(settings, spec, learning)
-        gc.freeze()  # a full collection of all that has been loaded would cost several cycles
-        ending = client.env.part(agent.train(client, stop))
+        assert learning.folder
+        with client.recording(learning.folder) if settings.record else nullcontext():
+            gc.freeze()  # a full collection of all that has been loaded would cost several cycles
+            ending = client.env.part(agent.train(client, stop))
         learning.finish(ending, agent.choices)
     return ending
 
@@ -72,7 +76,8 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
     for name, theirs in spec.settings.items():
         ours, field = getattr(settings, known_name(name)), about(FIELDS[name])
         binding = name in settings.model_fields_set and not field.resumable
-        if ours != theirs and (binding or "agent" in field.readers):
+        same = same_value(ours, theirs) if name == "task" else ours == theirs
+        if not same and (binding or "agent" in field.readers):
             raise InputError(
                 f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
                 "give both the same"

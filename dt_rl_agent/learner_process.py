@@ -37,7 +37,7 @@ class LearnerProcess:
         theirs.close()
         self._outbox: queue.Queue[Any] = queue.Queue(BACKLOG)
         self._next_look = self._started = time.monotonic()
-        self._folder: Path | None = None
+        self.folder: Path | None = None
         self._timing: Timing | None = None
 
     @contextmanager
@@ -54,7 +54,7 @@ class LearnerProcess:
         self._hand_over((settings, spec))
         while not self._pipe.poll():
             idle()
-        self.actor, self.position, self._folder = self._answer()
+        self.actor, self.position, self.folder = self._answer()
         self._shared.attach(self.actor)
         try:
             yield self
@@ -86,7 +86,7 @@ class LearnerProcess:
         self._answer()
 
     def close(self) -> None:
-        if not self._folder:
+        if not self.folder:
             self._process.kill()  # it has opened nothing, and may take seconds to finish loading
         self._pipe.close()
         self._process.join()
@@ -115,11 +115,11 @@ class LearnerProcess:
         except (EOFError, OSError):
             self._process.join()
             reason = f"the learner process died (exit code {self._process.exitcode})"
-            if self._folder and self._process.exitcode and self._process.exitcode < 0:
+            if self.folder and self._process.exitcode and self._process.exitcode < 0:
                 ending = Ending(Outcome.FAILED, reason)
                 wall_time = time.monotonic() - self._started
-                write_summary(self._folder, ending, updates=self.actor.version, wall_time=wall_time)
-                reason += f"; continue from its last checkpoint with resume:={self._folder}"
+                write_summary(self.folder, ending, updates=self.actor.version, wall_time=wall_time)
+                reason += f"; continue from its last checkpoint with resume:={self.folder}"
             raise RunError(reason) from None
         if isinstance(answer, Exception):
             raise answer

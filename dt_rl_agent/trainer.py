@@ -19,7 +19,8 @@ from dt_rl_agent.run.folder import owned_folder, replacing
 from dt_rl_agent.run.plots import plot_returns, plot_timing
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
-from dt_rl_core.errors import RunError
+from dt_rl_agent.run.transfer import transfer
+from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import PARAMS_FILE, refuse_changes
@@ -32,10 +33,12 @@ class Trainer:
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         self.learner = make_learner(in_force(settings), spec)
+        if settings.init_from and not settings.resume:
+            transfer(self.learner, settings, spec)
         self.actor = self.learner.actor
         self.position = Position()
         self.unfinished: list[Choice] = []
-        self._settings, self._env_period = settings, spec.settings["env_period"]
+        self._settings, self._spec = settings, spec
         self._started = time.monotonic()
         self._metrics: dict[str, float] = {}
         self._ended: Episode | None = None
@@ -51,7 +54,9 @@ class Trainer:
             self._restore(load_checkpoint(folder))
         rewind_log(folder, self.position)
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
-        self._episodes = files.enter_context(closing(EpisodeLog(folder, self._env_period)))
+        self._episodes = files.enter_context(
+            closing(EpisodeLog(folder, self._spec.settings["env_period"]))
+        )
         self._checkpoint(self.unfinished)
         with replacing(folder / PARAMS_FILE) as file:
             file.write(as_params_file(self._stored).encode())
@@ -65,6 +70,8 @@ class Trainer:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         refuse_changes(self._stored, checkpoint.settings, self.folder)
+        if misfit := self._spec.misfit(checkpoint.spec):
+            raise InputError(f"the task has changed since {self.folder} was trained: {misfit}")
         self.learner.load_state_dict(checkpoint.learner)
         self.position, self.unfinished = checkpoint.position, checkpoint.unfinished
         self._started -= checkpoint.wall_time
@@ -153,7 +160,15 @@ class Trainer:
         state, wall_time = self.learner.state_dict(), time.monotonic() - self._started
         save_checkpoint(
             self.folder,
-            Checkpoint(self._stored, state, self.position, unfinished, wall_time, self._real_time),
+            Checkpoint(
+                self._stored,
+                self._spec,
+                state,
+                self.position,
+                unfinished,
+                wall_time,
+                self._real_time,
+            ),
         )
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
 

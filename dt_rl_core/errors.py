@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -18,3 +19,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), options, n=1):
         return f"did you mean {nearest[0]}?"
     return f"choose from {', '.join(options)}"
+
+
+def require_extra(user: str, extra: str, module: str) -> None:
+    if not find_spec(module):
+        raise InputError(f"{user} needs {module}, of dt_rl's extra [{extra}]: pip install {module}")

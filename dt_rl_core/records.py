@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 NO_ACTION = -1
+BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,27 @@ class Spec:
     @property
     def action_size(self) -> int:
         return len(self.action_low)
+
+    def bounds(self) -> dict[str, list[float]]:
+        return {name: getattr(self, name).tolist() for name in BOUNDS}
+
+    @classmethod
+    def from_bounds(cls, bounds: dict[str, Any], settings: dict[str, Any]) -> "Spec":
+        low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
+        return cls(low, high, action_low, action_high, settings)
+
+    def misfit(self, other: "Spec") -> str:
+        """Why a policy that was made for `other` cannot act here, or else empty."""
+        if self.observation_size != other.observation_size:
+            return f"it has {other.observation_size} observations, not {self.observation_size}"
+        ours, theirs = (
+            [each.action_low.tolist(), each.action_high.tolist()] for each in (self, other)
+        )
+        return (
+            ""
+            if ours == theirs
+            else "its actions are from {} to {}, not {} to {}".format(*theirs, *ours)
+        )
 
     @property
     def neutral_action(self) -> Floats:

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
+FRESH_EPISODES = 2**48  # from this index on: past any that a run can train on
+
 
 class Stream(IntEnum):
     RESET = 0

@@ -91,3 +91,18 @@ class Timing:
             figures[f"{name}_max"] = times.maximum
         counts = {name: getattr(self, name) for name in COUNTS}
         return figures | counts | {"likely_cause": self.likely_cause(dt)}
+
+
+def verdict_in_words(verdict: dict[str, Any]) -> str:
+    late = f"{verdict['late_fraction']:.2%} of {verdict['cycles']:,} cycles were late"
+    lines = [f"δt was held: {late}"]
+    if not verdict["held_dt"]:
+        lines = [
+            f"WARNING: δt WAS NOT HELD: {late}",
+            f"likely cause: {verdict['likely_cause']}",
+            "`dt-rl check` finds the smallest δt that this machine can hold",
+        ]
+    for name in ("latency", "period_error"):
+        times = (f"{of} {1000 * verdict[f'{name}_{of}']:.2f}" for of in ("p50", "p99", "max"))
+        lines.append(f"{name.replace('_', ' ')} (ms): {', '.join(times)}")
+    return "\n".join(lines)

@@ -8,3 +8,6 @@ for _name, _task in TASKS.items():
     gymnasium.register(
         _task.gymnasium_id, "dt_rl_env.gymnasium_env:CycleEnv", kwargs={"task": _name}
     )
+gymnasium.register(
+    "dt_rl/Remote-v0", "dt_rl_env.ros.remote_env:RemoteEnv", disable_env_checker=True
+)

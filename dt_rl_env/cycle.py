@@ -15,11 +15,11 @@ from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timebase import steps_per_cycle
 from dt_rl_env.delay import DelayLine
-from dt_rl_env.robots.arm import Arm
-from dt_rl_env.robots.description import load_robot
-from dt_rl_env.robots.safety import REACTION
+from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robots.pilot import Pilot
 from dt_rl_env.task_settings import for_task
-from dt_rl_env.tasks import find_task, make_task
+from dt_rl_env.tasks import TASKS, make_task, robot_kind
+from dt_rl_env.tasks.outside import OutsideTask
 
 
 def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float, bool, bool, int]:
@@ -49,29 +49,34 @@ class ActionCycle:
 
     @classmethod
     def of(
-        cls, settings: Settings, render_mode: str | None = None, arm: Arm | None = None
+        cls, settings: Settings, render_mode: str | None = None, pilot: Pilot | None = None
     ) -> "ActionCycle":
-        """A task on an arm runs on `arm`, or else on a simulated one in this process."""
+        """A robot's task runs on the one behind `pilot`, or else on one simulated in process."""
         settings = for_task(settings)
         assert settings.env_period
         steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
-        more = (
-            {"robot": load_robot(settings), "arm": arm} if find_task(settings.task).on_arm else {}
+        render_mode = "human" if settings.gui else render_mode
+        more: dict[str, object] = {"pilot": pilot} if pilot else {}
+        if robot_kind(settings.task) == "arm":
+            more["robot"] = load_robot(settings)
+        task = (
+            make_task(settings.task, settings.env_period, render_mode, **more)
+            if settings.task in TASKS
+            else OutsideTask(settings.task, settings.task_args, render_mode)
         )
-        task = make_task(
-            settings.task, settings.env_period, "human" if settings.gui else render_mode, **more
-        )
-        return cls(task, steps, settings.read_by("env"), REACTION if arm else 0.0)
+        return cls(task, steps, settings.read_by("env"), pilot.fault_delay if pilot else 0.0)
 
     @property
     def succeeded(self) -> bool | None:
         """Whether the episode has reached its goal; None in a task that has no goal to reach."""
         return getattr(self.task, "succeeded", None)
 
-    def start(self, episode: int, seed: int) -> Observation:
-        reset_seed = int(generator(seed, Stream.RESET, episode).integers(2**63))
+    def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation:
+        """The reset draws from the seed and the episode's index, or from the `seed_alone`."""
+        index = 0 if seed_alone else episode
+        reset_seed = int(generator(seed, Stream.RESET, index).integers(2**63))
         if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):
-            self._delay = DelayLine(self.spec.settings, generator(seed, Stream.JITTER, episode))
+            self._delay = DelayLine(self.spec.settings, generator(seed, Stream.JITTER, index))
         return self.begin(episode, self.task.reset(seed=reset_seed)[0])
 
     def begin(self, episode: int, values: Floats) -> Observation:

@@ -14,10 +14,10 @@ def _run(stop: StopRequest) -> int:
     hangup = StopRequest((signal.SIGHUP,))
     for number in (signal.SIGTSTP, signal.SIGTTOU, signal.SIGQUIT):  # Ctrl-Z must not stop us too
         signal.signal(number, signal.SIG_IGN)
-    from dt_rl_env.ros.arm_node import arm_node
     from dt_rl_env.ros.guard_post import GuardPost
+    from dt_rl_env.ros.robot_node import robot_node
 
-    with arm_node("guard", ("simulated", "external", "driver")) as (spinner, robot):
+    with robot_node("guard") as (spinner, robot, _):
         GuardPost(spinner, robot, stop).stand(hangup)
     return 0
 

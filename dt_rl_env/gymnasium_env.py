@@ -9,7 +9,7 @@ from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Action, Floats, Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.tasks import find_task
+from dt_rl_env.tasks import TASKS
 
 
 class CycleEnv(gymnasium.Env):
@@ -23,12 +23,12 @@ class CycleEnv(gymnasium.Env):
         render_mode: str | None = None,
         robot_file: str = "",
     ) -> None:
-        modes = self.metadata["render_modes"] if find_task(task).has_window else ["rgb_array"]
+        modes = self.metadata["render_modes"] if TASKS[task].has_window else ["rgb_array"]
         if render_mode is not None and render_mode not in modes:
             raise InputError(
                 f"there is no render_mode {render_mode}; {suggest(render_mode, modes)}"
             )
-        dt = find_task(task).dt if dt is None else dt
+        dt = TASKS[task].dt if dt is None else dt
         settings = validate(
             {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
         )

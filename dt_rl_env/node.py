@@ -16,8 +16,8 @@ def _run(stop: StopRequest) -> int:
     from dt_rl_core.ros.graph import running_node
     from dt_rl_core.ros.parameters import declare_settings
     from dt_rl_env.cycle import ActionCycle
-    from dt_rl_env.robots.description import load_robot
-    from dt_rl_env.ros.live_arm import LiveArm
+    from dt_rl_env.robots.loading import load_robot
+    from dt_rl_env.ros.live_robot import LiveRobot
     from dt_rl_env.ros.server import EnvServer
     from dt_rl_env.task_settings import for_task, on_a_driver
 
@@ -25,9 +25,11 @@ def _run(stop: StopRequest) -> int:
     settings = for_task(settings)
     with running_node("env", ros_arguments, shared_memory=settings.mode == "lockstep") as spinner:
         declare_settings(spinner.node, settings, settings.read_by("env"))
-        arm = LiveArm(spinner, load_robot(settings), settings.dt) if on_a_driver(settings) else None
-        with closing(ActionCycle.of(settings, arm=arm.pilot if arm else None)) as cycle:
-            return EnvServer(spinner, cycle, arm).serve(stop).exit_status
+        robot = (
+            LiveRobot(spinner, load_robot(settings), settings.dt) if on_a_driver(settings) else None
+        )
+        with closing(ActionCycle.of(settings, pilot=robot.pilot if robot else None)) as cycle:
+            return EnvServer(spinner, cycle, robot).serve(stop).exit_status
 
 
 if __name__ == "__main__":

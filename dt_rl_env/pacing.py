@@ -34,8 +34,8 @@ class Lockstep:
     def __init__(self, cycle: ActionCycle, publish: Publish) -> None:
         self._cycle, self._publish = cycle, publish
 
-    def start(self, episode: int, seed: int) -> None:
-        self._publish(self._cycle.start(episode, seed))
+    def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
+        self._publish(self._cycle.start(episode, seed, seed_alone))
 
     def send(self, action: Action) -> str | None:
         if not (dropped := self._cycle.send(action)):
@@ -60,13 +60,13 @@ class Realtime:
         self.timing = Timing()
         self._cycle, self._publish, self._clock = cycle, publish, clock
         self._period = to_ns(cycle.spec.settings["env_period"])
-        self._starting: tuple[int, int] | None = None
+        self._starting: tuple[int, int, bool] | None = None
         self._tick = self._due = 0
         self._sent_at: list[int] = []  # when each observation of the episode went out
         self._answered = self._in_time = False
 
-    def start(self, episode: int, seed: int) -> None:
-        self._starting = (episode, seed)
+    def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
+        self._starting = (episode, seed, seed_alone)
         if self._machine:
             self._machine.prepare()
 

@@ -11,6 +11,8 @@
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>dt_rl_core</exec_depend>
   <exec_depend>dt_rl_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>

@@ -4,26 +4,23 @@ import sys
 
 from dt_rl_core.process import StopRequest, run_main
 
-LINGER = 0.6  # seconds; stopped with the rest of a run, it lets the env node finish braking
-
 
 def main() -> int:
     return run_main(_run)
 
 
 def _run(stop: StopRequest) -> int:
-    from dt_rl_env.ros.arm_node import arm_node
+    from dt_rl_env.robots.arm.description import ArmFile
+    from dt_rl_env.ros.robot_node import robot_node, simulate
     from dt_rl_env.tasks import muted_stderr
 
     with muted_stderr():
-        from dt_rl_env.ros.simulated_topics import SimulatedTopics
+        from dt_rl_env.ros.simulated_arm import SimulatedArmTopics
 
-    with arm_node("ur5_sim", ("simulated",)) as (spinner, robot):
-        SimulatedTopics(spinner.node, robot)
-        while not stop.requested:
-            spinner.spin_once()
-        spinner.spin_for(LINGER, lambda: False)
-    return 0
+    with robot_node("ur5_sim", simulates="arm") as (spinner, robot, _):
+        assert isinstance(robot, ArmFile)
+        SimulatedArmTopics(spinner.node, robot)
+        return simulate(spinner, stop)
 
 
 if __name__ == "__main__":

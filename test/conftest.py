@@ -10,6 +10,7 @@ from dt_rl_core.ros.graph import running_node
 from support import Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,8 @@ import gymnasium
 import numpy as np
 import psutil
 import torch
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 
 from dt_rl.direct import train_direct
 from dt_rl.experiments import load_experiment
@@ -27,7 +30,7 @@ from dt_rl_agent.trainer import training
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.robots.description import load_robot
+from dt_rl_env.robots.loading import load_robot
 
 ROOT = Path(__file__).parents[1]
 PATIENCE = 90  # seconds; only a hang waits this long
@@ -130,6 +133,15 @@ def summary(folder):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
+def read_bag(folder):
+    """Each topic's messages, through a reader that shares no code with the writer."""
+    (path,), topics = Path(folder).glob("*.mcap"), defaultdict(list)
+    with path.open("rb") as file:
+        for each in make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages():
+            topics[each.channel.topic].append(each.decoded_message)
+    return topics
+
+
 def assert_same_run(one, other):
     """Number for number: every episode, and all that was learned."""
     assert rows(one), "an empty run proves nothing"
@@ -224,4 +236,4 @@ def run_node(role, words):
 
 @cache
 def robot(name="ur5"):
-    return load_robot(validate({"ur_type": name}))
+    return load_robot(validate({"task": "ur5_reacher", "ur_type": name}))

@@ -12,13 +12,13 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.layering import PARAMS_FILE
-from dt_rl_env.robots.description import load_robot
-from dt_rl_env.tasks import find_task
+from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.task_settings import uses_robot_file
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1
 # These change no result. In place of the robot file's path, what it holds is compared.
-FREE = {"checkpoint_interval", "gui", "plot", "namespace", "robot_ip", "robot_file"}
+FREE = {"checkpoint_interval", "gui", "plot", "record", "namespace", "robot_ip", "robot_file"}
 
 
 class Entry(BaseModel):
@@ -72,9 +72,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
     return Entry(
         point=condition.point,
         settings=settings.model_dump(mode="json", exclude={"seed", "output", "resume"}),
-        robot=load_robot(settings).model_dump(mode="json")
-        if find_task(settings.task).on_arm
-        else {},
+        robot=load_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else {},
         seeds=seeds,
     )
 

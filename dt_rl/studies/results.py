@@ -18,7 +18,16 @@ from dt_rl_core.settings.layering import PARAMS_FILE, read_stored
 MEASURES = ("average_return", "final_return")
 BINS = 50
 # Runs that differ only in these are seeds of one condition.
-INCIDENTAL = {"seed", "output", "resume", "namespace", "checkpoint_interval", "gui", "plot"}
+INCIDENTAL = {
+    "seed",
+    "output",
+    "resume",
+    "namespace",
+    "checkpoint_interval",
+    "gui",
+    "plot",
+    "record",
+}
 
 
 class RunResult(NamedTuple):

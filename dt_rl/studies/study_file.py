@@ -21,6 +21,7 @@ KEYS = ("experiment", "seeds", "settings", "grid", "variants")
 NOT_IN_A_STUDY = {
     "seed": "a study sets each run's seed; give seeds, as a count or a list such as [3]",
     "output": "a study sets each run's output; give its own folder as output:=DIR",
+    "start_agent": "a study needs its agent; leave start_agent out",
     "resume": "a study resumes by itself; run it again with the same output:=DIR",
 }
 
@@ -103,7 +104,9 @@ def _overridden(study: StudyFile, overrides: dict[str, Any]) -> StudyFile:
         if name not in grid:
             settings[name] = value
         else:
-            grid[name] = _axis(name, value if name == "hidden_sizes" else items(value))
+            grid[name] = _axis(
+                name, value if name in ("hidden_sizes", "task_args") else items(value)
+            )
         if any(name in values for values in study.variants.values()):
             say(f"note: {name}:={as_text(value)} replaces the variants' own {name}")
     variants = {

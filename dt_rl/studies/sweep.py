@@ -61,7 +61,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
         where = f"on {options.cluster}" if options.cluster else f"{workers} at a time"
         terminal.print(f"{study.name}: {len(to_do)} of {len(runs)} runs to do, {where} → {output}")
         if to_do:
-            # An arm's operator has to see its faults, and the steps to recover from them.
+            # A robot's operator has to see its faults, and the steps to recover from them.
             watched = workers == 1 and any(on_a_driver(run.settings) for run in to_do)
             with (
                 closing(_pool(options.cluster, workers, watched)) as pool,
@@ -86,6 +86,8 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
             raise InputError("workers has no effect with cluster, which uses all of its cores")
         if modes := sorted({settings.mode for settings in every} - {"direct"}):
             raise InputError(f"a cluster runs only mode direct, not {modes[0]}; leave one out")
+        if any(settings.init_from for settings in every):
+            raise InputError("init_from is not sent to a cluster; leave one of the two out")
         if not find_spec("ray"):
             raise InputError("cluster needs Ray, which is an extra: pip install 'ray[client]'")
     if any(settings.robot != "simulated" or settings.namespace for settings in every):

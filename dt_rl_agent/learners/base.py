@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.policies.networks import FlatWeights
 from dt_rl_core.errors import InputError
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
@@ -69,6 +70,13 @@ class Learner(ABC):
                 part.load_state_dict(state[name])
         self.updates = state["updates"]
         self.random.bit_generator.state = state["random"]
+        self._refresh_actor()
+
+    def take_weights(self, state: dict[str, Any]) -> None:
+        """Those of every network in another learner's state; optimisers and buffers stay new."""
+        for name, part in self.parts.items():
+            if isinstance(part, FlatWeights):
+                part.weights.copy_(state[name]["weights"])
         self._refresh_actor()
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:

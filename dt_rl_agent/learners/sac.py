@@ -70,7 +70,7 @@ class Sac(Learner):
             self.policy_weights.cpu().numpy(),
             self.policy.network.sizes,
             spec,
-            to_ns(settings.warmup_time),
+            0 if settings.init_from else to_ns(settings.warmup_time),
         )
         self.parts = {
             "policy": self.policy_adam,

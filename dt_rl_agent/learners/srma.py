@@ -72,6 +72,11 @@ class Srma(Learner):
     def store(self, transition: Transition) -> None:
         self.rollouts.add(transition)
 
+    def take_weights(self, state: dict[str, Any]) -> None:
+        """σ is a setting, and stays this run's."""
+        self.theta.weights[self._learned] = state["policy"]["weights"][self._learned]
+        self._refresh_actor()
+
     def _is_due(self) -> bool:
         return len(self.rollouts.whole) >= self.estimator.rollouts_wanted(self.updates)
 

@@ -32,9 +32,9 @@ def layer_views(weights: Floats, sizes: tuple[int, ...]) -> list[tuple[Floats, F
 class Actor(ABC):
     """Acts on `weights` as they change in place."""
 
-    def __init__(self, weights: Floats, sizes: tuple[int, ...]) -> None:
+    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec) -> None:
         self.weights, self.version = weights, 0
-        self.sizes = sizes
+        self.sizes, self.bounds = sizes, (spec.action_low, spec.action_high)
         self._layers = layer_views(weights, sizes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -56,7 +56,7 @@ class Actor(ABC):
 
     @abstractmethod
     def best(self, observation: Floats) -> Floats:
-        """The deterministic action."""
+        """The deterministic action, within the bounds."""
 
     def to_send(self, action: Floats) -> Floats:
         """What the env is given for an action of this actor's."""
@@ -67,16 +67,16 @@ class NoisyActor(Actor):
     """A tanh network gives the mean, and noise is added. Its log scales end the weight vector."""
 
     def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, policy: str) -> None:
-        super().__init__(weights, sizes)
+        super().__init__(weights, sizes, spec)
         self._draw = DRAWS[policy]
         # A Cauchy draw has no finite mean, and a task may charge for the action as it is sent.
-        self._bounds = (spec.action_low, spec.action_high) if policy == "cauchy" else None
+        self._clips = policy == "cauchy"
 
     def to_send(self, action: Floats) -> Floats:
-        return action.clip(*self._bounds) if self._bounds else action
+        return action.clip(*self.bounds) if self._clips else action
 
     def best(self, observation: Floats) -> Floats:
-        return self._outputs(observation, np.tanh)
+        return self._outputs(observation, np.tanh).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
         size = self.sizes[-1]
@@ -84,7 +84,7 @@ class NoisyActor(Actor):
         draw, log_density = self._draw(noise, size)
         log_prob = log_density - sum(log_std.tolist())
         draw *= np.exp(log_std)
-        return Choice(self.best(observation) + draw, log_prob, self.version)
+        return Choice(self._outputs(observation, np.tanh) + draw, log_prob, self.version)
 
 
 class SquashedActor(Actor):
@@ -94,7 +94,7 @@ class SquashedActor(Actor):
     """
 
     def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, warmup: int) -> None:
-        super().__init__(weights, sizes)
+        super().__init__(weights, sizes, spec)
         self.action_size, self._warmup = spec.action_size, warmup
         self._middle = (spec.action_high + spec.action_low) / np.float32(2)
         self._reach = (spec.action_high - spec.action_low) / np.float32(2)
@@ -107,7 +107,7 @@ class SquashedActor(Actor):
 
     def best(self, observation: Floats) -> Floats:
         mean = self._outputs(observation, _relu)[: self.action_size]
-        return self._from_unit(np.tanh(mean))
+        return self._from_unit(np.tanh(mean)).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
         if time < self._warmup:

@@ -11,12 +11,14 @@ from dt_rl_agent.experience import Choice, Position
 from dt_rl_agent.run.folder import FORMAT, replacing
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.records import Spec
 
 CHECKPOINT_FILE = "checkpoint.pt"
 
 
 class Checkpoint(NamedTuple):
     settings: dict[str, Any]  # before the δt rule
+    spec: Spec
     learner: dict[str, Any]
     position: Position
     unfinished: list[Choice]  # the actions sent since `position`
@@ -31,6 +33,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
             raise RunError(f"a weight of the {part} is not finite")
     data = checkpoint._asdict() | {
         "format": FORMAT,
+        "spec": checkpoint.spec.bounds(),
         "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.position._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
@@ -59,6 +62,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         unfinished = [Choice(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]]
         fields = data | {"position": Position(**data["position"]), "unfinished": unfinished}
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
+        fields["spec"] = Spec.from_bounds(data["spec"], data["settings"])
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:
         raise

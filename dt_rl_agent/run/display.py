@@ -19,6 +19,8 @@ from dt_rl_agent.experience import Episode
 from dt_rl_agent.rules import formulas, in_force
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.run import names_code
+from dt_rl_core.timing import verdict_in_words
 
 RECENT_EPISODES = 100  # behind the return that is shown
 RECENT_MARKS = 12  # reports behind the speed
@@ -72,6 +74,8 @@ class Display:
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next = 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
+        if names_code(settings.task):
+            self._command += f" task:={quote(settings.task)}"
         self._bar = progress_bar(self._terminal)
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
         self.print(f"{title(settings)}, {settings.mode} → {folder}")
@@ -124,16 +128,7 @@ class Display:
 
     def _show_verdict(self, summary: dict[str, Any]) -> None:
         timing = summary["timing"]
-        late = f"{timing['late_fraction']:.2%} of {timing['cycles']:,} cycles were late"
-        if timing["held_dt"]:
-            self.print(f"δt was held: {late}", "green")
-        else:
-            self.print(f"WARNING: δt WAS NOT HELD: {late}", "bold red")
-            self.print(f"likely cause: {timing['likely_cause']}", "bold red")
-            self.print("`dt-rl check` finds the smallest δt that this machine can hold")
-        for name in ("latency", "period_error"):
-            times = (f"{of} {1000 * timing[f'{name}_{of}']:.2f}" for of in ("p50", "p99", "max"))
-            self.print(f"{name.replace('_', ' ')} (ms): {', '.join(times)}")
+        self.print(verdict_in_words(timing), "green" if timing["held_dt"] else "bold red")
         self.print(
             f"updates a cycle: {summary['update_ratio']:.3g}; "
             f"mean age of the acting policy: {summary['policy_age']:.2f} updates"

@@ -6,7 +6,6 @@ from dt_rl_agent.learners import make_learner
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
-from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import read_stored
 from dt_rl_core.settings.validation import validate
@@ -21,7 +20,7 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
     return validate(in_process | {"device": "cpu"}), checkpoint
 
 
-def load_actor(settings: Settings, checkpoint: Checkpoint, spec: Spec) -> Actor:
-    learner = make_learner(in_force(settings), spec)
+def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
+    learner = make_learner(in_force(settings), checkpoint.spec)
     learner.load_state_dict(checkpoint.learner, without="buffer")
     return learner.actor

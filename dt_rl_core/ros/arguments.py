@@ -6,6 +6,7 @@ over `-p`.
 """
 
 import argparse
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,53 +14,76 @@ from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import about
 from dt_rl_core.settings.layering import combine, parse_overrides
-from dt_rl_core.settings.params_file import NODES, check_namespace, merge, read_sections
-from dt_rl_core.settings.validation import known_name
+from dt_rl_core.settings.params_file import NODES, Section, check_namespace, merge, read_sections
+from dt_rl_core.settings.policy import PolicySettings
+from dt_rl_core.settings.validation import build, known_name
 
 
-class NodeArguments(NamedTuple):
-    settings: Settings
+class _Given(NamedTuple):
+    sections: list[Section]
+    overrides: dict[str, str]
+    node: str  # its name, after any remapping
+    namespace: str | None  # if it is remapped
     for_ros: list[str]
 
 
 def read_node_arguments(
     role: str, argv: list[str], defaults: dict[str, str] | None = None
-) -> NodeArguments:
-    parser = argparse.ArgumentParser(
-        description="A dt_rl node. `dt-rl train --help` lists the settings.", allow_abbrev=False
-    )
+) -> tuple[Settings, list[str]]:
+    """The settings of a node that reads those of `role`, and the arguments that are ROS's."""
+    given = _parse(role, argv, FIELDS, "`dt-rl train --help` lists the settings.")
+    for name in given.overrides:
+        if role not in (readers := about(FIELDS[known_name(name)]).readers):
+            raise InputError(
+                f"{name} is not read by the {role} node; give it to the {' or '.join(readers)}"
+            )
+    from_files = merge(given.sections, NODES | {given.node: role})
+    settings = combine((defaults or {}) | from_files, given.overrides)
+    if settings.mode == "direct":
+        raise InputError("mode direct has no nodes; start it with `dt-rl train`")
+    if given.namespace is None and settings.namespace:
+        given.for_ros.extend(["-r", f"__ns:=/{settings.namespace.lstrip('/')}"])
+    check_namespace(given.sections, given.namespace or settings.namespace)
+    return settings, given.for_ros
+
+
+def read_policy_arguments(argv: list[str]) -> tuple[PolicySettings, list[str]]:
+    fields = PolicySettings.model_fields
+    given = _parse("policy", argv, fields, f"Its settings are {', '.join(fields)}.")
+    values: dict[str, object] = {}
+    for section in given.sections:
+        if section.name.rpartition("/")[2].lower() not in (given.node.lower(), "*", "**"):
+            raise InputError(f"{section.path}: there is no node {section.name}; write /**")
+        values |= section.values
+    check_namespace(given.sections, given.namespace or "")
+    return build(PolicySettings, values | given.overrides), given.for_ros
+
+
+def _parse(role: str, argv: list[str], names: Collection[str], help_text: str) -> _Given:
+    parser = argparse.ArgumentParser(description=f"A dt_rl node. {help_text}", allow_abbrev=False)
     parser.add_argument("--ros-args", action="store_true")
     parser.add_argument("--params-file", action="append", default=[], type=Path, metavar="FILE")
     parser.add_argument("-p", "--param", action="append", default=[], metavar="NAME:=VALUE")
     parser.add_argument("-r", "--remap", action="append", default=[], metavar="FROM:=TO")
     known, others = parser.parse_known_args(argv)
     for word in others:
-        if ":=" in word and word.partition(":=")[0].lower() in FIELDS:
+        if ":=" in word and word.partition(":=")[0].lower() in names:
             raise InputError(f"a node takes its settings as --ros-args -p {word}")
 
     remaps = parse_overrides(known.remap)
-    nodes = NODES | {remaps.get("__node", remaps.get("__name", role)): role}
-    sections = [section for path in known.params_file for section in read_sections(path)]
+    own = remaps.get("__node", remaps.get("__name", role))
     overrides = {}
     for typed, value in parse_overrides(known.param).items():
         node, _, name = typed.rpartition(":")
-        if node and nodes.get(node) != role:
+        if node not in ("", role, own):
             raise InputError(f"-p {typed} is not for this node; {suggest(node, [role])}")
-        if role not in about(FIELDS[known_name(name)]).readers:
-            readers = " or ".join(about(FIELDS[known_name(name)]).readers)
-            raise InputError(f"{name} is not read by the {role} node; give it to the {readers}")
         overrides[name] = _unquoted(value)
-    settings = combine((defaults or {}) | merge(sections, nodes), overrides)
-    if settings.mode == "direct":
-        raise InputError("mode direct has no nodes; start it with `dt-rl train`")
 
     for_ros = ["--ros-args", *(word for word in others if word != "--")]
     for source, target in remaps.items():
         for_ros += ["-r", f"{source}:={target}"]
-    if "__ns" not in remaps and settings.namespace:
-        for_ros += ["-r", f"__ns:=/{settings.namespace.lstrip('/')}"]
-    check_namespace(sections, remaps.get("__ns", settings.namespace))
-    return NodeArguments(settings, for_ros)
+    sections = [section for path in known.params_file for section in read_sections(path)]
+    return _Given(sections, overrides, own, remaps.get("__ns"), for_ros)
 
 
 def _unquoted(value: str) -> str:

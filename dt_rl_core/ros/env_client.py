@@ -3,14 +3,18 @@
 import time
 import uuid
 from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.process import StopRequest
+from dt_rl_core.process import Stop
 from dt_rl_core.records import Action, Ending, Observation, Outcome, Spec
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
+from dt_rl_core.ros.recording import Recording
 from dt_rl_core.timing import Timing
 from dt_rl_msgs import msg, srv
 
@@ -18,14 +22,16 @@ ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is sti
 
 
 class EnvClient:
-    def __init__(self, spinner: Spinner, dt: float, stop: StopRequest) -> None:
+    def __init__(self, spinner: Spinner, dt: float | None, stop: Stop) -> None:
+        """With no `dt` it takes the env node's."""
         self._spinner, self._dt, self._stop = spinner, dt, stop
         node = spinner.node
         self._agent_id = uuid.uuid4().hex[:12]
         self._message = msg.Action(agent_id=self._agent_id)
         self._spec: Spec | None = None
-        self._inbox: deque[Observation] = deque()
+        self._inbox: deque[msg.Observation] = deque()
         self._expected = (-1, 0)
+        self._recording: Recording | None = None
         self.env = Peer(spinner, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
         observations = node.create_subscription(
@@ -39,31 +45,50 @@ class EnvClient:
         # matched the topics too, and observation 0 cannot be lost.
         self._starter = node.create_client(srv.StartEpisode, "start_episode")
 
-    def connect(self) -> Spec | Ending:
-        """Waits for an env node that will have us."""
+    def find(self) -> Spec | None:
+        """Waits for an env node, and says nothing to it yet."""
         topic = self._spinner.node.resolve_topic_name("spec")
         self._spinner.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
+        return self._spec
+
+    def connect(self) -> Spec | Ending:
+        """Waits for an env node that will have us."""
+        self.find()
         return self._call("", 0, 0) or self._spec  # type: ignore[return-value]
 
-    def start(self, episode: int, seed: int) -> Observation | Ending:
+    @contextmanager
+    def recording(self, folder: Path) -> Iterator[None]:
+        """After `connect`: all that passes in the block goes to a new rosbag2 in `folder`."""
+        assert self._spec
+        with closing(Recording(folder, self._spec, self.env.id)) as self._recording:
+            yield
+
+    def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation | Ending:
+        """Leaves an episode that is still under way."""
         self._expected = (episode, 0)
-        return self._call(self.env.id, episode, seed) or self.receive()
+        self._inbox.clear()
+        return self._call(self.env.id, episode, seed, seed_alone) or self.receive()
 
     def send(self, action: Action) -> None:
         self._actions.publish(messages.fill_action(self._message, action))
+        if self._recording:
+            self._recording.add_action(self._message)
 
     def receive(self) -> Observation | Ending:
         while not self._inbox:
             self._reader.spin_once()
             if not self._inbox and (ending := self._ending()):
                 return ending
-        observation = self._inbox.popleft()
+        message = self._inbox.popleft()
+        observation = messages.read_observation(message)
         if observation[:2] != self._expected:
             raise RunError(
                 "observations were lost: (episode, step) "
                 f"{observation[:2]} came in place of {self._expected}"
             )
         self._expected = (observation.episode, observation.step + 1)
+        if self._recording:
+            self._recording.add_observation(message)
         return observation
 
     def timing(self) -> Timing | None:
@@ -76,13 +101,17 @@ class EnvClient:
         self.env.watch()
         return self.env.ending or (Ending(Outcome.INTERRUPTED) if self._stop.requested else None)
 
-    def _call(self, run_id: str, episode: int, seed: int) -> Ending | None:
+    def _call(
+        self, run_id: str, episode: int, seed: int, seed_alone: bool = False
+    ) -> Ending | None:
         """Asks until our env has accepted, or the run has ended."""
-        request = messages.start_request(run_id, self._agent_id, self._dt, episode, seed)
         while not (ending := self._ending()):
             if not self._spinner.spin_for(ASK_AGAIN, self._starter.service_is_ready):
                 continue
-            call = self._starter.call_async(request)
+            assert self._dt
+            call = self._starter.call_async(
+                messages.start_request(run_id, self._agent_id, self._dt, episode, seed, seed_alone)
+            )
             deadline = time.monotonic() + ASK_AGAIN
             while not call.done() and time.monotonic() < deadline:
                 self._spinner.spin_once()
@@ -97,7 +126,7 @@ class EnvClient:
 
     def _on_spec(self, message: msg.Spec) -> None:
         if not self._spec:
-            self._spec = messages.read_spec(message)
+            self._spec, self._dt = messages.read_spec(message), self._dt or message.dt
             self.env.meet(message.run_id, engaged=False)
             if message.mode == "realtime":  # the next observation is a whole δt away
                 self._reader = self._spinner
@@ -107,5 +136,5 @@ class EnvClient:
             self._timing = messages.read_timing(message)
 
     def _on_observation(self, message: msg.Observation) -> None:
-        if message.run_id == self.env.id:
-            self._inbox.append(messages.read_observation(message))
+        if message.run_id == self.env.id and message.episode == self._expected[0]:
+            self._inbox.append(message)

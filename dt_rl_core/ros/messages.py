@@ -105,10 +105,15 @@ def read_action(message: msg.Action) -> Action:
 
 
 def start_request(
-    run_id: str, agent_id: str, dt: float, episode: int, seed: int
+    run_id: str, agent_id: str, dt: float, episode: int, seed: int, seed_alone: bool
 ) -> srv.StartEpisode.Request:
     return srv.StartEpisode.Request(
-        run_id=run_id, agent_id=agent_id, dt=float(dt), episode=int(episode), seed=int(seed)
+        run_id=run_id,
+        agent_id=agent_id,
+        dt=float(dt),
+        episode=int(episode),
+        seed=int(seed),
+        seed_alone=bool(seed_alone),
     )
 
 

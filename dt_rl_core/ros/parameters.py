@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
+from pydantic import BaseModel
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, allowed, bounds
 
 
-def declare_settings(node: Node, settings: Settings, names: Iterable[str]) -> None:
+def declare_settings(node: Node, settings: BaseModel, names: Iterable[str]) -> None:
     """Declares the values in force. They are read-only: a run keeps what it started with."""
     for name, value in settings.model_dump(mode="json", include=set(names)).items():
         if node.has_parameter(name):  # use_sim_time, which every node declares itself

@@ -17,5 +17,6 @@ class EvaluationSettings(BaseModel):
     dt: Real | None = setting(
         None, "The action-cycle time. Unset, it is the run's.", unit="s", ge=1e-4, le=MAX_DT
     )
+    task: str = setting("", "The run's own, needed only if that is MODULE:CLASS, which is code.")
     gui: bool = setting(False, "Show PyBullet's window, at the task's own speed.")
     gif: PathText = setting("", "A file to write the first 10 s of task time to.")

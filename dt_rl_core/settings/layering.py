@@ -10,6 +10,7 @@ from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge, read_sections
 from dt_rl_core.settings.robot import ONLY_FOR, RobotSettings
+from dt_rl_core.settings.run import require_consent
 from dt_rl_core.settings.validation import algorithm_of, known_name, validate
 
 PARAMS_FILE = "params.yaml"
@@ -63,8 +64,10 @@ def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
     kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
     if not same_value(overrides.get("robot", stored.robot), stored.robot):
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
-    identity = {name: given[name] for name in ("task", "resume") if name in given}
-    settings = validate(kept | identity | overrides | {"output": str(folder)})
+    require_consent(stored.task, given.get("task"), folder)
+    task = given.get("task", stored.task)
+    identity = {"task": stored.task if same_value(task, stored.task) else task}
+    settings = validate(kept | overrides | identity | {"resume": folder, "output": folder})
     refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
     if settings.robot != "simulated" and not same_value(
         given.get("robot", stored.robot), settings.robot
@@ -74,7 +77,10 @@ def _resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
             f"{stored.robot}; say which you mean with robot:="
         )
     for name in sorted(from_files.keys() - overrides.keys() - {"output", "resume"}):
-        if not same_value(from_files[name], getattr(settings, name, None)):
+        value = from_files[name]
+        if name == "task_args":
+            value = validate({name: value}).task_args
+        if not same_value(value, getattr(settings, name, None)):
             say(
                 f"note: {name} stays at the run's {as_text(getattr(settings, name, None))}, "
                 f"not the file's {as_text(from_files[name])}"

@@ -1,4 +1,4 @@
-"""The settings of a task that runs on an arm."""
+"""The settings of a task that runs on a robot: an arm or a mobile base."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -16,6 +16,7 @@ ONLY_FOR = {
     "joint_states_topic": ("external",),
     "command_topic": ("external",),
 }
+ONLY_FOR_ARMS = ("ur_type", "robot_ip", "tf_prefix", "use_mock_hardware", "joint_states_topic")
 
 
 def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("env",)) -> Any:
@@ -25,7 +26,7 @@ def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("
 class RobotSettings(RunSettings):
     robot: Annotated[Literal["simulated", "external", "driver"], AnyCase] = _connection(
         "simulated",
-        "simulated: a PyBullet arm, on private topics. external: join a running driver. "
+        "simulated: a PyBullet robot, on private topics. external: join a running driver. "
         "driver: `ros2 launch` starts ur_robot_driver too.",
     )
     ur_type: Annotated[str, AnyCase] = setting(
@@ -33,7 +34,7 @@ class RobotSettings(RunSettings):
     )
     robot_file: PathText = setting(
         "",
-        "Another arm, or other limits; see docs/ur5.md. Unset, ur_type names the file.",
+        "Another robot, or other limits. Unset, it is the one of ur_type, or base.yaml.",
         readers=("env",),
         resumable=True,
     )

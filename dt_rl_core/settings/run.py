@@ -1,10 +1,12 @@
 """The settings of every run, whatever its algorithm."""
 
 import re
+from shlex import quote
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
+from dt_rl_core.errors import InputError
 from dt_rl_core.settings.fields import (
     AnyCase,
     Count,
@@ -15,6 +17,7 @@ from dt_rl_core.settings.fields import (
     as_text,
     setting,
 )
+from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timebase import MAX_DT
 
 BOTH: tuple[Reader, ...] = ("env", "agent")
@@ -31,11 +34,30 @@ def ros_name(name: str) -> str:
     return name.rstrip("/") or name
 
 
+def names_code(task: str) -> bool:
+    """Whether loading this task imports a module of its own choice."""
+    return ":" in task
+
+
+def require_consent(stored: str, given: Any, source: object) -> None:
+    """Code is loaded from the command line or an experiment file, and never on a run's word."""
+    if names_code(stored) and as_text(given).strip() != stored:
+        raise InputError(
+            f"{source} names the task {stored}, which is code, and dt_rl imports none that a run "
+            f"names; if you trust it, add {quote(f'task:={stored}')}"
+        )
+
+
 class RunSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    task: Annotated[str, AnyCase] = setting(
-        "reacher", "The task to learn; see docs/tasks.md.", readers=BOTH
+    task: str = setting(
+        "reacher",
+        "The task to learn: one of docs/tasks.md, a Gymnasium id, or MODULE:CLASS.",
+        readers=BOTH,
+    )
+    task_args: Annotated[str, BeforeValidator(as_json)] = setting(
+        "", "For a task that is not dt_rl's, as in {g: 9.81}.", readers=("env",)
     )
     algorithm: str = setting("ppo", "The learner; each has its own further settings.")
     mode: Annotated[Literal["lockstep", "realtime", "direct"], AnyCase] = setting(
@@ -56,11 +78,11 @@ class RunSettings(BaseModel):
     )
     env_period: Real | None = setting(
         None,
-        "The task's own step. Unset, it is the one in docs/tasks.md.",
+        "The task's own step. Unset, it is the one that the task states.",
         unit="s",
         readers=("env",),
         ge=1e-4,
-        le=0.1,
+        le=MAX_DT,
     )
     seed: Count = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
     env_steps: Count = setting(
@@ -75,6 +97,7 @@ class RunSettings(BaseModel):
         "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
     )
     resume: PathText = setting("", "A run folder to continue.", resumable=True)
+    init_from: PathText = setting("", "A run folder whose weights this run starts from.")
     checkpoint_interval: Real = setting(
         60.0,
         "Wall time between checkpoints; every stop writes one too.",
@@ -137,6 +160,19 @@ class RunSettings(BaseModel):
         resumable=True,
         modes=WITH_ROS,
     )
+    record: bool = setting(
+        False,
+        "Write observations, actions and episodes to an MCAP rosbag2 in the run folder.",
+        resumable=True,
+        modes=WITH_ROS,
+    )
+    start_agent: bool = setting(
+        True,
+        "False leaves the env node to a learner of your own; see docs/own-stack.md.",
+        readers=("launcher",),
+        resumable=True,
+        modes=WITH_ROS,
+    )
     namespace: str = setting(
         "",
         "The ROS namespace of the whole run. "
@@ -147,6 +183,12 @@ class RunSettings(BaseModel):
     )
 
     _is_ros_name = field_validator("namespace")(ros_name)
+
+    @field_validator("task")
+    @classmethod
+    def _plain_name_in_any_case(cls, task: str) -> str:
+        task = task.strip()
+        return task.lower() if task.isidentifier() else task
 
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:

@@ -14,7 +14,14 @@ from dt_rl_core.errors import InputError
 MAX_FILE_BYTES = 64 * 1024
 
 
+class Quoted(str):
+    """A scalar that was written in quotes."""
+
+
 class _TextLoader(yaml.BaseLoader):
+    def construct_scalar(self, node: Any) -> str:
+        return Quoted(node.value) if node.style else node.value
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             raise yaml.MarkedYAMLError(
@@ -42,6 +49,11 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 1024} KiB")
+    return parse_yaml(data, path)
+
+
+def parse_yaml(data: bytes | str, path: object) -> Any:
+    """`path` names the source in a message."""
     try:
         return yaml.load(data, _TextLoader)
     except yaml.MarkedYAMLError as error:

@@ -1,1 +1,1 @@
-"""Arms and their safety, free of ROS."""
+"""Robots and their safety, free of ROS: what all share here, and each kind in a folder."""

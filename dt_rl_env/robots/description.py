@@ -1,148 +1,61 @@
-"""The robot file: an arm's joints, limits, geometry and topics."""
+"""What every robot file states."""
 
-from functools import cached_property
-from math import isfinite, tau
-from typing import Annotated, Self
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import Listed, Real, setting
 from dt_rl_core.settings.run import ros_name
-from dt_rl_core.settings.validation import build
-from dt_rl_core.settings.yaml_text import read_yaml
-from dt_rl_core.shipped import find_file
-from dt_rl_env.robots.kinematics import Kinematics, Vector
 
-MAX_JOINTS = 12
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
-TOPICS = ("command", "joint_states", "program", "speed_scaling", "diagnostics")
-
-Names = Annotated[tuple[str, ...], Listed]
 Numbers = Annotated[tuple[Real, ...], Listed]
 
 
-class Robot(BaseModel):
+class RobotFile(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    joints: Names = setting(..., f"Up to {MAX_JOINTS} names, in the controller's order.")
-    moving_joints: Names = setting(..., "The two that the agent drives, in the y-z plane.")
-    rate: Real = setting(..., "The driver's loop, and so ours.", unit="Hz", ge=50, le=1000)
-    home: Numbers = setting(..., "Where each episode starts.", unit="rad")
-    lower: Numbers = setting(..., "Each joint's least angle.", unit="rad")
-    upper: Numbers = setting(..., "Each joint's greatest angle.", unit="rad")
-    max_speed: Real = setting(..., "The speed of an action of 1.", unit="rad/s", gt=0, le=3.2)
-    max_acceleration: Real = setting(..., "Of the leading joint.", unit="rad/s²", ge=0.1, le=40)
-    stop_acceleration: Real = setting(..., "Of every stop.", unit="rad/s²", ge=0.1, le=40)
-    reset_speed: Real = setting(..., "On the way home.", unit="rad/s", gt=0, le=3.2)
-    reset_timeout: Real = setting(..., "A longer reset is a fault.", unit="s", gt=0, le=600)
-    workspace_low: Numbers = setting(..., "One corner (x, y, z) of the tip's box.", unit="m")
-    workspace_high: Numbers = setting(..., "The opposite corner.", unit="m")
-    target_low: Numbers = setting(..., "One corner (y, z) of the targets' rectangle.", unit="m")
-    target_high: Numbers = setting(..., "The opposite corner.", unit="m")
-    dh_d: Numbers = setting(..., "Standard DH offsets, up to the tip of any tool.", unit="m")
-    dh_a: Numbers = setting(..., "Standard DH lengths.", unit="m")
-    dh_alpha: Numbers = setting(..., "Standard DH twists.", unit="rad")
-    base_yaw: Real = setting(0.0, "Turns the DH frame into the task's.", unit="rad", ge=-7, le=7)
-    controller: str = setting(
-        ..., "The velocity controller's name, as in its manager's diagnostics."
-    )
-    command_topic: str = setting(..., "Takes a std_msgs/Float64MultiArray of velocities.")
-    joint_states_topic: str = setting("/joint_states", "Gives sensor_msgs/JointState.")
-    program_topic: str = setting("", "If set, a latched std_msgs/Bool that must be true.")
-    speed_scaling_topic: str = setting("", "If set, a std_msgs/Float64 percentage; 0 is a pause.")
-    diagnostics_topic: str = setting("/diagnostics", "Where the controller manager reports.")
+    kind: ClassVar[str]
+    fault_delay: ClassVar[float]  # seconds from a fault to the start of braking, at the most
 
-    _are_ros_names = field_validator(*(f"{topic}_topic" for topic in TOPICS))(ros_name)
+    rate: Real = setting(
+        ..., "Of our commands. An arm's is its driver's loop.", unit="Hz", ge=50, le=1000
+    )
+    max_acceleration: Real = setting(
+        ..., "Of the velocity that changes most.", unit="rad/s² or m/s²", ge=0.1, le=40
+    )
+    stop_acceleration: Real = setting(..., "Of every stop.", unit="rad/s² or m/s²", ge=0.1, le=40)
+    command_topic: str = setting(
+        ..., "Takes velocities: an arm's as a std_msgs/Float64MultiArray, a base's as a twist."
+    )
+
+    @field_validator("*")
+    @classmethod
+    def _topics_are_ros_names(cls, value: object, info: ValidationInfo) -> object:
+        return ros_name(str(value)) if str(info.field_name).endswith("_topic") else value
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        count = len(self.joints)
-        if not 2 <= len(set(self.joints)) == count <= MAX_JOINTS:
-            raise ValueError(f"joints must be 2 to {MAX_JOINTS} different names")
-        lengths = dict.fromkeys(("home", "lower", "upper", "dh_d", "dh_a", "dh_alpha"), count)
-        lengths |= {"workspace_low": 3, "workspace_high": 3, "target_low": 2, "target_high": 2}
-        for name, length in (lengths | {"moving_joints": 2}).items():
-            if len(getattr(self, name)) != length:
-                raise ValueError(
-                    f"{name} has {len(getattr(self, name))} entries, and needs {length}"
-                )
-        for name in self.moving_joints:
-            if name not in self.joints:
-                raise ValueError(
-                    f"moving joint {name} is not in joints; {suggest(name, self.joints)}"
-                )
-        if len(set(self.moving_joints)) < 2 or not (self.command_topic and self.joint_states_topic):
-            raise ValueError(
-                "moving_joints must differ, and the command and joint states topics be set"
-            )
-        for name in ("home", "lower", "upper", "dh_alpha"):
-            if max(map(abs, getattr(self, name))) > 2 * tau:
-                raise ValueError(f"{name} looks like degrees; write radians")
-        if self.kinematics.reach > 10:
-            raise ValueError("dh_d and dh_a add up to over 10 m; write metres")
-        if self.reset_speed > self.max_speed or self.stop_acceleration < self.max_acceleration:
-            raise ValueError(
-                "reset_speed must be at most max_speed, and stop_acceleration at least "
-                "max_acceleration"
-            )
-        if breach := self.breach(self.home):
-            raise ValueError(f"at home, {breach}")
+    def _can_stop(self) -> Self:
+        if self.stop_acceleration < self.max_acceleration:
+            raise ValueError("stop_acceleration must be at least max_acceleration")
+        if not self.command_topic:
+            raise ValueError("command_topic must be set")
         return self
 
-    @cached_property
-    def kinematics(self) -> Kinematics:
-        return Kinematics(self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw)
+    @abstractmethod
+    def velocities(self, action: Sequence[float]) -> list[float]:
+        """The command that an agent's action asks for. Nonsense asks for a stop."""
 
-    @cached_property
-    def moving(self) -> list[int]:
-        return [self.joints.index(name) for name in self.moving_joints]
-
-    def velocities(self, action: Vector) -> list[float]:
-        """What an agent's action asks of each joint. Nonsense asks for a stop."""
-        wanted = [0.0] * len(self.joints)
-        if len(action) == len(self.moving) and all(map(isfinite, action)):
-            for joint, value in zip(self.moving, action, strict=True):
-                wanted[joint] = self.max_speed * min(max(value, -1.0), 1.0)
-        return wanted
-
-    def breach(self, angles: Vector) -> str:
-        """The first limit that a pose is past, in words; empty if there is none."""
-        for name, low, angle, high in zip(self.joints, self.lower, angles, self.upper, strict=True):
-            if not low <= angle <= high:
-                return f"{name} is at {angle:.3f} rad, outside its {low:g} to {high:g}"
-        box = zip(
-            "xyz", self.workspace_low, self.kinematics.tip(angles), self.workspace_high, strict=True
-        )
-        for axis, low, place, high in box:
-            if not low <= place <= high:
-                return f"the tip's {axis} is {place:.3f} m, outside its {low:g} to {high:g}"
-        return ""
-
-
-def load_robot(settings: Settings) -> Robot:
-    """The robot file, with the joint names and topics that this run uses."""
-    path = find_file(settings.robot_file or settings.ur_type, "shipped robot", "robots")
-    values = read_yaml(path)
-    try:
-        if not isinstance(values, dict):
-            raise InputError("a robot file is lines of `key: value`; copy config/robots/ur5.yaml")
-        robot = build(Robot, values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    changes: dict[str, object] = {
-        names: tuple(settings.tf_prefix + name for name in getattr(robot, names))
-        for names in ("joints", "moving_joints")
-    }
-    above = (
-        PRIVATE_DRIVER if settings.robot == "simulated" else settings.driver_namespace.rstrip("/")
-    )
-    for name in (f"{topic}_topic" for topic in TOPICS):
-        own = getattr(robot, name)
-        if above and own and (name != "diagnostics_topic" or settings.robot == "simulated"):
-            own = f"{above}/{own.lstrip('/')}"
-        changes[name] = getattr(settings, name, "") or own
-    if settings.use_mock_hardware:
-        changes["program_topic"] = ""
-    return robot.model_copy(update=changes)
+    def for_run(self, settings: Settings) -> Self:
+        """With the names that this run uses."""
+        simulated = settings.robot == "simulated"
+        above = PRIVATE_DRIVER if simulated else settings.driver_namespace.rstrip("/")
+        topics = {}
+        for name, own in self:
+            if name.endswith("_topic"):
+                if above and own and (name != "diagnostics_topic" or simulated):
+                    own = f"{above}/{own.lstrip('/')}"
+                topics[name] = getattr(settings, name, "") or own
+        return self.model_copy(update=topics)

@@ -1,21 +1,20 @@
-"""The stop that outlives the env node. A driver holds its last velocity for ever."""
+"""The stop that outlives the env node. A driver may hold its last velocity for ever."""
 
 from math import inf, isfinite
 
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
-from dt_rl_env.robots.safety import SILENCE, brake, braking_time
+from dt_rl_env.robots.description import RobotFile
+from dt_rl_env.robots.motion import SILENCE, Vector, brake, braking_time
 
 # Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
 ZEROS_NEEDED = 0.03
 
 
 class Guard:
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: RobotFile) -> None:
         self.latched = False
         self.heard = -inf  # when the env node last spoke
         self._robot = robot
-        self._command: Vector = [0.0] * len(robot.joints)
+        self._command: Vector = robot.velocities(())
         self._last_tick = self._moved = -inf
 
     @property

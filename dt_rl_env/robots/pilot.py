@@ -1,20 +1,16 @@
-"""Flies a real arm: decides at each tick of the driver's rate whether, and how, it may move."""
+"""Flies a real robot: decides at each tick of its rate whether, and how, it may move."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum
 from math import inf
-from typing import Any
+from typing import ClassVar
 
 from dt_rl_core.records import Floats
-from dt_rl_env.robots.driver_view import NEAR_HOME, DriverView
-from dt_rl_env.robots.kinematics import Vector, gap
-from dt_rl_env.robots.safety import SILENCE, SafetyFilter, braking_time
+from dt_rl_env.robots.motion import SILENCE, Filter, Vector, braking_time, gap
+from dt_rl_env.robots.view import View
 
 AGENT_GRACE = 0.1  # seconds past δt
-AT_HOME, AT_REST = 0.002, 0.02  # rad, rad/s
-HOMING_GAIN = 4.0  # 1/s
-# Commanded this far, for this long, with no joint moving this much, is frozen or blocked.
-UNANSWERED_TRAVEL, UNANSWERED_TIME, MOVED = 0.008, 0.1, 0.001
 
 
 class Phase(Enum):
@@ -24,47 +20,40 @@ class Phase(Enum):
     RUNNING = "running"
 
 
-class Pilot:
-    """The `Arm` on a driver, and the `Machine` of the real-time pacing."""
+class Pilot(ABC):
+    """The `Machine` of the real-time pacing. A subclass is also what its task sees of the robot."""
 
-    def __init__(self, driver: DriverView, dt: float, clock: Callable[[], float]) -> None:
+    # Commanded this far, for this many seconds, and not moved by this much, is frozen or blocked.
+    unanswered_travel: ClassVar[float]
+    unanswered_time: ClassVar[float]
+    moved: ClassVar[float]
+
+    def __init__(self, driver: View, safety: Filter, dt: float, clock: Callable[[], float]) -> None:
         self.phase = Phase.IDLE
         self.fault = ""  # stands until the operator resumes
         self.waiting = ""  # why it has not started; clears by itself
         self.notice = ""  # why the last episode was dropped, where no operator is needed
         self._driver, self._robot, self._clock = driver, driver.robot, clock
-        self._safety = SafetyFilter(driver.robot)
+        self._safety, self.fault_delay = safety, driver.robot.fault_delay
         self._patience = dt + AGENT_GRACE
         self._guard_time, self._guard_objection = -inf, ""
-        self._started = self._asked = self._wants_home = False
-        self._known_pose: Vector = driver.robot.home  # where we, or the operator, last had it
-        self._last_tick = self._last_motion = self._deadline = clock()
+        self._started = self._wants_home = False
+        self._last_tick = self._last_motion = self._set_off = self._deadline = clock()
         self._wanted: Vector = self._safety.command
         self._travel: list[float] = []
         self._anchor(self._last_tick)
 
-    # What the task sees.
+    @abstractmethod
+    def _hesitation(self) -> str:
+        """Why a reset should wait for the operator, or else empty."""
 
-    @property
-    def angles(self) -> Vector:
-        return self._driver.angles
+    @abstractmethod
+    def _homeward(self, now: float) -> Vector:
+        """The velocities of a reset that began at `_set_off`. It ends by making the phase READY."""
 
-    @property
-    def speeds(self) -> Vector:
-        return self._driver.speeds
-
-    def begin(self, angles: Vector, target: Vector) -> None:
+    def _begin(self) -> None:
         self.phase, self._wants_home, self.notice = Phase.RUNNING, False, ""
         self._wanted, self._deadline = self._robot.velocities(()), self._clock() + self._patience
-
-    def hold(self, action: Vector, seconds: float) -> None:
-        pass
-
-    def render(self) -> Any:
-        return None
-
-    def close(self) -> None:
-        pass
 
     # What the pacing sees.
 
@@ -94,8 +83,6 @@ class Pilot:
     def resume(self) -> str:
         """Empty, or why not."""
         if not (blocker := self._blocker(self._clock())):
-            if self.fault and (self._started or self._asked):  # no consent is given in advance
-                self._known_pose = self.angles
             self.fault = ""
         return blocker
 
@@ -107,7 +94,7 @@ class Pilot:
         return not any(self._safety.command)
 
     def tick(self) -> Vector | None:
-        """The command to send. None until the arm is ours: even a zero could fight its owner."""
+        """The command to send. None until the robot is ours: even a zero could fight its owner."""
         now = self._clock()
         elapsed, self._last_tick = now - self._last_tick, now
         if elapsed > SILENCE and not self.at_rest:
@@ -118,11 +105,12 @@ class Pilot:
             self._wanted = self._homeward(now)
         if self.phase in (Phase.HOMING, Phase.RUNNING):
             # After a late tick the wish still ramps by little; braking makes up for lost time.
-            self._safety.follow(self._wanted, self.angles, min(elapsed, 2 / self._robot.rate))
+            seconds = min(elapsed, 2 / self._robot.rate)
+            self._safety.follow(self._wanted, self._driver.position, seconds)
         else:
             self._safety.stop(elapsed)
         if not self.at_rest:
-            self._last_motion, self._known_pose = now, self.angles
+            self._last_motion = now
         return self._safety.command if self._started else None
 
     def _supervise(self, now: float, elapsed: float) -> None:
@@ -136,44 +124,15 @@ class Pilot:
                 "the agent fell silent, so its episode is discarded",
             )
         elif self.phase is Phase.IDLE and self._wants_home and not (blocker or self.fault):
-            self._set_off(now)
+            self._start_reset(now)
 
-    def _set_off(self, now: float) -> None:
+    def _start_reset(self, now: float) -> None:
         if not self.at_rest:
             return
-        distance = self._driver.distance_from_home
-        if min(distance, gap(self.angles, self._known_pose)) > NEAR_HOME:
-            self._asked = True
-            self.halt(f"the arm is {distance:.2f} rad from its start pose, and would move there")
+        if hesitation := self._hesitation():
+            self.halt(hesitation)
         else:
-            self._started = True
-            self.phase, self._deadline = Phase.HOMING, now + self._robot.reset_timeout
-
-    def _homeward(self, now: float) -> Vector:
-        robot, distance = self._robot, self._driver.distance_from_home
-        if now > self._deadline:
-            self.halt(
-                f"the reset is still {distance:.2f} rad from home after {robot.reset_timeout:g} s; "
-                "check the speed slider and the controller, or jog the arm nearer"
-            )
-        if distance > AT_HOME:
-            speed = min(
-                robot.reset_speed,
-                HOMING_GAIN * distance,
-                (robot.max_acceleration * distance) ** 0.5,
-            )
-            return [
-                speed * (home - at) / distance
-                for at, home in zip(self.angles, robot.home, strict=True)
-            ]
-        settled = self.at_rest and max(map(abs, self.speeds)) < AT_REST
-        if (
-            settled
-            and self.phase is Phase.HOMING
-            and self._driver.state_time > self._last_motion + 1 / robot.rate
-        ):
-            self.phase = Phase.READY
-        return robot.velocities(())
+            self._started, self.phase, self._set_off = True, Phase.HOMING, now
 
     def _blocker(self, now: float) -> str:
         if now - self._guard_time > SILENCE:
@@ -182,7 +141,7 @@ class Pilot:
 
     def _unanswered(self, now: float, elapsed: float) -> str:
         """A driver that has lost its robot repeats the last values, with fresh stamps."""
-        if gap(self.angles, self._anchor_angles) > MOVED or self.at_rest:
+        if gap(self._driver.position, self._anchor_position) > self.moved or self.at_rest:
             self._anchor(now)
             return ""
         share = elapsed * (self._driver.speed_scaling or 100) / 100
@@ -191,12 +150,15 @@ class Pilot:
             for so_far, speed in zip(self._travel, self._safety.command, strict=True)
         ]
         if (
-            max(map(abs, self._travel)) > UNANSWERED_TRAVEL
-            and now - self._anchor_time > UNANSWERED_TIME
+            max(map(abs, self._travel)) > self.unanswered_travel
+            and now - self._anchor_time > self.unanswered_time
         ):
-            return "the arm is commanded but does not move: its data are frozen, or it is halted"
+            return (
+                f"the {self._robot.kind} is commanded but does not move: "
+                "its data are frozen, or it is halted"
+            )
         return ""
 
     def _anchor(self, now: float) -> None:
-        self._anchor_angles, self._anchor_time = self.angles, now
-        self._travel = [0.0] * len(self.angles)
+        self._anchor_position, self._anchor_time = self._driver.position, now
+        self._travel = self._robot.velocities(())

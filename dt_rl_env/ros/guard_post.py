@@ -3,17 +3,15 @@
 import time
 
 from rclpy.clock import Clock, ClockType
-from rclpy.duration import Duration
-from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 from dt_rl_core.process import StopRequest, say_aside
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
-from dt_rl_env.robots.description import Robot
+from dt_rl_env.robots.description import RobotFile
 from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.safety import SILENCE
-from dt_rl_env.ros.driver_topics import COMMANDS, command_message
+from dt_rl_env.robots.motion import SILENCE
+from dt_rl_env.ros.commands import COMMANDS, Commands
 from dt_rl_msgs import msg
 
 STATE_EVERY = 0.02  # seconds
@@ -22,12 +20,11 @@ LAST_WAIT = 10.0  # seconds that a stopped guard waits for an env node that stay
 
 
 class GuardPost:
-    def __init__(self, spinner: Spinner, robot: Robot, stop: StopRequest) -> None:
+    def __init__(self, spinner: Spinner, robot: RobotFile, stop: StopRequest) -> None:
         self._spinner, self._guard, self._stop, node = spinner, Guard(robot), stop, spinner.node
-        self._topic = node.resolve_topic_name(robot.command_topic)
-        self._commands = node.create_publisher(Float64MultiArray, robot.command_topic, COMMANDS)
+        self._commands = Commands(node, robot)
         self._states = node.create_publisher(msg.GuardState, "guard_state", COMMANDS)
-        beats = node.create_subscription(msg.ArmHeartbeat, "arm_heartbeat", self._on_beat, COMMANDS)
+        beats = node.create_subscription(msg.Heartbeat, "heartbeat", self._on_beat, COMMANDS)
         self._heartbeats = EagerReader(spinner, beats)
         node.create_service(Trigger, "rearm", self._on_rearm)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -35,7 +32,7 @@ class GuardPost:
         node.create_timer(STATE_EVERY, self._report, clock=steady)
 
     def stand(self, hangup: StopRequest) -> None:
-        """Until it is asked to leave, and then until the arm is at rest and the env has gone.
+        """Until it is asked to leave, and then until the robot is at rest and the env has gone.
 
         A closed terminal only asks it to leave after an env node has.
         """
@@ -49,21 +46,19 @@ class GuardPost:
         self._spinner.spin_for(LAST_WAIT, env_gone)
         while not guard.at_rest:
             self._spinner.spin_once()
-        self._commands.wait_for_all_acked(Duration(seconds=0.5))
+        self._commands.flush()
 
-    def _on_beat(self, message: msg.ArmHeartbeat) -> None:
+    def _on_beat(self, message: msg.Heartbeat) -> None:
         self._guard.on_heartbeat(message.velocities, time.monotonic())
 
     def _tick(self) -> None:
         self._heartbeats.take_all()  # so that our own stall is not blamed on the env node
         was_latched = self._guard.latched
         if command := self._guard.tick(time.monotonic()):
-            self._commands.publish(command_message(command))
+            self._commands.send(command)
             if not was_latched:
                 self._report()
-                say_aside(
-                    "guard: the env node fell silent with the arm moving; stopping it, and latching"
-                )
+                say_aside("guard: the env node fell silent while moving; stopping, and latching")
 
     def _report(self) -> None:
         self._heartbeats.take_all()
@@ -74,9 +69,11 @@ class GuardPost:
             objection = "the guard is shutting down"
         elif time.monotonic() - self._guard.heard > SILENCE:
             objection = "the guard does not hear the env node; check the link, and any remapping"
-        elif not self._commands.get_subscription_count():
-            objection = f"the guard does not reach the driver on {self._topic}"
-        self._states.publish(msg.GuardState(objection=objection, command_topic=self._topic))
+        elif not self._commands.are_heard():
+            objection = f"the guard does not reach the driver on {self._commands.topic}"
+        self._states.publish(
+            msg.GuardState(objection=objection, command_topic=self._commands.topic)
+        )
 
     def _on_rearm(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         armed = self._guard.rearm()

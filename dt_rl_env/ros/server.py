@@ -13,15 +13,15 @@ from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.pacing import Lockstep, Realtime
-from dt_rl_env.ros.live_arm import LiveArm
+from dt_rl_env.ros.live_robot import LiveRobot
 from dt_rl_env.ros.monitor import Monitor
 from dt_rl_env.ros.ticker import Ticker
 from dt_rl_msgs import msg, srv
 
 
 class EnvServer:
-    def __init__(self, spinner: Spinner, cycle: ActionCycle, arm: LiveArm | None) -> None:
-        self._spinner, self._cycle, self._arm = spinner, cycle, arm
+    def __init__(self, spinner: Spinner, cycle: ActionCycle, robot: LiveRobot | None) -> None:
+        self._spinner, self._cycle, self._robot = spinner, cycle, robot
         node = spinner.node
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
@@ -40,7 +40,7 @@ class EnvServer:
         if cycle.spec.settings["mode"] == "realtime":
             self._ticker = Ticker(node, cycle.spec.settings, self._on_tick)
             self._pace = Realtime(
-                cycle, self._publish, self._ticker.now, arm.pilot if arm else None
+                cycle, self._publish, self._ticker.now, robot.pilot if robot else None
             )
             self._monitor.watch(self._pace.timing)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
@@ -51,7 +51,10 @@ class EnvServer:
     def serve(self, stop: StopRequest) -> Ending:
         """Until the run ends, on either side."""
         gc.freeze()  # a full collection of all that has been loaded would cost several ticks
-        with self._agent.parting_on_error(), self._arm.stopping() if self._arm else nullcontext():
+        with (
+            self._agent.parting_on_error(),
+            self._robot.stopping() if self._robot else nullcontext(),
+        ):
             service = self._spinner.node.resolve_service_name("start_episode")
             self._spinner.wait(
                 lambda: self._asked or stop.requested,
@@ -80,8 +83,8 @@ class EnvServer:
         self._agent.watch()
         if self._monitor.health_due():
             state = "running" if self._agent.id else "waiting for an agent"
-            if self._arm:
-                self._monitor.show_health(state, self._arm.trouble(), self._arm.figures())
+            if self._robot:
+                self._monitor.show_health(state, self._robot.trouble(), self._robot.figures())
             else:
                 self._monitor.show_health(state, self._ticker.stall() if self._ticker else "", {})
 
@@ -101,7 +104,7 @@ class EnvServer:
             self._agent.meet(request.agent_id)
             if request.episode != self._episode:
                 self._episode = request.episode
-                self._pace.start(request.episode, request.seed)
+                self._pace.start(request.episode, request.seed, request.seed_alone)
         return response
 
     def _refusal(self, request: srv.StartEpisode.Request) -> str:

@@ -1,4 +1,4 @@
-"""The registry of tasks. A task is a `gymnasium.Env` whose `step` lasts one `env_period`."""
+"""dt_rl's own tasks. Each is a `gymnasium.Env` whose `step` lasts one `env_period`."""
 
 import os
 from collections.abc import Iterator
@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 import gymnasium
 
-from dt_rl_core.errors import InputError, suggest
-
 
 class Task(NamedTuple):
     gymnasium_id: str
     implementation: str  # imported on first use, since PyBullet is slow to load
     env_period: float
     dt: float  # the Gymnasium env's default
-    on_arm: bool = False  # it also takes a `robot`, and may be given an `arm`
+    robot: str = ""  # "arm" or "base": in real time it is given that robot's `pilot`
     has_window: bool = True  # for `gui`
 
 
@@ -25,28 +23,26 @@ TASKS = {
     "double_pendulum": Task(
         "dt_rl/DoublePendulum-v0", "double_pendulum:DoublePendulum", 0.004, 0.016
     ),
-    "ur5_reacher": Task("dt_rl/UR5Reacher-v0", "arm_reacher:ArmReacher", 0.01, 0.04, on_arm=True),
+    "ur5_reacher": Task("dt_rl/UR5Reacher-v0", "arm_reacher:ArmReacher", 0.01, 0.04, "arm"),
     "mountain_car": Task(
         "dt_rl/PathologicalMountainCar-v0", "line:MountainCar", 0.1, 0.1, has_window=False
     ),
     "mario": Task("dt_rl/Mario1D-v0", "line:Mario", 0.1, 0.1, has_window=False),
-    "goal": Task("dt_rl/NavigateGoal-v0", "navigation:Navigation", 0.025, 0.1),
-    "obstacles": Task("dt_rl/NavigateObstacles-v0", "navigation:Obstacles", 0.025, 0.1),
-    "terrain": Task("dt_rl/NavigateTerrain-v0", "navigation:Terrain", 0.025, 0.1),
+    "goal": Task("dt_rl/NavigateGoal-v0", "navigation:Navigation", 0.025, 0.1, "base"),
+    "obstacles": Task("dt_rl/NavigateObstacles-v0", "navigation:Obstacles", 0.025, 0.1, "base"),
+    "terrain": Task("dt_rl/NavigateTerrain-v0", "navigation:Terrain", 0.025, 0.1, "base"),
 }
 
 
-def find_task(name: str) -> Task:
-    if name not in TASKS:
-        raise InputError(f"there is no task {name}; {suggest(name, TASKS)}")
-    return TASKS[name]
+def robot_kind(name: str) -> str:
+    return TASKS[name].robot if name in TASKS else ""
 
 
 def make_task(
     name: str, env_period: float, render_mode: str | None = None, **more: object
 ) -> gymnasium.Env:
     with muted_stderr():
-        task = resolve_name(f"{__name__}.{find_task(name).implementation}")
+        task = resolve_name(f"{__name__}.{TASKS[name].implementation}")
     return task(env_period=env_period, render_mode=render_mode, **more)
 
 

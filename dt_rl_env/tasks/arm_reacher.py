@@ -11,9 +11,9 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import Floats
 from dt_rl_core.timebase import steps_in
 from dt_rl_env.robots.arm import Arm
-from dt_rl_env.robots.bullet_arm import SimulatedArm
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.arm.bullet import SimulatedArm
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.motion import Vector
 from dt_rl_env.tasks.start_state import start_state
 
 EPISODE_TIME = 4.0  # s
@@ -25,7 +25,7 @@ class ArmReacher(gymnasium.Env):
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
 
     def __init__(
-        self, env_period: float, render_mode: str | None, robot: Robot, arm: Arm | None = None
+        self, env_period: float, render_mode: str | None, robot: ArmFile, pilot: Arm | None = None
     ) -> None:
         self.render_mode = render_mode
         self.action_space = Box(-1.0, 1.0, (2,))
@@ -33,7 +33,7 @@ class ArmReacher(gymnasium.Env):
         self._robot, self._period = robot, env_period
         self._episode_steps = steps_in(EPISODE_TIME, env_period)
         self._draw_target()  # refuses a rectangle out of reach before anything moves
-        self._arm = arm or SimulatedArm(robot, env_period, render_mode)
+        self._arm = pilot or SimulatedArm(robot, env_period, render_mode)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

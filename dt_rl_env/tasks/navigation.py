@@ -10,7 +10,10 @@ from gymnasium.spaces import Box
 
 from dt_rl_core.records import Floats
 from dt_rl_core.timebase import steps_in
-from dt_rl_env.robots.bullet_base import BEAMS, LASER_RANGE, BulletBase
+from dt_rl_env.robots.base import BEAMS, LASER_RANGE, Base, draw_goal
+from dt_rl_env.robots.base.bullet import BulletBase
+from dt_rl_env.robots.base.pilot import BasePilot
+from dt_rl_env.robots.base.view import tilt
 from dt_rl_env.tasks import scenery
 from dt_rl_env.tasks.bullet import Held
 from dt_rl_env.tasks.start_state import start_state
@@ -30,23 +33,35 @@ class Navigation(gymnasium.Env):
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
     sensor_size = 0
 
-    def __init__(self, env_period: float, render_mode: str | None = None) -> None:
+    def __init__(
+        self, env_period: float, render_mode: str | None = None, pilot: BasePilot | None = None
+    ) -> None:
+        """With a `pilot` the base is the one behind it, in its own surroundings."""
         self.render_mode, self._env_period = render_mode, env_period
         self.action_space = Box(-1.0, 1.0, (2,))
         self.observation_space = Box(-np.inf, np.inf, (5 + self.sensor_size,))
         self.succeeded = False
         self._world = World(render_mode, CAMERA)
-        self._client = self._world.client
+        self._client, self._pilot = self._world.client, pilot
+        self._solids: list[int] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        distance = self.np_random.uniform(*GOAL_DISTANCES)
-        bearing = self.np_random.uniform(-pi, pi)
-        (self._goal,) = start_state(
-            options, target=distance * np.array([cos(bearing), sin(bearing)])
-        )
+        if self._pilot:
+            self._goal = self._pilot.begin(self.np_random)
+        else:
+            (self._goal,) = start_state(options, target=draw_goal(self.np_random, *GOAL_DISTANCES))
+        self.base: Base = self._pilot or self._simulate()
+        self._pose, self.succeeded = self.base.pose(), False
+        # A real base may have to start on the slope that ended its last episode.
+        self._max_tilt = max(MAX_TILT, tilt(self._pose.roll, self._pose.pitch) + radians(2))
+        self._milestone = hypot(*self._goal) - MILESTONE
+        self._steps_left = steps_in(EPISODE_TIME, self._env_period)
+        return self._observe(0.0, 0.0), {}
+
+    def _simulate(self) -> BulletBase:
         pybullet.resetSimulation(physicsClientId=self._client)  # contacts too are forgotten
         pybullet.setGravity(0, 0, -9.81, self._client)
         pybullet.setPhysicsEngineParameter(
@@ -56,22 +71,19 @@ class Navigation(gymnasium.Env):
             physicsClientId=self._client,
         )
         self._build()
-        self._base = BulletBase(self._client)
+        base = BulletBase(self._client)
         if self.render_mode:
             scenery.goal_marker(self._client, *self._goal)
-        self._pose, self.succeeded = self._base.pose(), False
-        self._milestone = hypot(*self._goal) - MILESTONE
-        self._steps_left = steps_in(EPISODE_TIME, self._env_period)
-        return self._observe(0.0, 0.0), {}
+        return base
 
     def hold(self, action: Floats, steps: int) -> Held:
         """Up to `steps` env steps under one action, with one observation built at their end."""
         speed, turn_rate = (min(max(value, -1.0), 1.0) for value in action.tolist())
-        self._base.drive(speed, turn_rate)
+        self.base.drive(speed, turn_rate)
         total, made, over = 0.0, 0, False
         while made < steps and self._steps_left and not over:
-            pybullet.stepSimulation(self._client)
-            self._pose = self._base.pose()
+            self.base.step()
+            self._pose = self.base.pose()
             reward, over = self._judge()
             total, made, self._steps_left = total + reward, made + 1, self._steps_left - 1
         return self._observe(speed, turn_rate), total, over, not self._steps_left, made
@@ -129,13 +141,13 @@ class Obstacles(Navigation):
 
     def _build(self) -> None:
         super()._build()
-        self._pillars = [scenery.pillar(self._client, x, y) for x, y in self._hazards()]
+        self._solids = [scenery.pillar(self._client, x, y) for x, y in self._hazards()]
 
     def _sense(self) -> list[float]:
-        return [1 - distance / LASER_RANGE for distance in self._base.scan()]
+        return [1 - distance / LASER_RANGE for distance in self.base.scan()]
 
     def _crashed(self) -> bool:
-        return self._base.touches(self._pillars)
+        return self.base.touches(self._solids)
 
 
 class Terrain(Navigation):
@@ -150,4 +162,4 @@ class Terrain(Navigation):
         return [self._pose.roll / MAX_TILT, self._pose.pitch / MAX_TILT]
 
     def _crashed(self) -> bool:
-        return cos(self._pose.roll) * cos(self._pose.pitch) < cos(MAX_TILT)
+        return tilt(self._pose.roll, self._pose.pitch) > self._max_tilt

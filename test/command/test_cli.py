@@ -77,7 +77,7 @@ def test_a_terminal_gets_a_bar_and_a_folder_name_stays_text():
 
 def test_every_experiment_loads_and_has_its_launch_file():
     launch_files = {path.name for path in (ROOT / "launch").glob("*.py")}
-    assert launch_files == {f"{name}.launch.py" for name in [*shipped(), "study"]}
+    assert launch_files == {f"{name}.launch.py" for name in [*shipped(), "policy", "study"]}
     assert all(name.endswith(load_experiment(name, {}).algorithm) for name in shipped())
 
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 
+from dt_rl_agent.export import export
 from dt_rl_core.shipped import shipped
 from support import ROOT, assert_same_run, rows, summary, train, wait_for
 
@@ -42,6 +43,14 @@ def test_every_launch_file_runs_its_experiment(ros2_launch, experiment):
     file = ROOT / f"launch/{experiment}.launch.py"
     assert ros2_launch(file, "output:=run", "env_steps:=1").ends() == 0
     assert summary("run")["status"] == "finished"
+
+
+def test_an_exported_policy_starts_from_launch(ros2_launch):
+    train("reacher_ppo", output="run", env_steps=1)
+    words = (ROOT / "launch/policy.launch.py", f"policy_file:={export(Path('run'))}", "episodes:=1")
+    played, refused = ros2_launch(*words), ros2_launch(*words, "dt:=0.004")
+    assert played.ends() == 0 and "over 1 episodes" in played.output
+    assert refused.ends() == 2 and "trained with dt 0.016" in refused.output
 
 
 def test_a_study_starts_from_launch(start):
@@ -85,15 +94,10 @@ def test_no_process_outlives_a_launch_that_is_terminated(ros2_launch):
 
 
 def test_a_users_launch_file_can_include_ours_under_a_namespace(start, namespace):
-    Path("mine.launch.py").write_text(
-        "from launch import LaunchDescription, actions\n"
-        "from launch_ros.actions import PushRosNamespace\n"
-        f"ours = actions.IncludeLaunchDescription({str(REACHER)!r})\n"
-        f"group = actions.GroupAction([PushRosNamespace({namespace!r}), ours])\n"
-        "generate_launch_description = lambda: LaunchDescription([group])\n"
-    )
-    process = start(ROS2, "launch", "./mine.launch.py", "theirs:=1", "output:=run")
+    example = ROOT / "examples/lab.launch.py"
+    process = start(ROS2, "launch", example, f"cell:={namespace}", "output:=run")
     wait_for(lambda: rows("run"))
+    assert rows("run")[0].length == 300
     assert f"__ns:={namespace}" in process.child("dt_rl_env.node").cmdline()
 
 

@@ -11,10 +11,10 @@ from dt_rl.plan import driver_arguments
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.robots.bullet_arm import BulletArm, SimulatedArm
-from dt_rl_env.robots.description import load_robot
-from dt_rl_env.robots.driver_view import DriverView
-from dt_rl_env.robots.simulated_driver import SimulatedDriver
+from dt_rl_env.robots.arm.bullet import BulletArm, SimulatedArm
+from dt_rl_env.robots.arm.simulated_driver import SimulatedDriver
+from dt_rl_env.robots.arm.view import ArmView
+from dt_rl_env.robots.loading import load_robot
 from support import ROOT, robot
 
 UR5 = (ROOT / "config/robots/ur5.yaml").read_text()
@@ -74,7 +74,7 @@ def test_hostile_actions_keep_the_pybullet_arm_in_bounds(moves):
 
 
 def test_the_simulated_driver_has_the_real_ones_quirks():
-    driver, view = SimulatedDriver(robot()), DriverView(robot())
+    driver, view = SimulatedDriver(robot()), ArmView(robot())
 
     def elbow_speed():
         driver.step()
@@ -89,10 +89,11 @@ def test_the_simulated_driver_has_the_real_ones_quirks():
     assert (elbow_speed(), driver.speed_scaling, driver.program_running) == (0, 0, True)
     driver.play()
     assert elbow_speed() == 0.2
-    driver.inject_freeze()
+    driver.frozen = True
     before = view.angles
     assert elbow_speed() == 0.2 and view.angles == before != driver.arm.angles
-    driver.inject_nothing(), driver.on_command([1.0] * 5), driver.on_command([1.0] * 6)
+    driver.frozen = False
+    driver.on_command([1.0] * 5), driver.on_command([1.0] * 6)
     assert (elbow_speed(), driver.controller_active) == (0, False)
     driver.inject_protective_stop()
     assert not driver.play() and driver.unlock_protective_stop() and driver.play()

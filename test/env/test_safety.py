@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_env.robots.driver_view import DriverView
+from dt_rl_env.robots.arm.pilot import ArmPilot
+from dt_rl_env.robots.arm.safety import ArmFilter
+from dt_rl_env.robots.arm.view import ArmView
 from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.pilot import Phase, Pilot
-from dt_rl_env.robots.safety import SafetyFilter
+from dt_rl_env.robots.pilot import Phase
 from support import robot
 
 NAMES = ("ur5", "ur5e")
@@ -26,9 +27,9 @@ class Cell:
         self.now, self.period = 0.0, 1 / self.robot.rate
         self.angles, self.command = list(start or self.robot.home), [0.0] * 6
         self.in_flight = deque([self.command] * round(lag / self.period))
-        self.view = DriverView(self.robot)
+        self.view = ArmView(self.robot)
         self.view.program_running, self.view.speed_scaling, self.view.listeners = True, 100.0, 1
-        self.pilot, self.guard = Pilot(self.view, 0.04, lambda: self.now), Guard(self.robot)
+        self.pilot, self.guard = ArmPilot(self.view, 0.04, lambda: self.now), Guard(self.robot)
         self.broken, self.sent = set(), []
         self.pilot.prepare()
 
@@ -136,7 +137,7 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
 
 @given(st.lists(st.floats(), max_size=7), st.lists(st.floats(), max_size=7))
 def test_the_filter_sends_six_finite_numbers_whatever_it_is_given(wanted, angles):
-    safety = SafetyFilter(robot())
+    safety = ArmFilter(robot())
     for state in (robot().home, angles, [*angles, *robot().home][:6]):
         command = safety.follow(wanted, state, 0.008)
         assert len(command) == 6 and max(map(abs, command)) <= 0.05
@@ -188,7 +189,7 @@ def test_after_a_pause_the_arm_holds_zero_and_goes_on_from_where_it_is():
     cell.view.speed_scaling = 40.0
     cell.pilot.prepare()
     cell.run(1, (0, -1))
-    assert not any(cell.command) and "40%" in cell.view.slowed()
+    assert not any(cell.command) and "40%" in cell.view.warning()
     assert cell.pilot.resume() == ""
     assert cell.go_home()
 
@@ -246,7 +247,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
 
 
 def test_a_faster_driver_than_the_files_is_taken_for_another_arm():
-    view = DriverView(robot("ur5"))
+    view = ArmView(robot("ur5"))
     for step in range(600):
         view.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
     assert "500 Hz, not the robot file's 125; check ur_type" in view.problems(1.2)[0]

@@ -15,9 +15,9 @@ import yaml
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from arm_rig import COMMANDS, MODULES, Probe, pushing_run
 from dt_rl_core.ros.graph import running_node
 from dt_rl_env.ros.driver_topics import LATEST
+from robot_rig import COMMANDS, MODULES, Probe, pushing_run
 from support import ROOT, listen, rows, summary, wait_for
 
 
@@ -66,7 +66,7 @@ def test_the_arm_stops_when_a_process_hangs_and_goes_on_as_the_operator_says(
         assert probe.stays_still(0.3)
         process.resume()
         if victim != "agent":
-            probe.until(lambda: probe.health["arm"] == "stopped")
+            probe.until(lambda: probe.health.get("robot") == "stopped")
             assert probe.stays_still()
         if victim == "env":
             refused = start("dt_rl", "call", f"{namespace}/resume")
@@ -90,7 +90,7 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
         probe.watch_stop(lambda fault=fault: probe.trigger(fault))
         assert all(probe.trigger(cure).success for cure in cures)
         assert probe.stays_still()
-        probe.until(lambda: probe.health["arm"] == "stopped")
+        probe.until(lambda: probe.health.get("robot") == "stopped")
     probe.get_moving(0.7)
     run.says("dt-rl call /test_")
     run.signal_all(signal.SIGINT)

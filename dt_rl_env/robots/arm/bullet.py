@@ -5,9 +5,9 @@ from typing import Any
 
 import pybullet
 
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
-from dt_rl_env.robots.safety import SafetyFilter
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.arm.safety import ArmFilter
+from dt_rl_env.robots.motion import Vector
 from dt_rl_env.world import BLUE, RED, Camera, World
 
 TORQUE = 150.0  # N·m
@@ -17,7 +17,7 @@ MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its
 class BulletArm:
     """Velocity-controlled, with no gravity (a controller cancels it) and no collisions."""
 
-    def __init__(self, robot: Robot, period: float, render_mode: str | None = None) -> None:
+    def __init__(self, robot: ArmFile, period: float, render_mode: str | None = None) -> None:
         self.world = World(render_mode, Camera(1.7, 80, -10, (0, 0.05, 0.6)))
         client, count = self.world.client, len(robot.joints)
         pybullet.setPhysicsEngineParameter(fixedTimeStep=period, physicsClientId=client)
@@ -89,7 +89,7 @@ class BulletArm:
 class SimulatedArm(BulletArm):
     """The `Arm` in this process: the same safety filter as on a driver, at its rate or above."""
 
-    def __init__(self, robot: Robot, env_period: float, render_mode: str | None) -> None:
+    def __init__(self, robot: ArmFile, env_period: float, render_mode: str | None) -> None:
         self._period = env_period / ceil(round(env_period * robot.rate, 6))
         super().__init__(robot, self._period, render_mode)
         self._robot, self._marker = robot, None
@@ -104,7 +104,7 @@ class SimulatedArm(BulletArm):
 
     def begin(self, angles: Vector, target: Vector) -> None:
         self.place(angles)
-        self._safety = SafetyFilter(self._robot)
+        self._safety = ArmFilter(self._robot)
         if self._marker is not None:
             place = (self._robot.kinematics.tip(angles)[0], *target)
             pybullet.resetBasePositionAndOrientation(

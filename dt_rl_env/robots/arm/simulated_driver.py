@@ -2,13 +2,13 @@
 
 from math import isfinite
 
-from dt_rl_env.robots.bullet_arm import BulletArm
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.arm.bullet import BulletArm
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.motion import Vector
 
 
 class SimulatedDriver:
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: ArmFile) -> None:
         self.arm = BulletArm(robot, 1 / robot.rate)
         self.slider = 100.0
         self.controller_active = self.program_running = True
@@ -59,17 +59,4 @@ class SimulatedDriver:
     def inject_protective_stop(self) -> bool:
         self.protective_stop, self._held = True, self._zero
         self.program_running = self.controller_active = False
-        return True
-
-    def inject_freeze(self) -> bool:
-        """Old values go out with fresh stamps, while the arm moves on."""
-        self.frozen = True
-        return True
-
-    def inject_silence(self) -> bool:
-        self.silent = True
-        return True
-
-    def inject_nothing(self) -> bool:
-        self.frozen = self.silent = False
         return True

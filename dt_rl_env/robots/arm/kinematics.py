@@ -1,14 +1,8 @@
 """Where an arm's tip is, from standard Denavit-Hartenberg parameters."""
 
-from collections.abc import Sequence
 from math import cos, hypot, sin
 
-Vector = Sequence[float]
-
-
-def gap(one: Vector, other: Vector) -> float:
-    """The largest difference in any joint."""
-    return max([abs(a - b) for a, b in zip(one, other, strict=True)])
+from dt_rl_env.robots.motion import Vector
 
 
 class Kinematics:

@@ -1,29 +1,25 @@
-"""What we know of a driver from its topics, and what of that forbids motion."""
+"""What we know of an arm from its driver's topics."""
 
 from collections.abc import Mapping, Sequence
 from math import inf, isfinite
 
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector, gap
-from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.motion import SILENCE, Vector, gap
+from dt_rl_env.robots.view import View
 
 NEAR_HOME = 0.1  # rad, for every joint
 
 
-class DriverView:
-    """Times are seconds on the steady clock: a frozen driver's own stamps stay fresh."""
+class ArmView(View):
+    robot: ArmFile
 
-    def __init__(self, robot: Robot) -> None:
-        self.robot = robot
+    def __init__(self, robot: ArmFile) -> None:
+        super().__init__(robot)
         self.angles: Vector = robot.home
         self.speeds: Vector = [0.0] * len(robot.joints)
-        self.state_time, self.states = -inf, 0
         self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
         self.program_running: bool | None = None  # None until the driver says
-        self.speed_scaling: float | None = None  # percent
         self.controller_state: str | None = None
-        self.rivals: list[str] = []  # other nodes that publish commands
-        self.listeners = 0  # of commands
         self._other_joints: Sequence[str] = ()
 
     def on_joint_state(
@@ -50,11 +46,14 @@ class DriverView:
             self.controller_state = activity_of
 
     @property
+    def position(self) -> Vector:
+        return self.angles
+
+    @property
     def distance_from_home(self) -> float:
         return gap(self.angles, self.robot.home)
 
     def problems(self, now: float) -> list[str]:
-        """Each reason not to move, with its fix."""
         robot, found = self.robot, []
         if not self.states and self._other_joints:
             found.append(
@@ -86,11 +85,7 @@ class DriverView:
                 f"{robot.controller} is not active on {robot.command_topic}; launch the driver "
                 f"with initial_joint_controller:={robot.controller}"
             )
-        if self.rivals:
-            found.append(
-                f"{', '.join(self.rivals)} also publishes on {robot.command_topic}; stop it"
-            )
-        return found
+        return found + super().problems(now)
 
     def wrong_rate(self) -> str:
         """A UR5e under the UR5's file would have its box 9 cm out; the rate gives it away."""
@@ -99,11 +94,32 @@ class DriverView:
             "check ur_type, and the load on the driver's host"
         )
 
-    def slowed(self) -> str:
-        """A warning, or else empty."""
+    def warning(self) -> str:
         if self.speed_scaling and self.speed_scaling < 99:
             return (
                 f"speed scaling is {self.speed_scaling:.0f}%, so the arm is slower than the agent "
                 "asks; set the speed slider to 100%"
             )
         return ""
+
+    def findings(self, now: float) -> tuple[list[str], list[str], str]:
+        robot, problems, warnings = self.robot, self.problems(now), [self.warning()]
+        if not self.states:
+            return problems, warnings, ""
+        if self.rate < 0.5 * robot.rate:
+            problems.append(self.wrong_rate())
+        if self.distance_from_home > NEAR_HOME:
+            warnings.append(
+                f"the arm is {self.distance_from_home:.2f} rad from its start pose; "
+                "a run will not move it there until you call its resume service"
+            )
+        if breach := robot.breach(self.angles):
+            warnings.append(f"{breach}; jog the arm inside, or correct the robot file")
+        if self.controller_state is None:
+            warnings.append(
+                f"{robot.diagnostics_topic} does not say whether {robot.controller} is "
+                "active; see `ros2 control list_controllers`"
+            )
+        tip = ", ".join(f"{value:.3f}" for value in robot.kinematics.tip(self.angles))
+        where = f"joint states at {self.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame"
+        return problems, warnings, where

@@ -2,31 +2,23 @@
 
 from collections.abc import Sequence
 from math import pi
-from typing import NamedTuple
 
 import numpy as np
 import pybullet
 
+from dt_rl_env.robots.base import BEAMS, LASER_RANGE, Pose
 from dt_rl_env.world import BLUE
 
 WHEEL_RADIUS, TRACK = 0.1, 0.4  # m
 AXLE_AHEAD = 0.1  # m before the centre of mass, so that braking does not tip it
 CASTER_RADIUS = 0.05  # m
 MAX_TORQUE = 2.5  # N·m, at each wheel
-BEAMS, LASER_RANGE, LASER_HEIGHT = 24, 2.0, 0.15  # m; the height is above the axle
+LASER_HEIGHT = 0.15  # m above the axle
 DARK = (0.15, 0.15, 0.15, 1.0)
 
 _angles = np.arange(BEAMS) * (2 * pi / BEAMS)
 BEAM_STARTS = [(0.0, 0.0, LASER_HEIGHT)] * BEAMS
 BEAM_ENDS = [(LASER_RANGE * np.cos(a), LASER_RANGE * np.sin(a), LASER_HEIGHT) for a in _angles]
-
-
-class Pose(NamedTuple):
-    x: float
-    y: float
-    roll: float
-    pitch: float
-    yaw: float
 
 
 class BulletBase:
@@ -76,16 +68,22 @@ class BulletBase:
             physicsClientId=self._client,
         )
 
+    def step(self) -> None:
+        pybullet.stepSimulation(self._client)
+
     def pose(self) -> Pose:
         (x, y, _), orientation = pybullet.getBasePositionAndOrientation(self.body, self._client)
         return Pose(x, y, *pybullet.getEulerFromQuaternion(orientation))
 
     def scan(self) -> list[float]:
-        """Each beam's range in metres, counter-clockwise from straight ahead."""
+        return [LASER_RANGE * share for share in self.cast(BEAM_STARTS, BEAM_ENDS)]
+
+    def cast(self, starts: Sequence[tuple], ends: Sequence[tuple]) -> list[float]:
+        """How much of each ray is free, from 0 to 1. The points are in the chassis's frame."""
         hits = pybullet.rayTestBatch(
-            BEAM_STARTS, BEAM_ENDS, parentObjectUniqueId=self.body, physicsClientId=self._client
+            starts, ends, parentObjectUniqueId=self.body, physicsClientId=self._client
         )
-        return [LASER_RANGE * hit[2] for hit in hits]
+        return [hit[2] for hit in hits]
 
     def touches(self, bodies: Sequence[int]) -> bool:
         contacts = pybullet.getContactPoints(self.body, physicsClientId=self._client)

@@ -7,45 +7,22 @@ straight line, and braking is always a part of a line that has already been foun
 
 from math import ceil, isfinite
 
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.kinematics import Vector, gap
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.motion import REACTION, Filter, Vector, ramp
 
-SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
-REACTION = 0.2  # seconds from a fault to the start of braking, at the most
 JOINT_MARGIN = 0.02  # rad. The margins cover a creep that goes unnoticed, and the sag below.
 BOX_MARGIN = 0.02  # m
 SAG = 0.004  # m by which the tip's curve may stray between two points that we test
 
 
-def ramp(current: Vector, wanted: Vector, step: float) -> list[float]:
-    """Straight toward `wanted`, with no joint changing by more than `step`."""
-    distance = gap(current, wanted)
-    if distance <= step:
-        return list(wanted)
-    return [now + (to - now) * step / distance for now, to in zip(current, wanted, strict=True)]
+class ArmFilter(Filter):
+    _robot: ArmFile
 
-
-def brake(current: Vector, robot: Robot, seconds: float) -> list[float]:
-    return ramp(current, [0.0] * len(current), robot.stop_acceleration * seconds)
-
-
-def braking_time(elapsed: float) -> float:
-    """After our own stall the other process has been braking, and we join its ramp where it is."""
-    return elapsed - SILENCE if elapsed > SILENCE else elapsed
-
-
-class SafetyFilter:
-    def __init__(self, robot: Robot) -> None:
-        self.command = [0.0] * len(robot.joints)  # the last that went out
-        self._robot = robot
+    def __init__(self, robot: ArmFile) -> None:
+        super().__init__(robot)
         self._stride = (8 * SAG / robot.kinematics.reach) ** 0.5  # rad, summed over the joints
 
-    def stop(self, seconds: float) -> list[float]:
-        self.command = brake(self.command, self._robot, seconds)
-        return self.command
-
     def follow(self, wanted: Vector, angles: Vector, seconds: float) -> list[float]:
-        """The next command, `seconds` after the last: as near to `wanted` as is safe."""
         robot = self._robot
         sane = len(wanted) == len(angles) == len(self.command)
         if not (sane and isfinite(sum(wanted) + sum(angles))):

@@ -1,4 +1,4 @@
-"""The env node's link to an arm: the pilot's timer, the guard and the operator's services."""
+"""The env node's link to a robot: the pilot's timer, the guard and the operator's services."""
 
 import time
 from array import array
@@ -6,29 +6,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rclpy.clock import Clock, ClockType
-from rclpy.duration import Duration
-from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import FIRST_NOTICE, Spinner
-from dt_rl_env.robots.description import Robot
-from dt_rl_env.robots.pilot import Pilot
-from dt_rl_env.ros.driver_topics import COMMANDS, DriverTopics, command_message
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.base.description import BaseFile
+from dt_rl_env.ros.arm_topics import ArmTopics
+from dt_rl_env.ros.base_topics import BaseTopics
+from dt_rl_env.ros.commands import COMMANDS, Commands
+from dt_rl_env.ros.driver_topics import DriverTopics
 from dt_rl_msgs import msg
 
 SURVEY_EVERY = 0.5  # seconds
 ZEROS_FOR = 0.1  # seconds of zero commands before we leave
+CURES = {
+    "arm": "After a pause or a protective stop: remove the cause, unlock the robot and play its "
+    "program (headless: resend_robot_program).",
+    "base": "Remove the cause, and release any emergency stop.",
+}
 
 
-class LiveArm:
-    def __init__(self, spinner: Spinner, robot: Robot, dt: float) -> None:
+def listen_to(spinner: Spinner, robot: ArmFile | BaseFile) -> DriverTopics:
+    return ArmTopics(spinner, robot) if isinstance(robot, ArmFile) else BaseTopics(spinner, robot)
+
+
+class LiveRobot:
+    def __init__(self, spinner: Spinner, robot: ArmFile | BaseFile, dt: float) -> None:
         self._spinner, self._robot, node = spinner, robot, spinner.node
-        self._driver = DriverTopics(spinner, robot)
-        self.pilot = Pilot(self._driver.view, dt, time.monotonic)
+        self._driver = listen_to(spinner, robot)
+        self.pilot = self._driver.pilot(dt)
         self._born, self._next_survey = time.monotonic(), 0.0
-        self._commands = node.create_publisher(Float64MultiArray, robot.command_topic, COMMANDS)
-        self._heartbeats = node.create_publisher(msg.ArmHeartbeat, "arm_heartbeat", COMMANDS)
+        self._commands = Commands(node, robot)
+        self._heartbeats = node.create_publisher(msg.Heartbeat, "heartbeat", COMMANDS)
         guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
         self._guard = EagerReader(spinner, guard)
         node.create_service(Trigger, "pause", self._on_pause)
@@ -37,7 +47,7 @@ class LiveArm:
 
     @contextmanager
     def stopping(self) -> Iterator[None]:
-        """However the block ends, the arm is brought to rest first."""
+        """However the block ends, the robot is brought to rest first."""
         try:
             yield
         finally:
@@ -46,36 +56,36 @@ class LiveArm:
                 time.sleep(1 / self._robot.rate)
                 self._tick()
             self._spinner.spin_for(ZEROS_FOR, lambda: False)
-            self._commands.wait_for_all_acked(Duration(seconds=0.5))
+            self._commands.flush()
 
     def trouble(self) -> str:
         """What an operator should know or do, or else empty."""
         pilot, name = self.pilot, self._spinner.node.resolve_service_name
         if pilot.fault:
+            kind = self._robot.kind
             return (
-                f"the arm is stopped: {pilot.fault}. What was learned is kept. To go on:\n"
-                "  1. Make sure that nobody and nothing is within the arm's reach.\n"
-                "  2. After a pause or a protective stop: remove the cause, unlock the robot and "
-                "play its program (headless: resend_robot_program).\n"
+                f"the {kind} is stopped: {pilot.fault}. What was learned is kept. To go on:\n"
+                f"  1. Make sure that nobody and nothing is within the {kind}'s reach.\n"
+                f"  2. {CURES[kind]}\n"
                 f"  3. If the guard is latched: dt-rl call {name('rearm')}\n"
                 f"  4. dt-rl call {name('resume')}  (both are std_srvs/srv/Trigger)"
             )
         if pilot.waiting and time.monotonic() > self._born + FIRST_NOTICE:
             return f"waiting to move: {pilot.waiting}"
-        return pilot.notice or self._driver.view.slowed()
+        return pilot.notice or self._driver.view.warning()
 
     def figures(self) -> dict[str, object]:
         phase = "stopped" if self.pilot.fault else self.pilot.phase.value
-        return {"arm": phase, "speed_scaling": self._driver.view.speed_scaling}
+        return {"robot": phase, "speed_scaling": self._driver.view.speed_scaling}
 
     def _tick(self) -> None:
-        self._driver.states.take_all()  # so that our own stall is not blamed on them
+        self._driver.catch_up()  # so that our own stall is not blamed on them
         self._guard.take_all()
         command = self.pilot.tick()
         # The guard hears of a command first, so that it never misses one that it must undo.
-        self._heartbeats.publish(msg.ArmHeartbeat(velocities=array("d", command or ())))
+        self._heartbeats.publish(msg.Heartbeat(velocities=array("d", command or ())))
         if command:
-            self._commands.publish(command_message(command))
+            self._commands.send(command)
         if time.monotonic() > self._next_survey:
             self._next_survey = time.monotonic() + SURVEY_EVERY
             self._driver.survey(ours=(self._spinner.node.get_name(), "guard"))
@@ -95,6 +105,6 @@ class LiveArm:
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self.pilot.fault:
-            return Trigger.Response(success=True, message="the arm is not stopped")
+            return Trigger.Response(success=True, message="the robot is not stopped")
         refusal = self.pilot.resume()
-        return Trigger.Response(success=not refusal, message=refusal or "the arm will move")
+        return Trigger.Response(success=not refusal, message=refusal or "the robot will move")

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from dt_rl_env.robots.kinematics import Vector
+from dt_rl_env.robots.motion import Vector
 
 
 class Arm(Protocol):

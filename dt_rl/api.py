@@ -1,0 +1,97 @@
+"""`dt_rl.train`. It imports what it needs when called, so that the command starts quickly."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.process import Stop
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from dt_rl_core.settings.algorithms import Settings
+
+
+class Result(NamedTuple):
+    folder: Path
+    summary: dict[str, Any]  # summary.json
+    episodes: dict[str, "np.ndarray"]  # the columns of episodes.csv
+
+
+def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Result:
+    """Trains an experiment, by name or path, with `settings` as its overrides.
+
+    `task` may be a class or a function. A run that would be in lockstep is direct, which gives the
+    same numbers, unless `mode` is given. Raises `InputError` for bad input and `RunError` for a
+    failed run; a `KeyboardInterrupt` comes through once the checkpoint is written.
+    """
+    import numpy as np
+
+    from dt_rl.experiments import load_experiment
+    from dt_rl_agent.run.episodes import HEADER, read_rows
+    from dt_rl_agent.run.folder import choose_folder
+    from dt_rl_agent.run.summary import read_summary
+    from dt_rl_core.settings.validation import validate
+    from dt_rl_env.tasks import outside
+
+    outside.inspect.cache_clear()  # a notebook may have defined the task anew
+    if callable(task := settings.get("task")):
+        settings["task"] = f"{task.__module__}:{task.__qualname__}"
+    run = load_experiment(os.fspath(experiment) if experiment else None, settings)
+    if not run.start_agent:
+        raise InputError("train needs its agent; leave start_agent out")
+    if run.mode == "lockstep" and "mode" not in settings:
+        direct = validate(run.in_mode("direct"))
+        if direct.in_mode("lockstep") == run.in_mode("lockstep"):  # no setting needs ROS
+            run = direct
+    folder = choose_folder(run)
+    with _interruptible() as stop:
+        status = _carry_out(run.model_copy(update={"output": str(folder)}), stop)
+    summary = read_summary(folder)
+    if status == 130:
+        raise KeyboardInterrupt
+    if status:
+        failure = InputError if status == 2 else RunError
+        raise failure(summary.get("reason") or "the run failed, for the cause that it printed")
+    columns = map(np.array, zip(*read_rows(folder), strict=True))
+    return Result(folder, summary, dict(zip(HEADER.split(","), columns, strict=True)))
+
+
+def _carry_out(settings: "Settings", stop: Stop) -> int:
+    from dt_rl.plan import plan, private_namespace, refuse_driver
+    from dt_rl.supervisor import supervise
+
+    if settings.mode != "direct":
+        refuse_driver(settings)
+        return supervise(plan(settings, private_namespace()), stop)
+
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    from dt_rl.direct import train_direct
+
+    threads = torch.get_num_threads()
+    try:
+        with threadpool_limits():  # a learner takes one thread; the caller gets its own back
+            return train_direct(settings, stop).exit_status
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _interruptible() -> Iterator[Stop]:
+    stop = SimpleNamespace(requested=False)
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+    theirs = signal.signal(signal.SIGINT, lambda *_: setattr(stop, "requested", True))
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, theirs)

@@ -1,0 +1,74 @@
+"""Plays an exported policy against an env node. Nothing is learned."""
+
+import gc
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+import numpy as np
+
+from dt_rl_agent.exported import ExportedPolicy
+from dt_rl_core.errors import InputError, RunError, require_extra
+from dt_rl_core.process import Stop, say
+from dt_rl_core.records import Action, Ending, Outcome, Status
+from dt_rl_core.ros.env_client import EnvClient
+from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.parameters import declare_settings
+from dt_rl_core.seeding import FRESH_EPISODES
+from dt_rl_core.settings.policy import PolicySettings
+from dt_rl_core.timing import verdict_in_words
+
+
+def run_policy(settings: PolicySettings, ros_arguments: list[str], stop: Stop) -> Ending:
+    policy = ExportedPolicy(settings.policy_file)
+    if settings.record:
+        require_extra("record", "record", "rosbags")
+    elif settings.output:
+        raise InputError("output is the folder of a recording; add record:=true, or leave it out")
+    folder = Path(settings.output).expanduser() if settings.output else policy.path.parent
+    returns: list[float] = []
+    with running_node("policy", ros_arguments) as spinner:
+        declare_settings(spinner.node, settings, settings.model_dump(exclude_none=True))
+        client = EnvClient(spinner, None, stop)
+        if found := client.find():
+            policy.refuse_another_env(found)
+        with client.env.parting_on_error():
+            spec = client.connect()
+            if isinstance(spec, Ending):
+                return client.env.part(spec)
+            with client.recording(folder) if settings.record else nullcontext():
+                gc.freeze()  # a full collection of all that has been loaded would cost cycles
+                ending = client.env.part(_play(policy, client, settings, stop, returns))
+    with suppress(OSError):  # a closed terminal
+        if returns:
+            print(f"mean return {np.mean(returns):.2f} over {len(returns)} episodes")
+        if timing := client.timing():
+            print(verdict_in_words(timing.verdict(spec.settings["dt"])))
+    if ending.outcome is Outcome.FAILED:
+        say(f"error: {ending.reason}")
+    return ending
+
+
+def _play(
+    policy: ExportedPolicy,
+    client: EnvClient,
+    settings: PolicySettings,
+    stop: Stop,
+    returns: list[float],
+) -> Ending:
+    """Adds to `returns` that of each episode that no fault has ended."""
+    episode = FRESH_EPISODES
+    while len(returns) != settings.episodes:
+        seen, total = client.start(episode, settings.seed), 0.0
+        while not isinstance(seen, Ending) and not seen.status:
+            if stop.requested:
+                return Ending(Outcome.INTERRUPTED)
+            if not np.isfinite(seen.values).all():
+                raise RunError(f"the observation at step {seen.step} is not finite: {seen.values}")
+            client.send(Action(episode, seen.step, policy.act(seen.values)))
+            total, seen = total + seen.reward, client.receive()
+        if isinstance(seen, Ending):
+            return seen
+        if seen.status is not Status.DISCARDED:
+            returns.append(total + seen.reward)
+        episode += 1
+    return Ending(Outcome.FINISHED)

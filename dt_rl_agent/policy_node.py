@@ -1,0 +1,21 @@
+"""The `policy_node` executable."""
+
+import sys
+
+from dt_rl_core.process import StopRequest, run_main
+
+
+def main() -> int:
+    return run_main(_run)
+
+
+def _run(stop: StopRequest) -> int:
+    # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
+    from dt_rl_agent.deployment import run_policy
+    from dt_rl_core.ros.arguments import read_policy_arguments
+
+    return run_policy(*read_policy_arguments(sys.argv[1:]), stop).exit_status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,34 @@
+"""`init_from`: a new run starts from another's weights, and from nothing else of it."""
+
+from pathlib import Path
+
+from dt_rl_agent.learners.base import Learner
+from dt_rl_agent.run.checkpoint import load_checkpoint
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say
+from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import SacSettings, Settings
+from dt_rl_core.settings.fields import as_text
+
+SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout follows from
+
+
+def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
+    folder = Path(settings.init_from).expanduser()
+    source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
+    for name in SHAPE:
+        if (theirs := source.settings.get(name)) != ours.get(name):
+            raise InputError(
+                f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
+                "give this run the same"
+            )
+    if misfit := spec.misfit(source.spec):
+        raise InputError(f"init_from {folder} does not fit task {settings.task}: {misfit}")
+    learner.take_weights(source.learner)
+    note = (
+        f"note: starting from the weights of {folder}, trained on {source.settings['task']} "
+        f"at δt {source.settings['dt']:g} s"
+    )
+    if isinstance(settings, SacSettings) and settings.warmup_time:
+        note += "; they act from the first step, so warmup_time does not apply"
+    say(note)

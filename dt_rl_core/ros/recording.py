@@ -1,0 +1,89 @@
+"""The acting side of a recording. It only queues bytes: `bag_writer` is a process of its own."""
+
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rclpy.serialization import serialize_message
+
+from dt_rl_core.errors import RunError
+from dt_rl_core.records import Spec, Status
+from dt_rl_core.ros import messages
+from dt_rl_msgs import msg
+
+BACKLOG = 100_000  # messages that may wait for the writer: 100 s at δt 2 ms
+
+
+class Recording:
+    """Into `folder`/recording, or recording_1 and so on where that is taken."""
+
+    def __init__(self, folder: Path, spec: Spec, run_id: str) -> None:
+        names = (f"recording_{index}" if index else "recording" for index in count())
+        self._path = next(folder / name for name in names if not (folder / name).exists())
+        self._may_wait, self._return = spec.settings["mode"] != "realtime", 0.0
+        self._outbox: queue.Queue[tuple | None] = queue.Queue(BACKLOG)
+        self._broken = False
+        # Apart from the terminal: it ends when its input does, and so closes the bag even if we
+        # are killed.
+        self._writer = subprocess.Popen(
+            [sys.executable, "-P", "-m", "dt_rl_core.ros.bag_writer", self._path.absolute()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._writer.stdout
+        if failure := self._writer.stdout.readline().decode().strip():  # or else it is ready
+            raise RunError(f"cannot record to {self._path}: {failure}")
+        self._thread = threading.Thread(target=self._forward, daemon=True)
+        self._thread.start()
+        self._add("/spec", messages.spec_message(spec, run_id))
+
+    def add_action(self, message: msg.Action) -> None:
+        self._add("/action", message)
+
+    def add_observation(self, message: msg.Observation) -> None:
+        self._add("/observation", message)
+        self._return = self._return + message.reward if message.step else 0.0
+        if message.status in (Status.TERMINATED, Status.TRUNCATED):
+            self._add(
+                "/episode", messages.episode_message(message.episode, self._return, message.step)
+            )
+
+    def close(self) -> None:
+        """Waits until all is written."""
+        self._outbox.put(None)
+        self._thread.join()
+        assert self._writer.stdout
+        with self._writer.stdout as said:
+            failure = said.read().decode().strip()
+        if status := self._writer.wait():
+            raise RunError(f"cannot record to {self._path}: {failure or f'exit code {status}'}")
+
+    def _add(self, topic: str, message: Any) -> None:
+        if self._broken:
+            raise RunError("the recording failed")  # `close` gives the cause
+        try:
+            self._outbox.put((topic, time.time_ns(), serialize_message(message)), self._may_wait)
+        except queue.Full:
+            self._writer.kill()
+            raise RunError(f"the recording fell {BACKLOG:,} messages behind") from None
+
+    def _forward(self) -> None:
+        pipe = self._writer.stdin
+        assert pipe
+        while entry := self._outbox.get():
+            try:
+                pipe.write(pickle.dumps(entry))
+                if self._outbox.empty():
+                    pipe.flush()
+            except OSError:
+                self._broken = True
+        with suppress(OSError):
+            pipe.close()

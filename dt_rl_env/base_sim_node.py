@@ -1,0 +1,27 @@
+"""The `base_sim_node` executable: a simulated mobile base behind `cmd_vel`."""
+
+import sys
+
+from dt_rl_core.process import StopRequest, run_main
+
+
+def main() -> int:
+    return run_main(_run)
+
+
+def _run(stop: StopRequest) -> int:
+    from dt_rl_env.robots.base.description import BaseFile
+    from dt_rl_env.ros.robot_node import robot_node, simulate
+    from dt_rl_env.tasks import muted_stderr
+
+    with muted_stderr():
+        from dt_rl_env.ros.simulated_base import SimulatedBaseTopics
+
+    with robot_node("base_sim", simulates="base") as (spinner, robot, settings):
+        assert isinstance(robot, BaseFile)
+        SimulatedBaseTopics(spinner.node, robot, settings.task)
+        return simulate(spinner, stop)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,140 @@
+"""What we know of a mobile base from its odometry, its laser and its IMU.
+
+A place on the floor is a complex number, x + iy in the odometry's frame.
+"""
+
+from cmath import rect
+from math import acos, asin, atan2, cos, degrees, inf, isfinite, pi, radians, tau
+from typing import NamedTuple
+
+import numpy as np
+
+from dt_rl_env.robots.base.description import BaseFile
+from dt_rl_env.robots.motion import Vector
+from dt_rl_env.robots.view import View
+
+STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
+LOOKOUT = radians(30)  # to each side of the way, which the laser must cover
+
+
+class Scan(NamedTuple):
+    """As in sensor_msgs/LaserScan."""
+
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    ranges: Vector
+
+
+def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float, float] | None:
+    """None for what is no unit quaternion."""
+    if not abs(x * x + y * y + z * z + w * w - 1) < 0.05:
+        return None
+    return (
+        atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        asin(min(max(2 * (w * y - z * x), -1), 1)),
+        atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
+
+
+def tilt(roll: float, pitch: float) -> float:
+    return acos(cos(roll) * cos(pitch))
+
+
+class BaseView(View):
+    """A message that makes no sense counts as none, so a broken sensor is a silent one."""
+
+    robot: BaseFile
+
+    def __init__(self, robot: BaseFile) -> None:
+        super().__init__(robot)
+        self.place, self.yaw, self.roll, self.pitch = 0j, 0.0, 0.0, 0.0
+        self.obstacles = np.zeros(0, complex)
+        self.sees_ahead = self.sees_behind = not robot.scan_topic
+        self._scan_time = self._imu_time = -inf
+
+    @property
+    def position(self) -> Vector:
+        return self.place.real, self.place.imag, self.yaw
+
+    def on_odometry(self, x: float, y: float, orientation: Vector, now: float) -> None:
+        if isfinite(x + y) and (angles := roll_pitch_yaw(*orientation)):
+            self.place, self.yaw, self.state_time = complex(x, y), angles[2], now
+            self.states += 1
+            if not self.robot.imu_topic:
+                self.roll, self.pitch, _ = angles
+
+    def on_imu(self, orientation: Vector, now: float) -> None:
+        if angles := roll_pitch_yaw(*orientation):
+            self.roll, self.pitch, _ = angles
+            self._imu_time = now
+
+    def on_scan(self, scan: Scan, now: float) -> None:
+        """As in REP 117, −inf is too near to measure and +inf is free. 0 and NaN are no reading."""
+        x, y, yaw = self.robot.laser
+        ranges = np.array(scan.ranges, float)
+        angles = yaw + scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+        ranges[ranges == -inf] = max(scan.range_min, 1e-3)
+        if not (self.states and (ranges > 0).any() and np.isfinite(angles).all()):
+            return
+        hit = (ranges > 0) & (ranges <= scan.range_max) & np.isfinite(ranges)
+        around = complex(x, y) + ranges[hit] * np.exp(1j * angles[hit])
+        self.obstacles, self._scan_time = self.place + rect(1, self.yaw) * around, now
+        low, span = angles.min(), np.ptp(angles) + abs(scan.angle_increment)
+        self.sees_ahead, self.sees_behind = (
+            bool(span > tau - LOOKOUT / 3 or (way - LOOKOUT - low) % tau + 2 * LOOKOUT <= span)
+            for way in (0, pi)
+        )
+
+    def problems(self, now: float) -> list[str]:
+        robot, found = self.robot, []
+        for topic, time, silence in (
+            (robot.odom_topic, self.state_time, STATE_SILENCE),
+            (robot.scan_topic, self._scan_time, SCAN_SILENCE),
+            (robot.imu_topic, self._imu_time, STATE_SILENCE),
+        ):
+            if topic and time == -inf:
+                found.append(
+                    f"nothing usable comes on {topic}; start the base's driver, and check "
+                    "ROS_DOMAIN_ID, driver_namespace and the robot file"
+                )
+            elif topic and now - time > silence:
+                found.append(f"{topic} has gone stale; check the driver and its link")
+        if self._scan_time > -inf and not self.sees_ahead:
+            found.append(
+                f"{robot.scan_topic} does not cover {degrees(LOOKOUT):.0f}° to each side of "
+                "straight ahead; check the robot file's laser"
+            )
+        if (angle := tilt(self.roll, self.pitch)) > robot.max_tilt:
+            found.append(f"the base tilts by {angle:.2f} rad; bring it to level ground")
+        if not self.listeners:
+            found.append(
+                f"no driver takes a {robot.command_type} on {robot.command_topic}; "
+                "check the robot file's command_type and command_topic"
+            )
+        return found + super().problems(now)
+
+    def warning(self) -> str:
+        return "" if self.robot.scan_topic else "scan_topic is empty, so there is no obstacle stop"
+
+    def findings(self, now: float) -> tuple[list[str], list[str], str]:
+        warnings, where = [self.warning()], ""
+        if self.sees_ahead and not self.sees_behind:
+            warnings.append("the laser does not see behind the base, so it will not reverse")
+        if self.states:
+            where = "odometry puts the base at x {:.2f} m, y {:.2f} m, yaw {:.2f} rad".format(
+                *self.position
+            )
+        if len(self.obstacles):
+            around = (self.obstacles - self.place) / rect(1, self.yaw)
+            nearest = around[np.abs(around).argmin()]
+            where += (
+                f"; the nearest obstacle is {abs(nearest):.2f} m away, "
+                f"{np.angle(nearest, deg=True):.0f}° to the left"
+            )
+            if abs(nearest) < self.robot.radius:
+                warnings.append(
+                    "the laser sees something within radius; filter out the base itself"
+                )
+        return self.problems(now), warnings, where

@@ -1,0 +1,135 @@
+"""`dt_rl/Remote-v0`: a Gymnasium env that is the client of a running env node."""
+
+import atexit
+import time
+from contextlib import ExitStack
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from dt_rl_core.errors import InputError, RunError, require_extra
+from dt_rl_core.process import say
+from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Status
+from dt_rl_core.ros.env_client import EnvClient
+from dt_rl_core.ros.graph import running_node
+from dt_rl_core.settings.validation import validate
+from dt_rl_core.timing import verdict_in_words
+
+
+class _Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.end = time.monotonic() + seconds
+
+    @property
+    def requested(self) -> bool:
+        return time.monotonic() > self.end
+
+
+class RemoteEnv(gymnasium.Env):
+    """It takes no signals, and has a ROS context of its own, so it fits into any program."""
+
+    def __init__(
+        self,
+        namespace: str = "",
+        dt: float | None = None,
+        timeout: float = 30.0,
+        record: str | Path | None = None,
+        render_mode: None = None,
+    ) -> None:
+        if render_mode:
+            raise InputError("the client has no render_mode; give the env node gui:=true")
+        if record:
+            require_extra("record", "record", "rosbags")
+        place = f"/{validate({'namespace': namespace}).namespace.lstrip('/')}"
+        deadline = _Deadline(timeout)
+        with ExitStack() as stack:
+            spinner = stack.enter_context(
+                running_node("client", ["--ros-args", "-r", f"__ns:={place}"])
+            )
+            self._client = client = EnvClient(spinner, dt, deadline)
+            spec = client.connect()
+            if isinstance(spec, Ending):
+                raise RunError(
+                    f"no env node answers in namespace {place}; start one with start_agent:=false, "
+                    "and check ROS_DOMAIN_ID"
+                )
+            if record:
+                stack.enter_context(client.recording(Path(record).expanduser()))
+            self._open: ExitStack | None = stack.pop_all()
+        deadline.end = inf  # a robot may wait long for its operator
+        atexit.register(self.close)
+        self.task, self.dt = spec.settings["task"], spec.settings["dt"]
+        self.observation_space = Box(spec.observation_low, spec.observation_high)
+        self.action_space = Box(spec.action_low, spec.action_high)
+        self._live = spec.settings["mode"] == "realtime"
+        self._seen = Observation(-1, 0, spec.observation_low, status=Status.TRUNCATED)
+
+    @property
+    def timing(self) -> dict[str, Any] | None:
+        """The env node's verdict so far, and after `close` its last. None outside real time."""
+        timing = self._client.timing()
+        return timing.verdict(self.dt) if timing else None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        if options:
+            raise InputError("an env node takes no reset options; leave them out")
+        super().reset(seed=seed)
+        episode, drawn = self._seen.episode + 1, int(self.np_random.integers(2**63))
+        self._seen = self._seen._replace(episode=episode, status=Status.TRUNCATED)
+        self._seen = _unless_ended(self._connected().start(episode, drawn, seed_alone=True))
+        return self._seen.values.copy(), {}
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """In real time it lasts until the action has been in force at the end of a cycle."""
+        client, before = self._connected(), self._seen
+        if before.status:
+            raise gymnasium.error.ResetNeeded("the episode is over; call reset first")
+        values = np.asarray(action, np.float32)
+        if values.shape != self.action_space.shape or not np.isfinite(values).all():
+            raise InputError(f"action {action} must be finite, of shape {self.action_space.shape}")
+        client.send(Action(before.episode, before.step, values))
+        reward, env_steps, last = 0.0, 0, before.values
+        while True:
+            self._seen = seen = _unless_ended(client.receive())
+            if seen.status is not Status.DISCARDED:
+                reward, env_steps, last = (
+                    reward + seen.reward,
+                    env_steps + seen.env_steps,
+                    seen.values,
+                )
+            if seen.status or seen.action_step == before.step or not self._live:
+                break
+        info = {
+            "env_steps": env_steps,
+            "cycles": seen.step - before.step,
+            "discarded": seen.status is Status.DISCARDED,
+        }
+        terminated = seen.status is Status.TERMINATED
+        return last.copy(), reward, terminated, bool(seen.status) and not terminated, info
+
+    def close(self) -> None:
+        """Ends the run, so that the env node brings its robot to rest and leaves."""
+        if self._open:
+            atexit.unregister(self.close)
+            with self._open:
+                self._open = None
+                self._client.env.part(Ending(Outcome.FINISHED))
+            if verdict := self.timing:
+                say(verdict_in_words(verdict))
+
+    def _connected(self) -> EnvClient:
+        if not self._open:
+            raise RunError("this env is closed")
+        return self._client
+
+
+def _unless_ended(answer: Observation | Ending) -> Observation:
+    if isinstance(answer, Ending):
+        raise RunError(answer.reason or "the env node was stopped")
+    return answer

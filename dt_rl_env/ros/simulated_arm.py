@@ -1,0 +1,64 @@
+"""Puts a `SimulatedDriver` on the driver's topics and services, under their private names."""
+
+from array import array
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64, Float64MultiArray
+
+from dt_rl_core.ros import messages
+from dt_rl_env.robots.arm.description import ArmFile
+from dt_rl_env.robots.arm.simulated_driver import SimulatedDriver
+from dt_rl_env.robots.description import PRIVATE_DRIVER
+from dt_rl_env.ros.arm_topics import CONTROLLERS
+from dt_rl_env.ros.commands import COMMANDS
+from dt_rl_env.ros.simulated_driver import SimulatedTopics
+
+
+class SimulatedArmTopics(SimulatedTopics):
+    _driver: SimulatedDriver
+
+    def __init__(self, node: Node, robot: ArmFile) -> None:
+        driver, self._robot = SimulatedDriver(robot), robot
+        super().__init__(node, driver, robot.rate)
+        self._program_said = False  # the driver is silent until the program first runs
+        self._states = node.create_publisher(JointState, robot.joint_states_topic, COMMANDS)
+        self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
+        self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
+        self._health = self._publisher(DiagnosticArray, robot.diagnostics_topic)
+        node.create_subscription(
+            Float64MultiArray,
+            robot.command_topic,
+            lambda said: driver.on_command(said.data),
+            COMMANDS,
+        )
+        node.create_subscription(
+            Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
+        )
+        self._offer("dashboard_client/pause", driver.pause)
+        self._offer("dashboard_client/play", driver.play)
+        self._offer("dashboard_client/unlock_protective_stop", driver.unlock_protective_stop)
+        self._offer("inject/protective_stop", driver.inject_protective_stop)
+        node.create_timer(0.2, self._report_controllers, clock=self._steady)
+
+    def _on_slider(self, message: Float64) -> None:
+        if 0 <= message.data <= 100:
+            self._driver.slider = message.data
+
+    def _report(self) -> None:
+        driver = self._driver
+        if driver.program_running != self._program_said:
+            self._program_said = driver.program_running
+            self._program(Bool(data=driver.program_running))
+        if not driver.silent:
+            angles, speeds = array("d", driver.angles), array("d", driver.speeds)
+            state = JointState(name=driver.names, position=angles, velocity=speeds)
+            self._states.publish(messages.stamped(state))
+            self._scaling(Float64(data=float(driver.speed_scaling)))
+
+    def _report_controllers(self) -> None:
+        state = "active" if self._driver.controller_active else "inactive"
+        values = [KeyValue(key=f"{self._robot.controller}.state", value=state)]
+        status = DiagnosticStatus(name=f"controller_manager: {CONTROLLERS}", values=values)
+        self._health(messages.stamped(DiagnosticArray(status=[status])))

@@ -1,3 +1,0 @@
-# From the env node to its guard, just before every command to the driver.
-
-float64[] velocities         # that command, in rad/s

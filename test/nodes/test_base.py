@@ -1,0 +1,61 @@
+"""A base's nodes, against base_sim_node."""
+
+from pathlib import Path
+
+import pytest
+from geometry_msgs.msg import Twist, TwistStamped
+
+from dt_rl_agent.export import export
+from dt_rl_msgs.msg import Episode
+from robot_rig import MODULES, Probe, pushing_run
+from support import ROOT, listen, train
+
+BASE = (ROOT / "config/robots/base.yaml").read_text()
+COMMANDS = "simulated_driver/cmd_vel"
+
+
+@pytest.mark.parametrize("victim", MODULES)
+def test_the_base_stops_when_a_process_is_killed(start, namespace, spinner, victim):
+    probe = Probe(spinner, COMMANDS, TwistStamped)
+    run = start(*pushing_run("run", "goal_ppo"), f"namespace:={namespace}")
+    probe.get_moving(0.49)
+    probe.watch_stop(run.child(MODULES[victim]).kill)
+    assert len({speed for _, speed in probe.commands}) > 2, "it ramps"
+    assert probe.stays_still()
+    assert run.ends() == 1
+    assert spinner.node.count_publishers("/cmd_vel") == 0
+
+
+def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, namespace, spinner):
+    Path("mine.yaml").write_text(
+        BASE.replace("TwistStamped", "Twist").replace("[3.5, 4.0]", "[1, 1.2]")
+    )
+    start(
+        "dt_rl_env.base_sim_node",
+        "--ros-args",
+        "-r",
+        f"__ns:={namespace}",
+        "-p",
+        "robot_file:=mine.yaml",
+    )
+    driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
+    check = start("dt_rl", "check", "goal_ppo", "mode:=realtime", *driver)
+    train("goal_ppo", output="run", env_steps=6e4)
+    assert check.ends() == 1
+    assert "no driver takes a twiststamped" in check.output and "odometry puts" in check.output
+
+    probe, episodes = Probe(spinner, COMMANDS, Twist), listen(spinner, Episode, "episode")
+    policy = export(Path("run"))
+    run = start(
+        "dt_rl",
+        "deploy",
+        policy,
+        *driver,
+        "robot_file:=mine.yaml",
+        f"namespace:={namespace}",
+        "episodes:=1",
+    )
+    while run.popen.poll() is None:
+        probe.operate()
+    assert run.ends() == 0
+    assert episodes[0].episode_return > 10

@@ -1,0 +1,50 @@
+"""Recordings, read with the MCAP project's own reader."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dt_rl_core.errors import RunError
+from dt_rl_core.ros.recording import Recording
+from support import read_bag, rows, spec_of, wait_for
+
+
+def assert_holds(folder, logged):
+    bag, returns = read_bag(folder), Counter()
+    for seen in bag["/observation"]:
+        returns[seen.episode] += seen.reward
+    assert logged and bag["/spec"][0].task == "reacher"
+    assert [returns[row.episode] for row in logged] == [row.episode_return for row in logged]
+    episodes = [(each.episode, each.episode_return, each.length) for each in bag["/episode"]]
+    assert episodes == [(row.episode, row.episode_return, row.length) for row in logged]
+    assert len(bag["/action"]) == sum(row.length for row in logged)
+    assert len(bag["/action"][0].values) == 2
+
+
+def test_rewards_add_up_to_the_episode_log_in_each_mode_and_after_a_resume(start):
+    first = start("dt_rl", "train", "reacher_ppo", "output:=run", "record:=true", "env_steps:=6000")
+    assert first.ends() == 0
+    assert start("dt_rl", "train", "resume:=run", "mode:=realtime", "env_steps:=7000").ends() == 0
+    assert_holds("run/recording", rows("run")[:5])
+    assert_holds("run/recording_1", rows("run")[5:])
+
+
+def test_a_killed_agent_leaves_a_closed_bag(start):
+    process = start("dt_rl", "train", "reacher_ppo", "output:=run", "record:=true")
+    wait_for(lambda: len(rows("run")) > 10)
+    process.child("dt_rl_agent.node").kill()
+    assert process.ends() == 1
+    metadata = Path("run/recording/metadata.yaml")
+    wait_for(lambda: metadata.exists() and metadata.stat().st_size)
+    described = yaml.safe_load(metadata.read_text())["rosbag2_bagfile_information"]
+    assert described["storage_identifier"] == "mcap"
+    assert described["message_count"] == sum(map(len, read_bag("run/recording").values())) > 300
+
+
+def test_a_folder_that_cannot_be_written_is_named():
+    Path("file").touch()
+    with pytest.raises(RunError, match=r"cannot record to file/recording: .*Not a directory"):
+        Recording(Path("file"), replace(spec_of(1, 1), settings={"mode": "lockstep"}), "")
