@@ -22,7 +22,7 @@ from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_agent.run.summary import SUMMARY_FILE
 from dt_rl_core.errors import RunError
-from dt_rl_core.process import StopRequest
+from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.run import names_code
@@ -30,7 +30,8 @@ from dt_rl_core.settings.validation import validate
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
 
-TRIAL_TIME, TRIAL_LIMIT = 6.0, 120.0  # seconds
+TRIAL_TIME = 6.0  # seconds
+TRIAL_LIMIT = 120.0  # on a machine that stalls, a simulated robot would wait for an operator
 TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
 MARGIN = 1.5  # a long run meets worse moments than a short trial
 
@@ -132,17 +133,6 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
     return Costs(inference, median(times[1:]), float(np.diff(cycles).mean()))
 
 
-class _Deadline:
-    """On a machine that stalls, a simulated robot stops and would wait for an operator."""
-
-    def __init__(self, stop: StopRequest) -> None:
-        self._stop, self._end = stop, time.monotonic() + TRIAL_LIMIT
-
-    @property
-    def requested(self) -> bool:
-        return self._stop.requested or time.monotonic() > self._end
-
-
 def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
     """The real nodes and learner, on a private namespace, for a few seconds."""
     assert settings.env_period
@@ -153,7 +143,9 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         trial = _simulated(
             settings, mode="realtime", dt=dt, base_dt=dt, env_steps=steps, output=folder
         )
-        status = supervise(plan(trial, private_namespace()), _Deadline(stop), output=log)
+        status = supervise(
+            plan(trial, private_namespace()), Deadline(TRIAL_LIMIT, stop), output=log
+        )
         if stop.requested:
             return None
         if status:

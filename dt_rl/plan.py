@@ -11,6 +11,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.run import in_namespace
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.task_settings import on_a_driver
@@ -65,8 +66,7 @@ def with_env(
     settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
 ) -> list[Executable]:
     """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
-    namespace = settings.namespace or default_namespace
-    place = ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
+    place = in_namespace(settings.namespace or default_namespace)
 
     def arguments(values: dict) -> list[str]:
         return place + [part for word in _overrides(values) for part in ("-p", word)]

@@ -5,6 +5,7 @@ import time
 from dt_rl_core.process import StopRequest
 from dt_rl_core.ros.graph import running_node
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.run import in_namespace
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.ros.live_robot import listen_to
 
@@ -14,8 +15,7 @@ DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a 
 def preflight(settings: Settings, stop: StopRequest) -> bool:
     """Prints its findings, and returns whether a run could start."""
     robot = load_robot(settings)
-    place = ["--ros-args", "-r", f"__ns:=/{settings.namespace.lstrip('/')}"]
-    with running_node("dt_rl_check", place) as spinner:
+    with running_node("dt_rl_check", in_namespace(settings.namespace)) as spinner:
         driver = listen_to(spinner, robot)
         spinner.spin_for(DISCOVERY, lambda: driver.view.states or stop.requested)
         spinner.spin_for(LISTENING, lambda: stop.requested)

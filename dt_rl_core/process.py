@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
@@ -34,6 +35,17 @@ class StopRequest:
 
     def _request(self, number: int, frame: FrameType | None) -> None:
         self.requested = True
+
+
+class Deadline:
+    """A stop that is requested after so many seconds, or when `stop` is."""
+
+    def __init__(self, seconds: float, stop: Stop | None = None) -> None:
+        self.end, self._stop = time.monotonic() + seconds, stop
+
+    @property
+    def requested(self) -> bool:
+        return time.monotonic() > self.end or bool(self._stop and self._stop.requested)
 
 
 def say(text: str) -> None:

@@ -34,6 +34,11 @@ def ros_name(name: str) -> str:
     return name.rstrip("/") or name
 
 
+def in_namespace(namespace: str) -> list[str]:
+    """The arguments that put a node there."""
+    return ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
+
+
 def names_code(task: str) -> bool:
     """Whether loading this task imports a module of its own choice."""
     return ":" in task

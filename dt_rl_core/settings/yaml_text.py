@@ -61,6 +61,8 @@ def parse_yaml(data: bytes | str, path: object) -> Any:
         problem = str(error.problem)
         if "'\\t'" in problem:
             problem = "YAML takes no tabs; use spaces"
+        elif error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+            problem += "; the text has a no-break space, so retype that as a plain one"
         raise InputError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -1,7 +1,6 @@
 """`dt_rl/Remote-v0`: a Gymnasium env that is the client of a running env node."""
 
 import atexit
-import time
 from contextlib import ExitStack
 from math import inf
 from pathlib import Path
@@ -12,21 +11,13 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError, RunError, require_extra
-from dt_rl_core.process import say
+from dt_rl_core.process import Deadline, say
 from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Status
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.graph import running_node
+from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
-
-
-class _Deadline:
-    def __init__(self, seconds: float) -> None:
-        self.end = time.monotonic() + seconds
-
-    @property
-    def requested(self) -> bool:
-        return time.monotonic() > self.end
 
 
 class RemoteEnv(gymnasium.Env):
@@ -44,18 +35,16 @@ class RemoteEnv(gymnasium.Env):
             raise InputError("the client has no render_mode; give the env node gui:=true")
         if record:
             require_extra("record", "record", "rosbags")
-        place = f"/{validate({'namespace': namespace}).namespace.lstrip('/')}"
-        deadline = _Deadline(timeout)
+        place = in_namespace(validate({"namespace": namespace}).namespace)
+        deadline = Deadline(timeout)
         with ExitStack() as stack:
-            spinner = stack.enter_context(
-                running_node("client", ["--ros-args", "-r", f"__ns:={place}"])
-            )
+            spinner = stack.enter_context(running_node("client", place))
             self._client = client = EnvClient(spinner, dt, deadline)
             spec = client.connect()
             if isinstance(spec, Ending):
                 raise RunError(
-                    f"no env node answers in namespace {place}; start one with start_agent:=false, "
-                    "and check ROS_DOMAIN_ID"
+                    f"no env node answers in namespace {spinner.node.get_namespace()}; "
+                    "start one with start_agent:=false, and check ROS_DOMAIN_ID"
                 )
             if record:
                 stack.enter_context(client.recording(Path(record).expanduser()))
