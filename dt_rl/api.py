@@ -1,5 +1,6 @@
 """`dt_rl.train`. It imports what it needs when called, so that the command starts quickly."""
 
+import json
 import os
 import signal
 import threading
@@ -41,15 +42,15 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     from dt_rl_env.tasks import outside
 
     outside.inspect.cache_clear()  # a notebook may have defined the task anew
-    if callable(task := settings.get("task")):
-        settings["task"] = f"{task.__module__}:{task.__qualname__}"
-    run = load_experiment(os.fspath(experiment) if experiment else None, settings)
+    run = load_experiment(os.fspath(experiment) if experiment else None, _as_typed(settings))
     if not run.start_agent:
         raise InputError("train needs its agent; leave start_agent out")
     if run.mode == "lockstep" and "mode" not in settings:
         direct = validate(run.in_mode("direct"))
         if direct.in_mode("lockstep") == run.in_mode("lockstep"):  # no setting needs ROS
             run = direct
+    if run.mode != "direct" and run.task.startswith("__main__:"):
+        raise InputError("an env node cannot load a task from __main__; move it into a module")
     folder = choose_folder(run)
     with _interruptible() as stop:
         status = _carry_out(run.model_copy(update={"output": str(folder)}), stop)
@@ -61,6 +62,24 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
         raise failure(summary.get("reason") or "the run failed, for the cause that it printed")
     columns = map(np.array, zip(*read_rows(folder), strict=True))
     return Result(folder, summary, dict(zip(HEADER.split(","), columns, strict=True)))
+
+
+def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:
+    typed = dict(settings)
+    if callable(task := settings.get("task")):
+        if "<" in getattr(task, "__qualname__", "<"):
+            raise InputError(
+                "task must be a module's own class or function; bind it with task_args"
+            )
+        typed["task"] = f"{task.__module__}:{task.__qualname__}"
+    if isinstance(arguments := settings.get("task_args"), dict):
+        try:
+            typed["task_args"] = json.dumps(
+                arguments, allow_nan=False, ensure_ascii=False
+            )  # so that text stays text
+        except (TypeError, ValueError) as error:
+            raise InputError(f"task_args must be plain data: {error}") from None
+    return typed
 
 
 def _carry_out(settings: "Settings", stop: Stop) -> int:

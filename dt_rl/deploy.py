@@ -33,14 +33,9 @@ def plan_deployment(
     trained = policy.settings
     require_consent(trained["task"], given.get("task"), policy.path)
     policy.refuse_other_settings(given | {"dt": trained["dt"]})
-    if trained["robot_file"] and "robot_file" not in given:
-        raise InputError(
-            f"{policy.path} was trained within the limits of {trained['robot_file']}; "
-            "give that, or another, as robot_file:=PATH"
-        )
     carried = {name: trained[name] for name in ("task", "task_args", "dt", "env_period", "ur_type")}
     settings = settings_from([], carried | {"mode": "realtime"} | given)
-    policy.refuse_other_settings({"dt": settings.dt})
+    policy.refuse_other_settings(settings.read_by("env"))
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; score a policy there with `dt-rl evaluate RUN`")
     return settings, with_env(settings, default_namespace, "policy", own.model_dump())

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.process import say
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
 
@@ -60,8 +61,19 @@ class ExportedPolicy:
                     f"{self.path} was trained with {name} {self.settings[name]}, not "
                     f"{as_text(settings[name])}; use {name}:={self.settings[name]}{way_out}"
                 )
+        if self.settings["robot_file"] and not settings.get("robot_file"):
+            raise InputError(
+                f"{self.path} was trained within the limits of {self.settings['robot_file']}; "
+                "give that, or another, as robot_file:=PATH"
+            )
 
     def refuse_another_env(self, spec: Spec) -> None:
         self.refuse_other_settings(spec.settings)
         if misfit := spec.misfit(self._spec):
             raise InputError(f"{self.path} does not fit the env node's task: {misfit}")
+        for name in ("task_args", "ur_type"):
+            if (theirs := spec.settings.get(name, "")) != self.settings[name]:
+                say(f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}")
+        checkpoint = self.path.with_name("checkpoint.pt")
+        if checkpoint.exists() and checkpoint.stat().st_mtime > self.path.stat().st_mtime:
+            say(f"note: the run has been trained since {self.path} was written; export it again")

@@ -65,7 +65,7 @@ def _for_outside(settings: Settings) -> dict[str, Any]:
         raise InputError(
             f"sac needs a finite range for each action, and {task.name} lacks one; use ppo"
         )
-    if task.env_period is None and not settings.env_period:
+    if not task.env_period and not settings.env_period:
         raise InputError(
             f"task {task.name} has no dt or env_period attribute; give the seconds that one of its "
             "steps lasts as env_period:=SECONDS"

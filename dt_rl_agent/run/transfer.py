@@ -24,6 +24,12 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
             )
     if misfit := spec.misfit(source.spec):
         raise InputError(f"init_from {folder} does not fit task {settings.task}: {misfit}")
+    limits = source.settings["robot_file"]
+    if limits and not settings.robot_file and settings.robot != "simulated":
+        raise InputError(
+            f"init_from {folder} was trained within the limits of {limits}; "
+            "give that, or another, as robot_file:=PATH"
+        )
     learner.take_weights(source.learner)
     note = (
         f"note: starting from the weights of {folder}, trained on {source.settings['task']} "

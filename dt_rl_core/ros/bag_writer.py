@@ -33,9 +33,9 @@ def write(path: Path) -> None:
             connections[topic] = bag.add_connection(topic, kind, typestore=types)
         print(flush=True)
         os.nice(NICENESS)
-        with suppress(EOFError, pickle.UnpicklingError):  # the sender closed, or was killed
-            while True:
-                topic, time, data = pickle.load(sys.stdin.buffer)
+        with suppress(EOFError, pickle.UnpicklingError):  # the sender was killed
+            while entry := pickle.load(sys.stdin.buffer):
+                topic, time, data = entry
                 bag.write(connections[topic], time, data)
 
 

@@ -85,5 +85,5 @@ class Recording:
                     pipe.flush()
             except OSError:
                 self._broken = True
-        with suppress(OSError):
-            pipe.close()
+        with suppress(OSError), pipe:
+            pipe.write(pickle.dumps(None))  # a fork of this process would keep the pipe open

@@ -27,7 +27,7 @@ class RemoteEnv(gymnasium.Env):
         self,
         namespace: str = "",
         dt: float | None = None,
-        timeout: float = 30.0,
+        timeout: float | None = 30.0,
         record: str | Path | None = None,
         render_mode: None = None,
     ) -> None:
@@ -36,7 +36,7 @@ class RemoteEnv(gymnasium.Env):
         if record:
             require_extra("record", "record", "rosbags")
         place = in_namespace(validate({"namespace": namespace}).namespace)
-        deadline = Deadline(timeout)
+        deadline = Deadline(inf if timeout is None else timeout)
         with ExitStack() as stack:
             spinner = stack.enter_context(running_node("client", place))
             self._client = client = EnvClient(spinner, dt, deadline)
@@ -71,7 +71,11 @@ class RemoteEnv(gymnasium.Env):
         super().reset(seed=seed)
         episode, drawn = self._seen.episode + 1, int(self.np_random.integers(2**63))
         self._seen = self._seen._replace(episode=episode, status=Status.TRUNCATED)
-        self._seen = _unless_ended(self._connected().start(episode, drawn, seed_alone=True))
+        try:
+            self._seen = _unless_ended(self._connected().start(episode, drawn, seed_alone=True))
+        except KeyboardInterrupt:
+            self.close()  # or a robot that is still waiting would set off later
+            raise
         return self._seen.values.copy(), {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:

@@ -8,7 +8,7 @@ from dt_rl.experiments import load_experiment
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.trainer import Trainer
 from dt_rl_core.errors import InputError
-from support import SMALL, assert_same_run, rows, train
+from support import ROOT, SMALL, assert_same_run, rows, train
 
 
 def started_from(experiment, **given):
@@ -64,3 +64,9 @@ def test_weights_that_do_not_fit_are_refused_before_anything_is_written(experime
     with pytest.raises(InputError, match=message):
         train(experiment, output="run", **{"init_from": "source"} | given)
     assert not Path("run").exists()
+
+
+def test_a_real_robot_never_loses_the_sources_own_limits():
+    train("ur5_ppo", output="source", env_steps=1, robot_file=ROOT / "config/robots/ur5.yaml")
+    with pytest.raises(InputError, match="give that, or another, as robot_file:="):
+        started_from("ur5_ppo", robot="external", action_jitter=0)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import dt_rl
+from dt_rl_core.settings.layering import read_stored
 from support import Tiny, assert_same_run, rows, summary
 
 
@@ -40,3 +41,10 @@ def test_ctrl_c_comes_through_after_the_checkpoint():
 def test_bad_input_raises():
     with pytest.raises(dt_rl.InputError, match="did you mean gamma"):
         dt_rl.train("reacher_ppo", gama=1)
+    with pytest.raises(dt_rl.InputError, match="bind it with task_args"):
+        dt_rl.train(task=lambda: Tiny())
+
+
+def test_text_in_task_args_stays_text():
+    result = dt_rl.train(task=Tiny, task_args={"falls": "007"}, env_period=0.01, env_steps=1)
+    assert read_stored(result.folder).task_args == '{"falls": "007"}'

@@ -165,11 +165,33 @@ def test_readings_mean_what_rep_117_says():
     assert "nothing usable comes on simulated_driver/scan" in sensing([0, math.nan]).problems(0)[0]
     assert "imu" in sensing([1.0], orientation=(0, 0, 0, 0)).problems(0)[0]
     assert "tilts by 0.61" in sensing([1.0], orientation=(0.3, 0, 0, 0.954)).problems(0)[0]
-    assert "does not cover 30°" in sensing([5.0] * 9, span=0.9).problems(0)[0]
+    assert "lacks readings within 30°" in sensing([5.0] * 9, span=0.8).findings(0)[0][0]
+    unset = BaseView(ROBOT)
+    unset.on_odometry(0, 0, LEVEL, 0), unset.on_scan(Scan(0, 0.1, 0, 0, [1.0]), 0)
+    assert "nothing usable comes on simulated_driver/scan" in unset.problems(0)[0]
 
 
-def test_the_base_does_not_drive_where_the_laser_is_blind():
-    safety = BasePilot(sensing([5.0] * 90, span=math.radians(270)), 0.1, float)._safety
+@pytest.mark.parametrize(("x", "degrees", "pole"), [(0, 70, 0.32), (0.3, 180, 0.3), (0.3, 358, 0)])
+def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degrees, pole):
+    view, pole = BaseView(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
+    safety, travelled = BasePilot(view, 0.1, float)._safety, 0.0
+    angles = np.radians(np.arange(-degrees / 2, degrees / 2 + 1))
+    for _ in range(400):
+        to_pole = pole - travelled - x
+        distance = abs(to_pole) if abs(to_pole) > 0.15 else 0
+        ranges = np.where(np.abs(angles - np.angle(to_pole)) < 0.01, distance, math.inf)
+        view.on_odometry(travelled, 0, LEVEL, 0)
+        view.on_scan(Scan(angles[0], math.radians(1), 0.15, 8, ranges), 0)
+        travelled += PERIOD * safety.follow((1, 0), view.position, PERIOD)[0]
+    assert travelled < 2 and 0.39 < abs(pole - travelled) < 0.5
+    assert len(view.obstacles) < 20
+
+
+@pytest.mark.parametrize(
+    ("ranges", "span"), [([5.0] * 90, 4.7), ([math.nan] * 5 + [5.0] * 85, math.tau)]
+)
+def test_the_base_does_not_drive_where_the_laser_is_blind(ranges, span):
+    safety = BasePilot(sensing(ranges, span), 0.1, float)._safety
     assert safety.follow((-1, 0), (0, 0, 0), 0.1) == [0, 0]
     assert safety.follow((1, 0), (0, 0, 0), 0.1) == pytest.approx([0.2, 0])
 

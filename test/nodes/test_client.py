@@ -1,3 +1,5 @@
+import multiprocessing
+import signal
 import sys
 import time
 from pathlib import Path
@@ -38,6 +40,9 @@ def test_the_client_is_a_gymnasium_env_and_ends_the_run(serve, connect):
         steps = [env.step([0.1, 0]) for _ in range(150)]
         with pytest.raises(InputError, match="already has an agent"):
             connect()
+        helper = multiprocessing.get_context("fork").Process(target=signal.pause, daemon=True)
+        helper.start()  # it inherits the recorder's pipe
+    helper.kill()
     assert [step[3] for step in steps] == [False] * 149 + [True]
     assert read_bag("recording")["/episode"][-1].episode_return == sum(step[1] for step in steps)
     assert env.unwrapped.timing is None

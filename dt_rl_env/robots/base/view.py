@@ -4,7 +4,7 @@ A place on the floor is a complex number, x + iy in the odometry's frame.
 """
 
 from cmath import rect
-from math import acos, asin, atan2, cos, degrees, inf, isfinite, pi, radians, tau
+from math import acos, asin, atan2, cos, inf, isfinite, pi, radians, tau
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from dt_rl_env.robots.motion import Vector
 from dt_rl_env.robots.view import View
 
 STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
-LOOKOUT = radians(30)  # to each side of the way, which the laser must cover
+LOOKOUT = np.radians(np.arange(-30, 31))  # around the way, where the laser must have readings
+MAX_HOLE = radians(10)  # between two of those
+GRID = 0.02  # m; of the obstacles out of sight, one is kept in each square
 
 
 class Scan(NamedTuple):
@@ -42,6 +44,14 @@ def tilt(roll: float, pitch: float) -> float:
     return acos(cos(roll) * cos(pitch))
 
 
+def _holes(bearings: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """For each bearing, the angle between the rays to either side of it."""
+    bearings, rays = bearings % tau, np.sort(rays % tau)
+    around = np.concatenate([rays[-1:] - tau, rays, rays[:1] + tau])
+    above = np.searchsorted(around, bearings).clip(1, len(around) - 1)
+    return around[above] - around[above - 1]
+
+
 class BaseView(View):
     """A message that makes no sense counts as none, so a broken sensor is a silent one."""
 
@@ -53,6 +63,7 @@ class BaseView(View):
         self.obstacles = np.zeros(0, complex)
         self.sees_ahead = self.sees_behind = not robot.scan_topic
         self._scan_time = self._imu_time = -inf
+        self._memory = robot.radius + robot.clearance + 1.0  # m around the base
 
     @property
     def position(self) -> Vector:
@@ -74,17 +85,27 @@ class BaseView(View):
         """As in REP 117, −inf is too near to measure and +inf is free. 0 and NaN are no reading."""
         x, y, yaw = self.robot.laser
         ranges = np.array(scan.ranges, float)
-        angles = yaw + scan.angle_min + scan.angle_increment * np.arange(len(ranges))
         ranges[ranges == -inf] = max(scan.range_min, 1e-3)
-        if not (self.states and (ranges > 0).any() and np.isfinite(angles).all()):
+        read = ranges > 0
+        sane = isfinite(scan.angle_min + scan.angle_increment) and scan.angle_increment
+        if not (sane and self.states and read.any() and scan.range_max > max(scan.range_min, 0)):
             return
-        hit = (ranges > 0) & (ranges <= scan.range_max) & np.isfinite(ranges)
-        around = complex(x, y) + ranges[hit] * np.exp(1j * angles[hit])
-        self.obstacles, self._scan_time = self.place + rect(1, self.yaw) * around, now
-        low, span = angles.min(), np.ptp(angles) + abs(scan.angle_increment)
+        angles = yaw + scan.angle_min + scan.angle_increment * np.flatnonzero(read)
+        ranges, turn = ranges[read], rect(1, self.yaw)
+        laser, hit = (
+            self.place + turn * complex(x, y),
+            np.isfinite(ranges) & (ranges <= scan.range_max),
+        )
+
+        # What was seen nearby stays until the laser can look at its place again.
+        old = self.obstacles[np.abs(self.obstacles - self.place) < self._memory]
+        unseen = _holes(np.angle((old - laser) / turn), angles) > 1.5 * abs(scan.angle_increment)
+        unseen |= np.abs(old - laser) < scan.range_min + GRID
+        kept = old[unseen][np.unique((old[unseen] / GRID).round(), return_index=True)[1]]
+        self.obstacles = np.append(kept, laser + turn * ranges[hit] * np.exp(1j * angles[hit]))
+        self._scan_time = now
         self.sees_ahead, self.sees_behind = (
-            bool(span > tau - LOOKOUT / 3 or (way - LOOKOUT - low) % tau + 2 * LOOKOUT <= span)
-            for way in (0, pi)
+            bool(_holes(way + LOOKOUT, angles).max() <= MAX_HOLE) for way in (0, pi)
         )
 
     def problems(self, now: float) -> list[str]:
@@ -101,11 +122,6 @@ class BaseView(View):
                 )
             elif topic and now - time > silence:
                 found.append(f"{topic} has gone stale; check the driver and its link")
-        if self._scan_time > -inf and not self.sees_ahead:
-            found.append(
-                f"{robot.scan_topic} does not cover {degrees(LOOKOUT):.0f}° to each side of "
-                "straight ahead; check the robot file's laser"
-            )
         if (angle := tilt(self.roll, self.pitch)) > robot.max_tilt:
             found.append(f"the base tilts by {angle:.2f} rad; bring it to level ground")
         if not self.listeners:
@@ -116,10 +132,19 @@ class BaseView(View):
         return found + super().problems(now)
 
     def warning(self) -> str:
-        return "" if self.robot.scan_topic else "scan_topic is empty, so there is no obstacle stop"
+        if not self.robot.scan_topic:
+            return "scan_topic is empty, so there is no obstacle stop"
+        if self._scan_time > -inf and not self.sees_ahead:
+            return (
+                f"{self.robot.scan_topic} lacks readings within 30° of straight ahead, so the base "
+                "will not drive forward; check the robot file's laser, and that no echo reads inf"
+            )
+        return ""
 
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        warnings, where = [self.warning()], ""
+        problems, warnings, where = self.problems(now), list[str](), ""
+        if warning := self.warning():
+            (problems if self.robot.scan_topic else warnings).append(warning)
         if self.sees_ahead and not self.sees_behind:
             warnings.append("the laser does not see behind the base, so it will not reverse")
         if self.states:
@@ -137,4 +162,4 @@ class BaseView(View):
                 warnings.append(
                     "the laser sees something within radius; filter out the base itself"
                 )
-        return self.problems(now), warnings, where
+        return problems, warnings, where
