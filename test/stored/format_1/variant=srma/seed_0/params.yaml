@@ -1,0 +1,42 @@
+/**:
+  ros__parameters:
+    task: mountain_car
+    algorithm: srma
+    mode: direct
+    dt: 0.1
+    env_period: 0.1
+    seed: 0
+    env_steps: 600
+    output: format_1/variant=srma/seed_0
+    checkpoint_interval: 60.0
+    base_dt: 0.1
+    dt_rule: aware
+    device: cpu
+    update: auto
+    real_time_factor: 1.0
+    use_sim_time: false
+    action_delay: 0.0
+    action_jitter: 0.0
+    gui: false
+    plot: false
+    record: false
+    start_agent: true
+    robot: simulated
+    ur_type: ur5
+    use_mock_hardware: false
+    start_guard: true
+    gamma: 0.97
+    learning_rate: 0.005
+    hidden_sizes:
+    - 32
+    time_limit: terminal
+    policy: cauchy
+    sigma: 2.0
+    policy_form: linear
+    estimator: recursive
+    beta: 0.5
+    rollouts: 1
+    snapshot_rollouts: 10
+    snapshot_every: 10
+    mirror_p: 2.0
+    max_step: 0.1

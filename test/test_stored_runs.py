@@ -1,0 +1,62 @@
+"""What a release stored keeps opening. A failure here calls for a migration, not for new files."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dt_rl.evaluate import evaluate
+from dt_rl.studies.report import report
+from dt_rl.studies.request import load_study
+from dt_rl.studies.sweep import sweep
+from dt_rl_agent.export import export
+from dt_rl_agent.exported import ExportedPolicy
+from dt_rl_core.settings.algorithms import ALGORITHMS
+from dt_rl_core.settings.evaluation import EvaluationSettings
+from support import NO_STOP, ROOT, rows, summary, train
+
+STORED = ROOT / "test/stored"
+# As the release gave them: the action at observation 0.5, and the deterministic return.
+FORMAT_1 = {
+    "ppo": (0.04538523, 9.999824),
+    "sac": (0.37521827, -3.198615),
+    "actor_critic": (0.0412291, 9.999841),
+    "srma": (-0.52198374, 499.934357),
+}
+
+
+@pytest.fixture
+def study():
+    return shutil.copytree(STORED / "format_1", Path("study"))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_stored_run_is_evaluated_exported_and_resumed(study, algorithm):
+    run, (action, score) = study / f"variant={algorithm}/seed_0", FORMAT_1[algorithm]
+    result = evaluate(run, EvaluationSettings(episodes=2), NO_STOP)
+    assert result["mean_return"] == pytest.approx(score, abs=1e-3)
+    for policy in (ExportedPolicy(run), ExportedPolicy(export(run))):
+        assert policy.act(np.float32([0.5])) == pytest.approx([action], abs=1e-5)
+
+    before, logged = summary(run), rows(run)
+    train(None, resume=run, env_steps=1200)
+    after = summary(run)
+    assert rows(run)[: len(logged)] == logged
+    assert after["env_steps"] >= 1200 and after["updates"] > before["updates"] > 0
+    assert after.get("timing") == before.get("timing")
+
+
+def test_a_stored_study_is_reported_and_counts_as_done(study):
+    files = {path: path.read_bytes() for path in study.glob("*/*/*")}
+    stored, options = load_study(str(STORED / "learners.yaml"), {}, tuning=False)
+    assert sweep(stored, study, options, NO_STOP) == 0
+    assert files == {path: path.read_bytes() for path in study.glob("*/*/*")}
+    report(study)
+    with (study / "summary.csv").open(encoding="utf-8-sig") as file:
+        means = {row["variant"]: float(row["average_return"]) for row in csv.DictReader(file)}
+    assert means == pytest.approx(
+        {name: summary(study / f"variant={name}/seed_0")["average_return"] for name in FORMAT_1},
+        rel=1e-5,
+    )
