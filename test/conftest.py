@@ -20,6 +20,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes for `make test`, so that the tests of real time and robots never run together."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("nodes" if item.path.parent.name == "nodes" else "rest")
+        )
+
+
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
