@@ -39,7 +39,8 @@ class ClusterPool:
                 socket.create_connection((place.hostname, place.port or 0), ANSWER_TIME).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-            raise InputError(f"cluster {address} cannot be joined: {error}") from None
+            cause = str(error).strip().rpartition("\n")[2]  # a server sends its whole traceback
+            raise InputError(f"cluster {address} cannot be joined: {cause}") from None
         finally:
             for number, handler in handlers.items():  # Ray installs its own
                 signal.signal(number, handler)

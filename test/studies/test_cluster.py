@@ -35,6 +35,8 @@ def cluster(monkeypatch):
         monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "http://{}:{}".format(*deaf.getsockname()))
         monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         monkeypatch.setenv("RAY_TMPDIR", home)
+        # Ray's client proxy forks amid gRPC's threads, whose fork handlers then kill the child.
+        monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
         port, client_port = free_port(), free_port()
         words = (Path(sys.executable), ROOT / "test/ray_cluster.py", port, client_port)
         with Process(*words, cwd=home, stdin=subprocess.PIPE, bufsize=0) as nodes:
