@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -18,7 +19,8 @@ FORMAT = 1  # of the folder as a whole; summary.json and checkpoint.pt both stat
 def choose_folder(settings: Settings) -> Path:
     """Where the run will go. Nothing is created, and an existing run is refused."""
     if not settings.output:
-        name = f"{settings.task}_{settings.algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
+        task = re.sub(r"[^\w.-]", "_", settings.task)
+        name = f"{task}_{settings.algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
         return Path("runs", f"{name}-{secrets.token_hex(2)}")
     folder = Path(settings.output).expanduser()
     try:

@@ -47,4 +47,5 @@ def test_bad_input_raises():
 
 def test_text_in_task_args_stays_text():
     result = dt_rl.train(task=Tiny, task_args={"falls": "007"}, env_period=0.01, env_steps=1)
+    assert result.folder.name.startswith("support_Tiny_ppo-")
     assert read_stored(result.folder).task_args == '{"falls": "007"}'
