@@ -13,7 +13,7 @@ from dt_rl.experiments import read_experiment, settings_from
 from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.params_file import merge
 
@@ -75,7 +75,8 @@ def expand(file: StudyFile) -> Study:
             try:
                 settings = settings_from(sections, given | {"seed": 0, "output": "", "resume": ""})
             except InputError as error:
-                raise InputError(f"{file.path}, {label(point | typed)}: {error}") from None
+                problem = f"{error}{_comma_hint(file.grid, str(error))}"
+                raise InputError(f"{file.path}, {label(point | typed)}: {problem}") from None
             dumped = settings.model_dump(mode="json")
             condition = Condition(point | {name: dumped[name] for name in typed}, settings)
             for identity in (condition.name.lower(), settings):
@@ -88,6 +89,16 @@ def expand(file: StudyFile) -> Study:
             conditions.append(condition)
     mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
     return Study(file.path.stem, conditions, file.seeds, mode)
+
+
+def _comma_hint(grid: dict[str, list[Any]], problem: str) -> str:
+    """For an axis such as [0,9], which is two whole numbers."""
+    name = problem.partition(" ")[0]
+    axis = grid.get(name, [])
+    whole = len(axis) > 1 and all(as_text(value).isdigit() for value in axis)
+    if whole and FIELDS[name].annotation is not int:
+        return "; a comma separates values, so write decimal points"
+    return ""
 
 
 def _is_simulated(values: dict[str, Any]) -> bool:

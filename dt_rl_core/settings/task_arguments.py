@@ -19,7 +19,9 @@ def as_json(given: Any) -> str:
         try:
             given = parse_yaml(given[: MAX_LENGTH + 1], "") or {}
         except InputError:
-            raise ValueError(f"{LAYOUT}, in up to {MAX_LENGTH} characters") from None
+            raise ValueError(
+                f"{LAYOUT}, with decimal points, in up to {MAX_LENGTH} characters"
+            ) from None
     if not isinstance(given, dict) or not all(str(name).isidentifier() for name in given):
         raise ValueError(f"{LAYOUT}, with a space after each colon, and decimal points")
     try:

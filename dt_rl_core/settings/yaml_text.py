@@ -4,6 +4,7 @@ YAML's own guesses lose what was meant: `3e-4` stays a string while `010` become
 boolean. A setting's declared type decides instead.
 """
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import yaml
 from dt_rl_core.errors import InputError
 
 MAX_FILE_BYTES = 64 * 1024
+TWO_NUMBERS = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+LEADING_ZERO = re.compile(r"\d,0\d")
 
 
 class Quoted(str):
@@ -28,7 +31,14 @@ class _TextLoader(yaml.BaseLoader):
                 problem="ROS takes no aliases; write the value out",
                 problem_mark=self.peek_event().start_mark,
             )
-        return super().compose_node(parent, index)
+        node = super().compose_node(parent, index)
+        if number := _split_number(node):
+            raise yaml.MarkedYAMLError(
+                problem=f"{number} looks like a decimal comma, which here would separate two "
+                "values; write decimal points, and a space after each comma",
+                problem_mark=node.start_mark,
+            )
+        return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
@@ -39,6 +49,28 @@ class _TextLoader(yaml.BaseLoader):
                 )
             seen.add(str(key.value).lower())
         return super().construct_mapping(node, deep)
+
+
+def _split_number(node: Any) -> str:
+    """A number such as 0,5 that brackets or braces have cut in two. [64,64] is two numbers."""
+    if not getattr(node, "flow_style", False):
+        return ""
+    if isinstance(node, yaml.MappingNode):
+        scalars = [part for pair in node.value for part in pair]
+        cut = zip(scalars[1::2], scalars[2::2], scalars[3::2], strict=False)
+        pieces = [f"{one.value},{other.value}" for one, other, rest in cut if rest.value == ""]
+        return next(filter(TWO_NUMBERS.fullmatch, pieces), "")
+    if not all(isinstance(item, yaml.ScalarNode) and not item.style for item in node.value):
+        return ""
+    pieces, end = [], None
+    for item in node.value:
+        if item.start_mark.index - 1 == end:
+            pieces[-1] += f",{item.value}"
+        else:
+            pieces.append(item.value)
+        end = item.end_mark.index
+    pairs = filter(TWO_NUMBERS.fullmatch, pieces if len(pieces) > 1 else ())
+    return next(pairs, "") or next(filter(LEADING_ZERO.search, pieces), "")
 
 
 def read_yaml(path: Path) -> Any:

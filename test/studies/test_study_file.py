@@ -45,6 +45,11 @@ def test_a_file_as_windows_saves_it_is_the_same_study():
     assert load(f"\ufeff{typed}".replace("\n", "\r\n")) == load(SMALL_STUDY)
 
 
+def test_lists_typed_with_no_spaces_are_lists():
+    tight = f"{HEAD}seeds: [0,1]\ngrid: {{hidden_sizes: [[8,8], [4,4]], gamma: [0,0.5, 1]}}"
+    assert load(tight) == load(tight.replace(",", ", "))
+
+
 def test_an_experiment_is_found_beside_its_study():
     Path("lab").mkdir()
     write("/**: {ros__parameters: {gamma: 0.5}}", "lab/mine.yaml")
@@ -76,6 +81,10 @@ def test_simulated_runs_are_direct_unless_the_study_says_otherwise(capsys):
         (f"{HEAD}grid: {{gama: [1]}}", "did you mean gamma"),
         (f"{HEAD}grid: {{seed: [1, 2]}}", "give seeds"),
         (f"{HEAD}grid: {{dt: []}}", "no value"),
+        (f"{HEAD}grid: {{gamma: [0,1, 0,0]}}", "line 2: 0,1 looks like a decimal comma"),
+        (f"{HEAD}grid: {{dt: [0,004]}}", "0,004 looks like a decimal comma"),
+        (f"{HEAD}grid: {{gamma: [0,9]}}", "at most 1; a comma separates values"),
+        (f"{HEAD}settings: {{gamma: 0,9, epochs: 2}}", "0,9 looks like a decimal comma"),
         (f"{HEAD}grid: [dt]", "name: value"),
         (f"{HEAD}grid: {{dt: [0.016, 0.005]}}", "dt 0.005: dt 0.005 s is not a multiple"),
         (f"{HEAD}grid: {{dt: [0.016, 16e-3]}}", "are the same"),
