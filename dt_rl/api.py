@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,8 +15,6 @@ from dt_rl_core.process import Stop
 
 if TYPE_CHECKING:
     import numpy as np
-
-    from dt_rl_core.settings.algorithms import Settings
 
 
 class Result(NamedTuple):
@@ -35,6 +33,7 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     import numpy as np
 
     from dt_rl.experiments import load_experiment
+    from dt_rl.training import run_training
     from dt_rl_agent.run.episodes import HEADER, read_rows
     from dt_rl_agent.run.folder import choose_folder
     from dt_rl_agent.run.summary import read_summary
@@ -52,8 +51,8 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     if run.mode != "direct" and run.task.startswith("__main__:"):
         raise InputError("an env node cannot load a task from __main__; move it into a module")
     folder = choose_folder(run)
-    with _interruptible() as stop:
-        status = _carry_out(run.model_copy(update={"output": str(folder)}), stop)
+    with _interruptible() as stop, _own_threads() if run.mode == "direct" else nullcontext():
+        status = run_training(run.model_copy(update={"output": str(folder)}), stop)
     summary = read_summary(folder)
     if status == 130:
         raise KeyboardInterrupt
@@ -73,32 +72,23 @@ def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:
             )
         typed["task"] = f"{task.__module__}:{task.__qualname__}"
     if isinstance(arguments := settings.get("task_args"), dict):
-        try:
-            typed["task_args"] = json.dumps(
-                arguments, allow_nan=False, ensure_ascii=False
-            )  # so that text stays text
+        try:  # as JSON, so that text stays text
+            typed["task_args"] = json.dumps(arguments, allow_nan=False, ensure_ascii=False)
         except (TypeError, ValueError) as error:
             raise InputError(f"task_args must be plain data: {error}") from None
     return typed
 
 
-def _carry_out(settings: "Settings", stop: Stop) -> int:
-    from dt_rl.plan import plan, private_namespace, refuse_driver
-    from dt_rl.supervisor import supervise
-
-    if settings.mode != "direct":
-        refuse_driver(settings)
-        return supervise(plan(settings, private_namespace()), stop)
-
+@contextmanager
+def _own_threads() -> Iterator[None]:
+    """A learner takes one thread; the caller gets its own back."""
     import torch
     from threadpoolctl import threadpool_limits
 
-    from dt_rl.direct import train_direct
-
     threads = torch.get_num_threads()
     try:
-        with threadpool_limits():  # a learner takes one thread; the caller gets its own back
-            return train_direct(settings, stop).exit_status
+        with threadpool_limits():
+            yield
     finally:
         torch.set_num_threads(threads)
 

@@ -1,6 +1,5 @@
 """`dt-rl check`: measures what a cycle costs on this machine, and says which δt it can hold."""
 
-import json
 import tempfile
 import time
 from contextlib import closing
@@ -20,12 +19,12 @@ from dt_rl_agent.policies.actors import PAST_WARMUP
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
-from dt_rl_agent.run.summary import SUMMARY_FILE
+from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.run import names_code
+from dt_rl_core.settings.consent import names_code
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timebase import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
@@ -151,4 +150,4 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         if status:
             log.seek(0)
             raise RunError(f"the real-time trial did not finish:\n{log.read()}")
-        return json.loads((folder / SUMMARY_FILE).read_text())["timing"]
+        return read_summary(folder)["timing"]

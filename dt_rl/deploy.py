@@ -8,9 +8,9 @@ from dt_rl.plan import Executable, with_env
 from dt_rl_agent.exported import ExportedPolicy
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.consent import require_consent
 from dt_rl_core.settings.fields import about
 from dt_rl_core.settings.policy import PolicySettings
-from dt_rl_core.settings.run import require_consent
 from dt_rl_core.settings.validation import build, known_name
 
 # The policy node's settings, and those of a run that still mean something with no learner.

@@ -14,12 +14,13 @@ from dt_rl.film import Film
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
 from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Action, Observation
 from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
+from dt_rl_core.settings.consent import require_consent
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
-from dt_rl_core.settings.run import require_consent
 from dt_rl_env.cycle import ActionCycle
 
 
@@ -32,7 +33,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
         raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
     require_consent(trained.task, options.task, folder)
     settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
-    film = Film(Path(options.gif).expanduser()) if options.gif else None
+    film = Film(user_path(options.gif)) if options.gif else None
     with closing(ActionCycle.of(settings, "rgb_array" if film else None)) as cycle:
         if misfit := cycle.spec.misfit(checkpoint.spec):
             raise InputError(f"the task has changed since {folder} was trained: {misfit}")

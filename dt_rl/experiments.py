@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from shlex import quote
 from typing import Any
 
 from dt_rl_agent.rules import in_force
@@ -21,7 +22,9 @@ def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
 
 def read_experiment(name: str) -> list[Section]:
     if os.path.isdir(name) and name not in shipped():  # noqa: PTH112
-        raise InputError(f"{name} is a folder; name a file in it, or continue with resume:={name}")
+        raise InputError(
+            f"{name} is a folder; name a file in it, or continue with resume:={quote(name)}"
+        )
     return read_sections(find_file(name, "experiment"))
 
 

@@ -11,7 +11,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.ros_names import in_namespace
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.task_settings import on_a_driver

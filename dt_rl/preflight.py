@@ -5,7 +5,7 @@ import time
 from dt_rl_core.process import StopRequest
 from dt_rl_core.ros.graph import running_node
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.ros_names import in_namespace
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.ros.live_robot import listen_to
 

@@ -8,9 +8,9 @@ from onnx import GraphProto, TensorProto, helper, numpy_helper
 
 from dt_rl_agent.exported import CARRIED, FORMAT, INPUT, OUTPUT, POLICY_FILE
 from dt_rl_agent.policies.actors import Actor, SquashedActor, layer_views
-from dt_rl_agent.run.folder import replacing
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core import __version__
+from dt_rl_core.files import replacing
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
 

@@ -2,9 +2,9 @@
 
 import json
 import os
-from pathlib import Path
 
 from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.files import user_path
 from dt_rl_core.process import say
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
@@ -24,7 +24,7 @@ class ExportedPolicy:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its maker
         import onnxruntime
 
-        path = Path(name).expanduser()
+        path = user_path(name)
         self.path = path = path / POLICY_FILE if path.is_dir() else path
         if not path.is_file():
             raise InputError(f"there is no file {path}; write it with `dt-rl export RUN`")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from dt_rl_agent.experience import Choice, Episode, Transition
@@ -119,7 +120,8 @@ class LearnerProcess:
                 ending = Ending(Outcome.FAILED, reason)
                 wall_time = time.monotonic() - self._started
                 write_summary(self.folder, ending, updates=self.actor.version, wall_time=wall_time)
-                reason += f"; continue from its last checkpoint with resume:={self.folder}"
+                folder = quote(str(self.folder))
+                reason += f"; continue from its last checkpoint with resume:={folder}"
             raise RunError(reason) from None
         if isinstance(answer, Exception):
             raise answer

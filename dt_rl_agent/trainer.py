@@ -15,16 +15,17 @@ from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpo
 from dt_rl_agent.run.display import Display, title
 from dt_rl_agent.run.episodes import EpisodeLog, logged_position, read_rows, rewind_log
 from dt_rl_agent.run.events import EventLog
-from dt_rl_agent.run.folder import owned_folder, replacing
+from dt_rl_agent.run.folder import owned_folder
 from dt_rl_agent.run.plots import plot_returns, plot_timing
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.files import replacing
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.layering import PARAMS_FILE, refuse_changes
 from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
 from dt_rl_core.timing import Timing
 
 

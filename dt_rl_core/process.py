@@ -5,8 +5,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Protocol
 
@@ -62,6 +62,19 @@ def say_aside(text: str) -> None:
             os.write(sys.stderr.fileno(), f"{text}\n".encode())
 
     threading.Thread(target=write, daemon=True).start()
+
+
+@contextmanager
+def muted_stderr() -> Iterator[None]:
+    """For importing PyBullet, which prints its build time."""
+    stderr, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nothing, 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(nothing)
 
 
 def run_main(job: Callable[[StopRequest], int]) -> int:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.files import user_path
 
 
 def shipped(subfolder: str = "") -> dict[str, Path]:
@@ -19,7 +20,7 @@ def shipped(subfolder: str = "") -> dict[str, Path]:
 
 def find_file(name: str, kind: str, subfolder: str = "") -> Path:
     """The file at the path `name`, or else the shipped one of that name."""
-    path, known = Path(name).expanduser(), shipped(subfolder)
+    path, known = user_path(name), shipped(subfolder)
     if os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
         return path
     if found := known.get(name.lower()):

@@ -2,7 +2,7 @@
 
 import sys
 
-from dt_rl_core.process import StopRequest, run_main
+from dt_rl_core.process import StopRequest, muted_stderr, run_main
 
 
 def main() -> int:
@@ -12,7 +12,6 @@ def main() -> int:
 def _run(stop: StopRequest) -> int:
     from dt_rl_env.robots.base.description import BaseFile
     from dt_rl_env.ros.robot_node import robot_node, simulate
-    from dt_rl_env.tasks import muted_stderr
 
     with muted_stderr():
         from dt_rl_env.ros.simulated_base import SimulatedBaseTopics

@@ -15,13 +15,13 @@ from urllib.parse import urlsplit
 import ray
 
 from dt_rl.studies.runs import Run, carry_out, log_file
-from dt_rl_agent.run.folder import replacing
 from dt_rl_agent.run.summary import SUMMARY_FILE
 from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.files import replacing
 from dt_rl_core.process import STOP_SIGNALS
-from dt_rl_core.settings.layering import PARAMS_FILE
 from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_core.settings.validation import validate
 
 RETRIES = 3  # of a run whose worker is lost

@@ -7,18 +7,20 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dt_rl.studies.study import Condition, Study, label
-from dt_rl_agent.run.folder import replacing
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import replacing
 from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.layering import PARAMS_FILE
+from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.task_settings import uses_robot_file
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1
-# These change no result. In place of the robot file's path, what it holds is compared.
-FREE = {"checkpoint_interval", "gui", "plot", "record", "namespace", "robot_ip", "robot_file"}
+NO_EFFECT = {"checkpoint_interval", "gui", "plot", "record", "namespace"}  # on a run's results
+OF_ONE_RUN = {"seed", "output", "resume"}
+# In place of the robot file's path, what it holds is compared.
+FREE = NO_EFFECT | {"robot_ip", "robot_file"}
 
 
 class Entry(BaseModel):
@@ -71,7 +73,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
     settings = condition.settings
     return Entry(
         point=condition.point,
-        settings=settings.model_dump(mode="json", exclude={"seed", "output", "resume"}),
+        settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN),
         robot=load_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else {},
         seeds=seeds,
     )

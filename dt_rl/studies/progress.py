@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import timedelta
 
 from dt_rl.studies.runs import Run
-from dt_rl_agent.run.display import Terminal, progress_bar
 from dt_rl_agent.run.episodes import logged_env_steps
+from dt_rl_core.terminal import Terminal, progress_bar
 
 LINE_EVERY = 30.0  # seconds
 

@@ -13,7 +13,7 @@ from dt_rl.studies.runs import FINISHED
 from dt_rl.studies.statistics import estimate, in_words
 from dt_rl.studies.study import label
 from dt_rl.studies.tables import counts, write_tables
-from dt_rl_agent.run.folder import replacing
+from dt_rl_core.files import replacing
 from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import about, as_text
 

@@ -6,28 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dt_rl.studies.manifest import MANIFEST_FILE, read_manifest
+from dt_rl.studies.manifest import MANIFEST_FILE, NO_EFFECT, OF_ONE_RUN, read_manifest
 from dt_rl.studies.runs import FAILED, FINISHED, NOT_STARTED, standing
 from dt_rl.studies.study import Point, run_folder
 from dt_rl_agent.run.episodes import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.layering import PARAMS_FILE, read_stored
+from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 
 MEASURES = ("average_return", "final_return")
 BINS = 50
-# Runs that differ only in these are seeds of one condition.
-INCIDENTAL = {
-    "seed",
-    "output",
-    "resume",
-    "namespace",
-    "checkpoint_interval",
-    "gui",
-    "plot",
-    "record",
-}
 
 
 class RunResult(NamedTuple):
@@ -88,7 +77,7 @@ def _loose_runs(folder: Path) -> Iterator[ConditionResult]:
         if not (run / PARAMS_FILE).is_file():
             continue
         stored = read_stored(run)
-        settings = stored.model_dump(mode="json", exclude=INCIDENTAL)
+        settings = stored.model_dump(mode="json", exclude=OF_ONE_RUN | NO_EFFECT)
         group = groups.setdefault(repr(settings), ConditionResult({}, settings, []))
         group.runs.append(_read(run, stored.seed, settings))
     if not groups:

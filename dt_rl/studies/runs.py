@@ -6,14 +6,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from dt_rl.direct import train_direct
-from dt_rl.plan import plan, private_namespace
-from dt_rl.supervisor import supervise
+from dt_rl.training import run_training
 from dt_rl_agent.run.episodes import logged_env_steps
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.layering import PARAMS_FILE
+from dt_rl_core.settings.stored import PARAMS_FILE
 
 FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
 
@@ -52,10 +50,7 @@ def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
     if folder.exists() and not started and not logged_env_steps(folder):
         shutil.rmtree(folder)  # it was killed while it set the folder up
     place = {"output": str(folder), "resume": str(folder) if started else ""}
-    settings = settings.model_copy(update=place)
-    if settings.mode == "direct":
-        return train_direct(settings, stop).exit_status
-    return supervise(plan(settings, private_namespace()), stop)
+    return run_training(settings.model_copy(update=place), stop)
 
 
 def print_to_log(folder: Path) -> None:

@@ -13,12 +13,12 @@ from dt_rl.studies.manifest import record
 from dt_rl.studies.progress import SweepProgress
 from dt_rl.studies.runs import FAILED, FINISHED, Run, failure_file, standing
 from dt_rl.studies.study import Study, label, run_folder
-from dt_rl_agent.run.display import Terminal
-from dt_rl_agent.run.folder import locked
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import locked, user_path
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import on_a_driver
 
 POLL = 0.25  # seconds
@@ -38,7 +38,7 @@ class Pool(Protocol):
 
 
 def output_of(study: Study, options: SweepSettings) -> Path:
-    return Path(options.output or Path("runs", study.name)).expanduser()
+    return user_path(options.output or Path("runs", study.name))
 
 
 def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int:

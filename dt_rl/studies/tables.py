@@ -9,7 +9,7 @@ from typing import Any
 from dt_rl.studies.results import MEASURES, ConditionResult
 from dt_rl.studies.runs import FAILED, FINISHED, NOT_STARTED, UNFINISHED
 from dt_rl.studies.statistics import estimate
-from dt_rl_agent.run.folder import replacing
+from dt_rl_core.files import replacing
 from dt_rl_core.settings.fields import as_text
 
 Row = dict[str, Any]

@@ -9,12 +9,12 @@ from dt_rl.studies.study import Condition, Study, expand, label
 from dt_rl.studies.study_file import StudyFile
 from dt_rl.studies.sweep import output_of, sweep
 from dt_rl_agent.rules import formulas
-from dt_rl_agent.run.display import Terminal
-from dt_rl_agent.run.folder import replacing
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.files import replacing
 from dt_rl_core.process import Stop, say
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import for_task
 
 MEASURE = "average_return"  # the thesis's choice: it rewards learning early

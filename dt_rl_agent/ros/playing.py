@@ -2,12 +2,12 @@
 
 import gc
 from contextlib import nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
 
 from dt_rl_agent.exported import ExportedPolicy
 from dt_rl_core.errors import InputError, RunError, require_extra
+from dt_rl_core.files import user_path
 from dt_rl_core.process import Stop, say
 from dt_rl_core.records import Action, Ending, Outcome, Status
 from dt_rl_core.ros.env_client import EnvClient
@@ -24,7 +24,7 @@ def run_policy(settings: PolicySettings, ros_arguments: list[str], stop: Stop) -
         require_extra("record", "record", "rosbags")
     elif settings.output:
         raise InputError("output is the folder of a recording; add record:=true, or leave it out")
-    folder = Path(settings.output).expanduser() if settings.output else policy.path.parent
+    folder = user_path(settings.output) if settings.output else policy.path.parent
     returns: list[float] = []
     with running_node("policy", ros_arguments) as spinner:
         declare_settings(spinner.node, settings, settings.model_dump(exclude_none=True))

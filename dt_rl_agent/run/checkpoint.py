@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import torch
 
 from dt_rl_agent.experience import Choice, Position
-from dt_rl_agent.run.folder import FORMAT, replacing
+from dt_rl_agent.run.folder import FORMAT
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.files import replacing
 from dt_rl_core.records import Spec
 
 CHECKPOINT_FILE = "checkpoint.pt"

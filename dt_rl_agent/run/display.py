@@ -11,41 +11,19 @@ from statistics import fmean
 from typing import Any
 
 from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from dt_rl_agent.experience import Episode
 from dt_rl_agent.rules import formulas, in_force
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.consent import names_code
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.run import names_code
+from dt_rl_core.terminal import Terminal, progress_bar
 from dt_rl_core.timing import verdict_in_words
 
 RECENT_EPISODES = 100  # behind the return that is shown
 RECENT_MARKS = 12  # reports behind the speed
 BAR_EVERY, LINE_EVERY = 0.25, 5.0  # seconds
-
-
-class Terminal(Console):
-    """Prints text as it is. A closed terminal or pipe silences it, and the run goes on."""
-
-    def __init__(self) -> None:
-        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-    def on_broken_pipe(self) -> None:
-        self.quiet = True
-
-
-def progress_bar(terminal: Terminal, shown: bool = True) -> Progress:
-    return Progress(
-        BarColumn(bar_width=None),
-        TaskProgressColumn(),
-        TextColumn("{task.description}"),
-        console=terminal,
-        auto_refresh=False,
-        disable=not (shown and terminal.is_terminal),
-    )
 
 
 def title(settings: Settings) -> str:

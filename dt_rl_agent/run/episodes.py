@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dt_rl_agent.experience import Episode, Position
-from dt_rl_agent.run.folder import replacing
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import replacing
 from dt_rl_core.timebase import to_ns, to_seconds
 
 EPISODES_FILE = "episodes.csv"

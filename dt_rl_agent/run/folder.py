@@ -1,16 +1,15 @@
-"""Choosing a run folder, owning it, and replacing its files whole."""
+"""Choosing a run folder, and owning it."""
 
-import fcntl
-import os
 import re
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from shlex import quote
 
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import locked, user_path
 from dt_rl_core.settings.algorithms import Settings
 
 FORMAT = 1  # of the folder as a whole; summary.json and checkpoint.pt both state it
@@ -22,7 +21,7 @@ def choose_folder(settings: Settings) -> Path:
         task = re.sub(r"[^\w.-]", "_", settings.task)
         name = f"{task}_{settings.algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
         return Path("runs", f"{name}-{secrets.token_hex(2)}")
-    folder = Path(settings.output).expanduser()
+    folder = user_path(settings.output)
     try:
         taken = folder.exists() and not settings.resume and any(folder.iterdir())
     except OSError as error:
@@ -30,7 +29,7 @@ def choose_folder(settings: Settings) -> Path:
     if taken:
         raise InputError(
             f"output {folder} is not empty, and a run is never overwritten; "
-            f"choose a new folder, or continue this one with resume:={folder}"
+            f"choose a new folder, or continue this one with resume:={quote(str(folder))}"
         )
     return folder
 
@@ -41,47 +40,3 @@ def owned_folder(settings: Settings) -> Iterator[Path]:
     with locked(folder, "run"):
         choose_folder(settings)  # it may have been filled before we had the lock
         yield folder
-
-
-@contextmanager
-def locked(folder: Path, owner: str, patience: float = 0.0) -> Iterator[None]:
-    """Creates the folder and locks it. The lock ends with the process, however that ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise InputError(f"output {folder} cannot be created: {error.strerror}") from None
-    try:
-        deadline = time.monotonic() + patience
-        while not _lock(descriptor):
-            if time.monotonic() >= deadline:
-                raise InputError(f"another {owner} is writing to {folder}; stop it first")
-            time.sleep(0.1)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    directory = os.open(path.parent, os.O_RDONLY)
-    os.fsync(directory)
-    os.close(directory)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dt_rl_agent.run.episodes import read_rows
-from dt_rl_agent.run.folder import replacing
+from dt_rl_core.files import replacing
 from dt_rl_core.timing import EDGES, MAX_LATE_FRACTION, Timing
 
 MAX_DOTS = 5000

@@ -7,7 +7,7 @@ from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.layering import read_stored
+from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 
 

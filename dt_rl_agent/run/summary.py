@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from dt_rl_agent.run.episodes import read_rows
-from dt_rl_agent.run.folder import FORMAT, replacing
+from dt_rl_agent.run.folder import FORMAT
 from dt_rl_core import __version__
+from dt_rl_core.files import replacing
 from dt_rl_core.records import Ending
 
 SUMMARY_FILE = "summary.json"

@@ -1,10 +1,9 @@
 """`init_from`: a new run starts from another's weights, and from nothing else of it."""
 
-from pathlib import Path
-
 from dt_rl_agent.learners.base import Learner
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
 from dt_rl_core.process import say
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SacSettings, Settings
@@ -14,7 +13,7 @@ SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout
 
 
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
-    folder = Path(settings.init_from).expanduser()
+    folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
     for name in SHAPE:
         if (theirs := source.settings.get(name)) != ours.get(name):

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from dt_rl_core.settings.fields import AnyCase, PathText, Reader, as_text, setting
-from dt_rl_core.settings.run import RECORDED, RunSettings, ros_name
+from dt_rl_core.settings.ros_names import ros_name
+from dt_rl_core.settings.run import RECORDED, RunSettings
 
 # The settings that reach one kind of robot only.
 ONLY_FOR = {

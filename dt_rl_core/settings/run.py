@@ -1,12 +1,9 @@
 """The settings of every run, whatever its algorithm."""
 
-import re
-from shlex import quote
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
-from dt_rl_core.errors import InputError
 from dt_rl_core.settings.fields import (
     AnyCase,
     Count,
@@ -17,6 +14,7 @@ from dt_rl_core.settings.fields import (
     as_text,
     setting,
 )
+from dt_rl_core.settings.ros_names import ros_name
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timebase import MAX_DT
 
@@ -24,33 +22,6 @@ BOTH: tuple[Reader, ...] = ("env", "agent")
 RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
-
-
-def ros_name(name: str) -> str:
-    if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
-        raise ValueError(
-            "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
-        )
-    return name.rstrip("/") or name
-
-
-def in_namespace(namespace: str) -> list[str]:
-    """The arguments that put a node there."""
-    return ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
-
-
-def names_code(task: str) -> bool:
-    """Whether loading this task imports a module of its own choice."""
-    return ":" in task
-
-
-def require_consent(stored: str, given: Any, source: object) -> None:
-    """Code is loaded from the command line or an experiment file, and never on a run's word."""
-    if names_code(stored) and as_text(given).strip() != stored:
-        raise InputError(
-            f"{source} names the task {stored}, which is code, and dt_rl imports none that a run "
-            f"names; if you trust it, add {quote(f'task:={stored}')}"
-        )
 
 
 class RunSettings(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, mod
 
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import Listed, Real, setting
-from dt_rl_core.settings.run import ros_name
+from dt_rl_core.settings.ros_names import ros_name
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
 Numbers = Annotated[tuple[Real, ...], Listed]

@@ -11,11 +11,12 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError, RunError, require_extra
+from dt_rl_core.files import user_path
 from dt_rl_core.process import Deadline, say
 from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Status
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.graph import running_node
-from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.ros_names import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
 
@@ -47,7 +48,7 @@ class RemoteEnv(gymnasium.Env):
                     "start one with start_agent:=false, and check ROS_DOMAIN_ID"
                 )
             if record:
-                stack.enter_context(client.recording(Path(record).expanduser()))
+                stack.enter_context(client.recording(user_path(record)))
             self._open: ExitStack | None = stack.pop_all()
         deadline.end = inf  # a robot may wait long for its operator
         atexit.register(self.close)

@@ -1,12 +1,11 @@
 """dt_rl's own tasks. Each is a `gymnasium.Env` whose `step` lasts one `env_period`."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 import gymnasium
+
+from dt_rl_core.process import muted_stderr
 
 
 class Task(NamedTuple):
@@ -44,16 +43,3 @@ def make_task(
     with muted_stderr():
         task = resolve_name(f"{__name__}.{TASKS[name].implementation}")
     return task(env_period=env_period, render_mode=render_mode, **more)
-
-
-@contextmanager
-def muted_stderr() -> Iterator[None]:
-    """For importing PyBullet, which prints its build time."""
-    stderr, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nothing, 2)
-    try:
-        yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-        os.close(nothing)

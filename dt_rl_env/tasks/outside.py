@@ -18,7 +18,7 @@ from gymnasium.spaces import Box, Space
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats
-from dt_rl_core.settings.run import names_code
+from dt_rl_core.settings.consent import names_code
 from dt_rl_env.tasks import TASKS
 
 MAX_SIZE = 10_000  # of an observation or an action

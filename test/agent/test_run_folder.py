@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from statistics import fmean
 
@@ -62,3 +63,12 @@ def test_cuda_is_refused_where_there_is_none():
     with pytest.raises(InputError, match="use device:=cpu"):
         train("reacher_ppo", device="cuda", output="run")
     assert not Path("run").exists()
+
+
+@pytest.mark.parametrize("folder", ["mes études/essai 1", "~nobody_at_all/run"])
+def test_any_path_can_hold_a_run_and_its_advice_can_be_pasted(folder):
+    train("mario_srma", env_steps=100, output=folder)
+    assert rows(folder)
+    with pytest.raises(InputError) as refusal:
+        train("mario_srma", output=folder)
+    assert shlex.split(str(refusal.value))[-1] == f"resume:={folder}"

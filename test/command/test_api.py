@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import dt_rl
-from dt_rl_core.settings.layering import read_stored
+from dt_rl_core.settings.stored import read_stored
 from support import Tiny, assert_same_run, rows, summary
 
 

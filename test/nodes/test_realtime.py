@@ -152,7 +152,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         [
-            "dt_rl_agent.client",
+            "dt_rl_agent.ros.training",
             "dt_rl_agent.trainer",
             "dt_rl_agent.learners.ppo",
             "dt_rl_env.ros.server",

@@ -1,0 +1,135 @@
+"""From each command's words to its job. Each imports what it needs, so that `--help` is quick."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.files import user_path
+from dt_rl_core.process import StopRequest
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.layering import parse_overrides
+from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_core.settings.validation import build
+from dt_rl_core.shipped import shipped
+
+if TYPE_CHECKING:
+    from dt_rl.studies.study import Study
+
+
+def _folder(words: list[str], usage: str) -> Path:
+    if len(words) != 1:
+        raise InputError(f"name one folder, in quotes if it has spaces: dt-rl {usage}")
+    if not (folder := user_path(words[0])).is_dir():
+        raise InputError(f"there is no folder {folder}; name one: dt-rl {usage}")
+    return folder
+
+
+def _settings(words: list[str]) -> Settings:
+    from dt_rl.experiments import load_experiment
+
+    named = bool(words) and ":=" not in words[0] and not words[0].startswith("-")
+    overrides = parse_overrides(words[named:])
+    if not named and not {"resume", "task"} & {name.lower() for name in overrides}:
+        raise InputError(f"name an experiment first: a file, or one of {', '.join(shipped())}")
+    return load_experiment(words[0] if named else None, overrides)
+
+
+def run_train(options: Namespace, stop: StopRequest) -> int:
+    settings = _settings(options.words)
+    from dt_rl.training import run_training
+
+    return run_training(settings, stop)
+
+
+def run_params(options: Namespace, stop: StopRequest) -> int:
+    from dt_rl_agent.rules import in_force
+    from dt_rl_agent.run.display import values_table
+    from dt_rl_core.terminal import Terminal
+
+    settings = _settings(options.words)
+    values = in_force(settings).model_dump(mode="json")
+    if options.json:
+        print(json.dumps(values, indent=2))
+    else:
+        Terminal().print(values_table(settings, values))
+    return 0
+
+
+def run_check(options: Namespace, stop: StopRequest) -> int:
+    settings = _settings(options.words)
+    from dt_rl.check import check
+
+    return check(settings, stop)
+
+
+def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:
+    if not words or ":=" in words[0]:
+        raise InputError(f"name a study first: a file, or one of {', '.join(shipped('studies'))}")
+    from dt_rl.studies.request import load_study
+
+    return load_study(words[0], parse_overrides(words[1:]), tuning)
+
+
+def run_sweep(options: Namespace, stop: StopRequest) -> int:
+    study, settings = _study(options.words, tuning=False)
+    from dt_rl.studies.sweep import output_of, sweep
+
+    return sweep(study, output_of(study, settings), settings, stop)
+
+
+def run_tune(options: Namespace, stop: StopRequest) -> int:
+    study, settings = _study(options.words, tuning=True)
+    from dt_rl.studies.tune import tune
+
+    return tune(study, settings, stop)
+
+
+def run_report(options: Namespace, stop: StopRequest) -> int:
+    folder = _folder(options.words, "report DIR")
+    from dt_rl.studies.report import report
+
+    print(report(folder))
+    return 0
+
+
+def run_call(options: Namespace, stop: StopRequest) -> int:
+    if len(options.words) != 1:
+        raise InputError("name one service, such as /lab/resume")
+    from dt_rl.service_call import call_trigger
+
+    return call_trigger(options.words[0], stop)
+
+
+def run_evaluate(options: Namespace, stop: StopRequest) -> int:
+    folder = _folder(options.words[:1], "evaluate RUN")
+    settings = build(EvaluationSettings, parse_overrides(options.words[1:]))
+    from dt_rl.evaluate import evaluate, in_words
+
+    if not (result := evaluate(folder, settings, stop)):
+        return 130
+    print(json.dumps(result, indent=2) if options.json else in_words(result))
+    return 0
+
+
+def run_export(options: Namespace, stop: StopRequest) -> int:
+    folder = _folder(options.words, "export RUN")
+    require_extra("export", "export", "onnx")
+    from dt_rl_agent.export import export
+
+    print(export(folder))
+    return 0
+
+
+def run_deploy(options: Namespace, stop: StopRequest) -> int:
+    from dt_rl.deploy import plan_deployment
+    from dt_rl.plan import private_namespace, refuse_driver
+    from dt_rl.supervisor import supervise
+
+    words = options.words
+    named = {"policy_file": words.pop(0)} if words and ":=" not in words[0] else {}
+    settings, executables = plan_deployment(named | parse_overrides(words), private_namespace())
+    refuse_driver(settings)
+    return supervise(executables, stop)

@@ -1,0 +1,60 @@
+"""Paths as users type them, a folder with one writer, and files that are replaced whole."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from dt_rl_core.errors import InputError
+
+
+def user_path(typed: str | Path) -> Path:
+    """As in a shell, a ~ that names no user stays as it is. `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+@contextmanager
+def locked(folder: Path, owner: str, patience: float = 0.0) -> Iterator[None]:
+    """Creates the folder and locks it. The lock ends with the process, however that ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"output {folder} cannot be created: {error.strerror}") from None
+    try:
+        deadline = time.monotonic() + patience
+        while not _lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise InputError(f"another {owner} is writing to {folder}; stop it first")
+            time.sleep(0.1)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    directory = os.open(path.parent, os.O_RDONLY)
+    os.fsync(directory)
+    os.close(directory)

@@ -1,0 +1,72 @@
+"""The settings that a run folder holds, and what a resume may change of them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.consent import require_consent
+from dt_rl_core.settings.fields import about, as_text, same_value
+from dt_rl_core.settings.params_file import merge, read_sections
+from dt_rl_core.settings.robot import ONLY_FOR
+from dt_rl_core.settings.validation import algorithm_of, validate
+
+PARAMS_FILE = "params.yaml"
+
+
+def resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
+    """The run's own settings stand in for the files', so overrides need not be typed again."""
+    given = from_files | overrides
+    folder = user_path(as_text(given["resume"]))
+    if not (folder / PARAMS_FILE).is_file():
+        raise InputError(f"resume {folder} is not a run folder: it has no {PARAMS_FILE}")
+    output = as_text(overrides.get("output", folder))
+    if user_path(output).resolve() != folder.resolve():
+        raise InputError(
+            f"output {output} is not the resumed folder {folder}; a run continues in place, "
+            "so copy the folder first to branch it"
+        )
+    stored = read_stored(folder)
+    if "algorithm" in given:
+        refuse_changes({"algorithm": algorithm_of(given)}, stored.model_dump(), folder)
+    kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
+    if not same_value(overrides.get("robot", stored.robot), stored.robot):
+        kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
+    require_consent(stored.task, given.get("task"), folder)
+    task = given.get("task", stored.task)
+    identity = {"task": stored.task if same_value(task, stored.task) else task}
+    settings = validate(kept | overrides | identity | {"resume": folder, "output": folder})
+    refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
+    if settings.robot != "simulated" and not same_value(
+        given.get("robot", stored.robot), settings.robot
+    ):
+        raise InputError(
+            f"the file says robot {as_text(given['robot'])}, but {folder} ran with robot "
+            f"{stored.robot}; say which you mean with robot:="
+        )
+    for name in sorted(from_files.keys() - overrides.keys() - {"output", "resume"}):
+        value = from_files[name]
+        if name == "task_args":
+            value = validate({name: value}).task_args
+        if not same_value(value, getattr(settings, name, None)):
+            say(
+                f"note: {name} stays at the run's {as_text(getattr(settings, name, None))}, "
+                f"not the file's {as_text(from_files[name])}"
+            )
+    return settings
+
+
+def read_stored(folder: Path) -> Settings:
+    return validate(merge(read_sections(folder / PARAMS_FILE)))
+
+
+def refuse_changes(now: Mapping[str, Any], before: Mapping[str, Any], folder: Path) -> None:
+    for name, value in now.items():
+        if not about(FIELDS[name]).resumable and value != before.get(name, value):
+            raise InputError(
+                f"{name} {as_text(value)} differs from the {as_text(before[name])} that {folder} "
+                "was trained with; a resume keeps it, so leave it as it was or start a new run"
+            )
