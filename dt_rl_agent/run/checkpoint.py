@@ -49,7 +49,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 def load_checkpoint(folder: Path) -> Checkpoint:
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
-        raise InputError(f"{path} is missing, so the run has nothing to go on from")
+        raise InputError(f"{path} is missing; name the folder of one run that has it")
     try:
         with zipfile.ZipFile(path) as archive:  # torch does not look at the checksums
             if archive.testzip():
