@@ -1,0 +1,42 @@
+"""Needs neither ROS nor PyBullet, so that it runs on any machine that has a GPU."""
+
+import numpy as np
+import pytest
+import torch
+
+import dt_rl
+from dt_rl_agent.run.policy import load_actor, load_run
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+SMALL = {
+    "ppo": {"batch_size": 200},
+    "sac": {"minibatch_size": 32, "warmup_time": 5},
+    "actor_critic": {"learning_rate": 1e-5, "value_learning_rate": 1e-4},
+    "srma": {"policy_form": "network", "estimator": "svrpg", "snapshot_rollouts": 2},
+}
+
+
+def weights_after(algorithm, folder, **more):
+    given = {"task": "Pendulum-v1", "base_dt": 0.05, "hidden_sizes": [32], "env_steps": 400}
+    result = dt_rl.train(algorithm=algorithm, output=folder, **given | SMALL[algorithm] | more)
+    assert result.summary["updates"] > 0
+    return load_actor(*load_run(result.folder)).weights
+
+
+@pytest.mark.parametrize("algorithm", SMALL)
+def test_cuda_learns_what_the_cpu_does(algorithm):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    on_gpu = weights_after(algorithm, "gpu", device="cuda")
+    assert torch.cuda.max_memory_allocated() > before
+    np.testing.assert_allclose(on_gpu, weights_after(algorithm, "cpu", update="torch"), atol=1e-4)
+
+
+@pytest.mark.parametrize(("first", "then"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda")])
+@pytest.mark.parametrize("algorithm", SMALL)
+def test_a_run_resumes_on_either_device(algorithm, first, then):
+    weights_after(algorithm, "run", device=first, update="torch")
+    resumed = dt_rl.train(resume="run", device=then, env_steps=600).folder
+    whole = weights_after(algorithm, "whole", device="cuda", env_steps=600)
+    np.testing.assert_allclose(load_actor(*load_run(resumed)).weights, whole, atol=1e-4)
