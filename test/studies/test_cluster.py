@@ -22,10 +22,8 @@ def free_port():
 
 @pytest.fixture
 def cluster(monkeypatch):
-    with (
-        tempfile.TemporaryDirectory() as home,
-        socket.socket() as deaf,
-    ):  # short, for sockets
+    # Not tmp_path, which is too long for Ray's sockets.
+    with tempfile.TemporaryDirectory() as home, socket.socket() as deaf:
         # Without these Ray asks a cloud metadata address who it is, and tells its makers that
         # usage statistics are off.
         deaf.bind(("127.0.0.1", 0))
@@ -59,6 +57,8 @@ def test_a_cluster_gives_the_same_results_though_a_node_is_lost(cluster, start, 
     assert tables("out") == tables(swept)
     assert_same_run("out/dt=0.016/seed_1", swept / "dt=0.016/seed_1")
 
+    if " " in sys.executable:
+        pytest.skip("Ray's ray:// server does not start from a path with a space")
     # A run that was begun here goes on there, and takes its robot file along.
     robot = shipped("robots")["ur5"].read_text().replace("max_speed: 1.0", "max_speed: 0.9")
     given = {"env_steps": 1600, "batch_size": 100, "robot_file": write(robot, "arm.yaml")}
