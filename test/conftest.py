@@ -14,6 +14,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles anew
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -22,11 +23,14 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two lanes for `make test`, so that the tests of real time and robots never run together."""
+    """Two lanes for `make test`, so that the tests of real time and robots never run together.
+
+    Lockstep needs no lane: its tests go to whichever worker is free first.
+    """
     for item in items:
-        item.add_marker(
-            pytest.mark.xdist_group("nodes" if item.path.parent.name == "nodes" else "rest")
-        )
+        if item.path.name != "test_lockstep.py":
+            lane = "nodes" if item.path.parent.name == "nodes" else "rest"
+            item.add_marker(pytest.mark.xdist_group(lane))
 
 
 @pytest.fixture(autouse=True)
