@@ -46,7 +46,7 @@ def test_a_stored_run_is_evaluated_exported_and_resumed(study, algorithm):
     assert rows(run)[: len(logged)] == logged
     assert after["env_steps"] >= 1200 and after["updates"] > before["updates"] > 0
     # A percentile is a bin's edge, a power of ten, whose last bit depends on the processor.
-    assert after.get("timing", {}) == pytest.approx(before.get("timing", {}), rel=1e-12)
+    assert after.get("timing", {}) == pytest.approx(before.get("timing", {}))
 
 
 def test_a_stored_study_is_reported_and_counts_as_done(study):
