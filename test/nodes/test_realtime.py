@@ -156,6 +156,14 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             "dt_rl_agent.trainer",
             "dt_rl_agent.learners.ppo",
             "dt_rl_env.ros.server",
+            "rosidl_generator_py",
+            # What each process imports only because a test starts it.
+            "pytest",
+            "psutil",
+            "mcap.reader",
+            "mcap_ros2.decoder",
+            "dt_rl.direct",
+            "dt_rl.experiments",
         ]
     )
     first = ActionCycle.of(validate({"dt": 0.1, "env_period": 0.1})).start(0, 0).values
