@@ -147,6 +147,7 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
     assert spinner.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
 
 
+@pytest.mark.timeout(1200)  # with busy cores, each low-priority learner takes 15 s over its plots
 def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
     """Each node is a new process with a new DDS participant; only the imports are done ahead."""
     context = multiprocessing.get_context("forkserver")
