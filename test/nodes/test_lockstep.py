@@ -72,8 +72,12 @@ def test_a_dt_that_the_two_disagree_on_is_refused(start_node):
 def test_a_second_agent_or_env_is_refused_and_the_run_goes_on(start_node):
     start_node("env"), start_node("agent", "output:=run", "env_steps:=1e9")
     wait_for(lambda: rows("run"))
-    agent, env = start_node("agent", "output:=second"), start_node("env")
-    assert (agent.ends(), env.ends()) == (2, 2)
+    # In turn: started together, the second agent might meet either env.
+    agent = start_node("agent", "output:=second")
+    assert agent.ends() == 2
+    assert "already has an agent" in agent.output
+    env = start_node("env")
+    assert env.ends() == 2
     assert "already has an env node" in env.output
     logged = len(rows("run"))
     wait_for(lambda: len(rows("run")) > logged)
