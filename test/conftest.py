@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from dt_rl_core.ros.graph import running_node
-from support import Process
+from support import ROOT, Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,6 +15,9 @@ os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles anew
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(ROOT / "test/quick_start"), os.environ.get("PYTHONPATH")])
+)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

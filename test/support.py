@@ -23,10 +23,10 @@ from mcap_ros2.decoder import DecoderFactory
 
 from dt_rl.direct import train_direct
 from dt_rl.experiments import load_experiment
+from dt_rl_agent import trainer
 from dt_rl_agent.agent import Agent
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.run.episodes import read_rows
-from dt_rl_agent.trainer import training
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
@@ -163,10 +163,10 @@ def train_on(task, **given):
     """A direct run on a task object with a 10 ms step. Returns the learner."""
     settings = validate({"mode": "direct", "dt": 0.01, "base_dt": 0.01, "env_period": 0.01} | given)
     cycle = ActionCycle(task, round(settings.dt / 0.01), settings.read_by("env"))
-    with training(settings, cycle.spec) as trainer:
-        agent = Agent(settings, cycle.spec, trainer)
-        trainer.finish(agent.train(cycle, NO_STOP), agent.choices)
-    return trainer.learner
+    with trainer.training(settings, cycle.spec) as learning:
+        agent = Agent(settings, cycle.spec, learning)
+        learning.finish(agent.train(cycle, NO_STOP), agent.choices)
+    return learning.learner
 
 
 class Tiny(gymnasium.Env):
@@ -228,8 +228,9 @@ def call(spinner, kind, service, **fields):
     raise AssertionError(f"{service} does not answer")
 
 
-def run_node(role, words):
-    """A node's `main`, for a process that was forked with its imports done."""
+def run_node_without_plots(role, words):
+    """A node's `main`, for a forked process. Drawing would take longer than all the rest."""
+    trainer.plot_returns = trainer.plot_timing = lambda *_: None
     sys.argv[1:] = words
     sys.exit(importlib.import_module(f"dt_rl_{role}.node").main())
 

@@ -23,7 +23,7 @@ from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_msgs import msg
-from support import NO_STOP, PATIENCE, ROOT, listen, rows, run_node, summary, wait_for
+from support import NO_STOP, PATIENCE, ROOT, listen, rows, run_node_without_plots, summary, wait_for
 
 LIVE = ("mode:=realtime", "dt:=0.1")
 COARSE = "env_period:=0.1"  # 24 cycles an episode
@@ -147,7 +147,6 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
     assert spinner.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
 
 
-@pytest.mark.timeout(1200)  # with busy cores, each low-priority learner takes 15 s over its plots
 def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
     """Each node is a new process with a new DDS participant; only the imports are done ahead."""
     context = multiprocessing.get_context("forkserver")
@@ -179,7 +178,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
         for role in chance.sample(sorted(own), 2):
             words = [word for override in (*LIVE, *own[role]) for word in ("-p", override)]
             place = ["--ros-args", "-r", f"__ns:={namespace}_{index}"]
-            nodes.append(context.Process(target=run_node, args=(role, place + words)))
+            nodes.append(context.Process(target=run_node_without_plots, args=(role, place + words)))
             nodes[-1].start()
             time.sleep(chance.choice([0, 0, 0.05, 0.2]))
         return nodes
