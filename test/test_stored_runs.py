@@ -1,6 +1,7 @@
 """What a release stored keeps opening. A failure here calls for a migration, not for new files."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from dt_rl.studies.request import load_study
 from dt_rl.studies.sweep import sweep
 from dt_rl_agent.export import export
 from dt_rl_agent.exported import ExportedPolicy
+from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from support import NO_STOP, ROOT, rows, summary, train
@@ -25,6 +27,9 @@ FORMAT_1 = {
     "actor_critic": (0.0412291, 9.999841),
     "srma": (-0.52198374, 499.934357),
 }
+
+# For each run on a PyBullet task: those, and the return of the first episode after a resume.
+ON_TASKS = json.loads((STORED / "format_1_tasks/expected.json").read_text())
 
 
 @pytest.fixture
@@ -47,6 +52,24 @@ def test_a_stored_run_is_evaluated_exported_and_resumed(study, algorithm):
     assert after["env_steps"] >= 1200 and after["updates"] > before["updates"] > 0
     # A percentile is a bin's edge, a power of ten, whose last bit depends on the processor.
     assert after.get("timing", {}) == pytest.approx(before.get("timing", {}))
+
+
+@pytest.mark.parametrize("name", ON_TASKS)
+def test_a_stored_run_on_a_pybullet_task_scores_and_goes_on_as_in_its_release(name):
+    run, expected = shutil.copytree(STORED / "format_1_tasks" / name, Path(name)), ON_TASKS[name]
+    params = run / "params.yaml"  # format 1 names a lab's robot file by its path, and has no copy
+    params.write_text(params.read_text().replace("/tmp/lab", str(STORED / "format_1_tasks")))
+    result = evaluate(run, EvaluationSettings(episodes=2), NO_STOP)
+    assert result["returns"] == pytest.approx(expected["returns"], abs=0.01)
+    seen = np.full(load_checkpoint(run).spec.observation_size, 0.5, np.float32)
+    for policy in (ExportedPolicy(run), ExportedPolicy(export(run))):
+        assert policy.act(seen) == pytest.approx(expected["action"], abs=1e-5)
+
+    logged = rows(run)
+    assert bool(load_checkpoint(run).unfinished) == name.endswith("stopped")
+    train(None, resume=run, env_steps=logged[-1].env_steps + 1)
+    assert rows(run)[:-1] == logged
+    assert rows(run)[-1].episode_return == pytest.approx(expected["next_return"], abs=0.05)
 
 
 def test_a_stored_study_is_reported_and_counts_as_done(study):
