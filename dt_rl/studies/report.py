@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 
 from dt_rl.studies.figures import Drawing, drawings
-from dt_rl.studies.results import MEASURES, Results, read_results
-from dt_rl.studies.runs import FINISHED
+from dt_rl.studies.results import ConditionResult, Results, RunResult, read_results
+from dt_rl.studies.runs import FINISHED, MEASURES
 from dt_rl.studies.statistics import estimate, in_words
 from dt_rl.studies.study import label
 from dt_rl.studies.tables import counts, write_tables
@@ -26,7 +26,9 @@ def report(folder: Path) -> str:
     write_tables(folder, results.conditions)
     (folder / "figures").mkdir(exist_ok=True)
     pictures = [(each.caption, _save(each, folder)) for each in drawings(results.conditions)]
+    runs: list[tuple[ConditionResult | None, RunResult]]
     runs = [(each, run) for each in results.conditions for run in each.runs]
+    runs += [(None, run) for run in results.unplaced]
     tally = Counter(run.status for _, run in runs)
     tally["did not hold δt"] = sum(run.late for _, run in runs)
     state = f"{len(runs)} runs: " + ", ".join(f"{n} {status}" for status, n in tally.items() if n)

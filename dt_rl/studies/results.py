@@ -1,27 +1,27 @@
 """What a folder of runs holds, read from text files alone: no checkpoint is opened."""
 
-from collections.abc import Iterator
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dt_rl.studies.manifest import MANIFEST_FILE, NO_EFFECT, OF_ONE_RUN, read_manifest
-from dt_rl.studies.runs import FAILED, FINISHED, NOT_STARTED, standing
+from dt_rl.studies.runs import DAMAGED, FINISHED, MEASURES, NOT_STARTED, standing
 from dt_rl.studies.study import Point, run_folder
 from dt_rl_agent.run.episodes import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
+from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 
-MEASURES = ("average_return", "final_return")
 BINS = 50
 
 
 class RunResult(NamedTuple):
     folder: Path
-    seed: int
+    seed: int | None  # None if it cannot be read
     status: str
     cause: str
     env_steps: int
@@ -45,6 +45,7 @@ class Results(NamedTuple):
     name: str
     conditions: list[ConditionResult]
     left_out: int  # run folders that the study no longer lists
+    unplaced: tuple[RunResult, ...] = ()  # too damaged to tell which condition they belong to
 
 
 def task_time(settings: dict[str, Any]) -> float:
@@ -54,7 +55,7 @@ def task_time(settings: dict[str, Any]) -> float:
 def read_results(folder: Path) -> Results:
     """Of a study's folder, or of any folder with runs in or below it."""
     if not (folder / MANIFEST_FILE).is_file():
-        return Results(folder.resolve().name, list(_loose_runs(folder)), 0)
+        return _loose_runs(folder)
     manifest = read_manifest(folder)
     conditions = [
         ConditionResult(
@@ -70,36 +71,65 @@ def read_results(folder: Path) -> Results:
     return Results(manifest.name, conditions, len(present - listed))
 
 
-def _loose_runs(folder: Path) -> Iterator[ConditionResult]:
+def _loose_runs(folder: Path) -> Results:
     """Groups runs by their settings. The axes are the settings in which they differ."""
     groups: dict[str, ConditionResult] = {}
+    damaged: list[RunResult] = []
     for run in sorted(path.parent for path in folder.rglob("episodes.csv")):
         if not (run / PARAMS_FILE).is_file():
             continue
-        stored = read_stored(run)
+        try:
+            _require_whole_params(run)
+            stored = read_stored(run)
+        except InputError as error:
+            damaged.append(_damaged(run, None, str(error)))
+            continue
         settings = stored.model_dump(mode="json", exclude=OF_ONE_RUN | NO_EFFECT)
         group = groups.setdefault(repr(settings), ConditionResult({}, settings, []))
         group.runs.append(_read(run, stored.seed, settings))
     if not groups:
-        raise InputError(f"{folder} holds no study and no runs; name a sweep's output")
+        cause = damaged[0].cause if damaged else "name a sweep's output"
+        raise InputError(f"{folder} holds no study and no runs that can be read; {cause}")
     every = [group.settings for group in groups.values()]
     names = dict.fromkeys(name for settings in every for name in settings)
     axes = [name for name in names if len({as_text(s[name]) for s in every if name in s}) > 1]
-    for group in groups.values():
-        yield group._replace(point={axis: group.settings.get(axis) for axis in axes})
+    conditions = [
+        group._replace(point={axis: group.settings.get(axis) for axis in axes})
+        for group in groups.values()
+    ]
+    return Results(folder.resolve().name, conditions, 0, tuple(damaged))
+
+
+def _require_whole_params(folder: Path) -> None:
+    """A cut file is often still YAML. Only its keys are read, since a study may have thousands."""
+    path = folder / PARAMS_FILE
+    text = path.read_text(errors="replace") if path.is_file() else ""
+    keys = dict(re.findall(r"^ {4}(\w+):(.*)\n", text, re.MULTILINE))
+    model = ALGORITHMS.get(keys.get("algorithm", "").strip())
+    if not model or next(reversed(model.model_fields)) not in keys:
+        raise InputError(f"{path} is missing or cut short; restore it")
+
+
+def _damaged(folder: Path, seed: int | None, cause: str) -> RunResult:
+    curve = np.full(BINS, np.nan)
+    return RunResult(folder, seed, DAMAGED, cause, logged_env_steps(folder), {}, None, False, curve)
 
 
 def _read(folder: Path, seed: int, settings: dict[str, Any]) -> RunResult:
     (status, cause), summary = standing(folder), read_summary(folder)
     curve, measures = np.full(BINS, np.nan), {}
+    if status == DAMAGED:
+        return _damaged(folder, seed, cause)
     try:
+        if status != NOT_STARTED and (folder / "checkpoint.pt").exists():  # it needs both to resume
+            _require_whole_params(folder)
         if status == FINISHED or (status != NOT_STARTED and logged_env_steps(folder)):
             curve = _curve(*read_returns(folder), task_time(settings))
     except InputError as error:
-        status, cause = FAILED, str(error)
+        return _damaged(folder, seed, str(error))
     if status == FINISHED:
         measures = {name: summary[name] for name in MEASURES}
-    timing = summary.get("timing", {})
+    timing = summary["timing"] if isinstance(summary.get("timing"), dict) else {}
     return RunResult(
         folder,
         seed,

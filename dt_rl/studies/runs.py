@@ -3,17 +3,20 @@
 import os
 import shutil
 import sys
+from math import isfinite
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dt_rl.training import run_training
 from dt_rl_agent.run.episodes import logged_env_steps
-from dt_rl_agent.run.summary import read_summary
+from dt_rl_agent.run.summary import SUMMARY_FILE, read_summary
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.stored import PARAMS_FILE
 
 FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
+DAMAGED = "damaged"
+MEASURES = ("average_return", "final_return")
 
 
 class Run(NamedTuple):
@@ -36,12 +39,24 @@ def standing(folder: Path) -> tuple[str, str]:
     """The run's status, and the cause if it failed."""
     summary = read_summary(folder)
     if summary.get("status") == FINISHED:
-        return FINISHED, ""
+        lacking = _lacking(summary)
+        return (
+            (DAMAGED, f"{folder / SUMMARY_FILE} lacks its {lacking}") if lacking else (FINISHED, "")
+        )
     if failure_file(folder).is_file():
         return FAILED, failure_file(folder).read_text(errors="replace")
     if summary.get("status") == FAILED:
         return FAILED, str(summary.get("reason"))
     return UNFINISHED if (folder / PARAMS_FILE).exists() else NOT_STARTED, ""
+
+
+def _lacking(summary: dict[str, Any]) -> str:
+    figures = {name: summary.get(name) for name in MEASURES}
+    if "timing" in summary:
+        timing = summary["timing"]
+        figures["timing"] = timing.get("late_fraction") if isinstance(timing, dict) else None
+    whole = [name for name, x in figures.items() if isinstance(x, int | float) and isfinite(x)]
+    return " and ".join(name for name in figures if name not in whole)
 
 
 def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:

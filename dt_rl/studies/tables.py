@@ -6,8 +6,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from dt_rl.studies.results import MEASURES, ConditionResult
-from dt_rl.studies.runs import FAILED, FINISHED, NOT_STARTED, UNFINISHED
+from dt_rl.studies.results import ConditionResult
+from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, MEASURES, NOT_STARTED, UNFINISHED
 from dt_rl.studies.statistics import estimate
 from dt_rl_core.files import replacing
 from dt_rl_core.settings.fields import as_text
@@ -20,7 +20,7 @@ def counts(condition: ConditionResult) -> dict[str, int]:
     return {
         "seeds": len(condition.runs),
         "finished": statuses[FINISHED],
-        "failed": statuses[FAILED],
+        "failed": statuses[FAILED] + statuses[DAMAGED],
         "unfinished": statuses[UNFINISHED] + statuses[NOT_STARTED],
         "late": sum(run.late for run in condition.runs),
     }

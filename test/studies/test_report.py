@@ -73,6 +73,23 @@ def test_failed_unfinished_and_late_runs_are_shown():
         assert text in page
 
 
+@pytest.mark.parametrize("manifest", [True, False], ids=["a study", "loose runs"])
+def test_a_damaged_run_is_listed_and_the_others_are_reported(swept, manifest):
+    shutil.copytree(swept, "out", ignore=None if manifest else shutil.ignore_patterns("study.json"))
+    params, cut = Path("out/dt=0.016/seed_0/params.yaml"), Path("out/dt=0.064/seed_1/summary.json")
+    text, figures = params.read_text(), summary(cut.parent)
+    del figures["final_return"]
+    for length, changes in ((0, {}), (30, {"final_return": None}), (-8, {"final_return": "1"})):
+        params.write_text(text[:length])
+        cut.write_text(json.dumps(figures | changes))
+        results = read_results(Path("out"))
+        runs = [*results.unplaced, *(run for each in results.conditions for run in each.runs)]
+        assert sorted(run.status for run in runs) == ["damaged"] * 2 + ["finished"] * 2
+    assert "2 damaged" in report(Path("out"))
+    page = Path("out/report.html").read_text()
+    assert "seed_0/params.yaml is missing or cut short" in page and "lacks its final_return" in page
+
+
 def test_a_study_that_has_only_just_begun_has_a_report():
     Path("out").mkdir()
     record(load(SMALL_STUDY), Path("out"))
