@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +13,7 @@ from dt_rl_agent.experience import Transition
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.policies.networks import FlatWeights
 from dt_rl_core.errors import InputError
+from dt_rl_core.memory import free_memory
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 
@@ -27,6 +27,7 @@ class Learner(ABC):
     policy_weights: torch.Tensor  # flat, in the actor's order
     parts: dict[str, Any]  # each has `state_dict` and `load_state_dict`
     buffer_bytes = 0
+    cycles_per_update = 1.0  # on average, if it keeps up
     on_policy = True  # whether it passes over the cycles that only held an older action
 
     def __init__(self, settings: Settings, has_fast_update: bool) -> None:
@@ -101,8 +102,9 @@ def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> N
 
 
 def require_memory(needed: int, what: str) -> None:
-    available = psutil.virtual_memory().available
+    available = free_memory()
     if needed > available:
         raise InputError(
-            f"{what} needs {needed / 1e9:,.1f} GB, and {available / 1e9:.1f} GB is free; lower it"
+            f"{what} needs {needed / 1e9:,.1f} GB, and {available / 1e9:.1f} GB is free for this "
+            "process; lower it"
         )

@@ -36,7 +36,7 @@ def advantages(errors: Floats, decays: Floats) -> Floats:
 class Ppo(Learner):
     def __init__(self, settings: PpoSettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=True)
-        self.settings = settings
+        self.settings, self.cycles_per_update = settings, settings.batch_size
         # Equal mini-batches, as far as they go: 100 samples in thirties make 33, 33, 33 and 1.
         self.minibatch_size = settings.batch_size // (
             settings.batch_size // settings.minibatch_size

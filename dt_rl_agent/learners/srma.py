@@ -55,6 +55,7 @@ class Srma(Learner):
     def __init__(self, settings: SrmaSettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=False)
         self.settings = settings
+        self.cycles_per_update = settings.rollouts * 2 / (1 - settings.gamma)
         hidden = settings.hidden_sizes if settings.policy_form == "network" else ()
         sizes = (spec.observation_size, *hidden, spec.action_size)
         with self.seeded_torch():

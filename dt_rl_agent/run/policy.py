@@ -10,6 +10,8 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 
+SIZES = ("buffer_size", "batch_size", "minibatch_size")
+
 
 def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
     """The settings come from the checkpoint, so they are those that the weights were made with."""
@@ -21,6 +23,8 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
 
 
 def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
-    learner = make_learner(in_force(settings), checkpoint.spec)
+    """With the smallest buffer and batch: acting needs neither."""
+    sizes = {name: 1 for name in SIZES if name in type(settings).model_fields}
+    learner = make_learner(in_force(settings).model_copy(update=sizes), checkpoint.spec)
     learner.load_state_dict(checkpoint.learner, without="buffer")
     return learner.actor
