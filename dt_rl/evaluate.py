@@ -15,12 +15,14 @@ from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
-from dt_rl_core.process import StopRequest
-from dt_rl_core.records import Action, Observation
+from dt_rl_core.process import StopRequest, say
+from dt_rl_core.records import Action, Observation, require_finite
 from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
-from dt_rl_core.settings.consent import require_consent
+from dt_rl_core.settings.consent import names_code, require_consent
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
+from dt_rl_core.settings.robot_file import require_same_meaning
+from dt_rl_core.settings.stored import with_own_robot
 from dt_rl_env.cycle import ActionCycle
 
 
@@ -33,17 +35,22 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
         raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
     require_consent(trained.task, options.task, folder)
     settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
+    settings = with_own_robot(settings, folder)
+    period = _step_period(options, checkpoint.settings)
     film = Film(user_path(options.gif)) if options.gif else None
     with closing(ActionCycle.of(settings, "rgb_array" if film else None)) as cycle:
+        if period:
+            cycle.keep_pace(period)
         if misfit := cycle.spec.misfit(checkpoint.spec):
             raise InputError(f"the task has changed since {folder} was trained: {misfit}")
+        require_same_meaning(checkpoint.spec.robot, cycle.spec.robot, folder)
         actor = load_actor(trained, checkpoint)
 
         def watch(seen: Observation) -> None:
             seconds = seen.env_steps * cycle.spec.settings["env_period"]
             if film:
                 film.advance(seconds, cycle.task.render)
-            if options.gui:
+            if options.gui and not period:
                 time.sleep(seconds)
 
         returns, successes = [], []
@@ -68,6 +75,18 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     }
 
 
+def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
+    """The wall time of an env step; 0 for as fast as it can go."""
+    if options.mode == "auto" and names_code(trained["task"]) and trained["mode"] == "realtime":
+        say(
+            f"note: {trained['task']} was trained in real time and may drive a robot, so it is "
+            "played in real time; for a simulator, give mode:=direct"
+        )
+    elif options.mode != "realtime":
+        return 0.0
+    return trained["env_period"] / trained["real_time_factor"]
+
+
 def _play(
     cycle: ActionCycle,
     actor: Actor,
@@ -83,6 +102,7 @@ def _play(
             values = actor.best(seen.values)
         else:
             values = actor.sample(seen.values, noise, PAST_WARMUP).values
+        require_finite(seen, "action", values)
         cycle.send(Action(episode, seen.step, actor.to_send(values)))
         seen = cycle.receive()
         total += seen.reward

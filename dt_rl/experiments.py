@@ -7,10 +7,13 @@ from typing import Any
 
 from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.files import user_path
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.layering import combine
 from dt_rl_core.settings.params_file import Section, check_namespace, merge, read_sections
+from dt_rl_core.settings.stored import PARAMS_FILE, with_own_robot
+from dt_rl_core.settings.validation import known_name
 from dt_rl_core.shipped import find_file, shipped
 from dt_rl_env.task_settings import for_task, uses_robot_file
 
@@ -29,11 +32,17 @@ def read_experiment(name: str) -> list[Section]:
 
 
 def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Settings:
-    settings = for_task(combine(merge(sections), overrides))
+    settings = combine(merge(sections), overrides)
+    new_robot = "robot_file" in map(known_name, overrides)
+    if settings.resume and not new_robot:
+        settings = with_own_robot(settings, user_path(settings.resume))
+    elif settings.robot_file and not new_robot and sections[0].path.name == PARAMS_FILE:
+        settings = with_own_robot(settings, sections[0].path.parent)  # a run is repeated
+    settings = for_task(settings)
     if settings.mode != "direct":
         check_namespace(sections, settings.namespace)
     in_force(settings)
-    if settings.robot_file and not uses_robot_file(settings):
+    if settings.robot_file and (new_robot or not settings.resume) and not uses_robot_file(settings):
         say(f"note: a base's robot_file applies only in mode realtime, and not in {settings.mode}")
     if settings.record:
         require_extra("record", "record", "rosbags")

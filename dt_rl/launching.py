@@ -1,25 +1,29 @@
 """What every launch file calls: an experiment, a policy or a study as a launch description."""
 
+import asyncio
+import atexit
+import signal
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
+    EmitEvent,
     ExecuteProcess,
-    IncludeLaunchDescription,
     OpaqueFunction,
     Shutdown,
 )
-from launch.events.process import ProcessExited
-from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.events import matches_action
+from launch.events.process import ProcessExited, SignalProcess
 from pydantic.fields import FieldInfo
 
 from dt_rl.deploy import DEPLOYMENT, plan_deployment
 from dt_rl.experiments import load_experiment
-from dt_rl.plan import Executable, driver_arguments, plan
+from dt_rl.plan import Executable, backstop_for, driver_executable, plan
 from dt_rl.reference import describe
 from dt_rl.studies.study_file import NOT_IN_A_STUDY
 from dt_rl.supervisor import GRACE, run_status
@@ -82,7 +86,8 @@ def _description(
             return start(given, overrides)
         except InputError as error:
             say(f"error: {error}")
-            raise SystemExit(2) from None
+            _exit_with(2)
+            return [Shutdown(reason="bad input")]
 
     settings = [
         DeclareLaunchArgument(name, default_value="", description=describe(field))
@@ -93,58 +98,97 @@ def _description(
 
 def _start_run(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
     settings = load_experiment(given["params_file"], overrides)
-    return _processes(settings, plan(settings, given.get("ros_namespace", "")))
+    return _processes(settings, plan(settings, given.get("ros_namespace", "")), given)
 
 
 def _start_policy(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
-    return _processes(*plan_deployment(overrides, given.get("ros_namespace", "")))
+    return _processes(*plan_deployment(overrides, given.get("ros_namespace", "")), given)
 
 
-def _processes(settings: Settings, executables: list[Executable]) -> list[Action]:
-    driver = [_driver(settings)] if settings.robot == "driver" else []
-    return [*driver, *map(_Run(executables).process, executables)]
+def _processes(
+    settings: Settings, executables: list[Executable], given: dict[str, str]
+) -> list[Action]:
+    return _Run(
+        executables, _driver(settings, given) if settings.robot == "driver" else None
+    ).actions
 
 
 def _start_study(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
     words = [given["command"], given["study"], *(f"{k}:={v}" for k, v in overrides.items())]
     executable = Executable(given["command"], "dt_rl", words, leads=True)
-    return [_Run([executable]).process(executable)]
+    return _Run([executable]).actions
 
 
-def _driver(settings: Settings) -> Action:
-    arguments = driver_arguments(settings)
+def _driver(settings: Settings, given: dict[str, str]) -> Executable:
+    """As an included launch file would, it gets the arguments of the file that includes ours."""
+    ours = {*FIELDS, *DEPLOYMENT, *NOT_SETTINGS, "params_file", "ros_namespace"}
+    more = {name: v for name, v in given.items() if isinstance(v, str) and name not in ours}
+    executable = driver_executable(settings, more)
     try:
-        share = get_package_share_directory("ur_robot_driver")
+        get_package_share_directory("ur_robot_driver")
     except PackageNotFoundError:
         raise InputError("robot driver needs the package ur_robot_driver; install it") from None
-    file = PythonLaunchDescriptionSource(str(Path(share, "launch", "ur_control.launch.py")))
-    return IncludeLaunchDescription(file, launch_arguments=arguments.items())
+    return executable
+
+
+def _exit_with(status: int) -> None:
+    """Once launch has ended. Any sooner, it would leave other processes running."""
+    for task in asyncio.all_tasks():
+        if getattr(task.get_coro(), "__qualname__", "") == "LaunchService.run_async":
+            task.add_done_callback(lambda _: sys.exit(status))
 
 
 class _Run:
     """Ends the launch with the run, and with its exit status: by itself launch always gives 0."""
 
-    def __init__(self, executables: list[Executable]) -> None:
+    def __init__(self, executables: list[Executable], driver: Executable | None = None) -> None:
         self._running = len(executables)
         self._leader = self._first_failure = 0
+        self._statuses: list[int] = []
+        self._watching = ExitStack()
+        self._watching.enter_context(backstop_for(executables))
+        atexit.register(self._watching.close)  # a launch that is terminated waits for no process
+        self._driver = [self._process(driver, GRACE / 2, self._on_driver_exit)] if driver else []
+        # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
+        self.actions = self._driver + [
+            self._process(each, 1 if each.apart else GRACE / 2, self._on_exit)
+            for each in executables
+        ]
 
-    def process(self, executable: Executable) -> ExecuteProcess:
+    def _process(
+        self,
+        executable: Executable,
+        until_sigterm: float,
+        on_exit: Callable[[Executable, ProcessExited], list[Action]],
+    ) -> ExecuteProcess:
         return ExecuteProcess(
             cmd=executable.command,
             name=executable.name,
             output="screen",
-            # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
-            sigterm_timeout=str(1 if executable.apart else GRACE / 2),
+            sigterm_timeout=str(until_sigterm),
             sigkill_timeout=str(GRACE / 2),
-            on_exit=lambda event, context: self._on_exit(executable, event),
+            on_exit=lambda event, context: on_exit(executable, event),
         )
 
     def _on_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
         self._running -= 1
         if executable.leads:
             self._leader = event.returncode
-        if executable.needed and not self._first_failure:
-            self._first_failure = event.returncode
-        if not self._running and (status := run_status(self._leader, self._first_failure)):
-            raise SystemExit(status)
-        return [Shutdown(reason=f"{executable.name} ended")] if executable.needed else []
+        if executable.needed:
+            self._first_failure = self._first_failure or event.returncode
+            self._statuses.append(event.returncode)
+        actions = [Shutdown(reason=f"{executable.name} ended")] if executable.needed else []
+        if not self._running:
+            self._watching.close()
+            if status := run_status(self._leader, self._first_failure, self._statuses):
+                _exit_with(status)
+            for driver in self._driver:
+                stop = SignalProcess(
+                    signal_number=signal.SIGTERM, process_matcher=matches_action(driver)
+                )
+                actions.append(EmitEvent(event=stop))
+        return actions
+
+    def _on_driver_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
+        self._driver, self._first_failure = [], self._first_failure or event.returncode
+        return [Shutdown(reason="the driver ended")]

@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from dt_rl_env.tasks import robot_kind
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
 SIMULATORS = {"arm": "ur5_sim", "base": "base_sim"}
+STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brought to rest
 
 
 class Executable(NamedTuple):
@@ -29,6 +31,7 @@ class Executable(NamedTuple):
     leads: bool = False  # its end is the run's end
     needed: bool = True  # its failure is the run's failure
     apart: bool = False  # from the terminal, and from any signal to the run's process group
+    moves: bool = False  # it commands a robot
 
     @property
     def command(self) -> list[str]:
@@ -72,7 +75,9 @@ def with_env(
         return place + [part for word in _overrides(values) for part in ("-p", word)]
 
     of_env = arguments(settings.read_by("env"))
-    executables = [Executable("env", "dt_rl_env.node", of_env, leads=not leader)]
+    executables = [
+        Executable("env", "dt_rl_env.node", of_env, leads=not leader, moves=on_a_driver(settings))
+    ]
     if leader:
         executables.append(Executable(leader, LEADERS[leader], arguments(values or {}), leads=True))
     if on_a_driver(settings):
@@ -88,6 +93,16 @@ def with_env(
     return executables
 
 
+def backstop_for(executables: list[Executable]) -> AbstractContextManager[None]:
+    """For whoever starts a plan: in the block, it stops a robot that has lost its env and guard."""
+    for each in executables:
+        if each.moves:
+            from dt_rl_env.ros.backstop import backstop
+
+            return backstop(each.arguments)
+    return nullcontext()
+
+
 def refuse_driver(settings: Settings) -> None:
     """For whoever starts a plan without launch."""
     if settings.robot == "driver":
@@ -95,6 +110,14 @@ def refuse_driver(settings: Settings) -> None:
             "robot driver needs `ros2 launch`, which starts the driver; "
             "or start the driver yourself, and use robot:=external"
         )
+
+
+def driver_executable(settings: Settings, more: dict[str, str]) -> Executable:
+    """`more` are launch arguments that are not ours, and may be the driver's."""
+    robot = load_robot(settings)
+    stopping_time = robot.max_speed / robot.stop_acceleration + STOP_MARGIN
+    words = _overrides(more | driver_arguments(settings))
+    return Executable("driver", "dt_rl.driver", [f"{stopping_time:.2f}", *words], apart=True)
 
 
 def driver_arguments(settings: Settings) -> dict[str, str]:
@@ -107,6 +130,7 @@ def driver_arguments(settings: Settings) -> dict[str, str]:
     return {name: as_text(getattr(settings, name)) for name in passed_on} | {
         "initial_joint_controller": robot.controller,
         "launch_rviz": "false",
+        "verify_robot_model": "true",
     }
 
 

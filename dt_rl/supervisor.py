@@ -3,9 +3,10 @@
 import signal
 import subprocess
 import time
+from contextlib import ExitStack
 from typing import IO
 
-from dt_rl.plan import Executable
+from dt_rl.plan import Executable, backstop_for
 from dt_rl_core.process import STOP_SIGNALS, Stop, say
 
 GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is killed
@@ -27,7 +28,9 @@ def supervise(executables: list[Executable], stop: Stop, output: IO | None = Non
     ]
     needed = [child for each, child in children if each.needed]
     leader = next(child for each, child in children if each.leads)
+    watching = ExitStack()
     try:
+        watching.enter_context(backstop_for(executables))
         while not stop.requested and all(child.poll() is None for child in needed):
             time.sleep(0.05)
         first_failure = next((child.returncode for child in needed if child.poll()), 0)
@@ -39,15 +42,20 @@ def supervise(executables: list[Executable], stop: Stop, output: IO | None = Non
         for _, child in children:
             child.kill()
             child.wait()
+        watching.close()
     for each, child in children:
         if each.needed and child.returncode < 0:
             cause = signal.Signals(-child.returncode).name
             say(f"error: the {each.name} process was killed by {cause}")
-    return run_status(leader.returncode, first_failure)
+    return run_status(leader.returncode, first_failure, [child.returncode for child in needed])
 
 
-def run_status(leader: int, first_failure: int) -> int:
-    """A leader that was stopped because another process failed does not hide that failure."""
+def run_status(leader: int, first_failure: int, statuses: list[int]) -> int:
+    """A leader that was stopped because another process failed does not hide that failure.
+
+    A node that refuses its input tells its peer first, and so may be the second to exit.
+    """
+    first_failure = 2 if 2 in statuses else first_failure
     status = first_failure if leader in (1, 130) and first_failure not in (0, 130) else leader
     return status if status in (0, 2, 130) else 1
 

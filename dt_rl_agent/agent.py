@@ -10,9 +10,17 @@ from dt_rl_agent.experience import Choice, Episode, Position, Transition
 from dt_rl_agent.horizon import draw_horizon
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.rules import in_force
-from dt_rl_core.errors import RunError
 from dt_rl_core.process import Stop
-from dt_rl_core.records import NO_ACTION, Action, Ending, Observation, Outcome, Spec, Status
+from dt_rl_core.records import (
+    NO_ACTION,
+    Action,
+    Ending,
+    Observation,
+    Outcome,
+    Spec,
+    Status,
+    require_finite,
+)
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timebase import steps_in, to_ns
@@ -72,8 +80,8 @@ class Agent:
             self._doubtful.clear()
             self._end_episode(seen)
             return None
-        _require_finite(seen, "observation", sum(seen.values.tolist()), seen.values)
-        _require_finite(seen, "reward", seen.reward, seen.reward)
+        require_finite(seen, "observation", seen.values)
+        require_finite(seen, "reward", seen.reward)
         # A run that was stopped mid-episode sends the same actions again, which brings the
         # simulator back to where it was. The learner has those cycles already.
         replaying = seen.step < len(self.choices)
@@ -93,7 +101,7 @@ class Agent:
             return None
         time = (self.position.env_steps + self._env_steps) * self._env_period
         choice = self._learning.actor.sample(seen.values, self._noise, time)
-        _require_finite(seen, "action", sum(choice.values.tolist()), choice.values)
+        require_finite(seen, "action", choice.values)
         if not replaying:
             self.choices.append(choice)
         values = self._learning.actor.to_send(self.choices[seen.step].values)
@@ -124,10 +132,3 @@ class Agent:
         self.choices = []
         episode_return = 0.0 if discarded else self._return
         self._learning.log(Episode(self.position, episode_return, seen.step, discarded))
-
-
-def _require_finite(seen: Observation, name: str, total: float, value: object) -> None:
-    if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
-        raise RunError(
-            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {value}"
-        )

@@ -26,7 +26,8 @@ def export(folder: Path) -> Path:
     )
     carried = {name: str(getattr(settings, name)) for name in CARRIED}
     bounds = {name: json.dumps(values) for name, values in checkpoint.spec.bounds().items()}
-    helper.set_model_props(model, {"format": str(FORMAT)} | carried | bounds)
+    robot = {"robot": json.dumps(checkpoint.spec.robot)}
+    helper.set_model_props(model, {"format": str(FORMAT)} | carried | bounds | robot)
     with replacing(folder / POLICY_FILE) as file:
         file.write(model.SerializeToString())
     return folder / POLICY_FILE

@@ -8,11 +8,12 @@ from dt_rl_core.files import user_path
 from dt_rl_core.process import say
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
+from dt_rl_core.settings.robot_file import require_same_meaning, robot_of_format_1
 
 POLICY_FILE = "policy.onnx"
-FORMAT = 1
+FORMAT = 2
 INPUT, OUTPUT = "observation", "action"
-# The run's settings that the file's metadata holds, beside the bounds.
+# The run's settings that the file's metadata holds, beside the bounds and the robot.
 CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm")
 MAX_BYTES = 256 * 2**20
 
@@ -41,12 +42,19 @@ class ExportedPolicy:
                 raise InputError(f"{path} has the newer format {metadata['format']}; upgrade dt_rl")
             self.settings = {name: metadata[name] for name in CARRIED}
             bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
-            self._spec = Spec.from_bounds(bounds, self.settings)
+            old = int(metadata["format"]) == 1
+            robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
+            self._spec = Spec.from_bounds(bounds, self.settings, robot)
             self.act(self._spec.observation_low.clip(0, 0))  # the first call is the slow one
         except InputError:
             raise
         except Exception:  # onnxruntime's errors have no common base
             raise InputError(f"{path} is damaged, or was not written by `dt-rl export`") from None
+
+    @property
+    def robot(self) -> dict:
+        """The values of the robot file that it was trained with; empty if that is unknown."""
+        return self._spec.robot
 
     def act(self, observation: Floats) -> Floats:
         return self._session.run(None, {INPUT: observation[None]})[0][0]
@@ -71,6 +79,7 @@ class ExportedPolicy:
         self.refuse_other_settings(spec.settings)
         if misfit := spec.misfit(self._spec):
             raise InputError(f"{self.path} does not fit the env node's task: {misfit}")
+        require_same_meaning(self._spec.robot, spec.robot, self.path)
         for name in ("task_args", "ur_type"):
             if (theirs := spec.settings.get(name, "")) != self.settings[name]:
                 say(f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}")

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,9 +14,12 @@ from shlex import quote
 from typing import Any
 
 from dt_rl_agent.experience import Choice, Episode, Transition
+from dt_rl_agent.learner_watch import FROZEN_AFTER, Pace, Pulse
+from dt_rl_agent.run.real_time import read_record, write_record
 from dt_rl_agent.run.summary import write_summary
 from dt_rl_agent.shared_weights import SharedWeights
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.process import say, say_aside
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timing import Timing
@@ -23,6 +27,7 @@ from dt_rl_core.timing import Timing
 BACKLOG = 50_000  # cycles that may wait for the learner: 100 s at δt 2 ms
 LOOK_EVERY = 0.1  # seconds
 NICENESS = 10
+FROZEN = f"the learner process is frozen: it has not run for {FROZEN_AFTER:g} s"
 
 
 class LearnerProcess:
@@ -36,10 +41,13 @@ class LearnerProcess:
         self._process = context.Process(target=_serve, args=(theirs, self._pipe, self._shared))
         self._process.start()
         theirs.close()
+        assert self._process.pid
+        self._pid, self._pulse = self._process.pid, Pulse(self._process.pid)
         self._outbox: queue.Queue[Any] = queue.Queue(BACKLOG)
         self._next_look = self._started = time.monotonic()
         self.folder: Path | None = None
         self._timing: Timing | None = None
+        self._pace = Pace(1, 0)  # until the learner has said its own
 
     @contextmanager
     def training(
@@ -50,12 +58,11 @@ class LearnerProcess:
         idle: Callable[[], None],
     ) -> Iterator["LearnerProcess"]:
         """As `trainer.training`. `idle` is called while the learner loads."""
-        self._latest_timing = latest_timing
+        self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
         self._hand_over((settings, spec))
-        while not self._pipe.poll():
-            idle()
-        self.actor, self.position, self.folder = self._answer()
+        self.actor, self.position, self.folder, cycles_per_update = self._answer(idle)
+        self._pace = Pace(cycles_per_update, self.actor.version)
         self._shared.attach(self.actor)
         try:
             yield self
@@ -65,9 +72,11 @@ class LearnerProcess:
             raise
 
     def store(self, transition: Transition) -> None:
+        self._pace.cycles += 1
         self._hand_over(transition)
 
     def log(self, episode: Episode) -> None:
+        self._hand_over_timing()  # first, so that the verdict covers every logged episode
         self._hand_over(episode)
 
     def learn(self) -> None:
@@ -77,20 +86,38 @@ class LearnerProcess:
             self._hand_over_timing()
             if self._pipe.poll():
                 self._answer()  # only bad news comes unasked
+            if self._pulse.is_frozen():
+                raise RunError(FROZEN)
+            if warning := self._pace.look(self.actor.version, int(self._shared.rests[0])):
+                say_aside(warning)
 
     def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
         """Waits for the learner to take in all that is queued, and to save."""
-        while self._outbox.qsize() > BACKLOG - 2 and self._process.is_alive():
-            time.sleep(LOOK_EVERY)
+        self._wait(lambda: self._outbox.qsize() <= BACKLOG - 2)
         self._hand_over_timing()
         self._hand_over(ending)
         self._answer()
+        if warning := self._pace.last_word():
+            say(warning)
 
     def close(self) -> None:
         if not self.folder:
             self._process.kill()  # it has opened nothing, and may take seconds to finish loading
         self._pipe.close()
+        self._wait(lambda: False)
         self._process.join()
+
+    def _wait(self, until: Callable[[], object], idle: Callable[[], None] | None = None) -> None:
+        """Or until it has ended. One that was only suspended is woken; a frozen one is killed."""
+        while not until() and self._process.is_alive():
+            self._pulse.expect()
+            if self._pulse.is_suspended():
+                say("note: the learner process was frozen by a signal; waking it")
+                os.kill(self._pid, signal.SIGCONT)
+            elif self._pulse.is_frozen():
+                say(f"error: {FROZEN}")
+                self._process.kill()
+            idle() if idle else self._process.join(LOOK_EVERY / 5)
 
     def _hand_over_timing(self) -> None:
         if (timing := self._latest_timing()) is not self._timing:
@@ -100,6 +127,7 @@ class LearnerProcess:
     def _hand_over(self, message: object) -> None:
         try:
             self._outbox.put_nowait(message)
+            self._pulse.expect()
         except queue.Full:
             raise RunError(
                 f"the learner fell {BACKLOG:,} cycles behind; it hangs, or needs a larger dt"
@@ -110,22 +138,30 @@ class LearnerProcess:
             while True:
                 self._pipe.send(self._outbox.get())
 
-    def _answer(self) -> Any:
+    def _answer(self, idle: Callable[[], None] | None = None) -> Any:
+        self._wait(self._pipe.poll, idle)
         try:
             answer = self._pipe.recv()
         except (EOFError, OSError):
             self._process.join()
             reason = f"the learner process died (exit code {self._process.exitcode})"
             if self.folder and self._process.exitcode and self._process.exitcode < 0:
-                ending = Ending(Outcome.FAILED, reason)
-                wall_time = time.monotonic() - self._started
-                write_summary(self.folder, ending, updates=self.actor.version, wall_time=wall_time)
+                self._sum_up(self.folder, Ending(Outcome.FAILED, reason))
                 folder = quote(str(self.folder))
                 reason += f"; continue from its last checkpoint with resume:={folder}"
             raise RunError(reason) from None
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def _sum_up(self, folder: Path, ending: Ending) -> None:
+        """In place of a learner that was killed."""
+        figures = {"updates": self.actor.version, "wall_time": time.monotonic() - self._started}
+        if record := read_record(folder):
+            record.present = self._latest_timing() or record.present
+            write_record(folder, record)
+            figures |= record.figures(self._dt)
+        write_summary(folder, ending, **figures)
 
 
 def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> None:
@@ -138,13 +174,16 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
             with training(*pipe.recv()) as trainer:
                 shared.attach(trainer.actor)
                 with suppress(ConnectionError):
-                    pipe.send((trainer.actor, trainer.position, trainer.folder))
+                    pace = trainer.learner.cycles_per_update
+                    pipe.send((trainer.actor, trainer.position, trainer.folder, pace))
                 os.nice(NICENESS)
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
                 updated = False
                 while not (ending := _take_in(pipe, trainer, wait=not updated)):
                     if updated := trainer.learn():
                         shared.publish(trainer.actor)
+                    else:
+                        shared.rests += 1
                 trainer.finish(ending, [])
             pipe.send(None)
         except (InputError, RunError) as error:

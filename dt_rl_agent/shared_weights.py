@@ -15,6 +15,7 @@ class SharedWeights:
     def __init__(self) -> None:
         self._file = os.memfd_create("dt_rl_weights")
         self._lock = multiprocessing.get_context("fork").Lock()
+        self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # times that the learner was idle
 
     def attach(self, actor: Actor) -> None:
         size = 8 + actor.weights.nbytes

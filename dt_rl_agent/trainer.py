@@ -17,7 +17,7 @@ from dt_rl_agent.run.episodes import EpisodeLog, logged_position, read_rows, rew
 from dt_rl_agent.run.events import EventLog
 from dt_rl_agent.run.folder import owned_folder
 from dt_rl_agent.run.plots import plot_returns, plot_timing
-from dt_rl_agent.run.real_time import RealTimeRecord
+from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record, write_record
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
@@ -25,6 +25,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.records import Ending, Outcome, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.settings.robot_file import ROBOT_FILE, as_robot_file, require_same_meaning
 from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
 from dt_rl_core.timing import Timing
 
@@ -59,8 +60,13 @@ class Trainer:
             closing(EpisodeLog(folder, self._spec.settings["env_period"]))
         )
         self._checkpoint(self.unfinished)
+        if self._spec.robot:
+            with replacing(folder / ROBOT_FILE) as file:
+                file.write(as_robot_file(self._spec.robot).encode())
         with replacing(folder / PARAMS_FILE) as file:
             file.write(as_params_file(self._stored).encode())
+        if self._live:
+            write_record(folder, self._real_time)
         self._events = files.enter_context(closing(EventLog(folder, self.position.env_steps)))
         update = "fast (compiled)" if self.learner.fast else f"torch, on {self.learner.device}"
         note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
@@ -73,12 +79,16 @@ class Trainer:
         refuse_changes(self._stored, checkpoint.settings, self.folder)
         if misfit := self._spec.misfit(checkpoint.spec):
             raise InputError(f"the task has changed since {self.folder} was trained: {misfit}")
+        require_same_meaning(checkpoint.spec.robot, self._spec.robot, self.folder)
+        if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
+            self._stored["robot_file"] = checkpoint.settings["robot_file"]  # where that came from
         self.learner.load_state_dict(checkpoint.learner)
         self.position, self.unfinished = checkpoint.position, checkpoint.unfinished
         self._started -= checkpoint.wall_time
-        self._real_time = checkpoint.real_time
         if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
             self.position = logged_position(self.folder, self.position)
+        later_cycles = self.position.agent_steps - checkpoint.position.agent_steps
+        self._real_time = resumed_record(self.folder, checkpoint.real_time, later_cycles)
         if self._live:
             self.unfinished = []
 
@@ -95,6 +105,8 @@ class Trainer:
 
     def log(self, episode: Episode) -> None:
         self.position, self._ended = episode.position, episode
+        if self._live:
+            write_record(self.folder, self._real_time)
         if not episode.discarded:
             self._episodes.append(episode)
 
@@ -120,7 +132,7 @@ class Trainer:
 
     def report(self, ending: Ending) -> None:
         timing, dt = self._real_time.timing, self._settings.dt
-        in_real_time = self._real_time.figures(dt) if self._live or timing.cycles else {}
+        in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
         summary = write_summary(
             self.folder,
             ending,
@@ -130,7 +142,7 @@ class Trainer:
             wall_time=round(time.monotonic() - self._started, 3),
             **in_real_time,
         )
-        if in_real_time:
+        if timing.cycles:
             plot_timing(self.folder, timing, dt)
         plot_returns(self.folder, title(self._settings))
         self.display.close(summary)

@@ -1,11 +1,13 @@
 """What passes between an env and an agent, in every mode, in the dtypes of the messages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dt_rl_core.errors import RunError
 
 Floats = NDArray[np.float32]
 
@@ -23,6 +25,7 @@ class Spec:
     action_high: Floats
     settings: dict[str, Any]
     fault_delay: float = 0.0  # seconds for which a fault can go unnoticed
+    robot: dict[str, Any] = field(default_factory=dict)  # its robot file's values, if it has one
 
     @property
     def observation_size(self) -> int:
@@ -36,9 +39,11 @@ class Spec:
         return {name: getattr(self, name).tolist() for name in BOUNDS}
 
     @classmethod
-    def from_bounds(cls, bounds: dict[str, Any], settings: dict[str, Any]) -> "Spec":
+    def from_bounds(
+        cls, bounds: dict[str, Any], settings: dict[str, Any], robot: dict[str, Any]
+    ) -> "Spec":
         low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
-        return cls(low, high, action_low, action_high, settings)
+        return cls(low, high, action_low, action_high, settings, robot=robot)
 
     def misfit(self, other: "Spec") -> str:
         """Why a policy that was made for `other` cannot act here, or else empty."""
@@ -78,6 +83,14 @@ class Observation(NamedTuple):
     env_steps: int = 0
     action_step: int = NO_ACTION
     status: Status = Status.RUNNING
+
+
+def require_finite(seen: Observation, name: str, value: Floats | float) -> None:
+    total = sum(value.tolist()) if isinstance(value, np.ndarray) else value
+    if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
+        raise RunError(
+            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {value}"
+        )
 
 
 class Action(NamedTuple):

@@ -1,6 +1,6 @@
 """The proof that a run held its δt: counts and histograms, of a size that stays fixed."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from math import ceil, log10
 from typing import Any
 
@@ -10,6 +10,7 @@ BINS_PER_DECADE = 50
 EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
 MAX_LATE_FRACTION = 0.01
 COUNTS = ("cycles", "late_cycles", "skipped_cycles", "skipped_ticks", "dropped_actions")
+TIMES = ("latency", "period_error", "sensor_age")
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Timing:
     dropped_actions: int = 0
     latency: Histogram = field(default_factory=Histogram)
     period_error: Histogram = field(default_factory=Histogram)
+    sensor_age: Histogram = field(default_factory=Histogram)  # of a robot's state, when observed
+    unmeasured_cycles: int = 0  # of logged episodes, whose timing was lost
 
     def __add__(self, other: "Timing") -> "Timing":
         return Timing(*(value + getattr(other, name) for name, value in vars(self).items()))
@@ -54,24 +57,35 @@ class Timing:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Timing":
-        times = (Histogram(**data[name]) for name in ("latency", "period_error"))
-        return cls(*(data[name] for name in COUNTS), *times)
+        """Format 1 has no sensor_age and no unmeasured_cycles."""
+        times: dict[str, Any] = {name: Histogram(**data[name]) for name in TIMES if name in data}
+        return cls(**data | times)
 
     @property
     def late_fraction(self) -> float:
         return self.late_cycles / max(self.cycles, 1)
 
     def held(self, dt: float) -> bool:
-        """A run with no cycles has proved nothing."""
+        """No cycles prove nothing, and a cycle that was not measured may have been late."""
         steady = self.period_error.percentile(99) < dt / 2
-        return self.cycles > 0 and self.late_fraction < MAX_LATE_FRACTION and steady
+        fresh = self.sensor_age.percentile(99) < dt
+        unproved, lost = self.late_cycles + self.unmeasured_cycles, self.unmeasured_cycles
+        in_time = unproved / max(self.cycles + lost, 1) < MAX_LATE_FRACTION
+        return self.cycles > 0 and in_time and steady and fresh
 
     def likely_cause(self, dt: float) -> str:
         """Why δt was not held; empty if it was."""
         if self.held(dt):
             return ""
+        if replace(self, unmeasured_cycles=0).held(dt) or self.unmeasured_cycles > self.cycles == 0:
+            return f"the timing of {self.unmeasured_cycles:,} logged cycles was lost in a kill"
         if not self.cycles:
             return "no cycle has run"
+        if (age := self.sensor_age.percentile(99)) >= dt:
+            return (
+                f"the robot's sensor data were up to {1000 * age:.0f} ms old (p99), which is over "
+                "δt: its joint states or odometry come too seldom, or late"
+            )
         unanswered = self.late_cycles - self.skipped_cycles
         if self.late_fraction >= MAX_LATE_FRACTION and unanswered > 2 * self.skipped_cycles:
             return (
@@ -84,17 +98,25 @@ class Timing:
         )
 
     def verdict(self, dt: float) -> dict[str, Any]:
-        """As in summary.json and `/diagnostics`."""
-        figures: dict[str, Any] = {"held_dt": self.held(dt), "late_fraction": self.late_fraction}
-        for name, times in (("latency", self.latency), ("period_error", self.period_error)):
+        """As in summary.json and `/diagnostics`. With no cycle there is none: `held_dt` is None."""
+        held = self.held(dt) if self.cycles or self.unmeasured_cycles else None
+        figures: dict[str, Any] = {"held_dt": held, "late_fraction": self.late_fraction}
+        for name in TIMES if any(self.sensor_age.counts) else TIMES[:2]:
+            times = getattr(self, name)
             figures |= {f"{name}_p{percent}": times.percentile(percent) for percent in (50, 99)}
             figures[f"{name}_max"] = times.maximum
-        counts = {name: getattr(self, name) for name in COUNTS}
-        return figures | counts | {"likely_cause": self.likely_cause(dt)}
+        figures |= {name: getattr(self, name) for name in COUNTS}
+        if self.unmeasured_cycles:
+            figures["unmeasured_cycles"] = self.unmeasured_cycles
+        return figures | {"likely_cause": self.likely_cause(dt)}
 
 
 def verdict_in_words(verdict: dict[str, Any]) -> str:
+    if verdict["held_dt"] is None:
+        return "no cycle has run, so there is no verdict on δt"
     late = f"{verdict['late_fraction']:.2%} of {verdict['cycles']:,} cycles were late"
+    if "unmeasured_cycles" in verdict:
+        late += f", and {verdict['unmeasured_cycles']:,} more are unmeasured"
     lines = [f"δt was held: {late}"]
     if not verdict["held_dt"]:
         lines = [
@@ -102,7 +124,7 @@ def verdict_in_words(verdict: dict[str, Any]) -> str:
             f"likely cause: {verdict['likely_cause']}",
             "`dt-rl check` finds the smallest δt that this machine can hold",
         ]
-    for name in ("latency", "period_error"):
+    for name in (name for name in TIMES if f"{name}_max" in verdict):
         times = (f"{of} {1000 * verdict[f'{name}_{of}']:.2f}" for of in ("p50", "p99", "max"))
         lines.append(f"{name.replace('_', ' ')} (ms): {', '.join(times)}")
     return "\n".join(lines)

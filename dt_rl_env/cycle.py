@@ -4,6 +4,7 @@ An action is held over the cycle's env steps, rewards add up undiscounted, and a
 cuts the cycle short.
 """
 
+import time
 from functools import partial
 from math import isfinite
 
@@ -15,10 +16,10 @@ from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timebase import steps_per_cycle
 from dt_rl_env.delay import DelayLine
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robots.loading import read_robot
 from dt_rl_env.robots.pilot import Pilot
-from dt_rl_env.task_settings import for_task
-from dt_rl_env.tasks import TASKS, make_task, robot_kind
+from dt_rl_env.task_settings import for_task, uses_robot_file
+from dt_rl_env.tasks import TASKS, make_task
 from dt_rl_env.tasks.outside import OutsideTask
 
 
@@ -32,17 +33,36 @@ def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float
             return values, total, terminated, truncated, made
 
 
+class _Paced(gymnasium.Wrapper):
+    def __init__(self, task: gymnasium.Env, period: float) -> None:
+        super().__init__(task)
+        self._period, self._due = period, 0.0
+
+    def step(self, action: Floats) -> tuple:
+        now = time.monotonic()
+        time.sleep(max(0, self._due - now))
+        self._due = max(self._due, now) + self._period  # after a delay there is no burst
+        return self.env.step(action)
+
+
 class ActionCycle:
     """`start`, then `send` and `receive` in turn; or `advance` and `observe` on a timer."""
 
     def __init__(
-        self, task: gymnasium.Env, steps: int, settings: dict, fault_delay: float = 0.0
+        self,
+        task: gymnasium.Env,
+        steps: int,
+        settings: dict,
+        fault_delay: float = 0.0,
+        robot: dict | None = None,
     ) -> None:
         self.task, self.steps = task, steps
         self._hold = getattr(task, "hold", partial(hold, task))
         seen, taken = task.observation_space, task.action_space
         assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
-        self.spec = Spec(seen.low, seen.high, taken.low, taken.high, settings, fault_delay)
+        self.spec = Spec(
+            seen.low, seen.high, taken.low, taken.high, settings, fault_delay, robot or {}
+        )
         self.episode, self.step = -1, 0
         self.status = Status.TRUNCATED  # no episode is running
         self._delay: DelayLine | None = None
@@ -57,19 +77,25 @@ class ActionCycle:
         steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
         render_mode = "human" if settings.gui else render_mode
         more: dict[str, object] = {"pilot": pilot} if pilot else {}
-        if robot_kind(settings.task) == "arm":
-            more["robot"] = load_robot(settings)
+        robot = read_robot(settings) if uses_robot_file(settings) else None
+        if robot and robot.kind == "arm":
+            more["robot"] = robot
         task = (
             make_task(settings.task, settings.env_period, render_mode, **more)
             if settings.task in TASKS
             else OutsideTask(settings.task, settings.task_args, render_mode)
         )
-        return cls(task, steps, settings.read_by("env"), pilot.fault_delay if pilot else 0.0)
+        values = robot.model_dump(mode="json") if robot else None
+        return cls(task, steps, settings.read_by("env"), pilot.fault_delay if pilot else 0, values)
 
     @property
     def succeeded(self) -> bool | None:
         """Whether the episode has reached its goal; None in a task that has no goal to reach."""
         return getattr(self.task, "succeeded", None)
+
+    def keep_pace(self, period: float) -> None:
+        """From now on each env step waits until `period` seconds after the one before it."""
+        self._hold = partial(hold, _Paced(self.task, period))
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation:
         """The reset draws from the seed and the episode's index, or from the `seed_alone`."""

@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing
 
-from dt_rl_core.process import StopRequest, run_main
+from dt_rl_core.process import StopRequest, run_main, say
 
 
 def main() -> int:
@@ -25,9 +25,14 @@ def _run(stop: StopRequest) -> int:
     settings = for_task(settings)
     with running_node("env", ros_arguments, shared_memory=settings.mode == "lockstep") as spinner:
         declare_settings(spinner.node, settings, settings.read_by("env"))
-        robot = (
-            LiveRobot(spinner, load_robot(settings), settings.dt) if on_a_driver(settings) else None
-        )
+        robot = None
+        if on_a_driver(settings):
+            described = load_robot(settings)
+            say(
+                f"env: robot {settings.robot}: this run moves the {described.kind} behind "
+                f"{spinner.node.resolve_topic_name(described.command_topic)}"
+            )
+            robot = LiveRobot(spinner, described, settings.dt)
         with closing(ActionCycle.of(settings, pilot=robot.pilot if robot else None)) as cycle:
             return EnvServer(spinner, cycle, robot).serve(stop).exit_status
 

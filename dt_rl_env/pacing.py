@@ -22,12 +22,17 @@ class Machine(Protocol):
     def running(self) -> bool:
         """From the task's reset until `release`, or a fault."""
 
+    @property
+    def state_age(self) -> float:
+        """Seconds since its newest state was measured."""
+
     def prepare(self) -> None: ...
 
     def engage(self, action: Floats) -> None:
         """Follows an action from now on, without waiting for the next env step."""
 
-    def release(self) -> None: ...
+    def release(self) -> bool:
+        """Ends the episode, and says whether its last states can be trusted."""
 
 
 class Lockstep:
@@ -104,14 +109,16 @@ class Realtime:
                 cycle.status = Status.DISCARDED
             else:
                 cycle.advance(passed)  # it did not wait for us
-                if cycle.status:
-                    machine.release()
+                if cycle.status and not machine.release():
+                    cycle.status = Status.DISCARDED
             if tick >= self._due or cycle.status:
                 self._close_cycle()
 
     def _close_cycle(self) -> None:
         timing, steps = self.timing, self._cycle.steps
         timing.cycles += 1
+        if self._machine and self._cycle.status is not Status.DISCARDED:
+            timing.sensor_age.add(self._machine.state_age)
         if self._tick >= self._due:  # else the episode's end cut it short, and nothing was due
             skipped = (self._tick - self._due) // steps
             timing.cycles += skipped

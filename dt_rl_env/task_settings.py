@@ -7,8 +7,8 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot import ONLY_FOR_ARMS, ROBOT_FIELDS
+from dt_rl_core.settings.robot_file import find_robot_file
 from dt_rl_core.settings.validation import validate
-from dt_rl_core.shipped import find_file
 from dt_rl_core.timebase import steps_per_cycle, to_ns, to_seconds
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.tasks import TASKS, outside, robot_kind
@@ -54,7 +54,7 @@ def _for_own(settings: Settings) -> dict[str, Any]:
         if sensor and not getattr(robot, sensor):
             raise InputError(f"task {settings.task} needs the robot file's {sensor}; set it")
     if settings.robot_file:  # a stored run must find these very limits again, from anywhere
-        filled["robot_file"] = str(find_file(settings.robot_file, "robot", "robots").absolute())
+        filled["robot_file"] = str(find_robot_file(settings.robot_file).absolute())
     return filled
 
 

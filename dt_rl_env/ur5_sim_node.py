@@ -18,7 +18,7 @@ def _run(stop: StopRequest) -> int:
 
     with robot_node("ur5_sim", simulates="arm") as (spinner, robot, _):
         assert isinstance(robot, ArmFile)
-        SimulatedArmTopics(spinner.node, robot)
+        SimulatedArmTopics(spinner, robot)
         return simulate(spinner, stop)
 
 

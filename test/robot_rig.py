@@ -1,17 +1,28 @@
 """A real-time run on the simulated driver, and a probe that watches its commands."""
 
+import json
+import re
+import shutil
+import signal
+import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+from ament_index_python.packages import get_packages_with_prefixes
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
-from support import PATIENCE, call, train
+from dt_rl_agent.export import export
+from support import PATIENCE, ROOT, Process, call, train, wait_for
 
 MODULES = {"agent": "dt_rl_agent.node", "env": "dt_rl_env.node", "guard": "dt_rl_env.guard_node"}
 COMMANDS = "simulated_driver/forward_velocity_controller/commands"
+REAL_COMMANDS = "/forward_velocity_controller/commands"
+ROS2 = Path(shutil.which("ros2") or "ros2")
+MOCK = ("robot_ip:=127.0.0.1", "use_mock_hardware:=true")
 
 
 def pushing_run(folder, experiment="ur5_ppo"):
@@ -25,6 +36,37 @@ def pushing_run(folder, experiment="ur5_ppo"):
     weights[at : at + 4] = torch.tensor([*action, -9.0, -9.0])
     torch.save(checkpoint, Path(folder, "checkpoint.pt"))
     return ("dt_rl", "train", f"resume:={folder}", "mode:=realtime", "env_steps:=1e6")
+
+
+def pushing_policy(folder="pushing"):
+    """As `pushing_run`, deployed: it starts in half the time, with no torch."""
+    if not Path(folder).exists():
+        pushing_run(folder)
+    return ("dt_rl", "deploy", export(Path(folder)))
+
+
+def stand_in(namespace, **quirks):
+    return (Path(sys.executable), ROOT / "test/stand_in.py", namespace, json.dumps(quirks))
+
+
+def has_driver():
+    return ROS2.is_absolute() and "ur_robot_driver" in get_packages_with_prefixes()
+
+
+@contextmanager
+def real_driver(ur_type):
+    """ur_robot_driver's own launch file, on mock hardware, from when its controllers are loaded."""
+    own = ("initial_joint_controller:=forward_velocity_controller", "launch_rviz:=false")
+    file = ("ur_robot_driver", "ur_control.launch.py", f"ur_type:={ur_type}")
+    with Process(ROS2, "launch", *file, *MOCK, *own) as driver:
+        wait_for(
+            lambda: len(re.findall(r"spawner-\d+\]: process has finished", driver.output)) == 2
+        )
+        try:
+            yield driver
+        finally:
+            driver.signal_all(signal.SIGINT)
+            driver.popen.wait(PATIENCE)
 
 
 class Probe:
@@ -63,11 +105,14 @@ class Probe:
             self.trigger("rearm"), self.trigger("resume")
         return done
 
-    def get_moving(self, speed=0.99):
+    def until_operated(self, condition):
         deadline = time.monotonic() + PATIENCE
-        self.commands.clear()
-        while not self.operate(lambda: self.speed > speed):
+        while not self.operate(condition):
             assert time.monotonic() < deadline, self.health
+
+    def get_moving(self, speed=0.99):
+        self.commands.clear()
+        self.until_operated(lambda: self.speed > speed)
 
     def watch_stop(self, cause):
         """Seconds from `cause()` to the first slower command, and to the first zero."""

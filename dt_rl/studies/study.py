@@ -14,7 +14,8 @@ from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.consent import names_code
+from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
 
 VARIANT = "variant"
@@ -102,6 +103,9 @@ def _comma_hint(grid: dict[str, list[Any]], problem: str) -> str:
 
 
 def _is_simulated(values: dict[str, Any]) -> bool:
+    """A task of the user's own that runs in real time may drive a robot."""
+    if names_code(as_text(values.get("task"))) and same_value(values.get("mode"), "realtime"):
+        return False
     return as_text(values.get("robot", "simulated")).strip().lower() == "simulated"
 
 

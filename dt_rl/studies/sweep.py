@@ -11,12 +11,14 @@ from typing import Protocol
 from dt_rl.studies.local import LocalPool
 from dt_rl.studies.manifest import record
 from dt_rl.studies.progress import SweepProgress
-from dt_rl.studies.runs import FAILED, FINISHED, Run, failure_file, standing
+from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, Run, failure_file, standing
 from dt_rl.studies.study import Study, label, run_folder
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
 from dt_rl_core.process import Stop
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.consent import names_code
 from dt_rl_core.settings.sweep import SweepSettings
 from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import on_a_driver
@@ -96,9 +98,19 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
                 "runs on one robot or in one namespace go one at a time; use workers:=1"
             )
         return 1
+    if any(map(_may_move_a_robot, every)) and options.workers not in (None, 1):
+        raise InputError(
+            "a task of your own in real time may drive a robot, so its runs go one at a time; "
+            "use workers:=1, or for a simulator mode:=direct"
+        )
     if any(settings.mode == "realtime" for settings in every):
         return options.workers or 1  # side by side they would make each other late
     return options.workers or len(os.sched_getaffinity(0))
+
+
+def _may_move_a_robot(settings: Settings) -> bool:
+    own_and_live = names_code(settings.task) and settings.mode == "realtime"
+    return settings.robot != "simulated" or own_and_live
 
 
 def _pool(cluster: str, workers: int, watched: bool) -> Pool:
@@ -123,8 +135,10 @@ def _work_through(waiting: deque[Run], pool: Pool, progress: SweepProgress, stop
                 failure_file(run.folder).write_text(failure)
             finished = _announce(run, progress)
             progress.end(run, finished)
-            if not finished and run.settings.robot != "simulated" and waiting:
-                progress.print("the sweep ends here: after this, the arm must not start by itself")
+            if not finished and _may_move_a_robot(run.settings) and waiting:
+                progress.print(
+                    "the sweep ends here: after this, the robot must not start by itself"
+                )
                 waiting.clear()
         progress.show(running)
 
@@ -132,7 +146,7 @@ def _work_through(waiting: deque[Run], pool: Pool, progress: SweepProgress, stop
 def _announce(run: Run, progress: SweepProgress) -> bool:
     status, cause = standing(run.folder)
     summary = read_summary(run.folder)
-    if status == FAILED:
+    if status in (FAILED, DAMAGED):
         progress.print(f"FAILED {run.label}: {cause}", "red")
     elif status != FINISHED:
         progress.print(f"{run.label}: stopped before its end", "yellow")

@@ -6,10 +6,10 @@ from contextlib import nullcontext, suppress
 import numpy as np
 
 from dt_rl_agent.exported import ExportedPolicy
-from dt_rl_core.errors import InputError, RunError, require_extra
+from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import user_path
 from dt_rl_core.process import Stop, say
-from dt_rl_core.records import Action, Ending, Outcome, Status
+from dt_rl_core.records import Action, Ending, Outcome, Status, require_finite
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.graph import running_node
 from dt_rl_core.ros.parameters import declare_settings
@@ -62,9 +62,9 @@ def _play(
         while not isinstance(seen, Ending) and not seen.status:
             if stop.requested:
                 return Ending(Outcome.INTERRUPTED)
-            if not np.isfinite(seen.values).all():
-                raise RunError(f"the observation at step {seen.step} is not finite: {seen.values}")
-            client.send(Action(episode, seen.step, policy.act(seen.values)))
+            require_finite(seen, "observation", seen.values)
+            require_finite(seen, "action", action := policy.act(seen.values))
+            client.send(Action(episode, seen.step, action))
             total, seen = total + seen.reward, client.receive()
         if isinstance(seen, Ending):
             return seen

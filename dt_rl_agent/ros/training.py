@@ -16,6 +16,7 @@ from dt_rl_core.ros.graph import running_node
 from dt_rl_core.ros.parameters import declare_settings
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
+from dt_rl_core.settings.run import BOTH
 from dt_rl_core.settings.validation import known_name, validate
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
         ours, field = getattr(settings, known_name(name)), about(FIELDS[name])
         binding = name in settings.model_fields_set and not field.resumable
         same = same_value(ours, theirs) if name == "task" else ours == theirs
-        if not same and (binding or "agent" in field.readers):
+        if not same and (binding or field.readers == BOTH):
             raise InputError(
                 f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
                 "give both the same"

@@ -13,6 +13,7 @@ from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
 from dt_rl_core.records import Spec
+from dt_rl_core.settings.robot_file import robot_of_format_1
 
 CHECKPOINT_FILE = "checkpoint.pt"
 
@@ -35,6 +36,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     data = checkpoint._asdict() | {
         "format": FORMAT,
         "spec": checkpoint.spec.bounds(),
+        "robot": checkpoint.spec.robot,
         "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.position._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
@@ -63,7 +65,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         unfinished = [Choice(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]]
         fields = data | {"position": Position(**data["position"]), "unfinished": unfinished}
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
-        fields["spec"] = Spec.from_bounds(data["spec"], data["settings"])
+        robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
+        fields["spec"] = Spec.from_bounds(data["spec"], data["settings"], robot)
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:
         raise

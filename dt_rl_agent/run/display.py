@@ -56,7 +56,8 @@ class Display:
             self._command += f" task:={quote(settings.task)}"
         self._bar = progress_bar(self._terminal)
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
-        self.print(f"{title(settings)}, {settings.mode} → {folder}")
+        real = "" if settings.robot == "simulated" else f", robot {settings.robot}"
+        self.print(f"{title(settings)}, {settings.mode}{real} → {folder}")
         self.print(values_table(settings, ["dt", "base_dt", *formulas(settings)]))
         self.print(note)
         self._bar.start()
@@ -106,6 +107,9 @@ class Display:
 
     def _show_verdict(self, summary: dict[str, Any]) -> None:
         timing = summary["timing"]
+        if timing["held_dt"] is None:
+            self.print(verdict_in_words(timing))
+            return
         self.print(verdict_in_words(timing), "green" if timing["held_dt"] else "bold red")
         self.print(
             f"updates a cycle: {summary['update_ratio']:.3g}; "

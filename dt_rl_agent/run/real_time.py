@@ -1,9 +1,14 @@
-"""What a run keeps of its real-time stretches, across resumes."""
+"""What a run keeps of its real-time stretches, across resumes and kills."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from dt_rl_core.files import replacing
 from dt_rl_core.timing import Timing
+
+TIMING_FILE = "timing.json"  # the record as of the last logged episode; a checkpoint is older
 
 
 @dataclass
@@ -34,3 +39,26 @@ class RealTimeRecord:
     def from_data(cls, data: dict[str, Any]) -> "RealTimeRecord":
         counts = (data[name] for name in ("cycles", "updates", "age"))
         return cls(Timing.from_data(data["timing"]), Timing(), *counts)
+
+
+def write_record(folder: Path, record: RealTimeRecord) -> None:
+    with replacing(folder / TIMING_FILE) as file:
+        file.write(json.dumps(asdict(record), separators=(",", ":")).encode())
+
+
+def read_record(folder: Path) -> RealTimeRecord | None:
+    """None if it is missing, as in format 1, or damaged."""
+    try:
+        data = json.loads((folder / TIMING_FILE).read_bytes())
+        timings = {name: Timing.from_data(data[name]) for name in ("earlier", "present")}
+        return RealTimeRecord(**data | timings)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def resumed_record(folder: Path, saved: RealTimeRecord, later_cycles: int) -> RealTimeRecord:
+    """From the checkpoint's, and the cycles of the real-time episodes logged after that."""
+    logged = read_record(folder)
+    record = logged if logged and logged.timing.cycles > saved.timing.cycles else saved
+    lost = later_cycles if record is saved else 0
+    return replace(record, earlier=record.timing + Timing(unmeasured_cycles=lost), present=Timing())

@@ -8,6 +8,7 @@ from dt_rl_core.process import say
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SacSettings, Settings
 from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.robot_file import changed_meaning
 
 SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout follows from
 
@@ -36,4 +37,6 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     )
     if isinstance(settings, SacSettings) and settings.warmup_time:
         note += "; they act from the first step, so warmup_time does not apply"
+    if change := changed_meaning(source.spec.robot, spec.robot):
+        note += f"; there {change}"
     say(note)

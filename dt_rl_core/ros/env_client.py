@@ -5,6 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from dt_rl_core.errors import InputError, RunError
@@ -15,7 +16,7 @@ from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import Spinner
 from dt_rl_core.ros.peer import Peer
 from dt_rl_core.ros.recording import Recording
-from dt_rl_core.timing import Timing
+from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
 
 ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is still matching
@@ -39,7 +40,14 @@ class EnvClient:
         )
         self._reader: EagerReader | Spinner = EagerReader(spinner, observations)
         self._timing: Timing | None = None
-        node.create_subscription(msg.Timing, "timing", self._on_timing, messages.LATCHED)
+        self._sensor_age = Histogram()
+        self._verdicts = [
+            EagerReader(spinner, node.create_subscription(kind, topic, callback, messages.LATCHED))
+            for kind, topic, callback in (
+                (msg.SensorTiming, "sensor_timing", self._on_sensor_timing),
+                (msg.Timing, "timing", self._on_timing),
+            )
+        ]
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         # DDS announces endpoints in order, so once this client has had an answer, the env has
         # matched the topics too, and observation 0 cannot be lost.
@@ -93,6 +101,8 @@ class EnvClient:
 
     def timing(self) -> Timing | None:
         """The env node's latest word on whether δt is held. None outside real time."""
+        for reader in self._verdicts if self._spinner.node.context.ok() else ():
+            reader.take_all()
         if self.env.final_timing:
             self._on_timing(self.env.final_timing)
         return self._timing
@@ -133,7 +143,11 @@ class EnvClient:
 
     def _on_timing(self, message: msg.Timing) -> None:
         if message.run_id == self.env.id != "":
-            self._timing = messages.read_timing(message)
+            self._timing = replace(messages.read_timing(message), sensor_age=self._sensor_age)
+
+    def _on_sensor_timing(self, message: msg.SensorTiming) -> None:
+        if message.run_id == self.env.id != "":
+            self._sensor_age = messages.read_sensor_age(message)
 
     def _on_observation(self, message: msg.Observation) -> None:
         if message.run_id == self.env.id and message.episode == self._expected[0]:

@@ -8,6 +8,7 @@ import rclpy
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import say_aside
@@ -15,6 +16,19 @@ from dt_rl_core.ros.profile import dds_profile
 
 POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
+
+
+def polled(message: object) -> None:
+    """As a subscription's callback, keeps it from the executor: its owner takes the messages.
+
+    Only so can their times be had: EventsExecutor fails on a callback that asks for them.
+    """
+
+
+class _Node(Node):
+    @property
+    def subscriptions(self) -> Iterator[Subscription]:
+        return (each for each in super().subscriptions if each.callback is not polled)
 
 
 class Spinner:
@@ -48,6 +62,14 @@ class Spinner:
                 say_aside(f"{self.node.get_name()}: waiting for {what}")
                 next_notice += LATER_NOTICES
 
+    def add_node(self, name: str, namespace: str) -> Node:
+        """A further node in this process, which no remapping reaches."""
+        node = Node(
+            name, namespace=namespace, context=self.node.context, use_global_arguments=False
+        )
+        self._executor.add_node(node)
+        return node
+
     def close(self) -> None:
         self._executor.shutdown()
 
@@ -65,7 +87,7 @@ def running_node(
             )
         except RuntimeError as error:
             raise InputError(f"ROS refuses to start with these arguments: {error}") from None
-        node = Node(name, context=context)
+        node = _Node(name, context=context)
     spinner = Spinner(node)
     try:
         yield spinner

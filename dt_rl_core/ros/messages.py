@@ -21,6 +21,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 GOODBYES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Deep enough that a reader which was paused for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
+ROBOT = "robot_values"  # in Spec.settings, beside the settings
 FOR_PEOPLE = QoSProfile(depth=100)
 
 
@@ -51,19 +52,22 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
         observation_high=_packed(spec.observation_high),
         action_low=_packed(spec.action_low),
         action_high=_packed(spec.action_high),
-        settings=json.dumps(spec.settings),
+        settings=json.dumps(spec.settings | ({ROBOT: spec.robot} if spec.robot else {})),
     )
 
 
 def read_spec(message: msg.Spec) -> Spec:
     named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
+    settings = json.loads(message.settings or "{}")
+    robot = settings.pop(ROBOT, {})
     return Spec(
         _unpacked(message.observation_low),
         _unpacked(message.observation_high),
         _unpacked(message.action_low),
         _unpacked(message.action_high),
-        json.loads(message.settings or "{}") | named,
+        settings | named,
         message.fault_delay,
+        robot,
     )
 
 
@@ -148,6 +152,21 @@ def read_timing(message: msg.Timing) -> Timing:
         latency=Histogram(message.latency_counts.tolist(), message.latency_max),
         period_error=Histogram(message.period_error_counts.tolist(), message.period_error_max),
     )
+
+
+def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
+    ages = timing.sensor_age
+    message = msg.SensorTiming(
+        run_id=run_id,
+        age_p99=float(ages.percentile(99)),
+        age_max=float(ages.maximum),
+        age_counts=array("Q", ages.counts),
+    )
+    return stamped(message)
+
+
+def read_sensor_age(message: msg.SensorTiming) -> Histogram:
+    return Histogram(message.age_counts.tolist(), message.age_max)
 
 
 def end_message(sender: str, ending: Ending, timing: msg.Timing | None) -> msg.RunEnd:

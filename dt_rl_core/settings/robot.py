@@ -29,6 +29,7 @@ class RobotSettings(RunSettings):
         "simulated",
         "simulated: a PyBullet robot, on private topics. external: join a running driver. "
         "driver: `ros2 launch` starts ur_robot_driver too.",
+        ("env", *RECORDED),
     )
     ur_type: Annotated[str, AnyCase] = setting(
         "ur5", "The driver's ur_type, and the shipped robot file: ur5 or ur5e.", readers=("env",)

@@ -12,6 +12,7 @@ from dt_rl_core.settings.consent import require_consent
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge, read_sections
 from dt_rl_core.settings.robot import ONLY_FOR
+from dt_rl_core.settings.robot_file import own_robot_file
 from dt_rl_core.settings.validation import algorithm_of, validate
 
 PARAMS_FILE = "params.yaml"
@@ -57,6 +58,12 @@ def resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
                 f"not the file's {as_text(from_files[name])}"
             )
     return settings
+
+
+def with_own_robot(settings: Settings, folder: Path) -> Settings:
+    """With the run's copy of its robot file, in place of the one that it was made from."""
+    own = own_robot_file(folder, settings.robot_file, moves=settings.robot != "simulated")
+    return settings.model_copy(update={"robot_file": own})
 
 
 def read_stored(folder: Path) -> Settings:

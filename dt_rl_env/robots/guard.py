@@ -13,18 +13,19 @@ class Guard:
     def __init__(self, robot: RobotFile) -> None:
         self.latched = False
         self.heard = -inf  # when the env node last spoke
+        self.understands = True  # its last command had this robot's length
         self._robot = robot
-        self._command: Vector = robot.velocities(())
+        self.command: Vector = robot.velocities(())
         self._last_tick = self._moved = -inf
 
     @property
     def at_rest(self) -> bool:
-        return not any(self._command)
+        return not any(self.command)
 
     def on_heartbeat(self, command: Vector, now: float) -> None:
-        self.heard = now
-        if not self.latched and len(command) == len(self._command) and isfinite(sum(command)):
-            self._command = list(command)
+        self.heard, self.understands = now, len(command) in (0, len(self.command))
+        if not self.latched and len(command) == len(self.command) and isfinite(sum(command)):
+            self.command = list(command)
             self._moved = self._moved if self.at_rest else now
 
     def tick(self, now: float) -> Vector | None:
@@ -33,8 +34,8 @@ class Guard:
         self.latched |= now - self.heard > SILENCE and self.heard - self._moved < ZEROS_NEEDED
         if not self.latched:
             return None
-        self._command = brake(self._command, self._robot, braking_time(elapsed))
-        return self._command
+        self.command = brake(self.command, self._robot, braking_time(elapsed))
+        return self.command
 
     def rearm(self) -> bool:
         """Not before the stop is complete."""

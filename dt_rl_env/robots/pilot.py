@@ -7,10 +7,13 @@ from math import inf
 from typing import ClassVar
 
 from dt_rl_core.records import Floats
-from dt_rl_env.robots.motion import SILENCE, Filter, Vector, braking_time, gap
+from dt_rl_env.robots.motion import SILENCE, Filter, Vector, braking_time
+from dt_rl_env.robots.tracking import Tracking
 from dt_rl_env.robots.view import View
 
 AGENT_GRACE = 0.1  # seconds past δt
+STANDING = 0.5  # seconds without motion of its own, before a robot is taken over
+DOUBTFUL = 0.1  # of the repetition that is a fault; at an episode's end there is no time to be sure
 
 
 class Phase(Enum):
@@ -23,10 +26,7 @@ class Phase(Enum):
 class Pilot(ABC):
     """The `Machine` of the real-time pacing. A subclass is also what its task sees of the robot."""
 
-    # Commanded this far, for this many seconds, and not moved by this much, is frozen or blocked.
-    unanswered_travel: ClassVar[float]
-    unanswered_time: ClassVar[float]
-    moved: ClassVar[float]
+    suspects: ClassVar[str]  # what to check when it does not move as commanded
 
     def __init__(self, driver: View, safety: Filter, dt: float, clock: Callable[[], float]) -> None:
         self.phase = Phase.IDLE
@@ -34,14 +34,22 @@ class Pilot(ABC):
         self.waiting = ""  # why it has not started; clears by itself
         self.notice = ""  # why the last episode was dropped, where no operator is needed
         self._driver, self._robot, self._clock = driver, driver.robot, clock
-        self._safety, self.fault_delay = safety, driver.robot.fault_delay
+        self._safety, self._tracking = safety, Tracking(driver.axes, driver.tolerances)
+        self.fault_delay = 1.25 * driver.tolerances.repeat_time  # the slowest fault to show
         self._patience = dt + AGENT_GRACE
         self._guard_time, self._guard_objection = -inf, ""
-        self._started = self._wants_home = False
+        self.started = self._wants_home = False
         self._last_tick = self._last_motion = self._set_off = self._deadline = clock()
         self._wanted: Vector = self._safety.command
-        self._travel: list[float] = []
-        self._anchor(self._last_tick)
+        self._state_time = self._moved_unasked = -inf
+        self._stalled = (
+            f"the {self._robot.kind} is commanded but does not move: "
+            "its data are frozen, or it is halted"
+        )
+
+    @abstractmethod
+    def _out_of_bounds(self) -> str:
+        """Which limit it has gone past, or else empty."""
 
     @abstractmethod
     def _hesitation(self) -> str:
@@ -72,8 +80,17 @@ class Pilot(ABC):
         self._wanted = self._robot.velocities(action.tolist())
         self._deadline = self._clock() + self._patience
 
-    def release(self) -> None:
+    @property
+    def state_age(self) -> float:
+        return self._driver.state_age(self._clock())
+
+    def release(self) -> bool:
         self.phase, self._wants_home = Phase.IDLE, False
+        if doubtful := self._tracking.repeats(DOUBTFUL):
+            self.notice = (
+                "the robot's data seemed frozen as its episode ended, so that is discarded"
+            )
+        return not doubtful
 
     # What the operator and the guard do.
 
@@ -84,6 +101,7 @@ class Pilot(ABC):
         """Empty, or why not."""
         if not (blocker := self._blocker(self._clock())):
             self.fault = ""
+            self._tracking.restart()
         return blocker
 
     def on_guard(self, objection: str) -> None:
@@ -97,10 +115,12 @@ class Pilot(ABC):
         """The command to send. None until the robot is ours: even a zero could fight its owner."""
         now = self._clock()
         elapsed, self._last_tick = now - self._last_tick, now
+        share = (self._driver.speed_scaling or 100) / 100
+        self._tracking.on_command(self._safety.command, share, now)
         if elapsed > SILENCE and not self.at_rest:
             self.halt(f"the env node stalled for {elapsed:.2f} s")
             return self._safety.stop(braking_time(elapsed))
-        self._supervise(now, elapsed)
+        self._supervise(now)
         if self.phase is Phase.HOMING:
             self._wanted = self._homeward(now)
         if self.phase in (Phase.HOMING, Phase.RUNNING):
@@ -111,13 +131,18 @@ class Pilot(ABC):
             self._safety.stop(elapsed)
         if not self.at_rest:
             self._last_motion = now
-        return self._safety.command if self._started else None
+        return self._safety.command if self.started else None
 
-    def _supervise(self, now: float, elapsed: float) -> None:
-        blocker = self._blocker(now)
-        self.waiting = "" if self._started else blocker
-        if self._started and (blocker := blocker or self._unanswered(now, elapsed)):
-            self.halt(blocker)
+    def _supervise(self, now: float) -> None:
+        blocker, misbehaviour = self._blocker(now), self._misbehaviour(now)
+        if not self.started:
+            if now - self._moved_unasked < STANDING:
+                blocker = blocker or f"the {self._robot.kind} is moving by itself; stop it"
+            self.waiting = blocker or self._driver.pending
+        elif blocker and self.fault == self._stalled:
+            self.fault = blocker  # the cause comes later than its effect
+        if self.started and (blocker or misbehaviour):
+            self.halt(blocker or misbehaviour)
         elif self.running and now > self._deadline:
             self.phase, self.notice = (
                 Phase.IDLE,
@@ -127,38 +152,31 @@ class Pilot(ABC):
             self._start_reset(now)
 
     def _start_reset(self, now: float) -> None:
-        if not self.at_rest:
+        if not self.at_rest or self._driver.pending or self._driver.mismatch():
             return
         if hesitation := self._hesitation():
             self.halt(hesitation)
         else:
-            self._started, self.phase, self._set_off = True, Phase.HOMING, now
+            self.started, self.waiting, self.phase, self._set_off = True, "", Phase.HOMING, now
 
     def _blocker(self, now: float) -> str:
         if now - self._guard_time > SILENCE:
             return "guard_node is not there; start it in this namespace, on the driver's host"
         return next(iter(self._driver.problems(now)), self._guard_objection)
 
-    def _unanswered(self, now: float, elapsed: float) -> str:
-        """A driver that has lost its robot repeats the last values, with fresh stamps."""
-        if gap(self._driver.position, self._anchor_position) > self.moved or self.at_rest:
-            self._anchor(now)
+    def _misbehaviour(self, now: float) -> str:
+        """What a new state shows. A driver that has lost its robot repeats the last values."""
+        driver, tracking = self._driver, self._tracking
+        if driver.state_time == self._state_time:
             return ""
-        share = elapsed * (self._driver.speed_scaling or 100) / 100
-        self._travel = [
-            so_far + speed * share
-            for so_far, speed in zip(self._travel, self._safety.command, strict=True)
-        ]
-        if (
-            max(map(abs, self._travel)) > self.unanswered_travel
-            and now - self._anchor_time > self.unanswered_time
-        ):
-            return (
-                f"the {self._robot.kind} is commanded but does not move: "
-                "its data are frozen, or it is halted"
-            )
-        return ""
-
-    def _anchor(self, now: float) -> None:
-        self._anchor_position, self._anchor_time = self._driver.position, now
-        self._travel = self._robot.velocities(())
+        self._state_time = driver.state_time
+        tracking.on_state(driver.travel, self.at_rest)
+        if tracking.disobedience:
+            self._moved_unasked = now
+        if self.fault or not self.started:  # it may be jogged, or carried
+            return ""
+        if breach := self._out_of_bounds():
+            return breach
+        if tracking.disobedience:
+            return f"{tracking.disobedience}; check {self.suspects}"
+        return self._stalled if tracking.stalled or (self.running and tracking.repeats()) else ""

@@ -6,37 +6,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import say_aside
 from dt_rl_core.ros.eager import EagerReader
 from dt_rl_core.ros.graph import FIRST_NOTICE, Spinner
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.base.description import BaseFile
 from dt_rl_env.ros.arm_topics import ArmTopics
 from dt_rl_env.ros.base_topics import BaseTopics
-from dt_rl_env.ros.commands import COMMANDS, Commands
+from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands
 from dt_rl_env.ros.driver_topics import DriverTopics
+from dt_rl_env.ros.guard_post import LATCHED
 from dt_rl_msgs import msg
 
-SURVEY_EVERY = 0.5  # seconds
-ZEROS_FOR = 0.1  # seconds of zero commands before we leave
-CURES = {
-    "arm": "After a pause or a protective stop: remove the cause, unlock the robot and play its "
-    "program (headless: resend_robot_program).",
-    "base": "Remove the cause, and release any emergency stop.",
-}
+SURVEY_EVERY, FIRST_SURVEYS = 0.5, 0.1  # seconds: once the robot is ours, and until then
 
 
-def listen_to(spinner: Spinner, robot: ArmFile | BaseFile) -> DriverTopics:
-    return ArmTopics(spinner, robot) if isinstance(robot, ArmFile) else BaseTopics(spinner, robot)
+def listen_to(node: Node, robot: ArmFile | BaseFile) -> DriverTopics:
+    return ArmTopics(node, robot) if isinstance(robot, ArmFile) else BaseTopics(node, robot)
 
 
 class LiveRobot:
     def __init__(self, spinner: Spinner, robot: ArmFile | BaseFile, dt: float) -> None:
         self._spinner, self._robot, node = spinner, robot, spinner.node
-        self._driver = listen_to(spinner, robot)
+        self._driver = listen_to(node, robot)
         self.pilot = self._driver.pilot(dt)
         self._born, self._next_survey = time.monotonic(), 0.0
+        self._guard_latched = self._announced = False
         self._commands = Commands(node, robot)
         self._heartbeats = node.create_publisher(msg.Heartbeat, "heartbeat", COMMANDS)
         guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
@@ -58,17 +57,27 @@ class LiveRobot:
             self._spinner.spin_for(ZEROS_FOR, lambda: False)
             self._commands.flush()
 
+    def catch_up(self) -> None:
+        self._driver.catch_up()
+
+    def refuse_mismatch(self) -> None:
+        """No operator can mend the wrong robot or controller, so that ends the run."""
+        if mismatch := self._driver.view.mismatch():
+            raise InputError(mismatch)
+
     def trouble(self) -> str:
         """What an operator should know or do, or else empty."""
-        pilot, name = self.pilot, self._spinner.node.resolve_service_name
+        pilot, name, kind = self.pilot, self._spinner.node.resolve_service_name, self._robot.kind
         if pilot.fault:
-            kind = self._robot.kind
+            steps = [
+                f"Make sure that nobody and nothing is within the {kind}'s reach.",
+                *self._driver.view.recovery(),
+                *([f"dt-rl call {name('rearm')}"] if self._guard_latched else []),
+                f"dt-rl call {name('resume')}  (a std_srvs/srv/Trigger)",
+            ]
+            listed = "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1))
             return (
-                f"the {kind} is stopped: {pilot.fault}. What was learned is kept. To go on:\n"
-                f"  1. Make sure that nobody and nothing is within the {kind}'s reach.\n"
-                f"  2. {CURES[kind]}\n"
-                f"  3. If the guard is latched: dt-rl call {name('rearm')}\n"
-                f"  4. dt-rl call {name('resume')}  (both are std_srvs/srv/Trigger)"
+                f"the {kind} is stopped: {pilot.fault}. What was learned is kept. To go on:{listed}"
             )
         if pilot.waiting and time.monotonic() > self._born + FIRST_NOTICE:
             return f"waiting to move: {pilot.waiting}"
@@ -82,16 +91,21 @@ class LiveRobot:
         self._driver.catch_up()  # so that our own stall is not blamed on them
         self._guard.take_all()
         command = self.pilot.tick()
+        if self.pilot.started and not self._announced:
+            self._announced = True
+            for note in self._driver.view.unchecked():
+                say_aside(f"note: {note}")
         # The guard hears of a command first, so that it never misses one that it must undo.
         self._heartbeats.publish(msg.Heartbeat(velocities=array("d", command or ())))
         if command:
             self._commands.send(command)
         if time.monotonic() > self._next_survey:
-            self._next_survey = time.monotonic() + SURVEY_EVERY
-            self._driver.survey(ours=(self._spinner.node.get_name(), "guard"))
+            pause = SURVEY_EVERY if self.pilot.started else FIRST_SURVEYS
+            self._next_survey = time.monotonic() + pause
+            self._driver.survey()
 
     def _on_guard(self, message: msg.GuardState) -> None:
-        objection = message.objection
+        objection, self._guard_latched = message.objection, message.objection == LATCHED
         if message.command_topic != self._driver.command_topic:
             objection = (
                 f"the guard would stop {message.command_topic}, not {self._driver.command_topic}; "

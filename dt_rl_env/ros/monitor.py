@@ -1,8 +1,9 @@
-"""The env node's topics for people: `reward`, `episode`, `timing` and `/diagnostics`."""
+"""The env node's topics for people: rewards, returns, timing and `/diagnostics`."""
 
 import time
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.duration import Duration
 from rclpy.node import Node
 
 from dt_rl_core.process import say_aside
@@ -55,7 +56,7 @@ class Monitor:
         self._trouble = trouble
         figures |= {f"dropped_{cause}_actions": n for cause, n in self._dropped.items()}
         if self._timing:
-            self._timings.publish(self.timing_message())
+            self.show_timing()
             figures |= self._timing.verdict(self._settings["dt"])
             if self._timing.cycles and not figures["held_dt"]:
                 trouble = trouble or f"dt is not held: {figures['likely_cause']}"
@@ -68,13 +69,22 @@ class Monitor:
         )
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
 
-    def watch(self, timing: Timing) -> None:
-        self._timing = timing
-        self._timings = self._node.create_publisher(msg.Timing, "timing", messages.LATCHED)
+    def watch(self, timing: Timing, of_robot: bool) -> None:
+        self._timing, publisher = timing, self._node.create_publisher
+        self._timings = publisher(msg.Timing, "timing", messages.LATCHED)
+        self._ages = of_robot and publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
 
-    def timing_message(self) -> msg.Timing | None:
-        dt = self._settings["dt"]
-        return messages.timing_message(self._timing, dt, self._run_id) if self._timing else None
+    def show_timing(self, last: bool = False) -> msg.Timing | None:
+        """Publishes the verdict so far, and returns it. None outside real time."""
+        if not self._timing:
+            return None
+        if self._ages:
+            self._ages.publish(messages.sensor_timing_message(self._timing, self._run_id))
+            if last:
+                self._ages.wait_for_all_acked(Duration(seconds=0.2))
+        message = messages.timing_message(self._timing, self._settings["dt"], self._run_id)
+        self._timings.publish(message)
+        return message
 
     def count_dropped(self, cause: str) -> None:
         if not self._dropped[cause]:

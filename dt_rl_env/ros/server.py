@@ -42,7 +42,7 @@ class EnvServer:
             self._pace = Realtime(
                 cycle, self._publish, self._ticker.now, robot.pilot if robot else None
             )
-            self._monitor.watch(self._pace.timing)
+            self._monitor.watch(self._pace.timing, of_robot=bool(robot))
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         node.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
@@ -66,7 +66,7 @@ class EnvServer:
                 self._look_around()
             self._serving = False
         ending = self._agent.ending or Ending(Outcome.INTERRUPTED)
-        ending = self._agent.part(ending, self._monitor.timing_message())
+        ending = self._agent.part(ending, self._monitor.show_timing(last=True))
         if self._agent.died:
             say(f"error: {ending.reason}")
         elif ending.outcome is Outcome.FAILED:
@@ -81,6 +81,8 @@ class EnvServer:
                 "give this run its own with namespace:=NAME"
             )
         self._agent.watch()
+        if self._robot:
+            self._robot.refuse_mismatch()
         if self._monitor.health_due():
             state = "running" if self._agent.id else "waiting for an agent"
             if self._robot:
@@ -90,6 +92,8 @@ class EnvServer:
 
     def _on_tick(self) -> None:
         self._reader.take_all()
+        if self._robot:
+            self._robot.catch_up()
         if self._serving and isinstance(self._pace, Realtime):
             self._pace.tick()
 
@@ -125,5 +129,7 @@ class EnvServer:
             self._monitor.count_dropped(cause)
 
     def _publish(self, observation: Observation) -> None:
+        if observation.status:  # first, so that the verdict covers every episode that is logged
+            self._monitor.show_timing()
         self._observations.publish(messages.fill_observation(self._message, observation))
         self._monitor.show(observation)

@@ -1,46 +1,61 @@
 """Puts a `SimulatedDriver` on the driver's topics and services, under their private names."""
 
+import re
 from array import array
+from cmath import rect
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.node import Node
+from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
 
 from dt_rl_core.ros import messages
+from dt_rl_core.ros.graph import Spinner
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.arm.simulated_driver import SimulatedDriver
 from dt_rl_env.robots.description import PRIVATE_DRIVER
 from dt_rl_env.ros.arm_topics import CONTROLLERS
 from dt_rl_env.ros.commands import COMMANDS
+from dt_rl_env.ros.sensor import LATEST
 from dt_rl_env.ros.simulated_driver import SimulatedTopics
+
+REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
 
 
 class SimulatedArmTopics(SimulatedTopics):
     _driver: SimulatedDriver
 
-    def __init__(self, node: Node, robot: ArmFile) -> None:
-        driver, self._robot = SimulatedDriver(robot), robot
+    def __init__(self, spinner: Spinner, robot: ArmFile) -> None:
+        node, driver, self._robot = spinner.node, SimulatedDriver(robot), robot
         super().__init__(node, driver, robot.rate)
         self._program_said = False  # the driver is silent until the program first runs
-        self._states = node.create_publisher(JointState, robot.joint_states_topic, COMMANDS)
+        self._states = node.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
         self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
         self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
         self._health = self._publisher(DiagnosticArray, robot.diagnostics_topic)
-        node.create_subscription(
+        self._tcp = self._publisher(PoseStamped, robot.tcp_pose_topic)
+        controller = spinner.add_node(
+            robot.controller if re.fullmatch(r"[A-Za-z_]\w*", robot.controller, re.A) else "arm",
+            node.resolve_topic_name(PRIVATE_DRIVER),
+        )
+        controller.declare_parameter("joints", list(robot.joints))
+        controller.declare_parameter("interface_name", "velocity")
+        controller.create_subscription(
             Float64MultiArray,
-            robot.command_topic,
+            node.resolve_topic_name(robot.command_topic),
             lambda said: driver.on_command(said.data),
-            COMMANDS,
+            LATEST,
         )
         node.create_subscription(
             Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
         )
         self._offer("dashboard_client/pause", driver.pause)
+        self._offer("dashboard_client/stop", driver.stop)
         self._offer("dashboard_client/play", driver.play)
         self._offer("dashboard_client/unlock_protective_stop", driver.unlock_protective_stop)
         self._offer("inject/protective_stop", driver.inject_protective_stop)
-        node.create_timer(0.2, self._report_controllers, clock=self._steady)
+        node.create_timer(REPORT_EVERY, self._report_controllers, clock=self._steady)
+        node.create_timer(TCP_EVERY, self._report_tcp, clock=self._steady)
 
     def _on_slider(self, message: Float64) -> None:
         if 0 <= message.data <= 100:
@@ -56,6 +71,14 @@ class SimulatedArmTopics(SimulatedTopics):
             state = JointState(name=driver.names, position=angles, velocity=speeds)
             self._states.publish(messages.stamped(state))
             self._scaling(Float64(data=float(driver.speed_scaling)))
+
+    def _report_tcp(self) -> None:
+        if not (self._driver.silent or self._driver.frozen):
+            x, y, z = self._driver.arm.tip()
+            turned, message = complex(x, y) / rect(1, self._robot.base_yaw), PoseStamped()
+            place, message.header.frame_id = message.pose.position, "base"
+            place.x, place.y, place.z = turned.real, turned.imag, float(z)
+            self._tcp(messages.stamped(message))
 
     def _report_controllers(self) -> None:
         state = "active" if self._driver.controller_active else "inactive"

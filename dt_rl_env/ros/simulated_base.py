@@ -11,7 +11,9 @@ from sensor_msgs.msg import Imu, LaserScan
 from dt_rl_core.ros import messages
 from dt_rl_env.robots.base.description import BaseFile
 from dt_rl_env.robots.base.simulated_driver import SimulatedBase
-from dt_rl_env.ros.commands import COMMANDS, command_type
+from dt_rl_env.robots.base.view import product, quaternion
+from dt_rl_env.ros.commands import command_type
+from dt_rl_env.ros.sensor import LATEST
 from dt_rl_env.ros.simulated_driver import SimulatedTopics
 from dt_rl_env.tasks import make_task
 
@@ -27,10 +29,11 @@ class SimulatedBaseTopics(SimulatedTopics):
         scenario: Any = make_task(task, 1 / robot.rate)
         scenario.reset(seed=0)
         super().__init__(node, SimulatedBase(robot, scenario.base), robot.rate)
+        self._imu_mounting = quaternion(*robot.imu)
         self._odometry = self._publisher(Odometry, robot.odom_topic)
         self._imu = self._publisher(Imu, robot.imu_topic)
         self._scans = self._publisher(LaserScan, robot.scan_topic)
-        node.create_subscription(command_type(robot), robot.command_topic, self._on_twist, COMMANDS)
+        node.create_subscription(command_type(robot), robot.command_topic, self._on_twist, LATEST)
         node.create_timer(SCAN_EVERY, self._scan, clock=self._steady)
 
     def _on_twist(self, message: Any) -> None:
@@ -40,12 +43,18 @@ class SimulatedBaseTopics(SimulatedTopics):
     def _report(self) -> None:
         if self._driver.silent:
             return
-        turn = Quaternion(**dict(zip("xyzw", self._driver.orientation, strict=True)))
+        turn, of_imu = (
+            Quaternion(**dict(zip("xyzw", each, strict=True)))
+            for each in (
+                self._driver.orientation,
+                product(self._driver.orientation, self._imu_mounting),
+            )
+        )
         odometry = Odometry()
         pose, place = odometry.pose.pose, self._driver.place
         pose.position.x, pose.position.y, pose.orientation = place.real, place.imag, turn
         self._odometry(messages.stamped(odometry))
-        self._imu(messages.stamped(Imu(orientation=turn)))
+        self._imu(messages.stamped(Imu(orientation=of_imu)))
 
     def _scan(self) -> None:
         if not self._driver.silent:

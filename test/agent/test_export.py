@@ -72,5 +72,6 @@ def test_a_deployment_takes_the_files_settings_and_refuses_others():
 
 def test_a_deployment_never_drops_a_labs_own_limits():
     train("ur5_ppo", output="run", env_steps=1, robot_file=ROOT / "config/robots/ur5.yaml")
+    alone = export(Path("run")).rename("alone.onnx")
     with pytest.raises(InputError, match="give that, or another, as robot_file:="):
-        plan_deployment({"policy_file": export(Path("run"))}, "")
+        plan_deployment({"policy_file": alone}, "")

@@ -101,9 +101,28 @@ def test_a_users_launch_file_can_include_ours_under_a_namespace(start, namespace
     assert f"__ns:={namespace}" in process.child("dt_rl_env.node").cmdline()
 
 
+@pytest.mark.parametrize(("word", "status"), [("env_steps:=1", 0), ("dt:=16", 2), ("seed:=1", 1)])
+def test_a_users_own_process_is_stopped_however_the_run_ends(start, namespace, word, status):
+    Path("mine.launch.py").write_text(
+        "from launch import LaunchDescription\n"
+        "from launch.actions import ExecuteProcess, IncludeLaunchDescription\n"
+        "def generate_launch_description():\n"
+        "    deaf = ['sh', '-c', 'trap \"\" INT; exec sleep 600']\n"
+        "    own = ExecuteProcess(cmd=deaf, sigterm_timeout='1')\n"
+        f"    return LaunchDescription([own, IncludeLaunchDescription({str(REACHER)!r})])\n"
+    )
+    process = start(
+        ROS2, "launch", "mine.launch.py", f"namespace:={namespace}", "output:=run", word
+    )
+    if status == 1:
+        wait_for(lambda: rows("run"))
+        process.child("dt_rl_env.node").kill()
+    assert process.ends() == status
+
+
 def test_a_missing_driver_is_named(ros2_launch):
     if "ur_robot_driver" in get_packages_with_prefixes():
-        pytest.skip("ur_robot_driver is installed, and a test must not start it")
+        pytest.skip("ur_robot_driver is installed")
     process = ros2_launch(ROOT / "launch/ur5_ppo.launch.py", "robot:=driver", "robot_ip:=127.0.0.1")
     assert process.ends() == 2
     assert "needs the package ur_robot_driver" in process.output

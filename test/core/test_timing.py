@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dt_rl_core.ros import messages
-from dt_rl_core.timing import Histogram, Timing
+from dt_rl_core.timing import Histogram, Timing, verdict_in_words
 
 
 def histogram(times):
@@ -38,7 +38,21 @@ def test_dt_is_held_under_1_percent_late_and_half_a_cycle_of_error(late, skipped
 
 
 def test_no_cycles_prove_nothing():
-    assert not Timing().held(0.008)
+    assert not Timing().held(0.008) and Timing().verdict(0.008)["held_dt"] is None
+
+
+@pytest.mark.parametrize(("age", "held"), [(0.038, True), (0.041, False)])
+def test_a_robots_state_must_be_younger_than_dt(age, held):
+    verdict = Timing(100, sensor_age=histogram([0.004] * 98 + [age] * 2)).verdict(0.04)
+    assert (verdict["held_dt"], verdict["sensor_age_p99"]) == (held, age)
+    assert ("sensor data" in verdict["likely_cause"]) is not held
+
+
+@pytest.mark.parametrize(("cycles", "held"), [(0, False), (100, False), (10_000, True)])
+def test_cycles_whose_timing_was_lost_are_named_and_may_have_been_late(cycles, held):
+    verdict = Timing(cycles, unmeasured_cycles=60).verdict(0.04)
+    assert verdict["held_dt"] is held and "60 more are unmeasured" in verdict_in_words(verdict)
+    assert ("lost in a kill" in verdict["likely_cause"]) is not held
 
 
 def test_timing_survives_a_message_a_checkpoint_and_a_sum():

@@ -85,18 +85,31 @@ def test_the_simulated_driver_has_the_real_ones_quirks():
     for command in ([0, 0, 0.2, 0, 0, 0], [np.nan] * 6, []):
         driver.on_command(command)
         assert elbow_speed() == 0.2
-    driver.pause()
-    assert (elbow_speed(), driver.speed_scaling, driver.program_running) == (0, 0, True)
-    driver.play()
-    assert elbow_speed() == 0.2
+    for halt in (driver.pause, driver.inject_protective_stop):
+        halt(), driver.on_command([0.0] * 6)
+        assert (elbow_speed(), driver.speed_scaling) == (0, 0)
+        assert driver.program_running and driver.controller_active
+        assert driver.play() == (halt == driver.pause)
+        assert driver.unlock_protective_stop() and driver.play()
+        speeds = [elbow_speed() for _ in range(20)]
+        assert (speeds[0], speeds[-1]) == (0.2, 0), "the old motion comes back for a moment"
+        driver.on_command([0, 0, 0.2, 0, 0, 0])
+        assert elbow_speed() == 0.2
     driver.frozen = True
     before = view.angles
     assert elbow_speed() == 0.2 and view.angles == before != driver.arm.angles
     driver.frozen = False
     driver.on_command([1.0] * 5), driver.on_command([1.0] * 6)
     assert (elbow_speed(), driver.controller_active) == (0, False)
-    driver.inject_protective_stop()
-    assert not driver.play() and driver.unlock_protective_stop() and driver.play()
+
+
+def test_stopping_the_program_first_keeps_the_old_motion_from_coming_back():
+    driver = SimulatedDriver(robot())
+    driver.on_command([0.5] * 6), driver.step(), driver.inject_protective_stop(), driver.step()
+    assert driver.stop() and not (driver.program_running or driver.controller_active)
+    assert driver.unlock_protective_stop() and driver.play()
+    driver.step()
+    assert driver.speeds == pytest.approx([0] * 6, abs=1e-3) and driver.speed_scaling == 100
 
 
 def test_only_an_external_robot_or_a_driver_gets_the_usual_topics():
@@ -122,6 +135,7 @@ def test_the_driver_is_given_what_it_needs():
         "use_mock_hardware": "true",
         "initial_joint_controller": "forward_velocity_controller",
         "launch_rviz": "false",
+        "verify_robot_model": "true",
     }
 
 
@@ -132,6 +146,8 @@ def test_the_driver_is_given_what_it_needs():
         ("ur5_ppo", {"command_topic": "/real"}, "no effect with robot simulated"),
         ("ur5_ppo", {"real_time_factor": 2}, "does not apply to task ur5_reacher"),
         ("ur5_ppo", {"ur_type": "ur10"}, "no shipped robot or file ur10"),
+        ("ur5_ppo", {"ur_type": "ur10e"}, "ur10e. A shipped file suits only its own model"),
+        ("ur5_ppo", {"robot_file": "ur10e"}, "ur10e. A shipped file suits only its own model"),
         ("ur5_ppo", {"tf_prefix": "a b"}, "may hold only letters"),
         ("ur5_sac", {"dt": 0.01}, "try 0.04"),
         ("reacher_ppo", {"robot": "external", "mode": "realtime"}, "not apply to task reacher"),
@@ -151,6 +167,8 @@ def test_a_setting_that_does_not_suit_the_robot_is_refused(experiment, given, me
             "arm.yaml: there is no setting max_sped; did you mean max_speed",
         ),
         ("rate: 125", "", "rate is missing"),
+        ("/speed_scaling_state_broadcaster/speed_scaling", "", "speed_scaling_topic has no value"),
+        ("controller: forward_velocity_controller", "controller:", "controller has no value"),
         ("max_speed: 1.0", "max_speed: 1,0", "has a comma"),
         ("-2.4, 1.5,", "-2,4, 1,5,", "-2,4 looks like a decimal comma"),
         ("-2.4, 1.5,", "-2.4,", "home has 5 entries, and needs 6"),

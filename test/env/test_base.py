@@ -7,70 +7,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_env.robots.base.pilot import BasePilot
-from dt_rl_env.robots.base.simulated_driver import SimulatedBase
 from dt_rl_env.robots.base.view import BaseView, Scan
-from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.tasks import make_task
+from dt_rl_env.robots.view import Listener
+from robot_models import PERIOD, ROBOT, Yard
 from support import ROOT
 
 BASE = (ROOT / "config/robots/base.yaml").read_text()
-ROBOT = load_robot(load_experiment("goal_ppo", {"mode": "realtime"}))
-PERIOD, LEVEL = 1 / ROBOT.rate, (0, 0, 0, 1)
-
-
-class Yard:
-    def __init__(self, task="obstacles", **changes):
-        self.robot, self.now, self.ticks = ROBOT.model_copy(update=changes), 0.0, 0
-        self.scenario = make_task(task, PERIOD)
-        self.scenario.reset(seed=0)
-        self.driver, self.view = SimulatedBase(self.robot, self.scenario.base), BaseView(self.robot)
-        self.view.listeners, self.broken, self.command = 1, set(), [0.0, 0.0]
-        self.pilot, self.guard = BasePilot(self.view, 0.1, lambda: self.now), Guard(self.robot)
-        self.goal = self.begin()
-
-    def begin(self):
-        self.pilot.prepare()
-        self.run(1.0)
-        assert self.pilot.ready, self.pilot.fault
-        return self.pilot.begin(np.random.default_rng(self.ticks))
-
-    def run(self, seconds, action=None):
-        driver, view = self.driver, self.view
-        for _ in range(round(seconds / PERIOD)):
-            self.now, self.ticks, before = self.now + PERIOD, self.ticks + 1, self.command
-            driver.step()
-            if "odom" not in self.broken:
-                view.on_odometry(driver.place.real, driver.place.imag, driver.orientation, self.now)
-            if "imu" not in self.broken:
-                view.on_imu(driver.orientation, self.now)
-            if "scan" not in self.broken and self.ticks % 5 == 0:
-                view.on_scan(driver.scan(), self.now)
-            if action is not None:
-                self.pilot.engage(np.array(action))
-            self.pilot.on_guard("")
-            if "env" not in self.broken and (command := self.pilot.tick()):
-                self.guard.on_heartbeat(command, self.now)
-                self.command = command
-            self.command = self.guard.tick(self.now) or self.command
-            driver.on_command(*self.command)
-            assert abs(self.command[0]) <= self.robot.max_speed
-            assert np.abs(np.subtract(self.command, before)).max() <= 2 * PERIOD + 1e-9
-            assert not self.scenario._crashed()
-            assert abs(driver.place) < self.robot.fence + 0.15
-
-    def face(self, place):
-        for _ in range(60):
-            error = np.angle((place - self.view.place) / np.exp(1j * self.view.yaw))
-            self.run(0.1, (0, 3 * error))
-
-    def nearest(self):
-        around = self.view.obstacles - self.view.place
-        return self.view.obstacles[np.abs(around).argmin()], np.abs(around).min()
+LEVEL = (0, 0, 0, 1)
 
 
 @pytest.mark.parametrize("speed", [0.5, 1.0])
@@ -150,9 +98,17 @@ def test_a_jump_of_the_odometry_waits_for_the_operator():
     assert abs(complex(*yard.begin())) <= 4
 
 
-def sensing(ranges, span=math.tau, orientation=LEVEL):
-    view = BaseView(ROBOT)
-    view.listeners = 1
+def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
+    yard = Yard("goal")
+    yard.run(0.5, (1, 0))
+    yard.driver.frozen, yard.driver.place = True, yard.driver.place + 1j
+    yard.run(PERIOD, (1, 0))
+    assert "sideways position moved with no command" in yard.pilot.fault
+
+
+def sensing(ranges, span=math.tau, orientation=LEVEL, **changes):
+    view = BaseView(ROBOT.model_copy(update=changes))
+    view.listeners = [Listener("/base")]
     view.on_odometry(0, 0, LEVEL, 0), view.on_imu(orientation, 0)
     view.on_scan(Scan(-span / 2, span / len(ranges), 0.1, 8.0, ranges), 0)
     return view
@@ -162,6 +118,7 @@ def test_readings_mean_what_rep_117_says():
     assert sensing([math.inf, 0, -math.inf, math.nan]).obstacles == pytest.approx([0.1])
     assert sensing([9.0, 2.0, 9.0, 9.0]).obstacles == pytest.approx([-2j])
     assert not sensing([math.inf] * 4).problems(0)
+    assert "cmd_vel are heard by /base" in sensing([math.inf] * 4).findings(0)[2]
     assert "nothing usable comes on simulated_driver/scan" in sensing([0, math.nan]).problems(0)[0]
     assert "imu" in sensing([1.0], orientation=(0, 0, 0, 0)).problems(0)[0]
     assert "tilts by 0.61" in sensing([1.0], orientation=(0.3, 0, 0, 0.954)).problems(0)[0]
@@ -169,6 +126,36 @@ def test_readings_mean_what_rep_117_says():
     unset = BaseView(ROBOT)
     unset.on_odometry(0, 0, LEVEL, 0), unset.on_scan(Scan(0, 0.1, 0, 0, [1.0]), 0)
     assert "nothing usable comes on simulated_driver/scan" in unset.problems(0)[0]
+
+
+@pytest.mark.parametrize("no_echo", [0.0, math.nan])
+def test_a_laser_that_has_no_inf_can_be_told_that_no_echo_is_free(no_echo):
+    ranges = [3.0] * 170 + [no_echo] * 20 + [3.0] * 170
+    assert not sensing(ranges).sees_ahead
+    view = sensing(ranges, no_echo_is_free=True)
+    assert view.sees_ahead and len(view.obstacles) == 340
+    assert not sensing([no_echo] * 360, no_echo_is_free=True).problems(0)
+    assert "dark or very near things" in view.findings(0)[1][0]
+
+
+@pytest.mark.parametrize("mounting", [(math.pi, 0, 0), (0, -math.pi / 2, math.pi), (0.2, 0.3, 2)])
+def test_an_imu_may_be_mounted_any_way(mounting):
+    base = Rotation.from_euler("xyz", (0.1, -0.2, 0.7))
+    read = (base * Rotation.from_euler("xyz", mounting)).as_quat()
+    view = sensing([1.0], orientation=read, imu=mounting)
+    assert (view.roll, view.pitch) == pytest.approx((0.1, -0.2))
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.2], ids=["stamped at its end", "stamped at its start"])
+def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
+    """The base drives and turns inside a round room, whose wall is 2 m from the origin."""
+    view, times = BaseView(ROBOT), np.linspace(0.8, 1.0, 90)
+    for now in np.arange(51) / 50:
+        view.on_odometry(0.5 * now, 0, (0, 0, math.sin(now / 2), math.cos(now / 2)), now)
+    along = 0.5 * times * np.cos(times + np.arange(90) * math.tau / 90)
+    ranges = np.sqrt(along**2 + 4 - (0.5 * times) ** 2) - along
+    view.on_scan(Scan(0, math.tau / 90, 0.1, 8, ranges, 0.2 / 89, 0.2), 1.0, delay)
+    assert np.abs(view.obstacles) == pytest.approx(np.full(90, 2), abs=1e-3)
 
 
 @pytest.mark.parametrize(("x", "degrees", "pole"), [(0, 70, 0.32), (0.3, 180, 0.3), (0.3, 358, 0)])
@@ -202,6 +189,8 @@ def test_the_base_does_not_drive_where_the_laser_is_blind(ranges, span):
         ("fence: 5.0", "fence: 3", {}, "goal_distances must rise"),
         ("radius: 0.36", "radius: 36", {}, "radius 36 must be"),
         ("[0.0, 0.0, 0.0]", "[0, 0, 180]", {}, "metres and radians"),
+        ("fence:", "imu: [180, 0, 0]\nfence:", {}, "imu looks like degrees"),
+        ("scan_topic: /scan", "scan_topic:", {}, "scan_topic has no value"),
         ("TwistStamped", "stamped", {}, "did you mean twiststamped"),
         ("scan_topic: /scan", "", {}, "scan_topic is missing"),
         ("/scan", '""', {"task": "obstacles"}, "needs the robot file's scan_topic"),

@@ -1,16 +1,20 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box
 
 from dt_rl.deploy import plan_deployment
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
 from dt_rl.studies.report import report
+from dt_rl.studies.request import load_study
+from dt_rl.studies.sweep import sweep
 from dt_rl_agent.export import export
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Action
@@ -148,3 +152,33 @@ def test_reading_a_run_imports_nothing_that_it_names(puck):
     with pytest.raises(InputError, match="it has 4 observations, not 9"):
         train("reacher_ppo", init_from="run")
     assert "puck" not in sys.modules
+
+
+def test_a_task_that_was_trained_in_real_time_is_paced_unless_the_user_says_direct(monkeypatch):
+    given = SLOPPY | {"task_args": "max_episode_steps: 4", "dt": 0.4}
+    train(None, output="run", env_steps=1, **given)
+    checkpoint = torch.load("run/checkpoint.pt")
+    checkpoint["settings"]["mode"] = "realtime"
+    torch.save(checkpoint, "run/checkpoint.pt")
+    clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr("dt_rl_env.cycle.time", clock)
+
+    def played(**more):
+        start, options = clock.now, EvaluationSettings(episodes=2, task=given["task"], **more)
+        return evaluate(Path("run"), options, NO_STOP)["returns"], clock.now - start
+
+    returns, seconds = played()
+    assert seconds == pytest.approx(7 * 0.2), "between its eight steps"
+    assert played(mode="direct") == (returns, 0)
+
+
+def test_a_study_keeps_such_a_task_in_real_time_and_one_run_at_a_time(puck):
+    Path("mine.yaml").write_text("/**:\n  ros__parameters: {task: 'puck:Puck', mode: realtime}")
+    Path("study.yaml").write_text("experiment: mine.yaml\nseeds: 2")
+    study, options = load_study("study.yaml", {"workers": "2"}, tuning=False)
+    assert study.conditions[0].settings.mode == "realtime"
+    with pytest.raises(InputError, match="one at a time; use workers:=1, or for a simulator"):
+        sweep(study, Path("out"), options, NO_STOP)
+    given = {"workers": "2", "mode": "direct"}
+    assert load_study("study.yaml", given, False)[0].conditions[0].settings.mode == "direct"

@@ -1,7 +1,6 @@
 """Hostile actions and faults against the pilot, the filter and the guard, on a turned clock."""
 
 import math
-from collections import deque
 from copy import deepcopy
 
 import numpy as np
@@ -9,67 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_env.robots.arm.pilot import ArmPilot
 from dt_rl_env.robots.arm.safety import ArmFilter
 from dt_rl_env.robots.arm.view import ArmView
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.pilot import Phase
+from robot_models import Cell
 from support import robot
 
 NAMES = ("ur5", "ur5e")
-
-
-class Cell:
-    """An arm that follows each command `lag` seconds late, and holds it like the driver."""
-
-    def __init__(self, name="ur5", lag=0.0, start=None, **changes):
-        self.robot = robot(name).model_copy(update=changes)
-        self.now, self.period = 0.0, 1 / self.robot.rate
-        self.angles, self.command = list(start or self.robot.home), [0.0] * 6
-        self.in_flight = deque([self.command] * round(lag / self.period))
-        self.view = ArmView(self.robot)
-        self.view.program_running, self.view.speed_scaling, self.view.listeners = True, 100.0, 1
-        self.pilot, self.guard = ArmPilot(self.view, 0.04, lambda: self.now), Guard(self.robot)
-        self.broken, self.sent = set(), []
-        self.pilot.prepare()
-
-    def tick(self):
-        self.now += self.period
-        self.in_flight.append(self.command)
-        speeds = [speed * self.view.speed_scaling / 100 for speed in self.in_flight.popleft()]
-        self.angles = [
-            at + speed * self.period for at, speed in zip(self.angles, speeds, strict=True)
-        ]
-        if "frozen" in self.broken:
-            self.view.state_time = self.now
-        elif "stale" not in self.broken:
-            self.view.on_joint_state(self.robot.joints, self.angles, speeds, self.now)
-        before = self.command
-        if "guard" not in self.broken:
-            self.pilot.on_guard("latched" if self.guard.latched else "")
-        if "env" not in self.broken and (command := self.pilot.tick()):
-            self.guard.on_heartbeat(command, self.now)
-            self.command = command
-            self.sent.append(command)
-        if "guard" not in self.broken:
-            self.command = self.guard.tick(self.now) or self.command
-        assert len(self.command) == 6 and max(map(abs, self.command)) <= self.robot.max_speed + 1e-9
-        change = max(abs(now - then) for now, then in zip(self.command, before, strict=True))
-        assert change <= self.robot.stop_acceleration * self.period + 1e-9
-
-    def run(self, seconds, action=None, bounded=True):
-        for step in range(round(seconds / self.period)):
-            if action is not None and "agent" not in self.broken:
-                self.pilot.engage(np.float32(action(step) if callable(action) else action))
-            self.tick()
-            assert not (bounded and self.robot.breach(self.angles))
-
-    def go_home(self, bounded=True):
-        while not (self.pilot.ready or self.pilot.fault):
-            self.run(self.period, bounded=bounded)
-        if self.pilot.ready:
-            self.pilot.begin(self.robot.home, (0, 0))
-        return self.pilot.running
 
 
 number = st.sampled_from([1.0, -1.0, 0.0, 1e30, -1e30]) | st.floats(-1.5, 1.5, width=32)
@@ -185,7 +131,7 @@ def test_after_a_pause_the_arm_holds_zero_and_goes_on_from_where_it_is():
     cell.run(0.6, (0, -1))
     cell.view.speed_scaling = 0.0
     cell.run(0.5, (0, -1))
-    assert "press Play" in cell.pilot.resume()
+    assert "stop its program" in cell.pilot.resume()
     cell.view.speed_scaling = 40.0
     cell.pilot.prepare()
     cell.run(1, (0, -1))

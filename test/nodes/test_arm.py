@@ -12,13 +12,16 @@ from pathlib import Path
 import psutil
 import pytest
 import yaml
+from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from dt_rl_core.ros.graph import running_node
-from dt_rl_env.ros.driver_topics import LATEST
+from dt_rl_env.ros.sensor import LATEST
 from robot_rig import COMMANDS, MODULES, Probe, pushing_run
 from support import ROOT, listen, rows, summary, wait_for
+
+RECOVERY = ("stop", "unlock_protective_stop", "play")
 
 
 @pytest.fixture
@@ -81,7 +84,8 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
     dashboard, inject = "simulated_driver/dashboard_client", "simulated_driver/inject"
     for fault, cures in [
         (f"{dashboard}/pause", [f"{dashboard}/play"]),
-        (f"{inject}/protective_stop", [f"{dashboard}/unlock_protective_stop", f"{dashboard}/play"]),
+        (f"{inject}/protective_stop", [f"{dashboard}/{step}" for step in RECOVERY]),
+        (f"{dashboard}/stop", [f"{dashboard}/play"]),
         (f"{inject}/freeze", [f"{inject}/nothing"]),
         (f"{inject}/silence", [f"{inject}/nothing"]),
         ("pause", []),
@@ -93,9 +97,10 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
         probe.until(lambda: probe.health.get("robot") == "stopped")
     probe.get_moving(0.7)
     run.says("dt-rl call /test_")
+    run.says("2. Stop the robot's program")
     run.signal_all(signal.SIGINT)
     assert run.ends() == 130
-    assert summary("run")["discarded_episodes"] >= 5
+    assert summary("run")["discarded_episodes"] >= 6
     assert all(row.length == 100 for row in rows("run") if row.episode == 0)
 
 
@@ -198,7 +203,11 @@ def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, spinner):
 def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, spinner, probe):
     driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
     start("dt_rl_env.ur5_sim_node", "--ros-args", "-r", f"__ns:={namespace}")
-    assert probe.trigger("simulated_driver/inject/protective_stop").success
+    assert probe.trigger("simulated_driver/dashboard_client/stop").success
+    (states,) = spinner.node.get_publishers_info_by_topic(
+        f"{namespace}/simulated_driver/joint_states"
+    )
+    assert states.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
     spinner.node.create_publisher(Float64MultiArray, COMMANDS, 1)
     stopped = start("dt_rl", "check", "ur5_ppo", *driver)
     prefixed = start("dt_rl", "check", "ur5_ppo", *driver, "tf_prefix:=left_")
@@ -211,6 +220,7 @@ def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, spinner, 
         "the tip is at (-0.104, 0.019, 0.770)",
     ):
         assert finding in stopped.output
+    assert "taken from the robot file" not in stopped.output
     assert "check tf_prefix" in prefixed.output
     assert f"nothing comes on {namespace}/joint_states" in absent.output
     assert "initial_joint_controller:=" in absent.output

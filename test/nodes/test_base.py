@@ -19,9 +19,11 @@ def test_the_base_stops_when_a_process_is_killed(start, namespace, spinner, vict
     probe = Probe(spinner, COMMANDS, TwistStamped)
     run = start(*pushing_run("run", "goal_ppo"), f"namespace:={namespace}")
     probe.get_moving(0.49)
+    commands = listen(spinner, TwistStamped, COMMANDS)
     probe.watch_stop(run.child(MODULES[victim]).kill)
     assert len({speed for _, speed in probe.commands}) > 2, "it ramps"
     assert probe.stays_still()
+    assert {each.header.stamp.sec for each in commands} == {0}, "the driver's clock times them"
     assert run.ends() == 1
     assert spinner.node.count_publishers("/cmd_vel") == 0
 

@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 from dt_rl.evaluate import evaluate
 from dt_rl_agent.export import export
+from dt_rl_core.errors import RunError
 from dt_rl_core.settings.evaluation import EvaluationSettings
 from support import NO_STOP, read_bag, train
 
@@ -31,3 +33,14 @@ def test_the_node_refuses_an_env_at_another_dt_and_leaves_it_free(start, start_n
     played = start(*node, "--params-file", "policy.yaml")
     assert played.ends() == env.ends() == 0
     assert "cycles were late" in played.output
+
+
+def test_a_policy_that_gives_nan_stops_with_the_cause(start):
+    train("reacher_ppo", output="run", env_steps=1)
+    checkpoint = torch.load("run/checkpoint.pt")
+    checkpoint["learner"]["networks"]["weights"][:] = torch.nan
+    torch.save(checkpoint, "run/checkpoint.pt")
+    process = start("dt_rl", "deploy", export(Path("run")), "mode:=lockstep")
+    with pytest.raises(RunError, match=r"the action at step 0 .* is not finite"):
+        evaluate(Path("run"), EvaluationSettings(episodes=1), NO_STOP)
+    assert process.ends() == 1 and "error: the action at step 0" in process.output

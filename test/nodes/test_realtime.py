@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import time
 from contextlib import closing
@@ -14,8 +15,9 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
 
-from dt_rl_agent import learner_process
+from dt_rl_agent import learner_process, learner_watch
 from dt_rl_agent.run.checkpoint import load_checkpoint
+from dt_rl_agent.run.real_time import read_record
 from dt_rl_core.errors import RunError
 from dt_rl_core.records import Action
 from dt_rl_core.ros import messages
@@ -23,7 +25,18 @@ from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_msgs import msg
-from support import NO_STOP, PATIENCE, ROOT, listen, rows, run_node_without_plots, summary, wait_for
+from support import (
+    NO_STOP,
+    PATIENCE,
+    ROOT,
+    listen,
+    rows,
+    run_node_without_plots,
+    spec_of,
+    summary,
+    train,
+    wait_for,
+)
 
 LIVE = ("mode:=realtime", "dt:=0.1")
 COARSE = "env_period:=0.1"  # 24 cycles an episode
@@ -218,16 +231,58 @@ def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
     resumes(start, "run")
 
 
-def test_a_dead_learner_stops_the_run_and_the_resume_keeps_every_logged_episode(start):
+def test_a_dead_learner_stops_the_run_and_erases_no_logged_episode_and_no_late_cycle(start):
     process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
-    wait_for(lambda: len(rows("run")) >= 2)
-    (learner,) = process.child("dt_rl_agent.node").children()
+    wait_for(lambda: rows("run"))
+    agent = process.child("dt_rl_agent.node")
+    (learner,) = agent.children()
+    while not read_record(Path("run")).timing.late_cycles:
+        agent.suspend(), time.sleep(0.2), agent.resume(), time.sleep(0.3)
     learner.kill()
     assert process.ends() == 1
     assert "the learner process died" in process.output
-    assert summary("run")["status"] == "failed"
+    before = summary("run")
+    assert before["status"] == "failed" and before["timing"]["late_cycles"]
     assert load_checkpoint(Path("run")).position.episodes == 0
+    shutil.copytree("run", "as_format_1", ignore=shutil.ignore_patterns("timing.json"))
     resumes(start, "run")
+    after = summary("run")
+    assert after["timing"]["late_cycles"] >= before["timing"]["late_cycles"]
+    assert after["timing"]["cycles"] >= after["agent_steps"]
+    assert "unmeasured_cycles" not in after["timing"]
+
+    train(None, resume="as_format_1", env_steps=1)
+    timing = summary("as_format_1")["timing"]
+    assert (timing["held_dt"], timing["unmeasured_cycles"]) == (False, before["agent_steps"])
+
+
+def test_a_frozen_learner_is_named_saves_what_it_was_given_and_leaves(start):
+    process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
+    wait_for(lambda: rows("run"))
+    (learner,) = process.child("dt_rl_agent.node").children()
+    learner.suspend()
+    logged = len(rows("run"))
+    assert process.ends() == 1
+    assert "the learner process is frozen" in summary("run")["reason"]
+    assert load_checkpoint(Path("run")).position.episodes == len(rows("run")) > logged
+
+
+def test_a_learner_that_never_wakes_is_killed(monkeypatch):
+    monkeypatch.setattr(learner_watch, "FROZEN_AFTER", 0.3)
+    monkeypatch.setattr(learner_process, "_serve", lambda *_: time.sleep(PATIENCE))
+    with closing(learner_process.LearnerProcess()) as learner, pytest.raises(RunError, match="-9"):
+        learner.training(validate({}), spec_of(1, 1), lambda: None, lambda: None).__enter__()
+
+
+def test_a_starved_learner_is_named_while_it_runs_and_at_the_end(start, start_node, namespace):
+    start_node("env", *QUICK[:4])
+    own = (*LIVE, "algorithm:=sac", "minibatch_size:=2", "hidden_sizes:=[4]", "output:=run")
+    words = [word for override in own for word in ("-p", override)]
+    place = ("--ros-args", "-r", f"__ns:={namespace}")
+    agent = start("slow_agent", *place, *words, env=os.environ | {"PYTHONPATH": str(ROOT / "test")})
+    agent.says("warning: the learner is starved")
+    agent.signal_all(signal.SIGINT)
+    assert agent.ends() == 130 and "warning: the learner was starved" in agent.output
 
 
 def test_the_learner_saves_and_leaves_when_the_agent_is_killed(start):

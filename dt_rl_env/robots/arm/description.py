@@ -1,5 +1,6 @@
 """An arm's robot file: its joints, limits, geometry and topics."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from math import isfinite, tau
 from typing import Annotated, Self
@@ -37,12 +38,19 @@ class ArmFile(RobotFile):
     dh_alpha: Numbers = setting(..., "Standard DH twists.", unit="rad")
     base_yaw: Real = setting(0.0, "Turns the DH frame into the task's.", unit="rad", ge=-7, le=7)
     controller: str = setting(
-        ..., "The velocity controller's name, as in its manager's diagnostics."
+        ..., "The velocity controller's name, or that of the node that takes the commands."
     )
     joint_states_topic: str = setting("/joint_states", "Gives sensor_msgs/JointState.")
     program_topic: str = setting("", "If set, a latched std_msgs/Bool that must be true.")
     speed_scaling_topic: str = setting("", "If set, a std_msgs/Float64 percentage; 0 is a pause.")
     diagnostics_topic: str = setting("/diagnostics", "Where the controller manager reports.")
+    description_topic: str = setting(
+        "/robot_description", 'A latched URDF that must agree with the DH values; "" asks none.'
+    )
+    tcp_pose_topic: str = setting(
+        "/tcp_pose_broadcaster/pose",
+        'A geometry_msgs/PoseStamped in `base` that must be within 1 cm of the tip; "" asks none.',
+    )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -95,18 +103,27 @@ class ArmFile(RobotFile):
             for names in ("joints", "moving_joints")
         }
         if settings.use_mock_hardware:
-            changes["program_topic"] = ""
+            changes |= {"program_topic": "", "tcp_pose_topic": ""}
         return super().for_run(settings).model_copy(update=changes)
 
-    def breach(self, angles: Vector) -> str:
-        """The first limit that a pose is past, in words; empty if there is none."""
-        for name, low, angle, high in zip(self.joints, self.lower, angles, self.upper, strict=True):
-            if not low <= angle <= high:
-                return f"{name} is at {angle:.3f} rad, outside its {low:g} to {high:g}"
-        box = zip(
-            "xyz", self.workspace_low, self.kinematics.tip(angles), self.workspace_high, strict=True
-        )
-        for axis, low, place, high in box:
-            if not low <= place <= high:
-                return f"the tip's {axis} is {place:.3f} m, outside its {low:g} to {high:g}"
+    def breach(self, angles: Vector, allowed: float = 0.0) -> str:
+        """The first limit that a pose is past by more than `allowed`, in words, or else empty."""
+        for index, (low, value, high) in enumerate(self._against_limits(angles)):
+            if not low - allowed <= value <= high + allowed:
+                axis = index - len(self.joints)
+                what = f"the tip's {'xyz'[axis]} is" if axis >= 0 else f"{self.joints[index]} is at"
+                unit = "m" if axis >= 0 else "rad"
+                return f"{what} {value:.3f} {unit}, outside its {low:g} to {high:g}"
         return ""
+
+    def excess(self, angles: Vector) -> float:
+        """How far a pose is past its furthest limit, in rad or m; 0 if it is past none."""
+        bounded = self._against_limits(angles)
+        return max([0, *(low - at if at < low else at - high for low, at, high in bounded)])
+
+    def _against_limits(self, angles: Vector) -> Iterator[tuple[float, float, float]]:
+        """Each joint's angle and then each of the tip's coordinates, between its two limits."""
+        values = (*angles, *self.kinematics.tip(angles))
+        return zip(
+            self.lower + self.workspace_low, values, self.upper + self.workspace_high, strict=True
+        )

@@ -1,20 +1,21 @@
 """The `Arm` on a driver: it goes home for each episode, but from afar only with consent."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.arm.safety import ArmFilter
-from dt_rl_env.robots.arm.view import NEAR_HOME, ArmView
+from dt_rl_env.robots.arm.view import AT_REST, NEAR_HOME, PAST_A_LIMIT, ArmView
 from dt_rl_env.robots.motion import Vector, gap
 from dt_rl_env.robots.pilot import Phase, Pilot
 
-AT_HOME, AT_REST = 0.002, 0.02  # rad, rad/s
+AT_HOME = 0.002  # rad
 HOMING_GAIN = 4.0  # 1/s
 
 
 class ArmPilot(Pilot):
-    unanswered_travel, unanswered_time, moved = 0.008, 0.1, 0.001
+    suspects = "the order of the robot file's joints, and the controller's signs and units"
     _driver: ArmView
     _robot: ArmFile
 
@@ -22,6 +23,7 @@ class ArmPilot(Pilot):
         super().__init__(driver, ArmFilter(driver.robot), dt, clock)
         self._asked = False
         self._known_pose: Vector = driver.robot.home  # where we, or the operator, last had it
+        self._excess = inf  # the least since it set off: a reset may begin outside the limits
 
     @property
     def angles(self) -> Vector:
@@ -44,9 +46,9 @@ class ArmPilot(Pilot):
         pass
 
     def resume(self) -> str:
-        consents = self.fault and (self._started or self._asked)  # never in advance
+        consents = self.fault and (self.started or self._asked)  # never in advance
         if not (refusal := super().resume()) and consents:
-            self._known_pose = self.angles
+            self._known_pose, self._excess = self.angles, inf
         return refusal
 
     def tick(self) -> Vector | None:
@@ -54,6 +56,13 @@ class ArmPilot(Pilot):
         if not self.at_rest:
             self._known_pose = self.angles
         return command
+
+    def _out_of_bounds(self) -> str:
+        excess = self._robot.excess(self.angles)
+        self._excess = min(self._excess, excess)
+        if excess <= self._excess + PAST_A_LIMIT:
+            return ""
+        return self._robot.breach(self.angles, self._excess + PAST_A_LIMIT)
 
     def _hesitation(self) -> str:
         distance = self._driver.distance_from_home

@@ -6,6 +6,8 @@ from dt_rl_env.robots.arm.bullet import BulletArm
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.motion import Vector
 
+RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot nothing
+
 
 class SimulatedDriver:
     def __init__(self, robot: ArmFile) -> None:
@@ -15,7 +17,9 @@ class SimulatedDriver:
         self.paused = self.protective_stop = self.frozen = self.silent = False
         self.names = sorted(robot.joints)  # as /joint_states has them, not as commands do
         self._order = [robot.joints.index(name) for name in self.names]
-        self._held = self._zero = [0.0] * len(robot.joints)
+        self._held = self._zero = [0.0] * len(robot.joints)  # in the controller
+        self._on_robot = self._zero  # the last velocity that the driver passed on
+        self._period, self._resuming = 1 / robot.rate, 0.0
         self._report()
 
     @property
@@ -32,7 +36,10 @@ class SimulatedDriver:
             self.controller_active, self._held = False, self._zero
 
     def step(self) -> None:
-        self.arm.step([speed * self.speed_scaling / 100 for speed in self._held])
+        self._resuming = RESUMING if self.paused else self._resuming - self._period
+        if self._resuming <= 0:
+            self._on_robot = self._held
+        self.arm.step([speed * self.speed_scaling / 100 for speed in self._on_robot])
         if not self.frozen:
             self._report()
 
@@ -43,8 +50,14 @@ class SimulatedDriver:
     # Each of these is a Trigger service, and returns whether it worked.
 
     def pause(self) -> bool:
-        """The program flag stays true, and the held velocity comes back with `play`."""
-        self.paused = True
+        """The program flag stays true, and the robot's last velocity comes back with `play`."""
+        self.paused = self.program_running
+        return True
+
+    def stop(self) -> bool:
+        """The program ends, so the controller is deactivated, and that zeroes its command."""
+        self.paused = self.program_running = self.controller_active = False
+        self._held = self._on_robot = self._zero
         return True
 
     def play(self) -> bool:
@@ -57,6 +70,5 @@ class SimulatedDriver:
         return True
 
     def inject_protective_stop(self) -> bool:
-        self.protective_stop, self._held = True, self._zero
-        self.program_running = self.controller_active = False
-        return True
+        self.protective_stop = True
+        return self.pause()

@@ -35,6 +35,12 @@ class BaseFile(RobotFile):
         "Its x, y and yaw, from the point that the base turns about.",
         unit="m, rad",
     )
+    imu: Numbers = setting(
+        (0.0, 0.0, 0.0), "The roll, pitch and yaw at which it is mounted on the base.", unit="rad"
+    )
+    no_echo_is_free: bool = setting(
+        False, "A laser reading of 0 or NaN is free space. Dark or very near things then are too."
+    )
     command_type: Annotated[Literal["twist", "twiststamped"], AnyCase] = setting(
         ..., "The geometry_msgs type of the command topic."
     )
@@ -48,7 +54,7 @@ class BaseFile(RobotFile):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for name, length in (("goal_distances", 2), ("laser", 3)):
+        for name, length in (("goal_distances", 2), ("laser", 3), ("imu", 3)):
             if (count := len(getattr(self, name))) != length:
                 raise ValueError(f"{name} has {count} entries, and needs {length}")
         nearest, furthest = self.goal_distances
@@ -58,6 +64,8 @@ class BaseFile(RobotFile):
             )
         if max(map(abs, self.laser[:2])) > self.radius or abs(self.laser[2]) > tau:
             raise ValueError("laser must lie within radius; write metres and radians")
+        if max(map(abs, self.imu)) > tau:
+            raise ValueError("imu looks like degrees; write radians")
         if not self.odom_topic:
             raise ValueError("odom_topic must be set")
         return self

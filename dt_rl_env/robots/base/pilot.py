@@ -19,7 +19,7 @@ GOAL_DRAWS = 50
 
 
 class BasePilot(Pilot):
-    unanswered_travel, unanswered_time, moved = 0.2, 0.5, 0.02  # wheels have play, and a dead band
+    suspects = "the odometry, and the driver's signs and wheel size"
     _driver: BaseView
     _robot: BaseFile
     _safety: BaseFilter
@@ -64,17 +64,20 @@ class BasePilot(Pilot):
     def touches(self, bodies: list[int]) -> bool:
         return False  # the obstacle stop comes first
 
-    def _hesitation(self) -> str:
-        if not self._fenced:
-            self._fenced, self._safety.centre = True, self._driver.place
+    def _out_of_bounds(self) -> str:
         distance = abs(self._driver.place - self._safety.centre)
-        if distance <= self._robot.fence + ASTRAY:
+        if not self._fenced or distance <= self._robot.fence + ASTRAY:
             return ""
         self._fenced = False
         return (
             f"odometry puts the base {distance:.1f} m from where it began, outside its fence; "
             "after resume the fence is around where it then stands"
         )
+
+    def _hesitation(self) -> str:
+        if not self._fenced:
+            self._fenced, self._safety.centre = True, self._driver.place
+        return ""
 
     def _homeward(self, now: float) -> Vector:
         if self._driver.state_time > self._last_motion + SETTLING:

@@ -1,0 +1,46 @@
+"""Runs ur_robot_driver's launch file for `robot:=driver`, so that it outlives the arm's stop.
+
+Launch signals all its processes at once, and a driver that leaves first cuts the stopping ramp
+short. So the driver is a launch of its own, which Ctrl-C does not reach.
+
+Arguments: the seconds that the arm needs to stop, and then the driver's own `name:=value` words.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from dt_rl_core.errors import RunError
+from dt_rl_core.process import StopRequest, run_main
+
+LAUNCH = ["ros2", "launch", "--noninteractive", "ur_robot_driver", "ur_control.launch.py"]
+PATIENCE = 15.0  # seconds; launch itself goes on to SIGTERM after 5, and to SIGKILL after 10
+
+
+def _run(_: StopRequest) -> int:
+    stop = StopRequest((signal.SIGTERM,))  # from the launcher when the run is over, or has died
+    stopping_time, *arguments = sys.argv[1:]
+    launch = subprocess.Popen(
+        ["setpriv", "--pdeathsig", "INT", *LAUNCH, *arguments], process_group=0
+    )
+    try:
+        while not stop.requested:
+            if launch.poll() is not None:
+                raise RunError(f"the driver's launch ended with status {launch.returncode}")
+            time.sleep(0.05)
+        time.sleep(float(stopping_time))
+        launch.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            launch.wait(PATIENCE)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(launch.pid, signal.SIGKILL)
+        launch.wait()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_main(_run))

@@ -1,0 +1,124 @@
+"""A robot file as plain values: finding and reading one, a run's copy, and what must not change."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import yaml
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
+from dt_rl_core.process import say
+from dt_rl_core.settings.fields import as_text, items, same_value
+from dt_rl_core.settings.yaml_text import Quoted, read_yaml
+from dt_rl_core.shipped import find_file, shipped
+
+ROBOT_FILE = "robot.yaml"  # in a run folder
+
+Values = Mapping[str, Any]
+
+
+def find_robot_file(name: str) -> Path:
+    try:
+        return find_file(name, "robot", "robots")
+    except InputError:  # the nearest name would be another robot's
+        raise InputError(
+            f"there is no shipped robot or file {name}. A shipped file suits only its own model "
+            f"({', '.join(shipped('robots'))}); write your robot's, and give it as robot_file:=PATH"
+        ) from None
+
+
+def read_robot_file(path: Path) -> dict[str, Any]:
+    """Its values as text, by their keys in lower case."""
+    values = read_yaml(path)
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a robot file is lines of `key: value`; copy a shipped one")
+    for name, value in values.items():
+        if value == "" and not isinstance(value, Quoted):
+            raise InputError(f'{path}: {name} has no value; give one, or write "" for none')
+    return {name.strip().lower(): value for name, value in values.items()}
+
+
+def as_robot_file(values: Values) -> str:
+    text = yaml.safe_dump(dict(values), sort_keys=False, default_flow_style=None, width=200)
+    return f"# This run's robot. To change a limit, give another file as robot_file:=PATH.\n{text}"
+
+
+def differing_keys(one: Values, other: Values) -> list[str]:
+    """Of those that `one` has. Either may hold text."""
+
+    def same(left: Any, right: Any) -> bool:
+        if isinstance(left, list) or isinstance(right, list):
+            left, right = items(left), items(right) or []
+            return len(left) == len(right) and all(map(same_value, left, right))
+        return same_value(left, right)
+
+    return [name for name, value in one.items() if not same(value, other.get(name))]
+
+
+def changed_meaning(trained: Values, now: Values) -> str:
+    """How an action would move the arm otherwise than in training; empty if it would not.
+
+    A base's actions are in m/s and rad/s, whatever its file says.
+    """
+    if "moving_joints" not in trained or "moving_joints" not in now:
+        return ""
+    before, after = trained["moving_joints"], now["moving_joints"]
+    places = [[each["joints"].index(j) for j in each["moving_joints"]] for each in (trained, now)]
+    renamed = not set(before) & set(now["joints"])  # another make of arm
+    if places[0] != places[1] or not (renamed or before == after):
+        return (
+            f"its actions drive the moving_joints {as_text(before)} of {as_text(trained['joints'])}"
+            f", not {as_text(after)} of {as_text(now['joints'])}"
+        )
+    if not same_value(trained["max_speed"], now["max_speed"]):
+        speeds = (as_text(each["max_speed"]) for each in (trained, now))
+        return "an action of 1 means max_speed {}, not {}".format(*speeds)
+    return ""
+
+
+def require_same_meaning(trained: Values, now: Values, policy: object) -> None:
+    if change := changed_meaning(trained, now):
+        raise InputError(
+            f"{policy} was trained with another robot: {change}. Give a robot_file that agrees, "
+            "or start a new run with init_from:=RUN"
+        )
+    if "moving_joints" in now and not trained:
+        say(
+            f"note: {policy} is of format 1, and has no copy of its robot file; "
+            "max_speed and moving_joints must be as they were in training"
+        )
+
+
+def robot_of_format_1(settings: Values) -> dict[str, Any]:
+    """Format 1 holds no robot. An arm's is known all the same if it was a shipped one."""
+    if settings["task"] != "ur5_reacher" or settings["robot_file"]:
+        return {}
+    known = shipped("robots").get(settings["ur_type"])
+    return read_robot_file(known) if known else {}
+
+
+def own_robot_file(folder: Path, source: str, moves: bool = False) -> str:
+    """The path of a run's copy of its robot file, or `source` if it has none.
+
+    `source` is the file that it was trained with, and `moves` whether a real robot is to move.
+    """
+    copy, original = folder.absolute() / ROBOT_FILE, user_path(source)
+    if not copy.is_file():
+        return source
+    try:
+        kept = read_robot_file(copy)
+        edited = differing_keys(read_robot_file(original), kept) if original.is_file() else []
+    except InputError:  # a damaged copy is named by whoever loads it
+        return str(copy)
+    if edited:
+        change = f"{source} has another {', '.join(edited)} than the run was trained with"
+        meaning = {"max_speed", "moving_joints"} if "moving_joints" in kept else set()
+        if moves and set(edited) - meaning:  # a limit may have been tightened for a reason
+            raise InputError(
+                f"{change}; say which limits hold, with robot_file:={quote(source)} or "
+                f"robot_file:={quote(str(copy))}"
+            )
+        say(f"note: {change}; the run keeps its own {copy}")
+    return str(copy)

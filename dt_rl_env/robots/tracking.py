@@ -1,0 +1,164 @@
+"""Compares a robot's measured motion with its commands.
+
+A robot may answer late, and slower than it is asked: lag and a speed slider are no fault. It may
+not go where no command sent it, and it may not stand still for long.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from dt_rl_env.robots.motion import Vector, gap
+
+MAX_GAIN = 1.25  # measured motion over commanded motion
+USUAL_LAG = 0.05  # seconds, for which a command is not yet expected to show
+JITTER_MEMORY = 50  # states
+
+
+class Tolerances(NamedTuple):
+    """Distances are in the axes' units, rad or m, and times in seconds."""
+
+    lag: float  # from a command to the state that shows it, at the most
+    slack: Vector  # for each axis, the play in its position; its measured noise is added
+    drift: Vector  # for each axis, how far it may creep in a second
+    # Commanded this far, for this long, and not moved by this much, is frozen or blocked.
+    stall_travel: float
+    stall_time: float
+    stall_motion: float
+    # So is a state that repeats to the last bit, although commanded this far for this long.
+    repeat_travel: float
+    repeat_time: float
+    stuck_travel: float  # commanded of one axis that stays within half its slack
+
+
+class _Totals(NamedTuple):
+    """The commands so far, integrated."""
+
+    time: float
+    allowed: list[float]  # the furthest that each axis may have gone forward, then each backward
+    expected: list[float]  # each axis's signed travel, at the speed slider's share
+    path: float  # of the fastest axis, whichever way
+
+
+class Tracking:
+    """Call `on_command` at every tick, and `on_state` after it when a new state has come."""
+
+    def __init__(self, axes: Sequence[str], tolerances: Tolerances) -> None:
+        self.disobedience = ""  # found at the last state
+        self.stalled = False
+        self._axes, self._tolerances = axes, tolerances
+        self._history: deque[_Totals] = deque()
+        self._recent: deque[Vector] = deque(maxlen=3)  # states at rest
+        self._jitter, self._jitter_states = 0.0, 0
+        self.restart()
+
+    def restart(self) -> None:
+        """Forgets the states so far, after motion that was not ours to judge."""
+        self._least = [inf] * (2 * len(self._axes))
+        self._position: Vector = ()
+        self._anchor: Vector = ()  # where it was last seen to move
+
+    def on_command(self, command: Vector, share: float, now: float) -> None:
+        """`command` has been in force until now, with the speed slider at `share`."""
+        count, history = len(self._axes), self._history
+        last = history[-1] if history else _Totals(now, [0.0] * 2 * count, [0.0] * count, 0.0)
+        seconds, speeds = now - last.time, [*command, *[0.0] * (count - len(command))]
+        both_ways = zip(
+            last.allowed, _both_ways(speeds), [*self._tolerances.drift] * 2, strict=True
+        )
+        history.append(
+            _Totals(
+                now,
+                [far + (MAX_GAIN * max(v, 0) + drift) * seconds for far, v, drift in both_ways],
+                [far + v * share * seconds for far, v in zip(last.expected, speeds, strict=True)],
+                last.path + max(map(abs, speeds)) * share * seconds,
+            )
+        )
+        while len(history) > 1 and history[1].time <= now - self._tolerances.lag:
+            history.popleft()
+
+    def on_state(self, position: Vector, resting: bool) -> None:
+        """`resting` is whether the command is zero."""
+        now, limits = self._history[-1], self._tolerances
+        self._due = next(
+            (each for each in reversed(self._history) if each.time <= now.time - USUAL_LAG),
+            self._history[0],
+        )
+        fresh = resting or not self._position
+        if fresh or position != self._position:
+            self._repeated_since = now
+        if fresh or gap(position, self._anchor) > limits.stall_motion:
+            self._anchor, self._anchored = position, now
+        if fresh:
+            self._axis_anchors = list(zip(position, now.expected, strict=True))
+        self._position = position
+        self.stalled = (
+            self._due.time > self._anchored.time
+            and now.time - self._anchored.time > limits.stall_time
+            and gap(self._due.expected, self._anchored.expected) > limits.stall_travel
+        )
+        self.disobedience = self._overrun(position) or self._stuck_axis(position)
+        if self.disobedience:
+            self.restart()
+        self._measure_noise(position, resting)
+
+    def repeats(self, share: float = 1.0) -> bool:
+        """Whether the state has been the very same for this share of what is tolerated."""
+        if not self._position:
+            return False
+        since, limits = self._repeated_since, self._tolerances
+        return (
+            self._history[-1].time - since.time > share * limits.repeat_time
+            and self._due.path - since.path > share * limits.repeat_travel
+        )
+
+    def _measure_noise(self, position: Vector, resting: bool) -> None:
+        """By second differences at rest, in which a steady motion does not show."""
+        if not resting:
+            self._recent.clear()
+        self._recent.append(position)
+        if len(self._recent) == 3:
+            jitter = max(abs(a - 2 * b + c) for a, b, c in zip(*self._recent, strict=True))
+            self._jitter_states = min(self._jitter_states + 1, JITTER_MEMORY)
+            jitter = min(jitter, min(self._tolerances.slack))  # a jump is no noise
+            self._jitter += (jitter - self._jitter) / self._jitter_states
+
+    def _slack(self, axis: int) -> float:
+        return self._tolerances.slack[axis] + 2 * self._jitter
+
+    def _overrun(self, position: Vector) -> str:
+        """Between any two states, an axis may go as far as was commanded from `lag` before the
+        first until the second. The least value so far stands for every choice of the first."""
+        now, before, count = self._history[-1], self._history[0], len(self._axes)
+        for index, place in enumerate(_both_ways(position)):
+            axis = index % count
+            if place - now.allowed[index] - self._least[index] > self._slack(axis):
+                creep = self._tolerances.drift[axis] * (now.time - before.time)
+                this_way, other_way = (
+                    now.allowed[way] - before.allowed[way] - creep
+                    for way in (index, (index + count) % (2 * count))
+                )
+                if max(this_way, other_way) < 1e-6:
+                    return f"{self._axes[axis]} moved with no command"
+                if other_way > this_way:
+                    return f"{self._axes[axis]} moved against its command"
+                return f"{self._axes[axis]} moved faster than its command"
+            self._least[index] = min(self._least[index], place - before.allowed[index])
+        return ""
+
+    def _stuck_axis(self, position: Vector) -> str:
+        now, before, limits = self._history[-1], self._history[0], self._tolerances
+        for axis, (anchor, expected) in enumerate(self._axis_anchors):
+            if abs(position[axis] - anchor) > self._slack(axis) / 2:
+                self._axis_anchors[axis] = position[axis], now.expected[axis]
+                continue
+            # Both now and `lag` ago, so that neither end of the lag counts against it.
+            asked = now.expected[axis] - expected, before.expected[axis] - expected
+            if asked[0] * asked[1] > 0 and min(map(abs, asked)) > limits.stuck_travel:
+                return f"{self._axes[axis]} does not follow its command"
+        return ""
+
+
+def _both_ways(values: Vector) -> list[float]:
+    return [*values, *(-value for value in values)]

@@ -1,0 +1,96 @@
+"""The launcher's stop, for a robot that has lost its env node and its guard together."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+
+from rclpy.node import Node
+
+from dt_rl_core.process import say_aside
+from dt_rl_core.ros.arguments import read_node_arguments
+from dt_rl_core.ros.graph import running_node
+from dt_rl_env.robots.description import RobotFile
+from dt_rl_env.robots.guard import Guard
+from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robots.motion import SILENCE
+from dt_rl_env.ros.commands import ZEROS_FOR, Commands
+from dt_rl_env.ros.sensor import Reading, Sensor
+from dt_rl_msgs import msg
+
+PERIOD = 0.02  # seconds
+MATCHING = 2.0  # seconds that a driver gets to find a new publisher
+
+
+@contextmanager
+def backstop(env_arguments: list[str]) -> Iterator[None]:
+    """Watches from a thread. The block does not end before a stop that is due has been made."""
+    settings, ros_arguments = read_node_arguments("env", env_arguments)
+    robot, leaving = load_robot(settings), threading.Event()
+    with running_node("backstop", ros_arguments) as spinner:
+        watch = _Backstop(spinner.node, robot)
+        thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            leaving.set()
+            thread.join()
+
+
+class _Backstop:
+    """Follows the ramp that the guard would send, and sends it if the guard is silent too."""
+
+    def __init__(self, node: Node, robot: RobotFile) -> None:
+        self._node, self._robot, self._ramp = node, robot, Guard(robot)
+        self._guard_heard, self._moving = -inf, -inf
+        self._sensors = [
+            Sensor(node, msg.Heartbeat, "heartbeat", self._on_heartbeat),
+            Sensor(node, msg.GuardState, "guard_state", self._on_guard),
+        ]
+
+    def run(self, leaving: threading.Event) -> None:
+        while not leaving.is_set() or self._ramp.latched or not self._ramp.at_rest:
+            now = self._look()
+            if not self._ramp.latched:
+                continue
+            if self._guard_heard > self._moving + ZEROS_FOR:  # it has seen the stop through
+                self._ramp = Guard(self._robot)
+            elif now - self._guard_heard > SILENCE:
+                self._stop()
+
+    def _look(self) -> float:
+        time.sleep(PERIOD)
+        for sensor in self._sensors:
+            sensor.poll()
+        now = time.monotonic()
+        if not self._ramp.at_rest:
+            self._moving = now
+        self._ramp.tick(now)
+        return now
+
+    def _stop(self) -> None:
+        """Its publisher exists only now: to an env node it is a rival."""
+        commands, ramp, now = Commands(self._node, self._robot), self._ramp, time.monotonic()
+        say_aside(
+            f"error: the env node and the guard both fell silent while the {self._robot.kind} "
+            f"moved; the launcher is stopping it on {commands.topic}. See that it stands still"
+        )
+        give_up = now + MATCHING
+        while ramp is self._ramp and now < self._moving + 2 * ZEROS_FOR:
+            commands.send(ramp.command)
+            now = self._look()
+            if not commands.are_heard() and now < give_up:
+                self._moving = now
+        commands.close()
+        if ramp is self._ramp:
+            self._ramp = Guard(self._robot)
+
+    def _on_heartbeat(self, reading: Reading) -> None:
+        if self._ramp.latched:  # the env node is back, and does its own braking
+            self._ramp = Guard(self._robot)
+        self._ramp.on_heartbeat(reading.message.velocities, reading.arrival)
+
+    def _on_guard(self, reading: Reading) -> None:
+        self._guard_heard = reading.arrival

@@ -1,0 +1,109 @@
+"""Against an installed ur_robot_driver: on mock hardware and loopback, so never a real robot.
+
+The driver's names are global, so these run one at a time, in the tests' own DDS domain.
+"""
+
+import signal
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+import pytest
+from sensor_msgs.msg import JointState
+
+from robot_rig import (
+    MOCK,
+    MODULES,
+    REAL_COMMANDS,
+    ROS2,
+    Probe,
+    has_driver,
+    pushing_policy,
+    pushing_run,
+    real_driver,
+)
+from support import ROOT, listen, summary, wait_for
+
+if not has_driver():
+    pytest.skip("ur_robot_driver is not on PyPI; source a ROS 2 install", allow_module_level=True)
+
+EXTERNAL = ("robot:=external", "use_mock_hardware:=true")
+
+
+@pytest.fixture
+def probe(spinner):
+    return Probe(spinner, REAL_COMMANDS)
+
+
+def living(processes):
+    return [each for each in processes if each.is_running() and each.status() != "zombie"]
+
+
+@pytest.mark.parametrize(
+    ("end", "status"), [("ctrl-c", 130), ("env", 1), ("env guard", 1), ("launch", -signal.SIGKILL)]
+)
+def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
+    start, namespace, spinner, probe, end, status
+):
+    words = (*pushing_run("run")[2:], "robot:=driver", *MOCK, f"namespace:={namespace}")
+    run = start(ROS2, "launch", ROOT / "launch/ur5_ppo.launch.py", *words)
+    probe.get_moving(0.7)
+    states = listen(spinner, JointState, "/joint_states")
+    probe.until(lambda: len(states) > 1)
+    started = psutil.Process(run.popen.pid).children(recursive=True)
+    assert any("ros2_control" in each.name() for each in started)
+    if end == "ctrl-c":
+        run.signal_all(signal.SIGINT)
+    elif end == "launch":
+        run.popen.kill()
+    else:
+        for victim in [run.child(MODULES[name]) for name in end.split()]:
+            victim.kill()
+    probe.until(lambda: not living(started))
+    assert run.popen.wait() == status
+    speeds = [max(map(abs, state.velocity)) for state in states]
+    assert speeds[1] > 0.5 and speeds[-20:] == [0] * 20
+    assert len({after for before, after in pairwise(speeds) if after < before}) > 5, "it ramps"
+    assert summary("run")["status"] == ("failed" if "env" in end else "interrupted")
+
+
+def test_the_real_driver_is_asked_and_its_answers_are_held_against_the_robot_file(
+    start, namespace, spinner, probe
+):
+    def finish(*words):
+        process = start(*words)
+        probe.until(lambda: process.popen.poll() is not None)
+        return process
+
+    ur5 = (ROOT / "config/robots/ur5.yaml").read_text()
+    Path("order.yaml").write_text(ur5.replace("wrist_1_joint, wrist_2", "wrist_2_joint, wrist_1"))
+    with real_driver("ur5"):
+        check = finish("dt_rl", "check", "ur5_ppo", *EXTERNAL).output
+        assert "the arm is ready" in check and "taken from the robot file" not in check
+        for word, cause in [
+            ("command_topic:=/forward_position_controller/commands", "takes position commands"),
+            ("command_topic:=/forward_effort_controller/commands", "takes effort commands"),
+            ("robot_file:=order.yaml", "takes the joints shoulder_pan_joint, "),
+            ("ur_type:=ur5e", "describes ur5, "),
+        ]:
+            refused = finish(*pushing_policy(), *EXTERNAL, word)
+            assert refused.ends() == 2 and cause in refused.output
+        assert not probe.commands
+
+        run = start(*pushing_policy(), *EXTERNAL, f"namespace:={namespace}")
+        probe.get_moving(0.7)
+        switch = (ROS2, "control", "switch_controllers")
+        assert finish(*switch, "--deactivate", "forward_velocity_controller").ends() == 0
+        run.says("stopped: forward_velocity_controller is not active; `ros2 control switch_contr")
+        assert "Stop the robot's program" not in run.output
+        assert finish(*switch, "--activate", "forward_velocity_controller").ends() == 0
+        probe.get_moving(0.7)
+        run.signal_all(signal.SIGINT)
+        wait_for(lambda: run.popen.poll() == 130)
+
+
+@pytest.mark.parametrize("ur_type", ["ur10", "ur5e"])
+def test_another_model_behind_the_real_driver_is_refused(start, probe, ur_type):
+    with real_driver(ur_type):
+        check = start("dt_rl", "check", "ur5_ppo", *EXTERNAL)
+        assert check.ends() == 1 and f"describes {ur_type}, " in check.output
