@@ -93,10 +93,10 @@ def test_the_real_driver_is_asked_and_its_answers_are_held_against_the_robot_fil
         run = start(*pushing_policy(), *EXTERNAL, f"namespace:={namespace}")
         probe.get_moving(0.7)
         switch = (ROS2, "control", "switch_controllers")
-        assert finish(*switch, "--deactivate", "forward_velocity_controller").ends() == 0
+        assert finish(*switch, "--deactivate", "forward_velocity_controller").popen.poll() == 0
         run.says("stopped: forward_velocity_controller is not active; `ros2 control switch_contr")
         assert "Stop the robot's program" not in run.output
-        assert finish(*switch, "--activate", "forward_velocity_controller").ends() == 0
+        assert finish(*switch, "--activate", "forward_velocity_controller").popen.poll() == 0
         probe.get_moving(0.7)
         run.signal_all(signal.SIGINT)
         wait_for(lambda: run.popen.poll() == 130)
