@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing
 
-from dt_rl_core.process import StopRequest, run_main, say
+from dt_rl_core.process import StopRequest, run_main, say_aside
 
 
 def main() -> int:
@@ -28,7 +28,7 @@ def _run(stop: StopRequest) -> int:
         robot = None
         if on_a_driver(settings):
             described = load_robot(settings)
-            say(
+            say_aside(
                 f"env: robot {settings.robot}: this run moves the {described.kind} behind "
                 f"{spinner.node.resolve_topic_name(described.command_topic)}"
             )

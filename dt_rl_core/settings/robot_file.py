@@ -1,6 +1,7 @@
 """A robot file as plain values: finding and reading one, a run's copy, and what must not change."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -107,18 +108,26 @@ def own_robot_file(folder: Path, source: str, moves: bool = False) -> str:
     copy, original = folder.absolute() / ROBOT_FILE, user_path(source)
     if not copy.is_file():
         return source
+    kept = read_robot_file(copy)
     try:
-        kept = read_robot_file(copy)
-        edited = differing_keys(read_robot_file(original), kept) if original.is_file() else []
-    except InputError:  # a damaged copy is named by whoever loads it
-        return str(copy)
-    if edited:
+        now = read_robot_file(original) if original.is_file() else {}
+        edited = differing_keys(now, kept)
         change = f"{source} has another {', '.join(edited)} than the run was trained with"
-        meaning = {"max_speed", "moving_joints"} if "moving_joints" in kept else set()
-        if moves and set(edited) - meaning:  # a limit may have been tightened for a reason
-            raise InputError(
-                f"{change}; say which limits hold, with robot_file:={quote(source)} or "
-                f"robot_file:={quote(str(copy))}"
-            )
+    except InputError as error:
+        now, edited, change = {}, ["limits"], str(error)
+    if moves and set(edited) - _harmless(kept, now):  # it may have been tightened for a reason
+        raise InputError(
+            f"{change}; say which limits hold, with robot_file:={quote(source)} or "
+            f"robot_file:={quote(str(copy))}"
+        )
+    if edited:
         say(f"note: {change}; the run keeps its own {copy}")
     return str(copy)
+
+
+def _harmless(kept: Values, now: Values) -> set[str]:
+    """The edit that can be passed over even on a real robot: a higher speed than the run's."""
+    with suppress(KeyError, TypeError, ValueError):
+        if float(now["max_speed"]) > float(kept["max_speed"]):
+            return {"max_speed"}
+    return set()

@@ -18,7 +18,6 @@ class RobotFile(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     kind: ClassVar[str]
-    fault_delay: ClassVar[float]  # seconds from a fault to the start of braking, at the most
 
     rate: Real = setting(
         ..., "Of our commands. An arm's is its driver's loop.", unit="Hz", ge=50, le=1000

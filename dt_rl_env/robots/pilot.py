@@ -13,7 +13,6 @@ from dt_rl_env.robots.view import View
 
 AGENT_GRACE = 0.1  # seconds past δt
 STANDING = 0.5  # seconds without motion of its own, before a robot is taken over
-DOUBTFUL = 0.1  # of the repetition that is a fault; at an episode's end there is no time to be sure
 
 
 class Phase(Enum):
@@ -86,7 +85,7 @@ class Pilot(ABC):
 
     def release(self) -> bool:
         self.phase, self._wants_home = Phase.IDLE, False
-        if doubtful := self._tracking.repeats(DOUBTFUL):
+        if doubtful := self._tracking.doubtful:
             self.notice = (
                 "the robot's data seemed frozen as its episode ended, so that is discarded"
             )
@@ -142,7 +141,7 @@ class Pilot(ABC):
         elif blocker and self.fault == self._stalled:
             self.fault = blocker  # the cause comes later than its effect
         if self.started and (blocker or misbehaviour):
-            self.halt(blocker or misbehaviour)
+            self.halt(blocker if blocker and misbehaviour in ("", self._stalled) else misbehaviour)
         elif self.running and now > self._deadline:
             self.phase, self.notice = (
                 Phase.IDLE,
@@ -179,4 +178,4 @@ class Pilot(ABC):
             return breach
         if tracking.disobedience:
             return f"{tracking.disobedience}; check {self.suspects}"
-        return self._stalled if tracking.stalled or (self.running and tracking.repeats()) else ""
+        return self._stalled if tracking.stalled or (self.running and tracking.frozen) else ""

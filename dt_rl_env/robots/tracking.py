@@ -14,6 +14,7 @@ from dt_rl_env.robots.motion import Vector, gap
 MAX_GAIN = 1.25  # measured motion over commanded motion
 USUAL_LAG = 0.05  # seconds, for which a command is not yet expected to show
 JITTER_MEMORY = 50  # states
+DOUBTFUL = 0.1  # of the repetition that is a fault
 
 
 class Tolerances(NamedTuple):
@@ -26,8 +27,8 @@ class Tolerances(NamedTuple):
     stall_travel: float
     stall_time: float
     stall_motion: float
-    # So is a state that repeats to the last bit, although commanded this far for this long.
-    repeat_travel: float
+    # So is a state that repeats to the last bit, although an axis was commanded this far.
+    repeat_travel: Vector
     repeat_time: float
     stuck_travel: float  # commanded of one axis that stays within half its slack
 
@@ -38,7 +39,6 @@ class _Totals(NamedTuple):
     time: float
     allowed: list[float]  # the furthest that each axis may have gone forward, then each backward
     expected: list[float]  # each axis's signed travel, at the speed slider's share
-    path: float  # of the fastest axis, whichever way
 
 
 class Tracking:
@@ -49,6 +49,7 @@ class Tracking:
         self.stalled = False
         self._axes, self._tolerances = axes, tolerances
         self._history: deque[_Totals] = deque()
+        self._repeated_since = _Totals(0.0, [], [])
         self._recent: deque[Vector] = deque(maxlen=3)  # states at rest
         self._jitter, self._jitter_states = 0.0, 0
         self.restart()
@@ -62,7 +63,7 @@ class Tracking:
     def on_command(self, command: Vector, share: float, now: float) -> None:
         """`command` has been in force until now, with the speed slider at `share`."""
         count, history = len(self._axes), self._history
-        last = history[-1] if history else _Totals(now, [0.0] * 2 * count, [0.0] * count, 0.0)
+        last = history[-1] if history else _Totals(now, [0.0] * 2 * count, [0.0] * count)
         seconds, speeds = now - last.time, [*command, *[0.0] * (count - len(command))]
         both_ways = zip(
             last.allowed, _both_ways(speeds), [*self._tolerances.drift] * 2, strict=True
@@ -72,7 +73,6 @@ class Tracking:
                 now,
                 [far + (MAX_GAIN * max(v, 0) + drift) * seconds for far, v, drift in both_ways],
                 [far + v * share * seconds for far, v in zip(last.expected, speeds, strict=True)],
-                last.path + max(map(abs, speeds)) * share * seconds,
             )
         )
         while len(history) > 1 and history[1].time <= now - self._tolerances.lag:
@@ -86,8 +86,10 @@ class Tracking:
             self._history[0],
         )
         fresh = resting or not self._position
-        if fresh or position != self._position:
-            self._repeated_since = now
+        if position != self._position or (
+            resting and now.expected == self._repeated_since.expected
+        ):
+            self._repeated_since = now  # a rest does not excuse the commands before it
         if fresh or gap(position, self._anchor) > limits.stall_motion:
             self._anchor, self._anchored = position, now
         if fresh:
@@ -103,14 +105,23 @@ class Tracking:
             self.restart()
         self._measure_noise(position, resting)
 
-    def repeats(self, share: float = 1.0) -> bool:
-        """Whether the state has been the very same for this share of what is tolerated."""
-        if not self._position:
-            return False
+    @property
+    def frozen(self) -> bool:
+        """Whether the state has been the very same for too long, at any lag."""
+        return bool(self._position) and self._repeats(1.0, self._history[0])
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether it has begun to look so. At an episode's end there is no time to be sure."""
+        return bool(self._position) and self._repeats(DOUBTFUL, self._due)
+
+    def _repeats(self, share: float, due: _Totals) -> bool:
         since, limits = self._repeated_since, self._tolerances
+        travels = zip(due.expected, since.expected, limits.repeat_travel, strict=True)
         return (
-            self._history[-1].time - since.time > share * limits.repeat_time
-            and self._due.path - since.path > share * limits.repeat_travel
+            due.time > since.time
+            and self._history[-1].time - since.time > share * limits.repeat_time
+            and any(abs(to - start) > share * limit for to, start, limit in travels)
         )
 
     def _measure_noise(self, position: Vector, resting: bool) -> None:

@@ -104,7 +104,8 @@ class ArmTopics(DriverTopics):
 
     def _on_tcp(self, reading: Reading) -> None:
         frame, place = reading.message.header.frame_id, reading.message.pose.position
-        if frame.endswith("base") or not frame:
+        prefix = frame.removesuffix("base")  # another arm's pose has another, or another frame
+        if not frame or (prefix != frame and self.view.robot.joints[0].startswith(prefix)):
             self.view.on_tcp((place.x, place.y, place.z), time.monotonic())
         if self.view.by_tcp is not None:
             self._unheard.discard(self.view.robot.tcp_pose_topic)
@@ -121,7 +122,7 @@ class ArmTopics(DriverTopics):
 
     def _on_activity(self, message: Any) -> None:
         states = {each.name: each.state.label for each in message.controllers}
-        self.view.activity.certain = states.get(self.view.robot.controller, "unloaded")
+        self.view.activity.certain = states.get(self.view.robot.controller)
 
     def _on_health(self, message: DiagnosticArray) -> None:
         key = f"{self.view.robot.controller}.state"

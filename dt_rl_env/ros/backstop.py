@@ -20,7 +20,7 @@ from dt_rl_env.ros.sensor import Reading, Sensor
 from dt_rl_msgs import msg
 
 PERIOD = 0.02  # seconds
-MATCHING = 2.0  # seconds that a driver gets to find a new publisher
+MATCHING = 2.0  # seconds of zeros, in which a distant driver too finds a new publisher
 
 
 @contextmanager
@@ -77,12 +77,10 @@ class _Backstop:
             f"error: the env node and the guard both fell silent while the {self._robot.kind} "
             f"moved; the launcher is stopping it on {commands.topic}. See that it stands still"
         )
-        give_up = now + MATCHING
-        while ramp is self._ramp and now < self._moving + 2 * ZEROS_FOR:
+        began = now
+        while ramp is self._ramp and now < max(began, self._moving) + MATCHING:
             commands.send(ramp.command)
             now = self._look()
-            if not commands.are_heard() and now < give_up:
-                self._moving = now
         commands.close()
         if ramp is self._ramp:
             self._ramp = Guard(self._robot)

@@ -25,6 +25,7 @@ class EnvServer:
         node = spinner.node
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
+        self._fault = ""
         self._message = msg.Observation(run_id=self._run_id)
         self._monitor = Monitor(node, cycle.spec.settings, self._run_id)
         self._agent = Peer(spinner, self._run_id, "agent", "action")
@@ -83,7 +84,9 @@ class EnvServer:
         self._agent.watch()
         if self._robot:
             self._robot.refuse_mismatch()
-        if self._monitor.health_due():
+        fault = self._robot.pilot.fault if self._robot else ""
+        if self._monitor.health_due() or fault != self._fault:  # an operator must not act first
+            self._fault = fault
             state = "running" if self._agent.id else "waiting for an agent"
             if self._robot:
                 self._monitor.show_health(state, self._robot.trouble(), self._robot.figures())

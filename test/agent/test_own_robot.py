@@ -91,13 +91,19 @@ def test_another_file_may_change_limits_and_the_run_then_keeps_those(run):
 
 
 def test_a_real_arm_does_not_move_within_limits_that_its_file_no_longer_has(run):
-    Path("lab.yaml").write_text(NARROW)
     real = {"resume": run, "mode": "realtime", "robot": "external"}
-    for refused in (lambda: load_experiment(None, real), lambda: deployed(run, robot="external")):
-        with pytest.raises(
-            InputError, match=r"has another workspace_high .* say which limits hold"
+    for text, message in [
+        (SLOW.replace("_speed: 0.3", "_speed: 0.1"), "has another max_speed"),
+        (NARROW.replace("1.5]", "1.5"), "lab.yaml, line"),
+        (NARROW, "has another workspace_high"),
+    ]:
+        Path("lab.yaml").write_text(text)
+        for refused in (
+            lambda: load_experiment(None, real),
+            lambda: deployed(run, robot="external"),
         ):
-            refused()
+            with pytest.raises(InputError, match=f"{message}.* say which limits hold"):
+                refused()
     chosen = load_experiment(None, real | {"robot_file": "lab.yaml"})
     assert load_robot(chosen).workspace_high[2] == 1.5
 

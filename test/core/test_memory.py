@@ -2,10 +2,12 @@ import resource
 from pathlib import Path
 
 import pytest
-import torch
 
+from dt_rl.evaluate import evaluate
+from dt_rl_agent.export import export
 from dt_rl_core.memory import free_in_cgroups
-from support import SMALL, train
+from dt_rl_core.settings.evaluation import EvaluationSettings
+from support import NO_STOP, train
 
 GB = 10**9
 
@@ -28,13 +30,14 @@ def test_a_limit_on_a_cgroup_above_ours_counts(line, mount, limit, stat, none):
     assert min(free_in_cgroups(Path())) == 700
 
 
-def test_a_buffer_past_the_processs_limit_is_refused_and_a_policy_needs_none(start):
-    train("reacher_sac", output="run", **SMALL["reacher_sac"] | {"env_steps": 1})
-    checkpoint = torch.load("run/checkpoint.pt")
-    checkpoint["settings"]["buffer_size"] = 50_000_000  # 4.4 GB
-    torch.save(checkpoint, "run/checkpoint.pt")
+def test_a_buffer_past_the_processs_limit_is_refused(start):
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (3 * GB, 3 * GB))}
     refused = start("dt_rl", "train", "reacher_sac", "mode:=direct", "buffer_size:=5e7", **limited)
     assert refused.ends() == 2 and "buffer_size 50000000 in force needs 4.4 GB" in refused.output
-    assert start("dt_rl", "export", "run", **limited).ends() == 0
-    assert start("dt_rl", "evaluate", "run", "episodes:=1", **limited).ends() == 0
+
+
+def test_export_and_evaluation_need_no_buffer(monkeypatch):
+    train("reacher_sac", output="run", env_steps=1, hidden_sizes=[4])
+    monkeypatch.setattr("dt_rl_agent.learners.base.free_memory", lambda: 10_000)
+    assert export(Path("run")).exists()
+    assert evaluate(Path("run"), EvaluationSettings(episodes=1), NO_STOP)["episodes"] == 1

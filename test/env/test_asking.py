@@ -80,10 +80,12 @@ def test_two_managers_that_disagree_leave_the_state_unknown_and_one_may_change_i
         activity.on_report("inactive", second + 0.3)
         assert activity.state is None
     assert activity.conflicting
-    for second, state, known in [(5, "active", "active"), (6, "inactive", None)]:
+    activity.on_report("inactive", 5.3)
+    assert activity.state is None, "one lost report decides nothing"
+    for second, state, known in [(15, "active", "active"), (16, "inactive", None)]:
         activity.on_report(state, second)
         assert (activity.state, activity.conflicting) == (known, False)
-    activity.on_report("inactive", 7)
+    activity.on_report("inactive", 17)
     assert activity.state == "inactive"
 
 

@@ -141,6 +141,22 @@ def test_a_base_that_answers_late_on_any_ground_is_not_called_disobedient(task):
     assert not yard.pilot.fault
 
 
+def test_frozen_odometry_is_noticed_in_stop_and_go():
+    yard = Yard("goal")
+    yard.driver.frozen = True
+    for speed in (0.1, 0, 0.1, 0):
+        yard.run(0.55, (speed, 0))
+    assert "its data are frozen" in yard.pilot.fault
+
+
+def test_a_base_that_dithers_in_its_dead_band_is_not_frozen():
+    yard = Yard("goal")
+    yard.driver.frozen = True  # as its encoders would show it
+    for turn_rate in (0.06, -0.06) * 10:
+        yard.run(0.3, (0, turn_rate))
+    assert yard.pilot.running and yard.pilot.release()
+
+
 @pytest.mark.parametrize(
     ("speed", "freezes_at"), [(0.1, 5.0), (0.04, 5.0), (0.5, 3.0), (0.1, 29.6)], ids=str
 )

@@ -79,7 +79,7 @@ def test_on_a_robot_runs_go_one_at_a_time_and_end_with_the_first_failure(start, 
     write(f"experiment: ur5_ppo\nseeds: 2\nsettings: {{driver_namespace: {namespace}}}")
     process = start(*SWEEP, "robot:=external")
     process.says("1 at a time")
-    wait_for(lambda: any("dt_rl_env.node" in each.cmdline() for each in process.group()))
+    process.says("this run moves the arm")
     next(each for each in process.group() if "dt_rl_env.node" in each.cmdline()).kill()
     assert process.ends() == 1
     assert "1 failed, 1 not started" in process.output

@@ -6,7 +6,9 @@ from math import inf
 from dt_rl_env.robots.arm.description import ArmFile
 from dt_rl_env.robots.view import Listener
 
-REPORTS_WITHIN = 1.5  # seconds, in which every controller manager has reported
+REPORTS_WITHIN = (
+    1.5  # seconds, in which every controller manager has reported; a report may be lost
+)
 
 
 def controllers(robot: ArmFile, listeners: list[Listener]) -> list[Listener]:
@@ -65,7 +67,9 @@ class Activity:
 
     def on_report(self, state: str, now: float) -> None:
         def is_recent(each: str) -> bool:
-            return now - self._heard.get(each, -inf) < REPORTS_WITHIN
+            return now - self._heard.get(each, -inf) < REPORTS_WITHIN * (
+                3 if self.conflicting else 1
+            )
 
         others = [self._heard[each] for each in self._heard if each != state and is_recent(each)]
         # One manager may change its word, but does not change it back at once.

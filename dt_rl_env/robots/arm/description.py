@@ -12,14 +12,14 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import Listed, Real, setting
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.description import Numbers, RobotFile
-from dt_rl_env.robots.motion import REACTION, Vector
+from dt_rl_env.robots.motion import Vector
 
 MAX_JOINTS = 12
 Names = Annotated[tuple[str, ...], Listed]
 
 
 class ArmFile(RobotFile):
-    kind, fault_delay = "arm", REACTION
+    kind = "arm"
 
     joints: Names = setting(..., f"Up to {MAX_JOINTS} names, in the controller's order.")
     moving_joints: Names = setting(..., "The two that the agent drives, in the y-z plane.")

@@ -38,7 +38,7 @@ class ArmView(View):
             stall_travel=0.008,
             stall_time=0.1,
             stall_motion=0.001,
-            repeat_travel=0.004,
+            repeat_travel=[0.004] * count,
             repeat_time=0.4,
             stuck_travel=0.08,
         )

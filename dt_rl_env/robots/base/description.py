@@ -13,7 +13,7 @@ GOAL_MARGIN = 0.5  # m that a goal keeps from the fence
 
 
 class BaseFile(RobotFile):
-    kind, fault_delay = "base", 0.35  # odometry comes less often than an arm's states
+    kind = "base"
 
     max_speed: Real = setting(..., "Faster actions are cut to this.", unit="m/s", gt=0, le=1)
     max_turn_rate: Real = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)

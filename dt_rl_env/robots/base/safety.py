@@ -1,6 +1,6 @@
 """Between any wish and a base: limits on acceleration, the obstacle stop and the fence.
 
-A command goes out only if the base could keep it for `fault_delay` and then still stop, clear of
+A command goes out only if the base could keep it for `REACTION` and then still stop, clear of
 all that the laser sees and inside its fence. Braking keeps the curvature, so the way is an arc.
 """
 
@@ -13,6 +13,7 @@ from dt_rl_env.robots.base.view import BaseView
 from dt_rl_env.robots.motion import Filter, Vector, ramp
 
 STRIDE = 0.05  # m between the points of the arc that we test
+REACTION = 0.35  # seconds from a fault to braking: odometry comes less often than an arm's states
 
 
 class BaseFilter(Filter):
@@ -40,7 +41,7 @@ class BaseFilter(Filter):
             return True
         if not (view.sees_ahead if speed > 0 else view.sees_behind):
             return False
-        time = robot.fault_delay + max(map(abs, command)) / (2 * robot.stop_acceleration)
+        time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
         length, here = abs(speed) * time, complex(x, y)
         times = np.linspace(1 / robot.rate, time, 1 + ceil(length / STRIDE))
         half_turns = turn_rate * times / 2

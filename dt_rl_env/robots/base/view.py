@@ -93,7 +93,7 @@ class BaseView(View):
         stall_travel=0.2,
         stall_time=0.5,
         stall_motion=0.02,
-        repeat_travel=0.05,
+        repeat_travel=(0.05, 0.2, inf),
         repeat_time=2.0,
         stuck_travel=inf,
     )
