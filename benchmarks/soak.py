@@ -17,10 +17,10 @@ from dt_rl_agent.run.episodes import read_rows
 MINUTES = 30
 # At which minute the driver does what, and what the operator calls ten seconds later.
 FAULTS = {
-    10: ("dashboard_client/pause", ["dashboard_client/play"]),
+    10: ("dashboard_client/pause", ["dashboard_client/stop", "dashboard_client/play"]),
     20: (
         "inject/protective_stop",
-        ["dashboard_client/unlock_protective_stop", "dashboard_client/play"],
+        [f"dashboard_client/{step}" for step in ("stop", "unlock_protective_stop", "play")],
     ),
 }
 

@@ -1,39 +1,42 @@
 """How soon the simulated arm is stopped from full speed, when a process dies or hangs.
 
-The times are those at which a listener beside the driver hears the commands. It takes about a
-quarter of an hour.
+The times are those at which a listener beside the driver hears the commands. Where ur_robot_driver
+is installed, a last row has its controller manager on mock hardware, timed by its joint states. It
+takes about a quarter of an hour.
 """
 
+import os
 import secrets
 import shutil
 import signal
 import sys
 import tempfile
 from contextlib import chdir, redirect_stdout
-from functools import partial
 from io import StringIO
 from pathlib import Path
 from statistics import median
 
 from harness import machine
+from sensor_msgs.msg import JointState
 
 from dt_rl_core.ros.graph import running_node
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
-from robot_rig import MODULES, Probe, pushing_run
+from robot_rig import MODULES, Probe, has_driver, pushing_run, real_driver
 from support import Process
 
 TRIALS = 20
+REAL_DRIVER = ("robot:=external", "use_mock_hardware:=true")
+Words = tuple[str, ...]
 CASES = [
     *((number, victim) for number in (signal.SIGKILL, signal.SIGSTOP) for victim in MODULES),
+    (signal.SIGKILL, "env and guard"),
     (signal.SIGINT, "the run"),
     (signal.SIGHUP, "the run"),
 ]
 
 
-def trials(
-    words: tuple[str, ...], number: signal.Signals, victim: str
-) -> list[tuple[float, float]]:
+def trials(words: Words, number: signal.Signals, victim: str) -> list[tuple[float, float]]:
     """From one run: a single trial if the signal ends it, or else all of them."""
     shutil.copytree("pristine", "run", dirs_exist_ok=True)
     namespace, times = f"/stop_{secrets.token_hex(4)}", []
@@ -41,18 +44,32 @@ def trials(
         Process(*words, f"namespace:={namespace}") as run,
         running_node("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as spinner,
     ):
-        probe = Probe(spinner)
+        real = REAL_DRIVER[0] in words
+        probe = Probe(spinner, "/joint_states", JointState) if real else Probe(spinner)
         for _ in range(TRIALS if number == signal.SIGSTOP else 1):
             probe.get_moving()
-            send = run.child(MODULES[victim]).send_signal if victim in MODULES else run.signal_all
-            times.append(probe.watch_stop(partial(send, number)))
+            named = [run.child(MODULES[name]) for name in victim.split() if name in MODULES]
+            sends = [each.send_signal for each in named] or [run.signal_all]
+            times.append(probe.watch_stop(lambda sends=sends: [send(number) for send in sends]))
             assert probe.stays_still(0.2)
             if number == signal.SIGSTOP:
-                send(signal.SIGCONT)
+                sends[0](signal.SIGCONT)
     return times
 
 
+def row(words: Words, number: signal.Signals, victim: str) -> None:
+    times: list[tuple[float, float]] = []
+    with redirect_stdout(StringIO()):
+        while len(times) < TRIALS:
+            times += trials(words, number, victim)
+    cells = (f"{median(each):.3f}, {max(each):.3f}" for each in zip(*times, strict=True))
+    print(f"| {number.name} | {victim} | {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
+    # The real driver's topics are global, so no robot must be within reach of them.
+    os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": "71"}
+    os.environ.pop("ROS_STATIC_PEERS", None)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
     print(f"{machine()}\n\n| Signal | To | Braking starts: median, max s | Zero: median, max s |")
     print("|---|---|---|---|")
@@ -61,12 +78,10 @@ def main() -> None:
             words = pushing_run("run")
         shutil.copytree("run", "pristine")
         for number, victim in CASES:
-            times: list[tuple[float, float]] = []
-            with redirect_stdout(StringIO()):
-                while len(times) < TRIALS:
-                    times += trials(words, number, victim)
-            cells = (f"{median(each):.3f}, {max(each):.3f}" for each in zip(*times, strict=True))
-            print(f"| {number.name} | {victim} | {' | '.join(cells)} |", flush=True)
+            row(words, number, victim)
+        if has_driver():
+            with real_driver("ur5"):
+                row((*words, *REAL_DRIVER), signal.SIGKILL, "env (real controller manager)")
 
 
 if __name__ == "__main__":
