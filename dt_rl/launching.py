@@ -108,9 +108,8 @@ def _start_policy(given: dict[str, str], overrides: dict[str, str]) -> list[Acti
 def _processes(
     settings: Settings, executables: list[Executable], given: dict[str, str]
 ) -> list[Action]:
-    return _Run(
-        executables, _driver(settings, given) if settings.robot == "driver" else None
-    ).actions
+    driver = _driver(settings, given) if settings.robot == "driver" else None
+    return _Run(executables, driver).actions
 
 
 def _start_study(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:

@@ -93,6 +93,7 @@ class LearnerProcess:
 
     def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
         """Waits for the learner to take in all that is queued, and to save."""
+        self._pace.look(self.actor.version, int(self._shared.rests[0]), last=True)
         self._wait(lambda: self._outbox.qsize() <= BACKLOG - 2)
         self._hand_over_timing()
         self._hand_over(ending)
@@ -182,7 +183,7 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
                 while not (ending := _take_in(pipe, trainer, wait=not updated)):
                     if updated := trainer.learn():
                         shared.publish(trainer.actor)
-                    else:
+                    elif not pipe.poll():
                         shared.rests += 1
                 trainer.finish(ending, [])
             pipe.send(None)

@@ -51,13 +51,13 @@ class Pace:
         )
         self._window = (time.monotonic(), 0, updates, 0)
 
-    def look(self, updates: int, rests: int) -> str:
+    def look(self, updates: int, rests: int, last: bool = False) -> str:
         """A warning, the first time that it is found starved. Both counts are its totals."""
         since, cycles, earlier_updates, earlier_rests = self._window
         cycles, updates_made = self.cycles - cycles, updates - earlier_updates
         if rests == earlier_rests:
             enough = max(WINDOW_CYCLES, 2 * self._cycles_per_update)
-            if cycles < enough or time.monotonic() < since + WINDOW_TIME:
+            if cycles < enough or (time.monotonic() < since + WINDOW_TIME and not last):
                 return ""
         self._window = (time.monotonic(), self.cycles, updates, rests)
         due = cycles / self._cycles_per_update
@@ -77,5 +77,6 @@ class Pace:
         return (
             f"warning: the learner {verb} starved: {self._starved_updates:,} updates in "
             f"{self._starved_cycles:,} cycles, where {due:,.0f} fell due. Free a core for it, "
-            "use smaller hidden_sizes or minibatch_size, or raise dt"
+            "use smaller hidden_sizes or minibatch_size, or raise dt. On a new install, the "
+            "first update also has to compile"
         )

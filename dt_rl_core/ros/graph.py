@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import rclpy
 from rclpy.experimental import EventsExecutor
@@ -78,6 +78,15 @@ class Spinner:
 def running_node(
     name: str, ros_arguments: list[str], shared_memory: bool = False
 ) -> Iterator[Spinner]:
+    with joined(name, ros_arguments, shared_memory) as node, closing(Spinner(node)) as spinner:
+        yield spinner
+
+
+@contextmanager
+def joined(
+    name: str, ros_arguments: list[str], shared_memory: bool = False, services: bool = True
+) -> Iterator[Node]:
+    """A node in a context of its own. One that is never spun must offer no `services`."""
     context = rclpy.Context()
     with dds_profile(shared_memory):
         try:
@@ -87,11 +96,9 @@ def running_node(
             )
         except RuntimeError as error:
             raise InputError(f"ROS refuses to start with these arguments: {error}") from None
-        node = _Node(name, context=context)
-    spinner = Spinner(node)
+        node = _Node(name, context=context, start_parameter_services=services)
     try:
-        yield spinner
+        yield node
     finally:
-        spinner.close()
         node.destroy_node()
         context.shutdown()

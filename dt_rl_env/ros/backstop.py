@@ -10,7 +10,7 @@ from rclpy.node import Node
 
 from dt_rl_core.process import say_aside
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.graph import joined
 from dt_rl_env.robots.description import RobotFile
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.loading import load_robot
@@ -28,8 +28,8 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
     """Watches from a thread. The block does not end before a stop that is due has been made."""
     settings, ros_arguments = read_node_arguments("env", env_arguments)
     robot, leaving = load_robot(settings), threading.Event()
-    with running_node("backstop", ros_arguments) as spinner:
-        watch = _Backstop(spinner.node, robot)
+    with joined("backstop", ros_arguments, services=False) as node:
+        watch = _Backstop(node, robot)
         thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
         thread.start()
         try:

@@ -23,3 +23,11 @@ def test_a_learner_is_starved_if_it_never_rests_and_makes_few_of_its_updates(
         updates = 7 + int(updates_a_cycle * pace.cycles)
         warnings += filter(None, [pace.look(updates, rests_a_cycle * pace.cycles)])
     assert len(warnings) == bool(pace.last_word()) == starved
+
+
+def test_a_run_too_short_for_a_warning_still_gets_one_at_its_end():
+    pace = learner_watch.Pace(1, updates=0)
+    pace.cycles = 500
+    assert pace.look(0, 0) == pace.last_word() == ""
+    pace.look(0, 0, last=True)
+    assert "0 updates in 500 cycles" in pace.last_word()
