@@ -41,6 +41,7 @@ def main() -> None:
                     time.sleep(10)
                     for service in recovery:
                         call(f"{namespace}/simulated_driver/{service}")
+                    time.sleep(3)  # the manager reports once a second that the controller is back
                     call(f"{namespace}/resume")
                 time.sleep(start + 60 * MINUTES - time.monotonic())
             finally:
