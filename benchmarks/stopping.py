@@ -2,7 +2,7 @@
 
 The times are those at which a listener beside the driver hears the commands. Where ur_robot_driver
 is installed, a last row has its controller manager on mock hardware, timed by its joint states. It
-takes about a quarter of an hour.
+takes about 25 minutes.
 """
 
 import os
@@ -71,6 +71,7 @@ def main() -> None:
     os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": "71"}
     os.environ.pop("ROS_STATIC_PEERS", None)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # as the driver would, after `&`
     print(f"{machine()}\n\n| Signal | To | Braking starts: median, max s | Zero: median, max s |")
     print("|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

@@ -80,7 +80,10 @@ class Probe:
 
     def _on_command(self, message):
         twist = getattr(message, "twist", message)
-        speeds = message.data if hasattr(message, "data") else (twist.linear.x, twist.angular.z)
+        if hasattr(twist, "linear"):
+            speeds = twist.linear.x, twist.angular.z
+        else:
+            speeds = message.data if hasattr(message, "data") else message.velocity  # joint states
         self.commands.append((time.monotonic(), max(map(abs, speeds))))
 
     def _on_health(self, message):
