@@ -57,13 +57,13 @@ def trials(words: Words, number: signal.Signals, victim: str) -> list[tuple[floa
     return times
 
 
-def row(words: Words, number: signal.Signals, victim: str) -> None:
+def row(words: Words, number: signal.Signals, victim: str) -> str:
     times: list[tuple[float, float]] = []
     with redirect_stdout(StringIO()):
         while len(times) < TRIALS:
             times += trials(words, number, victim)
     cells = (f"{median(each):.3f}, {max(each):.3f}" for each in zip(*times, strict=True))
-    print(f"| {number.name} | {victim} | {' | '.join(cells)} |", flush=True)
+    return f"| {number.name} | {victim} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -79,10 +79,11 @@ def main() -> None:
             words = pushing_run("run")
         shutil.copytree("run", "pristine")
         for number, victim in CASES:
-            row(words, number, victim)
+            print(row(words, number, victim), flush=True)
         if has_driver():
-            with real_driver("ur5"):
-                row((*words, *REAL_DRIVER), signal.SIGKILL, "env (real controller manager)")
+            with redirect_stdout(StringIO()), real_driver("ur5"):
+                last = row((*words, *REAL_DRIVER), signal.SIGKILL, "env (real controller manager)")
+            print(last)
 
 
 if __name__ == "__main__":
