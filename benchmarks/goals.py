@@ -17,7 +17,7 @@ from dt_rl.evaluate import evaluate
 from dt_rl.studies.results import read_results
 from dt_rl.studies.study import label
 from dt_rl_core.process import StopRequest
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.tasks import TASKS
 
 EPISODES = 100

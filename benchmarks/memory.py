@@ -10,7 +10,7 @@ from harness import machine, peak_mb, train
 
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.trainer import training
-from dt_rl_core.records import Ending, Outcome
+from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_env.cycle import ActionCycle
 
 
@@ -26,9 +26,9 @@ def save_a_full_buffer(rows: int = 10_000_000) -> str:
             buffer = trainer.learner.buffer
             for column in buffer.columns.values():
                 column.fill(0.5)
-            buffer.added, trainer.learner._earned = rows, 1
+            buffer.added, trainer.learner._updates_due = rows, 1
             trainer.learn()
-            trainer.finish(Ending(Outcome.FINISHED), [])
+            trainer.finish(RunResult(RunStatus.FINISHED), [])
     return f"{peak_mb(os.getpid()):.0f}, of which the buffer is {buffer.bytes / 1e6:.0f}"
 
 

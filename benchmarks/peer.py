@@ -6,7 +6,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from dt_rl.experiments import load_experiment
-from dt_rl_agent.rules import in_force
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_env.tasks import TASKS
 
 
@@ -18,7 +18,7 @@ def peer_env(experiment: str, **overrides: object) -> gymnasium.Env:
 def peer_model(experiment: str, env: gymnasium.Env, **overrides: object) -> sb3.PPO | sb3.SAC:
     torch.set_num_threads(1)
     threadpool_limits(1)
-    ours = in_force(load_experiment(experiment, overrides))
+    ours = scale_to_dt(load_experiment(experiment, overrides))
     shared = {
         "learning_rate": ours.learning_rate,
         "gamma": ours.gamma,

@@ -17,7 +17,7 @@ from harness import machine
 from peer import peer_env, peer_model
 
 from dt_rl.experiments import load_experiment
-from dt_rl_agent.agent import Agent
+from dt_rl_agent.rollout import Agent
 from dt_rl_agent.trainer import training
 from dt_rl_env.cycle import ActionCycle
 

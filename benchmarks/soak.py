@@ -12,7 +12,7 @@ from statistics import fmean
 
 from harness import command, machine
 
-from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.run.logs import read_rows
 
 MINUTES = 30
 # At which minute the driver does what, and what the operator calls ten seconds later.

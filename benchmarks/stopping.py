@@ -19,7 +19,7 @@ from statistics import median
 from harness import machine
 from sensor_msgs.msg import JointState
 
-from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.node import running_node
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from robot_rig import MODULES, Probe, has_driver, pushing_run, real_driver

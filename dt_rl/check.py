@@ -1,7 +1,8 @@
-"""`dt-rl check`: measures what a cycle costs on this machine, and says which δt it can hold."""
+"""`dt-rl check`: whether a robot is ready, and which δt this machine can hold. It moves nothing."""
 
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing
 from math import ceil
 from pathlib import Path
@@ -10,24 +11,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dt_rl.plan import plan, private_namespace
-from dt_rl.supervisor import supervise
-from dt_rl_agent.agent import Agent
-from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl.launching.plan import plan, private_namespace
+from dt_rl.launching.supervisor import supervise
+from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.policies.actors import PAST_WARMUP
-from dt_rl_agent.rules import in_force
+from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import RunError
+from dt_rl_core.plugins import names_code
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
+from dt_rl_core.ros.node import running_node
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.consent import names_code
+from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
-from dt_rl_core.timebase import to_ns, to_seconds
+from dt_rl_core.timing import to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
 TRIAL_LIMIT = 120.0  # on a machine that stalls, a simulated robot would wait for an operator
@@ -48,11 +53,8 @@ def check(settings: Settings, stop: StopRequest) -> int:
     if names_code(settings.task):
         print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
         return 0
-    if settings.robot != "simulated":
-        from dt_rl.preflight import preflight
-
-        if not preflight(settings, stop):
-            return 130 if stop.requested else 1
+    if settings.robot != "simulated" and not preflight(settings, stop):
+        return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
     timing = costs and _real_time_trial(settings, stop)
     if not (costs and timing):
@@ -92,9 +94,9 @@ class _Stopwatch:
     """A learning side that keeps nothing but the times of its updates, and asks to stop."""
 
     def __init__(self, settings: Settings, spec: Spec, stop: StopRequest) -> None:
-        self._learner, self._stop = make_learner(in_force(settings), spec), stop
-        self.actor, self.position = self._learner.actor, Position()
-        self.unfinished: list[Choice] = []
+        self._learner, self._stop = make_learner(scale_to_dt(settings), spec), stop
+        self.actor, self.progress = self._learner.actor, Progress()
+        self.unfinished: list[ActionSample] = []
         self.updates: list[tuple[int, float]] = []  # (cycles so far, seconds that it took)
         self._cycles = 0
 
@@ -151,3 +153,33 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
             log.seek(0)
             raise RunError(f"the real-time trial did not finish:\n{log.read()}")
         return read_summary(folder)["timing"]
+
+
+DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
+SURVEY_EVERY = 0.1
+
+
+def preflight(settings: Settings, stop: StopRequest) -> bool:
+    """Prints its findings, and returns whether a run could start."""
+    robot = load_robot(settings)
+    with running_node("dt_rl_check", in_namespace(settings.namespace)) as spinner:
+        driver = listen_to(spinner.node, robot)
+
+        def listen(seconds: float, until: Callable[[], object] = lambda: False) -> None:
+            deadline = Deadline(seconds, stop)
+            while not (deadline.requested or until()):
+                driver.survey()
+                spinner.spin_for(SURVEY_EVERY, driver.catch_up)
+
+        listen(DISCOVERY, lambda: driver.view.states)
+        listen(LISTENING)
+        listen(DISCOVERY, lambda: not driver.view.pending)
+        problems, warnings, where = driver.view.findings(time.monotonic())
+    for problem in problems:
+        print(f"PROBLEM  {problem}")
+    for warning in filter(None, warnings):
+        print(f"warning  {warning}")
+    if where:
+        print(where)
+    print(f"the {robot.kind} is {'NOT ready' if problems else 'ready'}", flush=True)
+    return not problems

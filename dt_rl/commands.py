@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dt_rl_core.errors import InputError, require_extra
-from dt_rl_core.files import user_path
+from dt_rl_core.files import shipped, user_path
 from dt_rl_core.process import StopRequest
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.evaluation import EvaluationSettings
-from dt_rl_core.settings.layering import parse_overrides
-from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_core.settings.commands import EvaluationSettings, SweepSettings
+from dt_rl_core.settings.load import parse_overrides
 from dt_rl_core.settings.validation import build
-from dt_rl_core.shipped import shipped
 
 if TYPE_CHECKING:
     from dt_rl.studies.study import Study
@@ -45,12 +43,12 @@ def run_train(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_params(options: Namespace, stop: StopRequest) -> int:
-    from dt_rl_agent.rules import in_force
     from dt_rl_agent.run.display import values_table
+    from dt_rl_core.settings.dt_rules import scale_to_dt
     from dt_rl_core.terminal import Terminal
 
     settings = _settings(options.words)
-    values = in_force(settings).model_dump(mode="json")
+    values = scale_to_dt(settings).model_dump(mode="json")
     if options.json:
         print(json.dumps(values, indent=2))
     else:
@@ -68,7 +66,7 @@ def run_check(options: Namespace, stop: StopRequest) -> int:
 def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:
     if not words or ":=" in words[0]:
         raise InputError(f"name a study first: a file, or one of {', '.join(shipped('studies'))}")
-    from dt_rl.studies.request import load_study
+    from dt_rl.studies.tune import load_study
 
     return load_study(words[0], parse_overrides(words[1:]), tuning)
 
@@ -124,9 +122,8 @@ def run_export(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_deploy(options: Namespace, stop: StopRequest) -> int:
-    from dt_rl.deploy import plan_deployment
-    from dt_rl.plan import private_namespace, refuse_driver
-    from dt_rl.supervisor import supervise
+    from dt_rl.launching.plan import plan_deployment, private_namespace, refuse_driver
+    from dt_rl.launching.supervisor import supervise
 
     words = options.words
     named = {"policy_file": words.pop(0)} if words and ":=" not in words[0] else {}

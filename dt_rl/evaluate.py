@@ -8,18 +8,18 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from PIL import Image
 from scipy.special import stdtrit
 
-from dt_rl.film import Film
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
+from dt_rl_core.plugins import names_code, require_consent
 from dt_rl_core.process import StopRequest, say
 from dt_rl_core.records import Action, Observation, require_finite
 from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
-from dt_rl_core.settings.consent import names_code, require_consent
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.robot_file import require_same_meaning
 from dt_rl_core.settings.stored import with_own_robot
@@ -37,12 +37,12 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
     settings = with_own_robot(settings, folder)
     period = _step_period(options, checkpoint.settings)
-    film = Film(user_path(options.gif)) if options.gif else None
+    film = GifRecorder(user_path(options.gif)) if options.gif else None
     with closing(ActionCycle.of(settings, "rgb_array" if film else None)) as cycle:
         if period:
             cycle.keep_pace(period)
-        if misfit := cycle.spec.misfit(checkpoint.spec):
-            raise InputError(f"the task has changed since {folder} was trained: {misfit}")
+        if mismatch := cycle.spec.mismatch(checkpoint.spec):
+            raise InputError(f"the task has changed since {folder} was trained: {mismatch}")
         require_same_meaning(checkpoint.spec.robot, cycle.spec.robot, folder)
         actor = load_actor(trained, checkpoint)
 
@@ -99,7 +99,7 @@ def _play(
     seen, total = cycle.start(episode, options.seed), 0.0
     while not (seen.status or stop.requested):
         if options.deterministic:
-            values = actor.best(seen.values)
+            values = actor.deterministic(seen.values)
         else:
             values = actor.sample(seen.values, noise, PAST_WARMUP).values
         require_finite(seen, "action", values)
@@ -123,3 +123,27 @@ def in_words(result: dict[str, Any]) -> str:
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "
         f"episodes at δt {result['dt']:g} s{other}{goal}"
     )
+
+
+LENGTH, FRAME = 10.0, 0.04  # seconds
+
+
+class GifRecorder:
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() != ".gif" or not path.parent.is_dir():
+            raise InputError(
+                f"gif {path} must be a name that ends in .gif, in a folder that exists"
+            )
+        self._path, self._time = path, 0.0
+        self._frames: list[Image.Image] = []
+
+    def advance(self, seconds: float, render: Callable[[], Any]) -> None:
+        """A cycle longer than a frame shows its picture in several."""
+        self._time += seconds
+        missing = int(min(self._time, LENGTH) / FRAME) + 1 - len(self._frames)
+        if missing:
+            self._frames += [Image.fromarray(render()).quantize(64)] * missing
+
+    def save(self) -> None:
+        first, *rest = self._frames
+        first.save(self._path, save_all=True, append_images=rest, duration=1000 * FRAME, loop=0)

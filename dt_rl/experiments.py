@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from shlex import quote
 from typing import Any
 
-from dt_rl_agent.rules import in_force
 from dt_rl_core.errors import InputError, require_extra
-from dt_rl_core.files import user_path
+from dt_rl_core.files import find_file, shipped, user_path
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.layering import combine
+from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.load import combine
 from dt_rl_core.settings.params_file import Section, check_namespace, merge, read_sections
 from dt_rl_core.settings.stored import PARAMS_FILE, with_own_robot
 from dt_rl_core.settings.validation import known_name
-from dt_rl_core.shipped import find_file, shipped
 from dt_rl_env.task_settings import for_task, uses_robot_file
 
 
@@ -41,7 +40,7 @@ def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Sett
     settings = for_task(settings)
     if settings.mode != "direct":
         check_namespace(sections, settings.namespace)
-    in_force(settings)
+    scale_to_dt(settings)
     if settings.robot_file and (new_robot or not settings.resume) and not uses_robot_file(settings):
         say(f"note: a base's robot_file applies only in mode realtime, and not in {settings.mode}")
     if settings.record:

@@ -5,14 +5,11 @@ import textwrap
 from pydantic.fields import FieldInfo
 
 from dt_rl_core.settings.algorithms import ALGORITHMS
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings, PolicySettings, SweepSettings
 from dt_rl_core.settings.fields import about, allowed, as_text
-from dt_rl_core.settings.policy import PolicySettings
-from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
-from dt_rl_core.settings.run import RunSettings
-from dt_rl_core.settings.sweep import SweepSettings
-from dt_rl_env.robots.arm.description import ArmFile
-from dt_rl_env.robots.base.description import BaseFile
+from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
+from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.joints.config import JointsConfig
 
 PREAMBLE = """\
 # Settings
@@ -91,8 +88,8 @@ def settings_page() -> str:
                 f"{field.description}{only}",
             )
             lines.append(f"| {' | '.join(cells)} |")
-    lines += robot_keys("Robot file of an arm", "ur5.md#other-arms", ArmFile.model_fields)
-    lines += robot_keys("Robot file of a base", "mobile-base.md", BaseFile.model_fields)
+    lines += robot_keys("Robot file of an arm", "ur5.md#other-arms", JointsConfig.model_fields)
+    lines += robot_keys("Robot file of a base", "mobile-base.md", DiffDriveConfig.model_fields)
     return "\n".join(lines)
 
 

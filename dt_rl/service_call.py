@@ -4,8 +4,8 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import StopRequest
-from dt_rl_core.ros.graph import running_node
-from dt_rl_core.settings.ros_names import ros_name
+from dt_rl_core.ros.node import running_node
+from dt_rl_core.settings.run import ros_name
 
 PATIENCE = 5.0  # seconds
 

@@ -1,10 +1,15 @@
 """Carries out one run without launch: for the command, for Python and for a sweep."""
 
-from dt_rl.direct import train_direct
-from dt_rl.plan import plan, private_namespace, refuse_driver
-from dt_rl.supervisor import supervise
+from contextlib import closing
+
+from dt_rl.launching.plan import plan, private_namespace, refuse_driver
+from dt_rl.launching.supervisor import supervise
+from dt_rl_agent.rollout import Agent
+from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
+from dt_rl_core.records import RunResult
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_env.cycle import ActionCycle
 
 
 def run_training(settings: Settings, stop: Stop) -> int:
@@ -13,3 +18,14 @@ def run_training(settings: Settings, stop: Stop) -> int:
         return train_direct(settings, stop).exit_status
     refuse_driver(settings)
     return supervise(plan(settings, private_namespace()), stop)
+
+
+def train_direct(settings: Settings, stop: Stop) -> RunResult:
+    choose_folder(settings)  # refuse now, not after loading torch
+    from dt_rl_agent.trainer import training
+
+    with closing(ActionCycle.of(settings)) as cycle, training(settings, cycle.spec) as trainer:
+        agent = Agent(settings, cycle.spec, trainer)
+        result = agent.train(cycle, stop)
+        trainer.finish(result, agent.choices)
+    return result

@@ -1,11 +1,14 @@
 """What the acting side hands to the learning side."""
 
+from math import inf, sqrt
 from typing import NamedTuple
 
 from dt_rl_core.records import Floats
+from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.algorithms import Settings, SRMASettings
 
 
-class Choice(NamedTuple):
+class ActionSample(NamedTuple):
     """An action as the policy drew it, before any clip."""
 
     values: Floats
@@ -17,7 +20,7 @@ class Transition(NamedTuple):
     """One action cycle. It never spans a reset or a fault."""
 
     observation: Floats
-    action: Choice  # the one in force as the cycle ended
+    action: ActionSample  # the one in force as the cycle ended
     reward: float
     next_observation: Floats
     discount: float  # γ for the time that passed; 0 where nothing follows
@@ -27,7 +30,7 @@ class Transition(NamedTuple):
     episode: int = 0
 
 
-class Position(NamedTuple):
+class Progress(NamedTuple):
     """How far a run has come, in whole episodes."""
 
     episodes: int = 0
@@ -36,7 +39,26 @@ class Position(NamedTuple):
 
 
 class Episode(NamedTuple):
-    position: Position  # after it
+    progress: Progress  # after it
     episode_return: float
     length: int  # action cycles
     discarded: bool
+
+
+class Horizon(NamedTuple):
+    """Steps of an episode, counted from 0."""
+
+    first: int  # whose reward counts
+    last: float  # after which the agent ends the episode
+
+
+def draw_horizon(effective: Settings, episode: int) -> Horizon:
+    """Reaches t steps past `first` with probability γ^(t/2): half of the discount is chance.
+
+    RPG's `first` is itself t or more with probability γ^t.
+    """
+    if not isinstance(effective, SRMASettings):
+        return Horizon(0, inf)
+    random = generator(effective.seed, Stream.HORIZON, episode)
+    first = int(random.geometric(1 - effective.gamma)) - 1 if effective.estimator == "rpg" else 0
+    return Horizon(first, first + int(random.geometric(1 - sqrt(effective.gamma))) - 1)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from onnx import GraphProto, TensorProto, helper, numpy_helper
 
-from dt_rl_agent.exported import CARRIED, FORMAT, INPUT, OUTPUT, POLICY_FILE
 from dt_rl_agent.policies.actors import Actor, SquashedActor, layer_views
+from dt_rl_agent.policies.onnx import CARRIED, FORMAT, INPUT, OUTPUT, POLICY_FILE
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core import __version__
 from dt_rl_core.files import replacing
@@ -34,7 +34,7 @@ def export(folder: Path) -> Path:
 
 
 def _graph(actor: Actor) -> GraphProto:
-    """`Actor.best`, as a chain of operators, each with its constant operands."""
+    """`Actor.deterministic`, as a chain of operators, each with its constant operands."""
     squashed, (low, high) = isinstance(actor, SquashedActor), actor.bounds
     *hidden, (matrix, biases) = layer_views(actor.weights, actor.sizes)
     chain: list[tuple[str, list[np.ndarray]]] = []

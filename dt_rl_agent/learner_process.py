@@ -1,5 +1,6 @@
 """In real time the learning side is a process of its own, so that acting never waits for it."""
 
+import mmap
 import multiprocessing
 import os
 import queue
@@ -13,14 +14,16 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from dt_rl_agent.experience import Choice, Episode, Transition
-from dt_rl_agent.learner_watch import FROZEN_AFTER, Pace, Pulse
+import numpy as np
+
+from dt_rl_agent.experience import ActionSample, Episode, Transition
+from dt_rl_agent.learner_watch import FROZEN_AFTER, FreezeDetector, StarvationDetector
+from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.run.real_time import read_record, write_record
 from dt_rl_agent.run.summary import write_summary
-from dt_rl_agent.shared_weights import SharedWeights
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import say, say_aside
-from dt_rl_core.records import Ending, Outcome, Spec
+from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timing import Timing
 
@@ -30,11 +33,38 @@ NICENESS = 10
 FROZEN = f"the learner process is frozen: it has not run for {FROZEN_AFTER:g} s"
 
 
+class SharedWeights:
+    """Create it before the fork; then each side calls `attach`."""
+
+    def __init__(self) -> None:
+        self._file = os.memfd_create("dt_rl_weights")
+        self._lock = multiprocessing.get_context("fork").Lock()
+        self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # times that the learner was idle
+
+    def attach(self, actor: Actor) -> None:
+        size = 8 + actor.weights.nbytes
+        os.ftruncate(self._file, size)
+        memory = mmap.mmap(self._file, size)
+        self._version = np.frombuffer(memory, np.int64, 1)
+        self._weights = np.frombuffer(memory, np.float32, offset=8)
+
+    def publish(self, actor: Actor) -> None:
+        if self._lock.acquire(timeout=1):  # it stays taken if the other side is killed holding it
+            self._weights[:], self._version[0] = actor.weights, actor.version
+            self._lock.release()
+
+    def swap_into(self, actor: Actor) -> None:
+        """All of the newer weights or none, and never a wait: the next cycle will try again."""
+        if self._version[0] > actor.version and self._lock.acquire(block=False):
+            actor.weights[:], actor.version = self._weights, int(self._version[0])
+            self._lock.release()
+
+
 class LearnerProcess:
     """The acting side's stand-in for a `Trainer`. Create it before ROS starts any thread."""
 
     def __init__(self) -> None:
-        self.unfinished: list[Choice] = []  # real time cannot be replayed
+        self.unfinished: list[ActionSample] = []  # real time cannot be replayed
         self._shared = SharedWeights()
         context = multiprocessing.get_context("fork")
         self._pipe, theirs = context.Pipe()
@@ -42,12 +72,12 @@ class LearnerProcess:
         self._process.start()
         theirs.close()
         assert self._process.pid
-        self._pid, self._pulse = self._process.pid, Pulse(self._process.pid)
+        self._pid, self._freeze = self._process.pid, FreezeDetector(self._process.pid)
         self._outbox: queue.Queue[Any] = queue.Queue(BACKLOG)
         self._next_look = self._started = time.monotonic()
         self.folder: Path | None = None
         self._timing: Timing | None = None
-        self._pace = Pace(1, 0)  # until the learner has said its own
+        self._pace = StarvationDetector(1, 0)  # until the learner has said its own
 
     @contextmanager
     def training(
@@ -61,14 +91,14 @@ class LearnerProcess:
         self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
         self._hand_over((settings, spec))
-        self.actor, self.position, self.folder, cycles_per_update = self._answer(idle)
-        self._pace = Pace(cycles_per_update, self.actor.version)
+        self.actor, self.progress, self.folder, cycles_per_update = self._answer(idle)
+        self._pace = StarvationDetector(cycles_per_update, self.actor.version)
         self._shared.attach(self.actor)
         try:
             yield self
         except RunError as error:
             with suppress(RunError):  # unless the learner itself is what failed
-                self.finish(Ending(Outcome.FAILED, str(error)), [])
+                self.finish(RunResult(RunStatus.FAILED, str(error)), [])
             raise
 
     def store(self, transition: Transition) -> None:
@@ -86,19 +116,19 @@ class LearnerProcess:
             self._hand_over_timing()
             if self._pipe.poll():
                 self._answer()  # only bad news comes unasked
-            if self._pulse.is_frozen():
+            if self._freeze.is_frozen():
                 raise RunError(FROZEN)
             if warning := self._pace.look(self.actor.version, int(self._shared.rests[0])):
                 say_aside(warning)
 
-    def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
+    def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         """Waits for the learner to take in all that is queued, and to save."""
         self._pace.look(self.actor.version, int(self._shared.rests[0]), last=True)
         self._wait(lambda: self._outbox.qsize() <= BACKLOG - 2)
         self._hand_over_timing()
-        self._hand_over(ending)
+        self._hand_over(result)
         self._answer()
-        if warning := self._pace.last_word():
+        if warning := self._pace.final_warning():
             say(warning)
 
     def close(self) -> None:
@@ -111,11 +141,11 @@ class LearnerProcess:
     def _wait(self, until: Callable[[], object], idle: Callable[[], None] | None = None) -> None:
         """Or until it has ended. One that was only suspended is woken; a frozen one is killed."""
         while not until() and self._process.is_alive():
-            self._pulse.expect()
-            if self._pulse.is_suspended():
+            self._freeze.expect()
+            if self._freeze.is_suspended():
                 say("note: the learner process was frozen by a signal; waking it")
                 os.kill(self._pid, signal.SIGCONT)
-            elif self._pulse.is_frozen():
+            elif self._freeze.is_frozen():
                 say(f"error: {FROZEN}")
                 self._process.kill()
             idle() if idle else self._process.join(LOOK_EVERY / 5)
@@ -128,7 +158,7 @@ class LearnerProcess:
     def _hand_over(self, message: object) -> None:
         try:
             self._outbox.put_nowait(message)
-            self._pulse.expect()
+            self._freeze.expect()
         except queue.Full:
             raise RunError(
                 f"the learner fell {BACKLOG:,} cycles behind; it hangs, or needs a larger dt"
@@ -147,7 +177,7 @@ class LearnerProcess:
             self._process.join()
             reason = f"the learner process died (exit code {self._process.exitcode})"
             if self.folder and self._process.exitcode and self._process.exitcode < 0:
-                self._sum_up(self.folder, Ending(Outcome.FAILED, reason))
+                self._sum_up(self.folder, RunResult(RunStatus.FAILED, reason))
                 folder = quote(str(self.folder))
                 reason += f"; continue from its last checkpoint with resume:={folder}"
             raise RunError(reason) from None
@@ -155,14 +185,14 @@ class LearnerProcess:
             raise answer
         return answer
 
-    def _sum_up(self, folder: Path, ending: Ending) -> None:
+    def _sum_up(self, folder: Path, result: RunResult) -> None:
         """In place of a learner that was killed."""
         figures = {"updates": self.actor.version, "wall_time": time.monotonic() - self._started}
         if record := read_record(folder):
             record.present = self._latest_timing() or record.present
             write_record(folder, record)
             figures |= record.figures(self._dt)
-        write_summary(folder, ending, **figures)
+        write_summary(folder, result, **figures)
 
 
 def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> None:
@@ -176,29 +206,29 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
                 shared.attach(trainer.actor)
                 with suppress(ConnectionError):
                     pace = trainer.learner.cycles_per_update
-                    pipe.send((trainer.actor, trainer.position, trainer.folder, pace))
+                    pipe.send((trainer.actor, trainer.progress, trainer.folder, pace))
                 os.nice(NICENESS)
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
                 updated = False
-                while not (ending := _take_in(pipe, trainer, wait=not updated)):
+                while not (result := _take_in(pipe, trainer, wait=not updated)):
                     if updated := trainer.learn():
                         shared.publish(trainer.actor)
                     elif not pipe.poll():
                         shared.rests += 1
-                trainer.finish(ending, [])
+                trainer.finish(result, [])
             pipe.send(None)
         except (InputError, RunError) as error:
             pipe.send(error)
 
 
-def _take_in(pipe: Connection, trainer: Any, wait: bool) -> Ending | None:
+def _take_in(pipe: Connection, trainer: Any, wait: bool) -> RunResult | None:
     """Hands the trainer all that has come, up to an episode's end, where an update may be due."""
     while wait or pipe.poll():
         wait = False
         try:
             message = pipe.recv()
         except (EOFError, OSError):
-            return Ending(Outcome.FAILED, "the agent node died")
+            return RunResult(RunStatus.FAILED, "the agent node died")
         match message:
             case Transition():
                 trainer.store(message)
@@ -207,6 +237,6 @@ def _take_in(pipe: Connection, trainer: Any, wait: bool) -> Ending | None:
             case Episode():
                 trainer.log(message)
                 return None
-            case Ending():
+            case RunResult():
                 return message
     return None

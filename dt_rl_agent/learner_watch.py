@@ -11,7 +11,7 @@ STARVED_BELOW = 0.1  # of the updates that fall due
 WINDOW_TIME, WINDOW_CYCLES = 3.0, 100  # over which that is judged, at the least
 
 
-class Pulse:
+class FreezeDetector:
     """A long update is no freeze, since it takes processor time. Nor is an idle wait."""
 
     def __init__(self, pid: int) -> None:
@@ -39,7 +39,7 @@ class Pulse:
         return False
 
 
-class Pace:
+class StarvationDetector:
     """A learner is starved while it never rests, and yet makes few of the updates that fall due."""
 
     def __init__(self, cycles_per_update: float, updates: int) -> None:
@@ -68,7 +68,7 @@ class Pace:
         self._starved_updates += updates_made
         return self._warning("is") if first else ""
 
-    def last_word(self) -> str:
+    def final_warning(self) -> str:
         """A warning, if it was starved for a tenth of the run."""
         return self._warning("was") if self._starved_cycles > 0.1 * self.cycles else ""
 

@@ -11,7 +11,7 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
-    from dt_rl_agent.ros.training import run_agent
+    from dt_rl_agent.ros.agent_node import run_agent
     from dt_rl_core.ros.arguments import read_node_arguments
 
     return run_agent(*read_node_arguments("agent", sys.argv[1:]), stop).exit_status

@@ -11,7 +11,7 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
-    from dt_rl_agent.ros.playing import run_policy
+    from dt_rl_agent.ros.policy_node import run_policy
     from dt_rl_core.ros.arguments import read_policy_arguments
 
     return run_policy(*read_policy_arguments(sys.argv[1:]), stop).exit_status

@@ -8,22 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from dt_rl_agent.experience import Choice, Episode, Position, Transition
+from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.learners import make_learner
-from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
-from dt_rl_agent.run.episodes import EpisodeLog, logged_position, read_rows, rewind_log
-from dt_rl_agent.run.events import EventLog
 from dt_rl_agent.run.folder import owned_folder
+from dt_rl_agent.run.logs import EpisodeLog, EventLog, logged_progress, read_rows, rewind_log
 from dt_rl_agent.run.plots import plot_returns, plot_timing
 from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record, write_record
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.records import Ending, Outcome, Spec
+from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, as_robot_file, require_same_meaning
 from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
@@ -34,12 +33,12 @@ class Trainer:
     """Use `with training(...)`, and end with `finish`."""
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
-        self.learner = make_learner(in_force(settings), spec)
+        self.learner = make_learner(scale_to_dt(settings), spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
         self.actor = self.learner.actor
-        self.position = Position()
-        self.unfinished: list[Choice] = []
+        self.progress = Progress()
+        self.unfinished: list[ActionSample] = []
         self._settings, self._spec = settings, spec
         self._started = time.monotonic()
         self._metrics: dict[str, float] = {}
@@ -54,7 +53,7 @@ class Trainer:
         self._stored["output"] = str(folder)
         if self._settings.resume:
             self._restore(load_checkpoint(folder))
-        rewind_log(folder, self.position)
+        rewind_log(folder, self.progress)
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
         self._episodes = files.enter_context(
             closing(EpisodeLog(folder, self._spec.settings["env_period"]))
@@ -67,27 +66,27 @@ class Trainer:
             file.write(as_params_file(self._stored).encode())
         if self._live:
             write_record(folder, self._real_time)
-        self._events = files.enter_context(closing(EventLog(folder, self.position.env_steps)))
+        self._events = files.enter_context(closing(EventLog(folder, self.progress.env_steps)))
         update = "fast (compiled)" if self.learner.fast else f"torch, on {self.learner.device}"
         note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
         if self._settings.resume:
-            note += f"; resuming at {self.position.env_steps:,} env steps"
-        self.display = Display(self._settings, folder, self.position.env_steps, note)
+            note += f"; resuming at {self.progress.env_steps:,} env steps"
+        self.display = Display(self._settings, folder, self.progress.env_steps, note)
         files.callback(self.display.stop)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         refuse_changes(self._stored, checkpoint.settings, self.folder)
-        if misfit := self._spec.misfit(checkpoint.spec):
-            raise InputError(f"the task has changed since {self.folder} was trained: {misfit}")
+        if mismatch := self._spec.mismatch(checkpoint.spec):
+            raise InputError(f"the task has changed since {self.folder} was trained: {mismatch}")
         require_same_meaning(checkpoint.spec.robot, self._spec.robot, self.folder)
         if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
             self._stored["robot_file"] = checkpoint.settings["robot_file"]  # where that came from
         self.learner.load_state_dict(checkpoint.learner)
-        self.position, self.unfinished = checkpoint.position, checkpoint.unfinished
+        self.progress, self.unfinished = checkpoint.progress, checkpoint.unfinished
         self._started -= checkpoint.wall_time
         if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
-            self.position = logged_position(self.folder, self.position)
-        later_cycles = self.position.agent_steps - checkpoint.position.agent_steps
+            self.progress = logged_progress(self.folder, self.progress)
+        later_cycles = self.progress.agent_steps - checkpoint.progress.agent_steps
         self._real_time = resumed_record(self.folder, checkpoint.real_time, later_cycles)
         if self._live:
             self.unfinished = []
@@ -104,7 +103,7 @@ class Trainer:
         self._real_time.present = timing
 
     def log(self, episode: Episode) -> None:
-        self.position, self._ended = episode.position, episode
+        self.progress, self._ended = episode.progress, episode
         if self._live:
             write_record(self.folder, self._real_time)
         if not episode.discarded:
@@ -126,17 +125,17 @@ class Trainer:
                 self._checkpoint([])
         return metrics is not None
 
-    def finish(self, ending: Ending, unfinished: list[Choice]) -> None:
+    def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         self._checkpoint(unfinished)
-        self.report(ending)
+        self.report(result)
 
-    def report(self, ending: Ending) -> None:
+    def report(self, result: RunResult) -> None:
         timing, dt = self._real_time.timing, self._settings.dt
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
         summary = write_summary(
             self.folder,
-            ending,
-            discarded_episodes=self.position.episodes - sum(1 for _ in read_rows(self.folder)),
+            result,
+            discarded_episodes=self.progress.episodes - sum(1 for _ in read_rows(self.folder)),
             updates=self.learner.updates,
             update="fast" if self.learner.fast else "torch",
             wall_time=round(time.monotonic() - self._started, 3),
@@ -159,7 +158,7 @@ class Trainer:
         scalars = {f"train/{name}": value for name, value in self._metrics.items()}
         scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
         self._metrics = {}
-        self._events.add(episode.position.env_steps, scalars)
+        self._events.add(episode.progress.env_steps, scalars)
         self.display.show(episode, self._real_time.present.late_fraction if self._live else None)
         if self.learner.on_policy and not self._any_on_policy:
             self._any_on_policy = True  # once is enough
@@ -168,7 +167,7 @@ class Trainer:
                 "learns only from those that do; raise dt above the latency, or use sac"
             )
 
-    def _checkpoint(self, unfinished: list[Choice]) -> None:
+    def _checkpoint(self, unfinished: list[ActionSample]) -> None:
         self._episodes.sync()  # the log must never be behind the checkpoint
         state, wall_time = self.learner.state_dict(), time.monotonic() - self._started
         save_checkpoint(
@@ -177,7 +176,7 @@ class Trainer:
                 self._stored,
                 self._spec,
                 state,
-                self.position,
+                self.progress,
                 unfinished,
                 wall_time,
                 self._real_time,
@@ -203,7 +202,7 @@ def training(settings: Settings, spec: Spec) -> Iterator[Trainer]:
                 reason = f"cannot write to {folder}: {error.strerror}"
             if opened:
                 with suppress(OSError):
-                    trainer.report(Ending(Outcome.FAILED, reason))
+                    trainer.report(RunResult(RunStatus.FAILED, reason))
             if isinstance(error, OSError):
                 raise RunError(reason) from None
             raise

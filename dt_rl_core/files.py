@@ -1,4 +1,4 @@
-"""Paths as users type them, a folder with one writer, and files that are replaced whole."""
+"""Finding, locking and replacing files, the shipped ones included."""
 
 import fcntl
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, suggest
 
 
 def user_path(typed: str | Path) -> Path:
@@ -58,3 +58,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     directory = os.open(path.parent, os.O_RDONLY)
     os.fsync(directory)
     os.close(directory)
+
+
+def shipped(subfolder: str = "") -> dict[str, Path]:
+    """By name, those in a checkout's config/, or else in the installed share folder."""
+    here = Path(__file__).absolute()
+    places = [here.parents[1] / "config"] if (here.parents[1] / "package.xml").exists() else []
+    places += [prefix / "share/dt_rl/config" for prefix in here.parents]
+    folder = next((place for place in places if place.is_dir()), None)
+    return (
+        {path.stem: path for path in sorted((folder / subfolder).glob("*.yaml"))} if folder else {}
+    )
+
+
+def find_file(name: str, kind: str, subfolder: str = "") -> Path:
+    """The file at the path `name`, or else the shipped one of that name."""
+    path, known = user_path(name), shipped(subfolder)
+    if os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
+        return path
+    if found := known.get(name.lower()):
+        return found
+    raise InputError(f"there is no {kind} or file {name}; {suggest(path.stem, known)}")

@@ -45,7 +45,7 @@ class Spec:
         low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
         return cls(low, high, action_low, action_high, settings, robot=robot)
 
-    def misfit(self, other: "Spec") -> str:
+    def mismatch(self, other: "Spec") -> str:
         """Why a policy that was made for `other` cannot act here, or else empty."""
         if self.observation_size != other.observation_size:
             return f"it has {other.observation_size} observations, not {self.observation_size}"
@@ -102,18 +102,20 @@ class Action(NamedTuple):
     end_episode: bool = False
 
 
-class Outcome(IntEnum):
+class RunStatus(IntEnum):
     FINISHED = 0
     INTERRUPTED = 1
     FAILED = 2
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     """How a run ended, and why."""
 
-    outcome: Outcome
+    outcome: RunStatus
     reason: str = ""
 
     @property
     def exit_status(self) -> int:
-        return {Outcome.FINISHED: 0, Outcome.INTERRUPTED: 130, Outcome.FAILED: 1}[self.outcome]
+        return {RunStatus.FINISHED: 0, RunStatus.INTERRUPTED: 130, RunStatus.FAILED: 1}[
+            self.outcome
+        ]

@@ -5,9 +5,7 @@ import gymnasium
 from dt_rl_env.tasks import TASKS
 
 for _name, _task in TASKS.items():
-    gymnasium.register(
-        _task.gymnasium_id, "dt_rl_env.gymnasium_env:CycleEnv", kwargs={"task": _name}
-    )
+    gymnasium.register(_task.gymnasium_id, "dt_rl_env.gym:CycleEnv", kwargs={"task": _name})
 gymnasium.register(
     "dt_rl/Remote-v0", "dt_rl_env.ros.remote_env:RemoteEnv", disable_env_checker=True
 )

@@ -10,15 +10,15 @@ def main() -> int:
 
 
 def _run(stop: StopRequest) -> int:
-    from dt_rl_env.robots.base.description import BaseFile
+    from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
     from dt_rl_env.ros.robot_node import robot_node, simulate
 
     with muted_stderr():
-        from dt_rl_env.ros.simulated_base import SimulatedBaseTopics
+        from dt_rl_env.ros.base_sim_node import BaseSimNode
 
     with robot_node("base_sim", simulates="base") as (spinner, robot, settings):
-        assert isinstance(robot, BaseFile)
-        SimulatedBaseTopics(spinner.node, robot, settings.task)
+        assert isinstance(robot, DiffDriveConfig)
+        BaseSimNode(spinner.node, robot, settings.task)
         return simulate(spinner, stop)
 
 

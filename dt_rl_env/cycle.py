@@ -14,13 +14,12 @@ import numpy as np
 from dt_rl_core.records import NO_ACTION, Action, Floats, Observation, Spec, Status
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.timebase import steps_per_cycle
-from dt_rl_env.delay import DelayLine
+from dt_rl_core.timing import steps_per_cycle, to_ns
+from dt_rl_env.robots.control_loop import Pilot
 from dt_rl_env.robots.loading import read_robot
-from dt_rl_env.robots.pilot import Pilot
 from dt_rl_env.task_settings import for_task, uses_robot_file
 from dt_rl_env.tasks import TASKS, make_task
-from dt_rl_env.tasks.outside import OutsideTask
+from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
 
 
 def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float, bool, bool, int]:
@@ -83,7 +82,7 @@ class ActionCycle:
         task = (
             make_task(settings.task, settings.env_period, render_mode, **more)
             if settings.task in TASKS
-            else OutsideTask(settings.task, settings.task_args, render_mode)
+            else GymnasiumTask(settings.task, settings.task_args, render_mode)
         )
         values = robot.model_dump(mode="json") if robot else None
         return cls(task, steps, settings.read_by("env"), pilot.fault_delay if pilot else 0, values)
@@ -108,7 +107,7 @@ class ActionCycle:
     def begin(self, episode: int, values: Floats) -> Observation:
         """Opens an episode on a task that has just been reset to `values`."""
         self.episode, self.step, self.status = episode, 0, Status.RUNNING
-        self._in_force = Action(episode, NO_ACTION, self.spec.neutral_action)
+        self._active = Action(episode, NO_ACTION, self.spec.neutral_action)
         self._values, self._reward, self._env_steps = values, 0.0, 0
         self._newest, self._earlier_steps = NO_ACTION, 0
         return Observation(episode, 0, np.asarray(values, np.float32))
@@ -126,13 +125,13 @@ class ActionCycle:
         if self._delay:
             self._delay.put(action, self._earlier_steps + self._env_steps)
         else:
-            self._in_force = action
+            self._active = action
         return None
 
     def advance(self, env_steps: int) -> None:
         """Steps the task under the action in force, or until the episode ends."""
         self._values, reward, terminated, truncated, made = self._hold(
-            self._in_force.values, env_steps
+            self._active.values, env_steps
         )
         self._reward += reward
         self._env_steps += made
@@ -141,7 +140,7 @@ class ActionCycle:
 
     def observe(self) -> Observation:
         """Closes the cycle."""
-        if self._in_force.end_episode and not self.status:
+        if self._active.end_episode and not self.status:
             self.status = Status.TRUNCATED
         self.step += 1
         observation = Observation(
@@ -150,7 +149,7 @@ class ActionCycle:
             np.asarray(self._values, np.float32),
             self._reward,
             self._env_steps,
-            self._in_force.step,
+            self._active.step,
             self.status,
         )
         self._earlier_steps += self._env_steps
@@ -163,9 +162,26 @@ class ActionCycle:
             self.advance(self.steps)
         while self._delay and self._env_steps < self.steps and not self.status:
             arrived = self._delay.take(self._earlier_steps + self._env_steps)
-            self._in_force = arrived or self._in_force
+            self._active = arrived or self._active
             self.advance(1)
         return self.observe()
 
     def close(self) -> None:
         self.task.close()
+
+
+class DelayLine:
+    """Counts in env steps, rounding up. An action that another has overtaken is lost."""
+
+    def __init__(self, settings: dict, random: np.random.Generator) -> None:
+        self._delay, self._jitter = settings["action_delay"], settings["action_jitter"]
+        self._period, self._random = to_ns(settings["env_period"]), random
+        self._waiting: list[tuple[int, Action]] = []  # (env step at which it is due, action)
+
+    def put(self, action: Action, now: int) -> None:
+        delay = to_ns(self._delay + self._random.uniform(0, self._jitter))
+        due = now + -(-delay // self._period)
+        self._waiting = [entry for entry in self._waiting if entry[0] < due] + [(due, action)]
+
+    def take(self, now: int) -> Action | None:
+        return self._waiting.pop(0)[1] if self._waiting and self._waiting[0][0] <= now else None

@@ -13,12 +13,11 @@ def main() -> int:
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
     from dt_rl_core.ros.arguments import read_node_arguments
-    from dt_rl_core.ros.graph import running_node
-    from dt_rl_core.ros.parameters import declare_settings
+    from dt_rl_core.ros.node import declare_settings, running_node
     from dt_rl_env.cycle import ActionCycle
     from dt_rl_env.robots.loading import load_robot
-    from dt_rl_env.ros.live_robot import LiveRobot
-    from dt_rl_env.ros.server import EnvServer
+    from dt_rl_env.ros.control_link import ControlLink
+    from dt_rl_env.ros.env_node import EnvNode
     from dt_rl_env.task_settings import for_task, on_a_driver
 
     settings, ros_arguments = read_node_arguments("env", sys.argv[1:])
@@ -32,9 +31,9 @@ def _run(stop: StopRequest) -> int:
                 f"env: robot {settings.robot}: this run moves the {described.kind} behind "
                 f"{spinner.node.resolve_topic_name(described.command_topic)}"
             )
-            robot = LiveRobot(spinner, described, settings.dt)
+            robot = ControlLink(spinner, described, settings.dt)
         with closing(ActionCycle.of(settings, pilot=robot.pilot if robot else None)) as cycle:
-            return EnvServer(spinner, cycle, robot).serve(stop).exit_status
+            return EnvNode(spinner, cycle, robot).serve(stop).exit_status
 
 
 if __name__ == "__main__":

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from dt_rl_core.records import Action, Floats, Observation, Status
-from dt_rl_core.timebase import to_ns, to_seconds
-from dt_rl_core.timing import Timing
+from dt_rl_core.timing import Timing, to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle
 
 Publish = Callable[[Observation], None]

@@ -6,12 +6,12 @@ from typing import Any
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS, Settings
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.robot import ONLY_FOR_ARMS, ROBOT_FIELDS
 from dt_rl_core.settings.robot_file import find_robot_file
+from dt_rl_core.settings.run import ONLY_FOR_ARMS, ROBOT_FIELDS
 from dt_rl_core.settings.validation import validate
-from dt_rl_core.timebase import steps_per_cycle, to_ns, to_seconds
+from dt_rl_core.timing import steps_per_cycle, to_ns, to_seconds
 from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.tasks import TASKS, outside, robot_kind
+from dt_rl_env.tasks import TASKS, gymnasium_task, robot_kind
 
 # A robot and its watchdogs keep wall time, and it has no window in the env node.
 NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time", "gui")
@@ -59,7 +59,7 @@ def _for_own(settings: Settings) -> dict[str, Any]:
 
 
 def _for_outside(settings: Settings) -> dict[str, Any]:
-    task = outside.inspect(settings.task, settings.task_args)
+    task = gymnasium_task.inspect(settings.task, settings.task_args)
     _refuse(settings, ROBOT_FIELDS)
     if settings.algorithm == "sac" and not task.bounded:
         raise InputError(

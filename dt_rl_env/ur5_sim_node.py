@@ -10,15 +10,15 @@ def main() -> int:
 
 
 def _run(stop: StopRequest) -> int:
-    from dt_rl_env.robots.arm.description import ArmFile
+    from dt_rl_env.robots.joints.config import JointsConfig
     from dt_rl_env.ros.robot_node import robot_node, simulate
 
     with muted_stderr():
-        from dt_rl_env.ros.simulated_arm import SimulatedArmTopics
+        from dt_rl_env.ros.arm_sim_node import ArmSimNode
 
     with robot_node("ur5_sim", simulates="arm") as (spinner, robot, _):
-        assert isinstance(robot, ArmFile)
-        SimulatedArmTopics(spinner, robot)
+        assert isinstance(robot, JointsConfig)
+        ArmSimNode(spinner, robot)
         return simulate(spinner, stop)
 
 

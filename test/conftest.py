@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.node import running_node
 from support import ROOT, Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -5,14 +5,14 @@ from collections import deque
 import numpy as np
 
 from dt_rl.experiments import load_experiment
-from dt_rl_env.robots.arm.pilot import ArmPilot
-from dt_rl_env.robots.arm.view import ArmView
-from dt_rl_env.robots.base.pilot import BasePilot
-from dt_rl_env.robots.base.simulated_driver import SimulatedBase
-from dt_rl_env.robots.base.view import BaseView
+from dt_rl_env.robots.diff_drive.driver import BaseDriver
+from dt_rl_env.robots.diff_drive.pilot import BasePilot
+from dt_rl_env.robots.diff_drive.sim_driver import SimulatedBaseDriver
 from dt_rl_env.robots.guard import Guard
+from dt_rl_env.robots.joints.driver import ArmDriver
+from dt_rl_env.robots.joints.pilot import ArmPilot
 from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.robots.view import Listener
+from dt_rl_env.robots.robot import Listener
 from dt_rl_env.tasks import make_task
 from support import robot
 
@@ -29,7 +29,7 @@ class Cell:
         self.now, self.period = 0.0, 1 / self.robot.rate
         self.angles, self.command = list(start or self.robot.home), [0.0] * 6
         self.in_flight = deque([self.command] * round(lag / self.period))
-        self.view = ArmView(self.robot)
+        self.view = ArmDriver(self.robot)
         self.view.program_running, self.view.speed_scaling, self.view.listeners = (
             True,
             100.0,
@@ -72,7 +72,7 @@ class Cell:
             if action is not None and "agent" not in self.broken:
                 self.pilot.engage(np.float32(action(step) if callable(action) else action))
             self.tick()
-            assert not (bounded and self.robot.breach(self.angles))
+            assert not (bounded and self.robot.limit_violation(self.angles))
 
     def go_home(self, bounded=True):
         while not (self.pilot.ready or self.pilot.fault):
@@ -87,7 +87,10 @@ class Yard:
         self.robot, self.now, self.ticks = ROBOT.model_copy(update=changes), 0.0, 0
         self.scenario = make_task(task, PERIOD)
         self.scenario.reset(seed=0)
-        self.driver, self.view = SimulatedBase(self.robot, self.scenario.base), BaseView(self.robot)
+        self.driver, self.view = (
+            SimulatedBaseDriver(self.robot, self.scenario.base),
+            BaseDriver(self.robot),
+        )
         self.view.listeners, self.broken, self.command = [Listener("/base")], set(), [0.0, 0.0]
         self.pilot, self.guard = BasePilot(self.view, 0.1, lambda: self.now), Guard(self.robot)
         self.in_flight = deque([self.command] * round(lag / PERIOD))

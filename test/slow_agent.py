@@ -2,10 +2,10 @@
 
 import time
 
-from dt_rl_agent.learners.sac import Sac
+from dt_rl_agent.learners.sac import SAC
 from dt_rl_agent.node import main
 
-plain = Sac._update
+plain = SAC._update
 
 
 def slow(self):
@@ -14,5 +14,5 @@ def slow(self):
     return metrics
 
 
-Sac._update = slow
+SAC._update = slow
 raise SystemExit(main())

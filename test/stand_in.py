@@ -16,8 +16,8 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 
-from dt_rl_core.ros.graph import running_node
 from dt_rl_core.ros.messages import LATCHED
+from dt_rl_core.ros.node import running_node
 
 JOINTS = [f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow")]
 JOINTS += [f"wrist_{number}_joint" for number in (1, 2, 3)]

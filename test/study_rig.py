@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 from dt_rl.studies.manifest import record
-from dt_rl.studies.request import load_study
+from dt_rl.studies.report import write_tables
 from dt_rl.studies.results import read_results
 from dt_rl.studies.study import run_folder
-from dt_rl.studies.tables import write_tables
+from dt_rl.studies.tune import load_study
 
 # Four runs of a second or so, each of which makes updates.
 SMALL_STUDY = """\

@@ -21,12 +21,12 @@ import torch
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
-from dt_rl.direct import train_direct
 from dt_rl.experiments import load_experiment
+from dt_rl.training import train_direct
 from dt_rl_agent import trainer
-from dt_rl_agent.agent import Agent
 from dt_rl_agent.experience import Transition
-from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.rollout import Agent
+from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle

@@ -9,9 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dt_rl.studies.results import BINS, ConditionResult, task_time
+from dt_rl.studies.results import BINS, ConditionResult, estimate, mean_curve, task_time
 from dt_rl.studies.runs import MEASURES
-from dt_rl.studies.statistics import estimate, mean_curve
 from dt_rl.studies.study import label
 from dt_rl_core.settings.fields import as_text
 

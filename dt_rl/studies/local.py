@@ -8,8 +8,8 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
-from dt_rl.studies.runs import Run, carry_out, last_words, print_to_log
-from dt_rl.supervisor import GRACE
+from dt_rl.launching.supervisor import GRACE
+from dt_rl.studies.runs import Run, carry_out, logged_error, print_to_log
 from dt_rl_core.process import STOP_SIGNALS, Stop, run_main
 
 
@@ -53,7 +53,7 @@ class LocalPool:
 def _failure(run: Run, status: int) -> str:
     if status < 0:
         return f"killed by {signal.Signals(-status).name}"
-    return "" if status in (0, 130) else last_words(run.folder) or f"exit status {status}"
+    return "" if status in (0, 130) else logged_error(run.folder) or f"exit status {status}"
 
 
 class _TiedStop(NamedTuple):

@@ -1,4 +1,7 @@
-"""What a folder of runs holds, read from text files alone: no checkpoint is opened."""
+"""What a folder of runs holds, and its means over seeds. No checkpoint is opened.
+
+A run is one sample; its episodes are not.
+"""
 
 import re
 from pathlib import Path
@@ -7,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dt_rl.studies.manifest import MANIFEST_FILE, NO_EFFECT, OF_ONE_RUN, read_manifest
-from dt_rl.studies.runs import DAMAGED, FINISHED, MEASURES, NOT_STARTED, standing
+from dt_rl.studies.runs import DAMAGED, FINISHED, MEASURES, NOT_STARTED, run_status_of
 from dt_rl.studies.study import Point, run_folder
-from dt_rl_agent.run.episodes import logged_env_steps, read_returns
+from dt_rl_agent.run.logs import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import ALGORITHMS
@@ -19,7 +22,7 @@ from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 BINS = 50
 
 
-class RunResult(NamedTuple):
+class SeedResult(NamedTuple):
     folder: Path
     seed: int | None  # None if it cannot be read
     status: str
@@ -34,10 +37,10 @@ class RunResult(NamedTuple):
 class ConditionResult(NamedTuple):
     point: Point
     settings: dict[str, Any]
-    runs: list[RunResult]
+    runs: list[SeedResult]
 
     @property
-    def finished(self) -> list[RunResult]:
+    def finished(self) -> list[SeedResult]:
         return [run for run in self.runs if run.status == FINISHED]
 
 
@@ -45,7 +48,7 @@ class Results(NamedTuple):
     name: str
     conditions: list[ConditionResult]
     left_out: int  # run folders that the study no longer lists
-    unplaced: tuple[RunResult, ...] = ()  # too damaged to tell which condition they belong to
+    unplaced: tuple[SeedResult, ...] = ()  # too damaged to tell which condition they belong to
 
 
 def task_time(settings: dict[str, Any]) -> float:
@@ -74,7 +77,7 @@ def read_results(folder: Path) -> Results:
 def _loose_runs(folder: Path) -> Results:
     """Groups runs by their settings. The axes are the settings in which they differ."""
     groups: dict[str, ConditionResult] = {}
-    damaged: list[RunResult] = []
+    damaged: list[SeedResult] = []
     for run in sorted(path.parent for path in folder.rglob("episodes.csv")):
         if not (run / PARAMS_FILE).is_file():
             continue
@@ -110,13 +113,15 @@ def _require_whole_params(folder: Path) -> None:
         raise InputError(f"{path} is missing or cut short; restore it")
 
 
-def _damaged(folder: Path, seed: int | None, cause: str) -> RunResult:
+def _damaged(folder: Path, seed: int | None, cause: str) -> SeedResult:
     curve = np.full(BINS, np.nan)
-    return RunResult(folder, seed, DAMAGED, cause, logged_env_steps(folder), {}, None, False, curve)
+    return SeedResult(
+        folder, seed, DAMAGED, cause, logged_env_steps(folder), {}, None, False, curve
+    )
 
 
-def _read(folder: Path, seed: int, settings: dict[str, Any]) -> RunResult:
-    (status, cause), summary = standing(folder), read_summary(folder)
+def _read(folder: Path, seed: int, settings: dict[str, Any]) -> SeedResult:
+    (status, cause), summary = run_status_of(folder), read_summary(folder)
     curve, measures = np.full(BINS, np.nan), {}
     if status == DAMAGED:
         return _damaged(folder, seed, cause)
@@ -130,7 +135,7 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> RunResult:
     if status == FINISHED:
         measures = {name: summary[name] for name in MEASURES}
     timing = summary["timing"] if isinstance(summary.get("timing"), dict) else {}
-    return RunResult(
+    return SeedResult(
         folder,
         seed,
         status,
@@ -150,3 +155,44 @@ def _curve(times: np.ndarray, returns: np.ndarray, length: float) -> np.ndarray:
     filled = np.flatnonzero(counts)
     means = np.bincount(bins, returns)[filled] / counts[filled]
     return np.interp(np.arange(BINS), filled, means, left=np.nan, right=np.nan)
+
+
+RESAMPLES = 10_000
+
+
+class Estimate(NamedTuple):
+    """None where there are too few runs to say."""
+
+    mean: float | None = None
+    se: float | None = None  # the standard error
+    low: float | None = None  # with `high`, the 95% percentile bootstrap interval
+    high: float | None = None
+
+
+def estimate(condition: ConditionResult, measure: str) -> Estimate:
+    """Over the finished runs. The same runs always give the same figures."""
+    values = np.array([run.measures[measure] for run in condition.finished])
+    if len(values) < 2:
+        return Estimate(*values.tolist())
+    random, means = np.random.default_rng(0), np.zeros(RESAMPLES)
+    for _ in values:  # a draw at a time keeps the memory the same for any number of seeds
+        means += random.choice(values, RESAMPLES) / len(values)
+    low, high = np.quantile(means, [0.025, 0.975]).tolist()
+    return Estimate(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5), low, high)
+
+
+def mean_curve(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and its standard error at each time, over the runs that have got there."""
+    known = np.ma.masked_invalid(curves)
+    error = known.std(axis=0, ddof=1) / np.ma.sqrt(known.count(axis=0))
+    return known.mean(axis=0).filled(np.nan), error.filled(np.nan)
+
+
+def in_words(value: Estimate) -> str:
+    if value.mean is None:
+        return ""
+    digits = 0 if abs(value.mean) >= 1000 else 2 if abs(value.mean) >= 0.1 else 5
+    interval = (
+        f" ({value.low:.{digits}f} to {value.high:.{digits}f})" if value.se is not None else ""
+    )
+    return f"{value.mean:.{digits}f}{interval}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dt_rl.training import run_training
-from dt_rl_agent.run.episodes import logged_env_steps
+from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import SUMMARY_FILE, read_summary
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
@@ -35,7 +35,7 @@ def failure_file(folder: Path) -> Path:
     return folder.with_suffix(".failed")
 
 
-def standing(folder: Path) -> tuple[str, str]:
+def run_status_of(folder: Path) -> tuple[str, str]:
     """The run's status, and the cause if it failed."""
     summary = read_summary(folder)
     if summary.get("status") == FINISHED:
@@ -76,7 +76,7 @@ def print_to_log(folder: Path) -> None:
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # the sweep's bar has replaced them
 
 
-def last_words(folder: Path) -> str:
+def logged_error(folder: Path) -> str:
     """The cause of a failure, as the run gave it."""
     log = log_file(folder)
     lines = log.read_text(errors="replace").splitlines()[-20:] if log.exists() else []

@@ -12,9 +12,9 @@ from urllib.parse import quote
 from dt_rl.experiments import read_experiment, settings_from
 from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError
+from dt_rl_core.plugins import names_code
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.consent import names_code
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
 

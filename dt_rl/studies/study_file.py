@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.files import find_file
 from dt_rl_core.process import say
+from dt_rl_core.settings.commands import SweepSettings
 from dt_rl_core.settings.fields import Count, as_text, items, setting
-from dt_rl_core.settings.sweep import SweepSettings
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_core.settings.yaml_text import read_yaml
-from dt_rl_core.shipped import find_file
 
 MAX_RUNS = 10_000
 MAX_NAME = 60

@@ -1,8 +1,11 @@
 """`dt-rl sweep`: carries out those runs of a study that are not finished yet."""
 
 import os
+import time
 from collections import Counter, deque
-from contextlib import closing
+from collections.abc import Collection
+from contextlib import closing, suppress
+from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from shlex import quote
@@ -10,19 +13,20 @@ from typing import Protocol
 
 from dt_rl.studies.local import LocalPool
 from dt_rl.studies.manifest import record
-from dt_rl.studies.progress import SweepProgress
-from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, Run, failure_file, standing
+from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, Run, failure_file, run_status_of
 from dt_rl.studies.study import Study, label, run_folder
+from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
+from dt_rl_core.plugins import names_code
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.consent import names_code
-from dt_rl_core.settings.sweep import SweepSettings
-from dt_rl_core.terminal import Terminal
+from dt_rl_core.settings.commands import SweepSettings
+from dt_rl_core.terminal import Terminal, progress_bar
 from dt_rl_env.task_settings import on_a_driver
 
+LINE_EVERY = 30.0  # seconds
 POLL = 0.25  # seconds
 # The runs of a killed sweep hold its lock while they write their checkpoints.
 LOCK_PATIENCE = 8.0
@@ -37,6 +41,55 @@ class Pool(Protocol):
         """Waits up to `seconds` for runs to end. Each comes with its failure, or an empty text."""
 
     def close(self) -> None: ...
+
+
+class SweepProgress:
+    """Counts env steps, since runs differ in length and a resumed one is partly done."""
+
+    def __init__(self, to_do: list[Run], skipped: int, bar: bool) -> None:
+        self._terminal = Terminal()
+        self._before = {run.folder: _done(run) for run in to_do}
+        self._total = sum(run.settings.env_steps for run in to_do) - sum(self._before.values())
+        self._runs, self._finished, self._failed = len(to_do) + skipped, skipped, 0
+        self._past, self._started = 0, time.monotonic()
+        self._next_line = self._started + LINE_EVERY
+        self._bar = progress_bar(self._terminal, shown=bar)
+        self._task = self._bar.add_task("starting", total=max(self._total, 1))
+        if not self._bar.disable:
+            self._bar.start()
+
+    def print(self, text: str, style: str = "") -> None:
+        with suppress(OSError):
+            self._terminal.print(text, style=style)
+
+    def end(self, run: Run, finished: bool) -> None:
+        self._past += _done(run) - self._before[run.folder]
+        self._total -= run.settings.env_steps - _done(run)
+        self._finished += finished
+        self._failed += not finished
+
+    def show(self, running: Collection[Run]) -> None:
+        done = self._past + sum(_done(run) - self._before[run.folder] for run in running)
+        now = time.monotonic()
+        text = f"{self._finished}/{self._runs} runs finished"
+        if self._failed:
+            text += f", {self._failed} failed"
+        if done > 0:
+            left = (now - self._started) * (self._total - done) / done
+            text += f", {timedelta(seconds=round(left))} left"
+        if not self._bar.disable:
+            with suppress(OSError):
+                self._bar.update(
+                    self._task, completed=done, total=self._total, description=text, refresh=True
+                )
+        elif now >= self._next_line:
+            self._next_line = now + LINE_EVERY
+            self.print(text)
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            with suppress(OSError):
+                self._bar.stop()
 
 
 def output_of(study: Study, options: SweepSettings) -> Path:
@@ -59,7 +112,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
     terminal = Terminal()
     with locked(output, "sweep", LOCK_PATIENCE):
         record(study, output)
-        to_do = [run for run in runs if standing(run.folder)[0] != FINISHED]
+        to_do = [run for run in runs if run_status_of(run.folder)[0] != FINISHED]
         where = f"on {options.cluster}" if options.cluster else f"{workers} at a time"
         terminal.print(f"{study.name}: {len(to_do)} of {len(runs)} runs to do, {where} → {output}")
         if to_do:
@@ -70,7 +123,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
                 closing(SweepProgress(to_do, len(runs) - len(to_do), not watched)) as progress,
             ):
                 _work_through(deque(to_do), pool, progress, stop)
-        counts = Counter(standing(run.folder)[0] for run in runs)
+        counts = Counter(run_status_of(run.folder)[0] for run in runs)
     terminal.print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
     if counts[FINISHED] < len(runs):
         terminal.print("to continue, or to retry: run the same command again")
@@ -144,7 +197,7 @@ def _work_through(waiting: deque[Run], pool: Pool, progress: SweepProgress, stop
 
 
 def _announce(run: Run, progress: SweepProgress) -> bool:
-    status, cause = standing(run.folder)
+    status, cause = run_status_of(run.folder)
     summary = read_summary(run.folder)
     if status in (FAILED, DAMAGED):
         progress.print(f"FAILED {run.label}: {cause}", "red")
@@ -155,3 +208,7 @@ def _announce(run: Run, progress: SweepProgress) -> bool:
     else:
         progress.print(f"{run.label}: final return {summary['final_return']:.2f}")
     return status == FINISHED
+
+
+def _done(run: Run) -> int:
+    return min(logged_env_steps(run.folder), run.settings.env_steps)

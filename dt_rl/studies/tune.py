@@ -1,19 +1,21 @@
 """`dt-rl tune`: the thesis's recipe (chapter 8). Search at base_dt, then confirm on fresh seeds."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
 
-from dt_rl.studies.results import ConditionResult, read_results
-from dt_rl.studies.statistics import estimate, in_words
+from dt_rl.studies.results import ConditionResult, estimate, in_words, read_results
 from dt_rl.studies.study import Condition, Study, expand, label
-from dt_rl.studies.study_file import StudyFile
+from dt_rl.studies.study_file import StudyFile, read_study
 from dt_rl.studies.sweep import output_of, sweep
-from dt_rl_agent.rules import formulas
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
 from dt_rl_core.process import Stop, say
+from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.settings.commands import SweepSettings
+from dt_rl_core.settings.dt_rules import formulas
 from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_core.settings.sweep import SweepSettings
+from dt_rl_core.settings.validation import build, known_name
 from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import for_task
 
@@ -94,3 +96,11 @@ def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) ->
     heading = f"# {verdict}.\n# Tuned at base_dt. Change dt alone: dt_rule adapts the values.\n"
     with replacing(path) as file:
         file.write((heading + as_params_file(values)).encode())
+
+
+def load_study(name: str, typed: Mapping[str, str], tuning: bool) -> tuple[Study, SweepSettings]:
+    own = SweepSettings.model_fields
+    given = {known_name(key, [*FIELDS, *own]): value for key, value in typed.items()}
+    options = build(SweepSettings, {key: value for key, value in given.items() if key in own})
+    file = read_study(name, {k: v for k, v in given.items() if k not in own}, options)
+    return at_base_dt(file) if tuning else expand(file), options

@@ -7,16 +7,16 @@ from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
 
 if TYPE_CHECKING:
-    from dt_rl_agent.learners.base import Learner
+    from dt_rl_agent.learners.learner import Learner
 
 LEARNERS = {
-    "ppo": "ppo:Ppo",
-    "sac": "sac:Sac",
+    "ppo": "ppo:PPO",
+    "sac": "sac:SAC",
     "actor_critic": "actor_critic:ActorCritic",
-    "srma": "srma:Srma",
+    "srma": "srma:SRMA",
 }
 
 
-def make_learner(in_force: Settings, spec: Spec) -> "Learner":
+def make_learner(effective: Settings, spec: Spec) -> "Learner":
     """The thesis's Initialize, from the settings after the δt rule."""
-    return resolve_name(f"{__name__}.{LEARNERS[in_force.algorithm]}")(in_force, spec)
+    return resolve_name(f"{__name__}.{LEARNERS[effective.algorithm]}")(effective, spec)

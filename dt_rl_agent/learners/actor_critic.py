@@ -3,9 +3,9 @@
 import torch
 
 from dt_rl_agent.experience import Transition
-from dt_rl_agent.learners.base import Learner, Metrics
+from dt_rl_agent.learners.learner import Learner, Metrics
 from dt_rl_agent.policies.actors import NoisyActor
-from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy, tanh_network
+from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy, tanh_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ActorCriticSettings
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from dt_rl_agent.policies.networks import FlatWeights
+from dt_rl_agent.policies.policy import FlatWeights
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from dt_rl_agent.learners.base import require_memory
+from dt_rl_agent.learners.learner import require_memory
 
 
 class Buffer:

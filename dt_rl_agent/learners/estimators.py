@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from dt_rl_agent.horizon import draw_horizon
-from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy
-from dt_rl_core.settings.algorithms import SrmaSettings
+from dt_rl_agent.experience import draw_horizon
+from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy
+from dt_rl_core.settings.algorithms import SRMASettings
 
 
 class Rollout(NamedTuple):
@@ -26,7 +26,7 @@ class Rollout(NamedTuple):
 class Estimator:
     """The plain estimate, with no critic or baseline. A subclass adds a memory."""
 
-    def __init__(self, settings: SrmaSettings, policy: NoisyPolicy, theta: FlatWeights) -> None:
+    def __init__(self, settings: SRMASettings, policy: NoisyPolicy, theta: FlatWeights) -> None:
         self.settings, self.policy, self.theta = settings, policy, theta
         # Some earlier weights, and the gradient that was estimated there.
         self.anchor, self.anchor_gradient = theta.weights.clone(), torch.zeros_like(theta.weights)
@@ -82,7 +82,7 @@ class Recursive(Estimator):
         return estimate
 
 
-class Svrpg(Estimator):
+class SVRPG(Estimator):
     """Papini et al. (2018): small batches are corrected against a periodic large one."""
 
     def rollouts_wanted(self, update: int) -> int:
@@ -97,7 +97,7 @@ class Svrpg(Estimator):
         return estimate
 
 
-class Rpg(Estimator):
+class RPG(Estimator):
     """Zhang et al. (2020): one score, at a random time, times a Q from the rest of the rollout."""
 
     def surrogate(self, rollout: Rollout) -> Tensor:
@@ -106,4 +106,4 @@ class Rpg(Estimator):
         return ratio.sum() * self.discounted(rollout, first).sum() / (1 - self.settings.gamma)
 
 
-ESTIMATORS = {"recursive": Recursive, "rpg": Rpg, "svrpg": Svrpg}
+ESTIMATORS = {"recursive": Recursive, "rpg": RPG, "svrpg": SVRPG}

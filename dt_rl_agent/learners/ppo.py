@@ -7,13 +7,13 @@ import torch
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.base import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.buffer import Buffer
-from dt_rl_agent.learners.ppo_fast import fast_epoch
+from dt_rl_agent.learners.fast.ppo import fast_epoch
+from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.policies.actors import NoisyActor
-from dt_rl_agent.policies.networks import NoisyPolicy, tanh_network
+from dt_rl_agent.policies.policy import NoisyPolicy, tanh_network
 from dt_rl_core.records import Floats, Spec
-from dt_rl_core.settings.algorithms import PpoSettings
+from dt_rl_core.settings.algorithms import PPOSettings
 
 
 class Samples(NamedTuple):
@@ -33,8 +33,8 @@ def advantages(errors: Floats, decays: Floats) -> Floats:
     return np.array(result[::-1], np.float32)
 
 
-class Ppo(Learner):
-    def __init__(self, settings: PpoSettings, spec: Spec) -> None:
+class PPO(Learner):
+    def __init__(self, settings: PPOSettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=True)
         self.settings, self.cycles_per_update = settings, settings.batch_size
         # Equal mini-batches, as far as they go: 100 samples in thirties make 33, 33, 33 and 1.

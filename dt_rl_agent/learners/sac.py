@@ -10,14 +10,14 @@ from torch.nn.functional import mse_loss
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.base import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.buffer import Buffer
-from dt_rl_agent.learners.sac_fast import fast_update
+from dt_rl_agent.learners.fast.sac import fast_update
+from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.policies.actors import SquashedActor
-from dt_rl_agent.policies.networks import FlatWeights, SquashedPolicy, TwinCritics
+from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import SacSettings
-from dt_rl_core.timebase import to_ns
+from dt_rl_core.settings.algorithms import SACSettings
+from dt_rl_core.timing import to_ns
 
 METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 
@@ -32,10 +32,10 @@ class Batch(NamedTuple):
     next_noise: Any
 
 
-class Sac(Learner):
+class SAC(Learner):
     on_policy = False
 
-    def __init__(self, settings: SacSettings, spec: Spec) -> None:
+    def __init__(self, settings: SACSettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=True)
         self.settings = settings
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
@@ -79,7 +79,7 @@ class Sac(Learner):
             "targets": self.target_weights,
             "buffer": self.buffer,
         }
-        self._earned = 0  # updates: one for each stored cycle
+        self._updates_due = 0  # updates: one for each stored cycle
 
     def store(self, transition: Transition) -> None:
         action = self.actor.to_unit(transition.action.values)
@@ -90,13 +90,13 @@ class Sac(Learner):
             transition.next_observation,
             transition.discount,
         )
-        self._earned += len(self.buffer) > self.settings.minibatch_size
+        self._updates_due += len(self.buffer) > self.settings.minibatch_size
 
     def _is_due(self) -> bool:
-        return self._earned > 0
+        return self._updates_due > 0
 
     def _update(self) -> Metrics:
-        self._earned -= 1
+        self._updates_due -= 1
         size = self.settings.minibatch_size
         rows = self.random.integers(len(self.buffer), size=size)
         noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)

@@ -4,16 +4,15 @@ from math import log
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from dt_rl_agent.experience import Transition
-from dt_rl_agent.learners.base import Learner, Metrics
 from dt_rl_agent.learners.estimators import ESTIMATORS, Rollout
-from dt_rl_agent.learners.mirror import mirror_step
+from dt_rl_agent.learners.learner import Learner, Metrics
 from dt_rl_agent.policies.actors import NoisyActor
-from dt_rl_agent.policies.networks import FlatWeights, NoisyPolicy
+from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import SrmaSettings
+from dt_rl_core.settings.algorithms import SRMASettings
 
 
 class Rollouts:
@@ -51,8 +50,8 @@ class Rollouts:
         self.whole, self._cycles = state["whole"], state["cycles"]
 
 
-class Srma(Learner):
-    def __init__(self, settings: SrmaSettings, spec: Spec) -> None:
+class SRMA(Learner):
+    def __init__(self, settings: SRMASettings, spec: Spec) -> None:
         super().__init__(settings, has_fast_update=False)
         self.settings = settings
         self.cycles_per_update = settings.rollouts * 2 / (1 - settings.gamma)
@@ -95,3 +94,16 @@ class Srma(Learner):
         distance = (moved - weights).norm()
         weights.copy_(moved)
         return {"score_norm": score, "bregman_gradient_norm": (distance / eta).item()}
+
+
+def mirror_step(weights: Tensor, step: Tensor, p: float) -> Tensor:
+    """`step` is ηG. The maximum has ∇ψ(θ) = ∇ψ(θ₀) + ηG, and the dual norm's map undoes ∇ψ."""
+    if p == 2:
+        return weights + step
+    return _mirror_map(_mirror_map(weights.double(), p) + step, p / (p - 1)).to(weights.dtype)
+
+
+def _mirror_map(point: Tensor, p: float) -> Tensor:
+    """The gradient of ½‖x‖ₚ²."""
+    norm = torch.linalg.vector_norm(point, p)
+    return point.sign() * norm * (point.abs() / norm) ** (p - 1) if norm else point

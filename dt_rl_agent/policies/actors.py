@@ -1,18 +1,35 @@
-"""Acting in numpy: one action takes microseconds, and the acting process needs no torch.
-
-An actor reads a flat weight vector: each layer's weights and then its biases, as torch lists them.
-"""
+"""The noise around a policy's mean, at scale 1. Each action dimension is drawn by itself."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
+from math import log, log1p, pi
 from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.experience import Choice
-from dt_rl_agent.policies.distributions import DRAWS
+from dt_rl_agent.experience import ActionSample
 from dt_rl_core.records import Floats, Spec
+
+HALF_LOG_2PI, LOG_PI = 0.5 * log(2 * pi), log(pi)
+
+
+def gaussian(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
+    draw = noise.standard_normal(size, np.float32)
+    return draw, -0.5 * float(draw.dot(draw)) - size * HALF_LOG_2PI
+
+
+def cauchy(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
+    draw = noise.standard_cauchy(size).astype(np.float32)
+    return draw, -sum(log1p(z * z) for z in draw.tolist()) - size * LOG_PI
+
+
+# By the `policy` setting: a draw, and its log-density.
+DRAWS: dict[str, Callable[[np.random.Generator, int], tuple[Floats, float]]] = {
+    "gaussian": gaussian,
+    "cauchy": cauchy,
+}
+
 
 PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
@@ -51,11 +68,11 @@ class Actor(ABC):
         return matrix.dot(values) + biases
 
     @abstractmethod
-    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
+    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
         """An action to explore with, `time` nanoseconds of task time into the run."""
 
     @abstractmethod
-    def best(self, observation: Floats) -> Floats:
+    def deterministic(self, observation: Floats) -> Floats:
         """The deterministic action, within the bounds."""
 
     def to_send(self, action: Floats) -> Floats:
@@ -75,16 +92,16 @@ class NoisyActor(Actor):
     def to_send(self, action: Floats) -> Floats:
         return action.clip(*self.bounds) if self._clips else action
 
-    def best(self, observation: Floats) -> Floats:
+    def deterministic(self, observation: Floats) -> Floats:
         return self._outputs(observation, np.tanh).clip(*self.bounds)
 
-    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
+    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
         size = self.sizes[-1]
         log_std = self.weights[-size:]
         draw, log_density = self._draw(noise, size)
         log_prob = log_density - sum(log_std.tolist())
         draw *= np.exp(log_std)
-        return Choice(self._outputs(observation, np.tanh) + draw, log_prob, self.version)
+        return ActionSample(self._outputs(observation, np.tanh) + draw, log_prob, self.version)
 
 
 class SquashedActor(Actor):
@@ -105,18 +122,18 @@ class SquashedActor(Actor):
     def to_unit(self, action: Floats) -> Floats:
         return np.divide(action - self._middle, self._reach)
 
-    def best(self, observation: Floats) -> Floats:
+    def deterministic(self, observation: Floats) -> Floats:
         mean = self._outputs(observation, _relu)[: self.action_size]
         return self._from_unit(np.tanh(mean)).clip(*self.bounds)
 
-    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> Choice:
+    def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
         if time < self._warmup:
             unit = noise.uniform(-1, 1, self.action_size).astype(np.float32)
         else:
             mean, log_std = self._outputs(observation, _relu).reshape(2, -1)
             draw = noise.standard_normal(self.action_size, np.float32)
             unit = np.tanh(mean + np.exp(log_std.clip(MIN_LOG_STD, MAX_LOG_STD)) * draw)
-        return Choice(self._from_unit(unit), 0.0, self.version)
+        return ActionSample(self._from_unit(unit), 0.0, self.version)
 
 
 def _relu(values: Floats, out: Floats) -> None:

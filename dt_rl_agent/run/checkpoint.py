@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from dt_rl_agent.experience import Choice, Position
+from dt_rl_agent.experience import ActionSample, Progress
 from dt_rl_agent.run.folder import FORMAT
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
@@ -22,8 +22,8 @@ class Checkpoint(NamedTuple):
     settings: dict[str, Any]  # before the δt rule
     spec: Spec
     learner: dict[str, Any]
-    position: Position
-    unfinished: list[Choice]  # the actions sent since `position`
+    progress: Progress
+    unfinished: list[ActionSample]  # the actions sent since `progress`
     wall_time: float
     real_time: RealTimeRecord
 
@@ -33,12 +33,15 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         weights = state.get("weights") if isinstance(state, dict) else None
         if weights is not None and not weights.isfinite().all():
             raise RunError(f"a weight of the {part} is not finite")
-    data = checkpoint._asdict() | {
+    data = {
         "format": FORMAT,
+        "settings": checkpoint.settings,
+        "learner": checkpoint.learner,
+        "wall_time": checkpoint.wall_time,
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
         "real_time": checkpoint.real_time.as_data(),
-        "position": checkpoint.position._asdict(),
+        "position": checkpoint.progress._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
     }
     with replacing(folder / CHECKPOINT_FILE) as file:
@@ -62,8 +65,10 @@ def load_checkpoint(folder: Path) -> Checkpoint:
                 f"{path} has the newer format {data['format']}, and this dt_rl reads {FORMAT}; "
                 "upgrade dt_rl"
             )
-        unfinished = [Choice(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]]
-        fields = data | {"position": Position(**data["position"]), "unfinished": unfinished}
+        unfinished = [
+            ActionSample(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]
+        ]
+        fields = data | {"progress": Progress(**data["position"]), "unfinished": unfinished}
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
         fields["spec"] = Spec.from_bounds(data["spec"], data["settings"], robot)

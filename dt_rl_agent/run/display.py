@@ -14,9 +14,9 @@ from rich import box
 from rich.table import Table
 
 from dt_rl_agent.experience import Episode
-from dt_rl_agent.rules import formulas, in_force
+from dt_rl_core.plugins import names_code
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.consent import names_code
+from dt_rl_core.settings.dt_rules import formulas, scale_to_dt
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.terminal import Terminal, progress_bar
 from dt_rl_core.timing import verdict_in_words
@@ -32,7 +32,7 @@ def title(settings: Settings) -> str:
 
 def values_table(settings: Settings, names: Iterable[str]) -> Table:
     """Each value as given and as in force, with the rule between them."""
-    rules, forced = formulas(settings), in_force(settings)
+    rules, forced = formulas(settings), scale_to_dt(settings)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for heading in ("setting", "given", "in force", f"rule: {settings.dt_rule}"):
         table.add_column(heading, overflow="fold")
@@ -68,7 +68,7 @@ class Display:
 
     def show(self, episode: Episode, late_fraction: float | None) -> None:
         self._returns.append(episode.episode_return)
-        env_steps, now = episode.position.env_steps, time.monotonic()
+        env_steps, now = episode.progress.env_steps, time.monotonic()
         if now < self._next and env_steps < self._total:
             return
         then, steps_then = self._marks[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from dt_rl_agent.run.episodes import read_rows
+from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.files import replacing
 from dt_rl_core.timing import EDGES, MAX_LATE_FRACTION, Timing
 

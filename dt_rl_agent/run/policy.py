@@ -4,9 +4,9 @@ from pathlib import Path
 
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.policies.actors import Actor
-from dt_rl_agent.rules import in_force
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 
@@ -25,6 +25,6 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
 def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
     """With the smallest buffer and batch: acting needs neither."""
     sizes = {name: 1 for name in SIZES if name in type(settings).model_fields}
-    learner = make_learner(in_force(settings).model_copy(update=sizes), checkpoint.spec)
+    learner = make_learner(scale_to_dt(settings).model_copy(update=sizes), checkpoint.spec)
     learner.load_state_dict(checkpoint.learner, without="buffer")
     return learner.actor

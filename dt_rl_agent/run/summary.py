@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from dt_rl_agent.run.episodes import read_rows
 from dt_rl_agent.run.folder import FORMAT
+from dt_rl_agent.run.logs import read_rows
 from dt_rl_core import __version__
 from dt_rl_core.files import replacing
-from dt_rl_core.records import Ending
+from dt_rl_core.records import RunResult
 
 SUMMARY_FILE = "summary.json"
 
@@ -25,7 +25,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary if isinstance(summary, dict) else {}
 
 
-def write_summary(folder: Path, ending: Ending, **figures: Any) -> dict[str, Any]:
+def write_summary(folder: Path, result: RunResult, **figures: Any) -> dict[str, Any]:
     """Counts and returns come from episodes.csv, so the two files always agree."""
     episodes = env_steps = agent_steps = 0
     for row in read_rows(folder):
@@ -38,8 +38,8 @@ def write_summary(folder: Path, ending: Ending, **figures: Any) -> dict[str, Any
     libraries = ("torch", "numpy", "numba", "gymnasium", "pybullet")
     summary = {
         "format": FORMAT,
-        "status": ending.outcome.name.lower(),
-        "reason": ending.reason,
+        "status": result.outcome.name.lower(),
+        "reason": result.reason,
         "episodes": episodes,
         "env_steps": env_steps,
         "agent_steps": agent_steps,

@@ -1,12 +1,12 @@
 """`init_from`: a new run starts from another's weights, and from nothing else of it."""
 
-from dt_rl_agent.learners.base import Learner
+from dt_rl_agent.learners.learner import Learner
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.process import say
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import SacSettings, Settings
+from dt_rl_core.settings.algorithms import SACSettings, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import changed_meaning
 
@@ -22,8 +22,8 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
                 f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
                 "give this run the same"
             )
-    if misfit := spec.misfit(source.spec):
-        raise InputError(f"init_from {folder} does not fit task {settings.task}: {misfit}")
+    if mismatch := spec.mismatch(source.spec):
+        raise InputError(f"init_from {folder} does not fit task {settings.task}: {mismatch}")
     limits = source.settings["robot_file"]
     if limits and not settings.robot_file and settings.robot != "simulated":
         raise InputError(
@@ -35,7 +35,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
         f"note: starting from the weights of {folder}, trained on {source.settings['task']} "
         f"at δt {source.settings['dt']:g} s"
     )
-    if isinstance(settings, SacSettings) and settings.warmup_time:
+    if isinstance(settings, SACSettings) and settings.warmup_time:
         note += "; they act from the first step, so warmup_time does not apply"
     if change := changed_meaning(source.spec.robot, spec.robot):
         note += f"; there {change}"

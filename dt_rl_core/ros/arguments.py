@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about
-from dt_rl_core.settings.layering import combine, parse_overrides
+from dt_rl_core.settings.load import combine, parse_overrides
 from dt_rl_core.settings.params_file import NODES, Section, check_namespace, merge, read_sections
-from dt_rl_core.settings.policy import PolicySettings
 from dt_rl_core.settings.validation import build, known_name
 
 

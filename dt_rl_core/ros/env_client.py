@@ -10,12 +10,11 @@ from pathlib import Path
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Action, Ending, Observation, Outcome, Spec
+from dt_rl_core.records import Action, Observation, RunResult, RunStatus, Spec
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.eager import EagerReader
-from dt_rl_core.ros.graph import Spinner
+from dt_rl_core.ros.bag import Recording
+from dt_rl_core.ros.node import EagerReader, Spinner
 from dt_rl_core.ros.peer import Peer
-from dt_rl_core.ros.recording import Recording
 from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
 
@@ -59,7 +58,7 @@ class EnvClient:
         self._spinner.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
         return self._spec
 
-    def connect(self) -> Spec | Ending:
+    def connect(self) -> Spec | RunResult:
         """Waits for an env node that will have us."""
         self.find()
         return self._call("", 0, 0) or self._spec  # type: ignore[return-value]
@@ -71,7 +70,7 @@ class EnvClient:
         with closing(Recording(folder, self._spec, self.env.id)) as self._recording:
             yield
 
-    def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation | Ending:
+    def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation | RunResult:
         """Leaves an episode that is still under way."""
         self._expected = (episode, 0)
         self._inbox.clear()
@@ -82,11 +81,11 @@ class EnvClient:
         if self._recording:
             self._recording.add_action(self._message)
 
-    def receive(self) -> Observation | Ending:
+    def receive(self) -> Observation | RunResult:
         while not self._inbox:
             self._reader.spin_once()
-            if not self._inbox and (ending := self._ending()):
-                return ending
+            if not self._inbox and (result := self._result()):
+                return result
         message = self._inbox.popleft()
         observation = messages.read_observation(message)
         if observation[:2] != self._expected:
@@ -107,15 +106,17 @@ class EnvClient:
             self._on_timing(self.env.final_timing)
         return self._timing
 
-    def _ending(self) -> Ending | None:
+    def _result(self) -> RunResult | None:
         self.env.watch()
-        return self.env.ending or (Ending(Outcome.INTERRUPTED) if self._stop.requested else None)
+        return self.env.result or (
+            RunResult(RunStatus.INTERRUPTED) if self._stop.requested else None
+        )
 
     def _call(
         self, run_id: str, episode: int, seed: int, seed_alone: bool = False
-    ) -> Ending | None:
+    ) -> RunResult | None:
         """Asks until our env has accepted, or the run has ended."""
-        while not (ending := self._ending()):
+        while not (result := self._result()):
             if not self._spinner.spin_for(ASK_AGAIN, self._starter.service_is_ready):
                 continue
             assert self._dt
@@ -130,14 +131,14 @@ class EnvClient:
             elif call.result().run_id == self.env.id:
                 if not call.result().accepted:
                     raise InputError(call.result().reason)
-                self.env.meet(self.env.id, engaged=bool(run_id))
+                self.env.connect(self.env.id, engaged=bool(run_id))
                 return None
-        return ending
+        return result
 
     def _on_spec(self, message: msg.Spec) -> None:
         if not self._spec:
             self._spec, self._dt = messages.read_spec(message), self._dt or message.dt
-            self.env.meet(message.run_id, engaged=False)
+            self.env.connect(message.run_id, engaged=False)
             if message.mode == "realtime":  # the next observation is a whole δt away
                 self._reader = self._spinner
 

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Spec, Status
-from dt_rl_core.timebase import NS_PER_S
-from dt_rl_core.timing import COUNTS, Histogram, Timing
+from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Spec, Status
+from dt_rl_core.timing import COUNTS, NS_PER_S, Histogram, Timing
 from dt_rl_msgs import msg, srv
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-GOODBYES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Deep enough that a reader which was paused for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
 ROBOT = "robot_values"  # in Spec.settings, beside the settings
@@ -169,14 +168,14 @@ def read_sensor_age(message: msg.SensorTiming) -> Histogram:
     return Histogram(message.age_counts.tolist(), message.age_max)
 
 
-def end_message(sender: str, ending: Ending, timing: msg.Timing | None) -> msg.RunEnd:
+def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> msg.RunEnd:
     return msg.RunEnd(
         sender=sender,
-        outcome=int(ending.outcome),
-        reason=ending.reason,
+        outcome=int(result.outcome),
+        reason=result.reason,
         timing=timing or msg.Timing(),
     )
 
 
-def read_ending(message: msg.RunEnd) -> Ending:
-    return Ending(Outcome(message.outcome), message.reason)
+def read_result(message: msg.RunEnd) -> RunResult:
+    return RunResult(RunStatus(message.outcome), message.reason)

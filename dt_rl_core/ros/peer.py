@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from rclpy.duration import Duration
 
-from dt_rl_core.records import Ending, Outcome
+from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.graph import Spinner
+from dt_rl_core.ros.node import Spinner
 from dt_rl_msgs import msg
 
 ANSWER_TIME = 3.0  # seconds that a living peer gets to show up, or to answer a goodbye
@@ -20,7 +20,7 @@ class Peer:
 
     def __init__(self, spinner: Spinner, own_id: str, name: str, topic: str) -> None:
         self.id = ""
-        self.ending: Ending | None = None
+        self.result: RunResult | None = None
         self.final_timing: msg.Timing | None = None
         self.died = False
         self._spinner, self._own_id, self._name = spinner, own_id, name
@@ -28,10 +28,14 @@ class Peer:
         self._publishers: set[bytes] = set()
         self._engaged = False
         self._next_look = 0.0
-        self._goodbye = spinner.node.create_publisher(msg.RunEnd, "run_end", messages.GOODBYES)
-        spinner.node.create_subscription(msg.RunEnd, "run_end", self._on_goodbye, messages.GOODBYES)
+        self._end_messages = spinner.node.create_publisher(
+            msg.RunEnd, "run_end", messages.END_MESSAGES
+        )
+        spinner.node.create_subscription(
+            msg.RunEnd, "run_end", self._on_end_message, messages.END_MESSAGES
+        )
 
-    def meet(self, peer_id: str, *, engaged: bool = True) -> None:
+    def connect(self, peer_id: str, *, engaged: bool = True) -> None:
         """`engaged` is whether the peer knows us too, and so will answer a goodbye."""
         if not self.id:
             self.id, self._publishers = peer_id, self._present()
@@ -39,47 +43,47 @@ class Peer:
         self._engaged = engaged
 
     def watch(self) -> None:
-        """Sets `ending` if the peer has left the graph without a word. Cheap to call often."""
-        if self.ending or not self.id or time.monotonic() < self._next_look:
+        """Sets `result` if the peer has left the graph without a word. Cheap to call often."""
+        if self.result or not self.id or time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + LOOK_EVERY
         # A publisher that comes later is not the peer, and must not stand in for it.
         present = self._present()
         self._publishers = self._publishers & present if self._publishers else present
         if not self._publishers:
-            self._await_goodbye(LOOK_EVERY)
+            self._await_end_message(LOOK_EVERY)
 
-    def part(self, ending: Ending, timing: msg.Timing | None = None) -> Ending:
+    def disconnect(self, result: RunResult, timing: msg.Timing | None = None) -> RunResult:
         """Says goodbye, and returns how the run ended for both.
 
         A launcher interrupts one node when the other dies: no answer tells that from a Ctrl-C.
         """
-        self._goodbye.publish(messages.end_message(self._own_id, ending, timing))
+        self._end_messages.publish(messages.end_message(self._own_id, result, timing))
         if self._engaged:
-            self._await_goodbye(ANSWER_TIME)
+            self._await_end_message(ANSWER_TIME)
         if not self.died:
-            self._goodbye.wait_for_all_acked(Duration(seconds=1))
-        return self.ending if self.ending and ending.outcome is Outcome.INTERRUPTED else ending
+            self._end_messages.wait_for_all_acked(Duration(seconds=1))
+        return self.result if self.result and result.outcome is RunStatus.INTERRUPTED else result
 
     @contextmanager
-    def parting_on_error(self) -> Iterator[None]:
+    def disconnecting_on_error(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self.part(Ending(Outcome.FAILED, str(error)))
+            self.disconnect(RunResult(RunStatus.FAILED, str(error)))
             raise
 
-    def _await_goodbye(self, seconds: float) -> None:
-        if not self._spinner.spin_for(seconds, lambda: self.ending):
+    def _await_end_message(self, seconds: float) -> None:
+        if not self._spinner.spin_for(seconds, lambda: self.result):
             self.died = True
-            self.ending = Ending(
-                Outcome.FAILED, f"the {self._name} node died, or no longer answers"
+            self.result = RunResult(
+                RunStatus.FAILED, f"the {self._name} node died, or no longer answers"
             )
 
     def _present(self) -> set[bytes]:
         found = self._spinner.node.get_publishers_info_by_topic(self._topic)
         return {bytes(publisher.endpoint_gid) for publisher in found}
 
-    def _on_goodbye(self, message: msg.RunEnd) -> None:
+    def _on_end_message(self, message: msg.RunEnd) -> None:
         if self.id and message.sender == self.id:
-            self.ending, self.final_timing = messages.read_ending(message), message.timing
+            self.result, self.final_timing = messages.read_result(message), message.timing

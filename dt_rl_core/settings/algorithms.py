@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import field_validator, model_validator
 
 from dt_rl_core.settings.fields import AnyCase, Count, Listed, Real, as_text, setting
-from dt_rl_core.settings.robot import RobotSettings
+from dt_rl_core.settings.run import RobotSettings
 
 MAX_LAYERS = 8
 MAX_WIDTH = 1024
@@ -37,7 +37,7 @@ class Settings(RobotSettings):
         return widths
 
 
-class PpoSettings(Settings):
+class PPOSettings(Settings):
     gae_lambda: Real = setting(0.95, "The trace decay λ of one cycle.", ge=0, le=1)
     batch_size: Count = setting(2000, "Samples in an update.", unit="cycles", ge=1, le=10**6)
     minibatch_size: Count = setting(
@@ -56,7 +56,7 @@ class PpoSettings(Settings):
         return self
 
 
-class SacSettings(Settings):
+class SACSettings(Settings):
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
     minibatch_size: Count = setting(
         256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5
@@ -103,7 +103,7 @@ class ActorCriticSettings(Settings):
     value_learning_rate: Real = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
 
 
-class SrmaSettings(Settings):
+class SRMASettings(Settings):
     gamma: Real = setting(
         0.97, "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.", gt=0, lt=1
     )
@@ -155,10 +155,10 @@ class SrmaSettings(Settings):
 
 
 ALGORITHMS: dict[str, type[Settings]] = {
-    "ppo": PpoSettings,
-    "sac": SacSettings,
+    "ppo": PPOSettings,
+    "sac": SACSettings,
     "actor_critic": ActorCriticSettings,
-    "srma": SrmaSettings,
+    "srma": SRMASettings,
 }
 
 # Every name that some algorithm knows, with its first declaration.

@@ -9,11 +9,10 @@ from typing import Any
 import yaml
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.files import user_path
+from dt_rl_core.files import find_file, shipped, user_path
 from dt_rl_core.process import say
 from dt_rl_core.settings.fields import as_text, items, same_value
 from dt_rl_core.settings.yaml_text import Quoted, read_yaml
-from dt_rl_core.shipped import find_file, shipped
 
 ROBOT_FILE = "robot.yaml"  # in a run folder
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
+from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import say
 from dt_rl_core.settings.algorithms import FIELDS, Settings
-from dt_rl_core.settings.consent import require_consent
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge, read_sections
-from dt_rl_core.settings.robot import ONLY_FOR
 from dt_rl_core.settings.robot_file import own_robot_file
+from dt_rl_core.settings.run import ONLY_FOR
 from dt_rl_core.settings.validation import algorithm_of, validate
 
 PARAMS_FILE = "params.yaml"

@@ -2,15 +2,15 @@
 
 from math import inf, isfinite
 
-from dt_rl_env.robots.description import RobotFile
-from dt_rl_env.robots.motion import SILENCE, Vector, brake, braking_time
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.safety import SILENCE, Vector, brake, braking_time
 
 # Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
 ZEROS_NEEDED = 0.03
 
 
 class Guard:
-    def __init__(self, robot: RobotFile) -> None:
+    def __init__(self, robot: RobotConfig) -> None:
         self.latched = False
         self.heard = -inf  # when the env node last spoke
         self.understands = True  # its last command had this robot's length

@@ -4,17 +4,17 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
 from dt_rl_core.settings.validation import build
-from dt_rl_env.robots.arm.description import ArmFile
-from dt_rl_env.robots.base.description import BaseFile
+from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.tasks import robot_kind
 
 
-def load_robot(settings: Settings) -> ArmFile | BaseFile:
+def load_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
     """Of the task's kind, with the joint names and topics that this run uses."""
     return read_robot(settings).for_run(settings)
 
 
-def read_robot(settings: Settings) -> ArmFile | BaseFile:
+def read_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
     """Of the task's kind, as its file has it."""
     if not (kind := robot_kind(settings.task)):
         raise InputError(f"task {settings.task} has no robot; give the run's own task")
@@ -23,6 +23,6 @@ def read_robot(settings: Settings) -> ArmFile | BaseFile:
     try:
         if ("joints" if kind == "base" else "odom_topic") in values:
             raise InputError(f"this describes no {kind}, which task {settings.task} needs")
-        return build(ArmFile, values) if kind == "arm" else build(BaseFile, values)
+        return build(JointsConfig, values) if kind == "arm" else build(DiffDriveConfig, values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from dt_rl_env.robots.motion import Vector, gap
+from dt_rl_env.robots.safety import Vector, max_abs_difference
 
 MAX_GAIN = 1.25  # measured motion over commanded motion
 USUAL_LAG = 0.05  # seconds, for which a command is not yet expected to show
@@ -90,7 +90,7 @@ class Tracking:
             resting and now.expected == self._repeated_since.expected
         ):
             self._repeated_since = now  # a rest does not excuse the commands before it
-        if fresh or gap(position, self._anchor) > limits.stall_motion:
+        if fresh or max_abs_difference(position, self._anchor) > limits.stall_motion:
             self._anchor, self._anchored = position, now
         if fresh:
             self._axis_anchors = list(zip(position, now.expected, strict=True))
@@ -98,7 +98,8 @@ class Tracking:
         self.stalled = (
             self._due.time > self._anchored.time
             and now.time - self._anchored.time > limits.stall_time
-            and gap(self._due.expected, self._anchored.expected) > limits.stall_travel
+            and max_abs_difference(self._due.expected, self._anchored.expected)
+            > limits.stall_travel
         )
         self.disobedience = self._overrun(position) or self._stuck_axis(position)
         if self.disobedience:

@@ -10,12 +10,12 @@ from rclpy.node import Node
 
 from dt_rl_core.process import say_aside
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.graph import joined
-from dt_rl_env.robots.description import RobotFile
+from dt_rl_core.ros.node import joined
+from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.robots.motion import SILENCE
-from dt_rl_env.ros.commands import ZEROS_FOR, Commands
+from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.ros.ros_robot import ZEROS_FOR, Commands
 from dt_rl_env.ros.sensor import Reading, Sensor
 from dt_rl_msgs import msg
 
@@ -42,7 +42,7 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
 class _Backstop:
     """Follows the ramp that the guard would send, and sends it if the guard is silent too."""
 
-    def __init__(self, node: Node, robot: RobotFile) -> None:
+    def __init__(self, node: Node, robot: RobotConfig) -> None:
         self._node, self._robot, self._ramp = node, robot, Guard(robot)
         self._guard_heard, self._moving = -inf, -inf
         self._sensors = [

@@ -13,10 +13,10 @@ from gymnasium.spaces import Box
 from dt_rl_core.errors import InputError, RunError, require_extra
 from dt_rl_core.files import user_path
 from dt_rl_core.process import Deadline, say
-from dt_rl_core.records import Action, Ending, Floats, Observation, Outcome, Status
+from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Status
 from dt_rl_core.ros.env_client import EnvClient
-from dt_rl_core.ros.graph import running_node
-from dt_rl_core.settings.ros_names import in_namespace
+from dt_rl_core.ros.node import running_node
+from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
 
@@ -42,7 +42,7 @@ class RemoteEnv(gymnasium.Env):
             spinner = stack.enter_context(running_node("client", place))
             self._client = client = EnvClient(spinner, dt, deadline)
             spec = client.connect()
-            if isinstance(spec, Ending):
+            if isinstance(spec, RunResult):
                 raise RunError(
                     f"no env node answers in namespace {spinner.node.get_namespace()}; "
                     "start one with start_agent:=false, and check ROS_DOMAIN_ID"
@@ -113,7 +113,7 @@ class RemoteEnv(gymnasium.Env):
             atexit.unregister(self.close)
             with self._open:
                 self._open = None
-                self._client.env.part(Ending(Outcome.FINISHED))
+                self._client.env.disconnect(RunResult(RunStatus.FINISHED))
             if verdict := self.timing:
                 say(verdict_in_words(verdict))
 
@@ -123,7 +123,7 @@ class RemoteEnv(gymnasium.Env):
         return self._client
 
 
-def _unless_ended(answer: Observation | Ending) -> Observation:
-    if isinstance(answer, Ending):
+def _unless_ended(answer: Observation | RunResult) -> Observation:
+    if isinstance(answer, RunResult):
         raise RunError(answer.reason or "the env node was stopped")
     return answer

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import Stop
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.graph import Spinner, running_node
-from dt_rl_core.ros.parameters import declare_settings
+from dt_rl_core.ros.node import Spinner, declare_settings, running_node
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.robot import ROBOT_FIELDS
-from dt_rl_env.robots.arm.description import ArmFile
-from dt_rl_env.robots.base.description import BaseFile
+from dt_rl_core.settings.run import ROBOT_FIELDS
+from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.loading import load_robot
 
 LINGER = (
@@ -24,7 +23,7 @@ LINGER = (
 @contextmanager
 def robot_node(
     name: str, simulates: str = ""
-) -> Iterator[tuple[Spinner, ArmFile | BaseFile, Settings]]:
+) -> Iterator[tuple[Spinner, JointsConfig | DiffDriveConfig, Settings]]:
     """`simulates` is the kind of robot that a simulator's node stands in for."""
     defaults = {"task": "goal" if simulates == "base" else "ur5_reacher", "mode": "realtime"}
     settings, ros_arguments = read_node_arguments("env", sys.argv[1:], defaults)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from dt_rl_core.ros.graph import polled
-from dt_rl_core.timebase import NS_PER_S
+from dt_rl_core.ros.node import polled
+from dt_rl_core.timing import NS_PER_S
 
 # Drivers use each middleware's defaults. This matches any of them.
 LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

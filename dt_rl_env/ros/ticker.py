@@ -6,8 +6,8 @@ from collections.abc import Callable
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from dt_rl_core.ros.graph import FIRST_NOTICE
-from dt_rl_core.timebase import to_ns
+from dt_rl_core.ros.node import FIRST_NOTICE
+from dt_rl_core.timing import to_ns
 
 
 class Ticker:

@@ -9,11 +9,11 @@ from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import steps_in
-from dt_rl_env.robots.arm import Arm
-from dt_rl_env.robots.arm.bullet import SimulatedArm
-from dt_rl_env.robots.arm.description import ArmFile
-from dt_rl_env.robots.motion import Vector
+from dt_rl_core.timing import steps_in
+from dt_rl_env.robots.joints import Arm
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.sim import SimulatedArm
+from dt_rl_env.robots.safety import Vector
 from dt_rl_env.tasks.start_state import start_state
 
 EPISODE_TIME = 4.0  # s
@@ -25,7 +25,11 @@ class ArmReacher(gymnasium.Env):
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
 
     def __init__(
-        self, env_period: float, render_mode: str | None, robot: ArmFile, pilot: Arm | None = None
+        self,
+        env_period: float,
+        render_mode: str | None,
+        robot: JointsConfig,
+        pilot: Arm | None = None,
     ) -> None:
         self.render_mode = render_mode
         self.action_space = Box(-1.0, 1.0, (2,))
@@ -80,7 +84,7 @@ class ArmReacher(gymnasium.Env):
         place = robot.kinematics.tip(pose)[1:]
         corners = zip(robot.target_low, place, robot.target_high, strict=True)
         inside = all(low <= value <= high for low, value, high in corners)
-        return place if inside and not robot.breach(pose) else None
+        return place if inside and not robot.limit_violation(pose) else None
 
     def _draw_target(self) -> Vector:
         """Uniform in the two angles, not in the rectangle, and bent as at home where it can be."""

@@ -11,7 +11,7 @@ import pybullet
 import pybullet_data
 
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import steps_in
+from dt_rl_core.timing import steps_in
 from dt_rl_env.world import BLUE, Camera, World
 
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from PIL import Image, ImageDraw
 
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import steps_in
+from dt_rl_core.timing import steps_in
 from dt_rl_env.tasks.start_state import start_state
 
 BASE_PERIOD = 0.1  # the sources' step

@@ -9,11 +9,11 @@ import pybullet
 from gymnasium.spaces import Box
 
 from dt_rl_core.records import Floats
-from dt_rl_core.timebase import steps_in
-from dt_rl_env.robots.base import BEAMS, LASER_RANGE, Base, draw_goal
-from dt_rl_env.robots.base.bullet import BulletBase
-from dt_rl_env.robots.base.pilot import BasePilot
-from dt_rl_env.robots.base.view import tilt
+from dt_rl_core.timing import steps_in
+from dt_rl_env.robots.diff_drive import BEAMS, LASER_RANGE, Base, draw_goal
+from dt_rl_env.robots.diff_drive.driver import tilt
+from dt_rl_env.robots.diff_drive.pilot import BasePilot
+from dt_rl_env.robots.diff_drive.sim import BulletBase
 from dt_rl_env.tasks import scenery
 from dt_rl_env.tasks.bullet import Held
 from dt_rl_env.tasks.start_state import start_state

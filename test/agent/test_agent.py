@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dt_rl_agent.agent import Agent
-from dt_rl_agent.experience import Position
+from dt_rl_agent.experience import Progress
 from dt_rl_agent.policies.actors import NoisyActor
+from dt_rl_agent.rollout import Agent
 from dt_rl_core.records import Observation, Status
 from dt_rl_core.settings.validation import validate
 from support import Tiny, spec_of, train_on
@@ -16,7 +16,7 @@ from support import Tiny, spec_of, train_on
 class Notebook:
     def __init__(self, policy="gaussian"):
         self.actor = NoisyActor(np.float32([0, 0, 3]), (1, 1), spec_of(1, 1), policy)  # very wide
-        self.position, self.unfinished = Position(), []
+        self.progress, self.unfinished = Progress(), []
         self.transitions, self.episodes = [], []
         self.store, self.log = self.transitions.append, self.episodes.append
 
@@ -59,7 +59,7 @@ def test_no_transition_spans_a_fault_or_a_reset():
     spans = [(t.observation[0], t.next_observation[0], t.first) for t in notebook.transitions]
     assert spans == [(0, 1, True), (10, 11, True)]
     assert [episode.discarded for episode in notebook.episodes] == [True, False]
-    assert agent.position == (2, 1, 1)
+    assert agent.progress == (2, 1, 1)
 
 
 def test_a_latency_that_leaves_ppo_nothing_to_learn_from_is_named(capsys):

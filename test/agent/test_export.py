@@ -5,10 +5,10 @@ import onnx
 import pytest
 import torch
 
-from dt_rl.deploy import plan_deployment
 from dt_rl.experiments import load_experiment
+from dt_rl.launching.plan import plan_deployment
 from dt_rl_agent.export import export
-from dt_rl_agent.exported import ExportedPolicy
+from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_agent.trainer import Trainer
 from dt_rl_core.errors import InputError
@@ -37,7 +37,7 @@ def test_trainer_evaluator_and_onnx_give_the_same_actions(experiment):
     onnx.checker.check_model(export(Path("run")), full_check=True)
     policy = ExportedPolicy("run")
     assert policy._session.run(None, {"observation": seen})[0] == pytest.approx(trained, abs=1e-5)
-    for act in (policy.act, evaluator.best):
+    for act in (policy.act, evaluator.deterministic):
         assert np.array(list(map(act, seen))) == pytest.approx(trained, abs=1e-5)
     assert (policy.settings["task"], float(policy.settings["dt"])) == (settings.task, settings.dt)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dt_rl.deploy import plan_deployment
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
+from dt_rl.launching.plan import plan_deployment
 from dt_rl_agent.export import export
-from dt_rl_agent.exported import ExportedPolicy
+from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.robots.loading import load_robot
 from support import NO_STOP, ROOT, assert_same_run, rows, train

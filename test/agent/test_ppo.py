@@ -4,9 +4,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_agent.experience import Choice, Transition
+from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
-from dt_rl_agent.learners.kernels import tanh_in_place
+from dt_rl_agent.learners.fast.kernels import tanh_in_place
 from dt_rl_agent.learners.ppo import advantages
 from dt_rl_core.settings.validation import validate
 from support import Tiny, feed, spec_of, train_on
@@ -33,7 +33,7 @@ def test_returns_stop_at_an_episodes_end_and_the_last_sample_bootstraps_from_its
         (10, 0, 1000, 0.5, False, True),  # past the batch
     ]:
         state, after = np.float32([s]), np.float32([following])
-        choice = Choice(state, 0.0, 0)
+        choice = ActionSample(state, 0.0, 0)
         learner.store(Transition(state, choice, r, after, discount, first, False, on_policy))
     samples = learner.samples()
     assert samples.returns.tolist() == [1 + 1 + 0.25 * 3, 8 - 6, 4 + 2]
@@ -100,4 +100,4 @@ def test_it_finds_the_best_action(variant):
     given = {"batch_size": 100, "minibatch_size": 50, "learning_rate": 3e-3, "hidden_sizes": [8]}
     task = Tiny(reward=lambda action, _: np.exp(-10 * (action - 0.5) ** 2))
     learner = train_on(task, env_steps=4000, gamma=0, **variant, **given)
-    assert learner.actor.best(Tiny.state) == pytest.approx([0.5], abs=0.1)
+    assert learner.actor.deterministic(Tiny.state) == pytest.approx([0.5], abs=0.1)

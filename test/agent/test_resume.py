@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 import torch
 
-from dt_rl_agent.learners.ppo import Ppo
+from dt_rl_agent.learners.ppo import PPO
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.records import Outcome
+from dt_rl_core.records import RunStatus
 from support import SMALL, Tiny, assert_same_run, rows, summary, train, train_on, wait_for
 
 
@@ -43,8 +43,8 @@ def test_n_steps_a_resume_and_n_more_equal_2n(experiment):
 @pytest.mark.parametrize("experiment", SMALL)
 def test_a_stop_in_mid_episode_loses_nothing(experiment):
     train(experiment, output="whole", **SMALL[experiment])
-    ending = train(experiment, StopAfter(230), output="parts", **SMALL[experiment])
-    assert ending.outcome is Outcome.INTERRUPTED
+    result = train(experiment, StopAfter(230), output="parts", **SMALL[experiment])
+    assert result.outcome is RunStatus.INTERRUPTED
     assert load_checkpoint(Path("parts")).unfinished
     train(None, StopAfter(2), resume="parts")  # again, while the episode is being replayed
     train(None, resume="parts")
@@ -178,13 +178,13 @@ def test_a_bad_number_stops_the_run_and_the_last_good_checkpoint_stays(algorithm
         train_on(task(), output="run", env_steps=100, **given, **sizes.get(algorithm, {}))
     assert summary("run")["status"] == "failed"
     assert message in summary("run")["reason"]
-    assert load_checkpoint(Path("run")).position.episodes >= 4
+    assert load_checkpoint(Path("run")).progress.episodes >= 4
     parts = [part for part in load_checkpoint(Path("run")).learner.values() if type(part) is dict]
     assert all(part["weights"].isfinite().all() for part in parts if "weights" in part)
 
 
 def test_a_bad_weight_is_never_saved(monkeypatch):
-    monkeypatch.setattr(Ppo, "store", lambda self, _: self.adam.weights[-1:].fill_(np.nan))
+    monkeypatch.setattr(PPO, "store", lambda self, _: self.adam.weights[-1:].fill_(np.nan))
     with pytest.raises(RunError, match="a weight of the networks is not finite"):
         train_on(Tiny(), output="run", env_steps=5)
     assert load_checkpoint(Path("run")).learner["networks"]["weights"].isfinite().all()
@@ -202,4 +202,4 @@ def test_a_write_that_fails_stops_the_run_and_the_last_good_checkpoint_stays(sta
     assert process.ends() == 1
     assert "error: cannot write to run: File too large" in process.output
     assert not list(Path("run").glob("*.partial"))
-    assert train(None, resume="run", env_steps=12_000).outcome is Outcome.FINISHED
+    assert train(None, resume="run", env_steps=12_000).outcome is RunStatus.FINISHED

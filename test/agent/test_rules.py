@@ -1,7 +1,7 @@
 import pytest
 
 from dt_rl.experiments import load_experiment
-from dt_rl_agent.rules import in_force
+from dt_rl_core.settings.dt_rules import scale_to_dt
 
 
 @pytest.mark.parametrize(
@@ -19,14 +19,14 @@ from dt_rl_agent.rules import in_force
     ],
 )
 def test_ppo_follows_dt(rule, dt, expected):
-    now = in_force(load_experiment("reacher_ppo", {"dt": dt, "dt_rule": rule}))
+    now = scale_to_dt(load_experiment("reacher_ppo", {"dt": dt, "dt_rule": rule}))
     values = (now.batch_size, now.minibatch_size, now.gamma, now.gae_lambda)
     assert values == pytest.approx(expected, abs=1e-5)
 
 
 def test_sizes_scale_exactly_where_floats_would_fall_short():
     overrides = {"base_dt": 0.12, "dt": 0.04, "batch_size": 1, "minibatch_size": 1}
-    assert in_force(load_experiment("reacher_ppo", overrides)).batch_size == 3
+    assert scale_to_dt(load_experiment("reacher_ppo", overrides)).batch_size == 3
 
 
 @pytest.mark.parametrize(
@@ -34,5 +34,5 @@ def test_sizes_scale_exactly_where_floats_would_fall_short():
     [("aware", 0.851**4), ("scaled", 0.851**4), ("baseline", 0.851), ("batch_only", 0.851)],
 )
 def test_sac_scales_gamma_by_its_rule_and_its_buffer_always(rule, gamma):
-    now = in_force(load_experiment("reacher_sac", {"dt": 0.064, "dt_rule": rule}))
+    now = scale_to_dt(load_experiment("reacher_sac", {"dt": 0.064, "dt_rule": rule}))
     assert (now.gamma, now.buffer_size, now.minibatch_size) == (gamma, 250_000, 256)

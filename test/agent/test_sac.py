@@ -76,7 +76,7 @@ def test_there_is_one_update_a_cycle_once_the_buffer_exceeds_a_minibatch():
 @pytest.mark.parametrize("update", ["auto", "torch"])
 def test_it_finds_the_best_action_and_lowers_its_temperature(update):
     learner = train_on(Tiny(), **QUICK, env_steps=800, gamma=0, warmup_time=1, update=update)
-    assert learner.actor.best(Tiny.state) == pytest.approx([0.5], abs=0.15)
+    assert learner.actor.deterministic(Tiny.state) == pytest.approx([0.5], abs=0.15)
     assert learner.log_temperature.item() < -1
 
 

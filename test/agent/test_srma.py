@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dt_rl_agent.experience import Choice, Transition
-from dt_rl_agent.horizon import draw_horizon
+from dt_rl_agent.experience import ActionSample, Transition, draw_horizon
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.learners.estimators import Rollout
-from dt_rl_agent.learners.mirror import mirror_step
-from dt_rl_agent.rules import in_force
+from dt_rl_agent.learners.srma import mirror_step
 from dt_rl_core.errors import InputError
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.validation import validate
 from support import Tiny, feed, rows, spec_of, train_on
 
@@ -149,7 +148,7 @@ def test_the_horizon_is_geometric(estimator, start_decay):
 def test_the_agent_ends_each_episode_at_the_horizon_of_the_gamma_in_force():
     given = {"algorithm": "srma", "gamma": 0.8, "dt": 0.02, "base_dt": 0.01}
     train_on(Tiny(length=16), env_steps=200, output="run", **given)
-    forced = in_force(validate(given))
+    forced = scale_to_dt(validate(given))
     assert forced.gamma == pytest.approx(0.64)
     lengths = [row.length for row in rows("run")]
     assert lengths == [min(8, draw_horizon(forced, i).last + 1) for i in range(len(lengths))]
@@ -225,7 +224,7 @@ def test_max_step_limits_the_step():
 
 def test_a_held_action_is_not_scored_and_an_episode_that_a_fault_ended_is_dropped():
     learner = srma(sigma=1, gamma=0.25, learning_rate=0.01, max_step=1e9)
-    one, other = (Choice(np.float32([a]), stats.cauchy.logpdf(a), 0) for a in (1.0, -1.0))
+    one, other = (ActionSample(np.float32([a]), stats.cauchy.logpdf(a), 0) for a in (1.0, -1.0))
     for choice, reward, *flags in [
         (other, 100.0, True, False, True),  # no end follows
         (one, 0.0, True, False, True),
@@ -233,7 +232,7 @@ def test_a_held_action_is_not_scored_and_an_episode_that_a_fault_ended_is_droppe
     ]:
         learner.store(Transition(STATES[0], choice, reward, STATES[0], 0.25, *flags))
     assert learner.update()["score_norm"] == pytest.approx(1)
-    assert learner.actor.best(STATES[0]) == pytest.approx([0.01 * 0.25**0.5 * 8])
+    assert learner.actor.deterministic(STATES[0]) == pytest.approx([0.01 * 0.25**0.5 * 8])
 
 
 @pytest.mark.parametrize(
@@ -251,7 +250,7 @@ def test_it_finds_the_best_action(variant):
     task = Tiny(length=1, reward=lambda action, _: 0.3 - abs(action - 0.5))
     given = {"algorithm": "srma", "gamma": 0.1, "sigma": 0.2, "learning_rate": 0.005}
     learner = train_on(task, env_steps=400, **given, **variant)
-    assert learner.actor.best(Tiny.state) == pytest.approx([0.5], abs=0.15)
+    assert learner.actor.deterministic(Tiny.state) == pytest.approx([0.5], abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from dt_rl.experiments import load_experiment
 from dt_rl.reference import settings_page
-from dt_rl_core.shipped import shipped
+from dt_rl_core.files import shipped
 from support import ROOT, rows, summary, wait_for
 
 

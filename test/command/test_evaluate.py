@@ -8,7 +8,7 @@ from scipy import stats
 
 from dt_rl.evaluate import evaluate, in_words
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.validation import build
 from support import NO_STOP, SMALL, train
 

@@ -10,7 +10,7 @@ import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 
 from dt_rl_agent.export import export
-from dt_rl_core.shipped import shipped
+from dt_rl_core.files import shipped
 from support import ROOT, assert_same_run, rows, summary, train, wait_for
 
 pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; source a ROS 2 install")

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from dt_rl.deploy import plan_deployment
 from dt_rl.experiments import load_experiment
-from dt_rl.plan import plan
+from dt_rl.launching.plan import plan, plan_deployment
 from dt_rl_agent.export import export
+from dt_rl_core.files import shipped
 from dt_rl_core.ros.arguments import read_node_arguments, read_policy_arguments
 from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_core.shipped import shipped
 from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import robot_kind
 from support import train

@@ -6,7 +6,7 @@ import pytest
 from dt_rl.evaluate import evaluate
 from dt_rl_agent.export import export
 from dt_rl_core.memory import free_in_cgroups
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from support import NO_STOP, train
 
 GB = 10**9

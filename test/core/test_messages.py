@@ -1,7 +1,7 @@
 import numpy as np
 from rclpy.serialization import deserialize_message, serialize_message
 
-from dt_rl_core.records import Action, Observation, Outcome, Status
+from dt_rl_core.records import Action, Observation, RunStatus, Status
 from dt_rl_core.ros import messages
 from dt_rl_msgs import msg
 
@@ -27,4 +27,4 @@ def test_numpy_scalars_and_ints_arrive_as_their_values():
 
 def test_the_records_and_the_messages_number_their_states_alike():
     assert all(getattr(msg.Observation, status.name) == status for status in Status)
-    assert all(getattr(msg.RunEnd, outcome.name) == outcome for outcome in Outcome)
+    assert all(getattr(msg.RunEnd, outcome.name) == outcome for outcome in RunStatus)

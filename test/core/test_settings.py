@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import FIELDS
-from dt_rl_core.settings.layering import parse_overrides
-from dt_rl_core.timebase import steps_per_cycle
+from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.timing import steps_per_cycle
 
 
 def load(*words):

@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dt_rl.experiments import load_experiment
-from dt_rl.plan import driver_arguments
+from dt_rl.launching.plan import driver_arguments
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.robots.arm.bullet import BulletArm, SimulatedArm
-from dt_rl_env.robots.arm.simulated_driver import SimulatedDriver
-from dt_rl_env.robots.arm.view import ArmView
+from dt_rl_env.robots.joints.driver import ArmDriver
+from dt_rl_env.robots.joints.sim import BulletArm, SimulatedArm
+from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.loading import load_robot
 from support import ROOT, robot
 
@@ -69,12 +69,12 @@ def test_hostile_actions_keep_the_pybullet_arm_in_bounds(moves):
     for *action, steps in moves:
         for _ in range(steps):
             arm.hold(action, 0.04)
-            assert not robot().breach(arm.angles)
+            assert not robot().limit_violation(arm.angles)
     arm.close()
 
 
 def test_the_simulated_driver_has_the_real_ones_quirks():
-    driver, view = SimulatedDriver(robot()), ArmView(robot())
+    driver, view = SimulatedArmDriver(robot()), ArmDriver(robot())
 
     def elbow_speed():
         driver.step()
@@ -104,7 +104,7 @@ def test_the_simulated_driver_has_the_real_ones_quirks():
 
 
 def test_stopping_the_program_first_keeps_the_old_motion_from_coming_back():
-    driver = SimulatedDriver(robot())
+    driver = SimulatedArmDriver(robot())
     driver.on_command([0.5] * 6), driver.step(), driver.inject_protective_stop(), driver.step()
     assert driver.stop() and not (driver.program_running or driver.controller_active)
     assert driver.unlock_protective_stop() and driver.play()

@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
-from dt_rl_env.robots.base.pilot import BasePilot
-from dt_rl_env.robots.base.view import BaseView, Scan
-from dt_rl_env.robots.view import Listener
+from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
+from dt_rl_env.robots.diff_drive.pilot import BasePilot
+from dt_rl_env.robots.robot import Listener
 from robot_models import PERIOD, ROBOT, Yard
 from support import ROOT
 
@@ -107,7 +107,7 @@ def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
 
 
 def sensing(ranges, span=math.tau, orientation=LEVEL, **changes):
-    view = BaseView(ROBOT.model_copy(update=changes))
+    view = BaseDriver(ROBOT.model_copy(update=changes))
     view.listeners = [Listener("/base")]
     view.on_odometry(0, 0, LEVEL, 0), view.on_imu(orientation, 0)
     view.on_scan(Scan(-span / 2, span / len(ranges), 0.1, 8.0, ranges), 0)
@@ -123,7 +123,7 @@ def test_readings_mean_what_rep_117_says():
     assert "imu" in sensing([1.0], orientation=(0, 0, 0, 0)).problems(0)[0]
     assert "tilts by 0.61" in sensing([1.0], orientation=(0.3, 0, 0, 0.954)).problems(0)[0]
     assert "lacks readings within 30°" in sensing([5.0] * 9, span=0.8).findings(0)[0][0]
-    unset = BaseView(ROBOT)
+    unset = BaseDriver(ROBOT)
     unset.on_odometry(0, 0, LEVEL, 0), unset.on_scan(Scan(0, 0.1, 0, 0, [1.0]), 0)
     assert "nothing usable comes on simulated_driver/scan" in unset.problems(0)[0]
 
@@ -149,7 +149,7 @@ def test_an_imu_may_be_mounted_any_way(mounting):
 @pytest.mark.parametrize("delay", [0.0, 0.2], ids=["stamped at its end", "stamped at its start"])
 def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
     """The base drives and turns inside a round room, whose wall is 2 m from the origin."""
-    view, times = BaseView(ROBOT), np.linspace(0.8, 1.0, 90)
+    view, times = BaseDriver(ROBOT), np.linspace(0.8, 1.0, 90)
     for now in np.arange(51) / 50:
         view.on_odometry(0.5 * now, 0, (0, 0, math.sin(now / 2), math.cos(now / 2)), now)
     along = 0.5 * times * np.cos(times + np.arange(90) * math.tau / 90)
@@ -160,7 +160,7 @@ def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
 
 @pytest.mark.parametrize(("x", "degrees", "pole"), [(0, 70, 0.32), (0.3, 180, 0.3), (0.3, 358, 0)])
 def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degrees, pole):
-    view, pole = BaseView(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
+    view, pole = BaseDriver(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
     safety, travelled = BasePilot(view, 0.1, float)._safety, 0.0
     angles = np.radians(np.arange(-degrees / 2, degrees / 2 + 1))
     for _ in range(400):
@@ -169,7 +169,7 @@ def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degree
         ranges = np.where(np.abs(angles - np.angle(to_pole)) < 0.01, distance, math.inf)
         view.on_odometry(travelled, 0, LEVEL, 0)
         view.on_scan(Scan(angles[0], math.radians(1), 0.15, 8, ranges), 0)
-        travelled += PERIOD * safety.follow((1, 0), view.position, PERIOD)[0]
+        travelled += PERIOD * safety.limit((1, 0), view.position, PERIOD)[0]
     assert travelled < 2 and 0.39 < abs(pole - travelled) < 0.5
     assert len(view.obstacles) < 20
 
@@ -179,8 +179,8 @@ def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degree
 )
 def test_the_base_does_not_drive_where_the_laser_is_blind(ranges, span):
     safety = BasePilot(sensing(ranges, span), 0.1, float)._safety
-    assert safety.follow((-1, 0), (0, 0, 0), 0.1) == [0, 0]
-    assert safety.follow((1, 0), (0, 0, 0), 0.1) == pytest.approx([0.2, 0])
+    assert safety.limit((-1, 0), (0, 0, 0), 0.1) == [0, 0]
+    assert safety.limit((1, 0), (0, 0, 0), 0.1) == pytest.approx([0.2, 0])
 
 
 @pytest.mark.parametrize(

@@ -9,16 +9,16 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 
-from dt_rl.deploy import plan_deployment
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
+from dt_rl.launching.plan import plan_deployment
 from dt_rl.studies.report import report
-from dt_rl.studies.request import load_study
 from dt_rl.studies.sweep import sweep
+from dt_rl.studies.tune import load_study
 from dt_rl_agent.export import export
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Action
-from dt_rl_core.settings.evaluation import EvaluationSettings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.tasks import outside

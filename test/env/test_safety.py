@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_env.robots.arm.safety import ArmFilter
-from dt_rl_env.robots.arm.view import ArmView
+from dt_rl_env.robots.control_loop import Phase
 from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.pilot import Phase
+from dt_rl_env.robots.joints.driver import ArmDriver
+from dt_rl_env.robots.joints.safety import JointsFilter
 from robot_models import Cell
 from support import robot
 
@@ -83,9 +83,9 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
 
 @given(st.lists(st.floats(), max_size=7), st.lists(st.floats(), max_size=7))
 def test_the_filter_sends_six_finite_numbers_whatever_it_is_given(wanted, angles):
-    safety = ArmFilter(robot())
+    safety = JointsFilter(robot())
     for state in (robot().home, angles, [*angles, *robot().home][:6]):
-        command = safety.follow(wanted, state, 0.008)
+        command = safety.limit(wanted, state, 0.008)
         assert len(command) == 6 and max(map(abs, command)) <= 0.05
 
 
@@ -193,7 +193,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
 
 
 def test_a_faster_driver_than_the_files_is_taken_for_another_arm():
-    view = ArmView(robot("ur5"))
+    view = ArmDriver(robot("ur5"))
     for step in range(600):
         view.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
     assert "500 Hz, not the robot file's 125; check ur_type" in view.problems(1.2)[0]

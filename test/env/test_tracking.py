@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_agent.agent import Agent
-from dt_rl_agent.experience import Choice, Position
+from dt_rl_agent.experience import ActionSample, Progress
+from dt_rl_agent.rollout import Agent
 from dt_rl_core.records import Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
@@ -21,9 +21,10 @@ class Notebook:
 
     def __init__(self, action):
         self.actor = SimpleNamespace(
-            sample=lambda *_: Choice(np.float32(action), 0.0, 0), to_send=lambda values: values
+            sample=lambda *_: ActionSample(np.float32(action), 0.0, 0),
+            to_send=lambda values: values,
         )
-        self.position, self.unfinished, self.transitions, self.episodes = Position(), [], [], []
+        self.progress, self.unfinished, self.transitions, self.episodes = Progress(), [], [], []
         self.store, self.log = self.transitions.append, self.episodes.append
 
 

@@ -16,7 +16,7 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from dt_rl_core.ros.graph import running_node
+from dt_rl_core.ros.node import running_node
 from dt_rl_env.ros.sensor import LATEST
 from robot_rig import COMMANDS, MODULES, Probe, pushing_run
 from support import ROOT, listen, rows, summary, wait_for

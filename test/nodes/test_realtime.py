@@ -165,17 +165,17 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         [
-            "dt_rl_agent.ros.training",
+            "dt_rl_agent.ros.agent_node",
             "dt_rl_agent.trainer",
             "dt_rl_agent.learners.ppo",
-            "dt_rl_env.ros.server",
+            "dt_rl_env.ros.env_node",
             "rosidl_generator_py",
             # What each process imports only because a test starts it.
             "pytest",
             "psutil",
             "mcap.reader",
             "mcap_ros2.decoder",
-            "dt_rl.direct",
+            "dt_rl.training",
             "dt_rl.experiments",
         ]
     )

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from dt_rl_core.errors import RunError
-from dt_rl_core.ros.recording import Recording
+from dt_rl_core.ros.bag import Recording
 from support import read_bag, rows, spec_of, wait_for
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dt_rl_core.shipped import shipped
+from dt_rl_core.files import shipped
 from study_rig import SMALL_STUDY, tables, write
 from support import PATIENCE, ROOT, Process, assert_same_run, train, wait_for
 

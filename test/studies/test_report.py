@@ -9,8 +9,7 @@ from scipy import stats
 
 from dt_rl.studies.manifest import record
 from dt_rl.studies.report import report
-from dt_rl.studies.results import read_results
-from dt_rl.studies.statistics import estimate, mean_curve
+from dt_rl.studies.results import estimate, mean_curve, read_results
 from dt_rl_core.errors import InputError
 from study_rig import SMALL_STUDY, lay_out, load, table
 from support import summary

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dt_rl.studies.manifest import record
-from dt_rl.studies.request import load_study
 from dt_rl.studies.study import Condition
-from dt_rl_agent.rules import in_force
+from dt_rl.studies.tune import load_study
 from dt_rl_core.errors import InputError
-from dt_rl_core.shipped import shipped
+from dt_rl_core.files import shipped
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from study_rig import SMALL_STUDY, lay_out, load, write
 from support import ROOT
 
@@ -125,7 +125,7 @@ def test_every_shipped_study_loads_as_the_thesis_ran_it(name):
 
 def test_the_arms_scaled_discount_is_the_thesiss():
     study, _ = load_study("ur5_sac_rules", {"dt": "0.12"}, tuning=False)
-    assert [round(in_force(s).gamma, 3) for _, s in study.conditions] == [0.99, 0.923, 0.786]
+    assert [round(scale_to_dt(s).gamma, 3) for _, s in study.conditions] == [0.99, 0.923, 0.786]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from dt_rl.experiments import load_experiment
-from dt_rl.studies.request import load_study
 from dt_rl.studies.sweep import sweep
-from dt_rl_agent.rules import in_force
+from dt_rl.studies.tune import load_study
 from dt_rl_core.errors import InputError
+from dt_rl_core.settings.dt_rules import scale_to_dt
 from study_rig import SMALL_STUDY, lay_out, load, table, tables, write
 from support import NO_STOP, assert_same_run, rows, summary, train, wait_for
 
@@ -113,7 +113,7 @@ def test_tune_confirms_the_best_on_fresh_seeds_and_writes_an_experiment(start):
     assert [str(path.parent) for path in confirmed] == [
         f"out/confirm/gamma=0.8,tau=0.01/seed_{seed}" for seed in (2, 3)
     ]
-    tuned = in_force(load_experiment("out/tuned.yaml", {"dt": 0.032}))
+    tuned = scale_to_dt(load_experiment("out/tuned.yaml", {"dt": 0.032}))
     assert (tuned.gamma, tuned.tau, tuned.mode) == (pytest.approx(0.64), 0.01, "lockstep")
 
 

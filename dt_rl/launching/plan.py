@@ -1,0 +1,209 @@
+"""The processes of a run or a deployment. `dt-rl` and the launch files both start these."""
+
+import os
+import secrets
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from dt_rl.experiments import settings_from
+from dt_rl_agent.policies.onnx import ExportedPolicy
+from dt_rl_agent.run.folder import choose_folder
+from dt_rl_core.errors import InputError
+from dt_rl_core.plugins import require_consent
+from dt_rl_core.process import say
+from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.commands import PolicySettings
+from dt_rl_core.settings.fields import about, as_text, same_value
+from dt_rl_core.settings.robot_file import (
+    ROBOT_FILE,
+    differing_keys,
+    own_robot_file,
+    read_robot_file,
+    require_same_meaning,
+)
+from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.validation import build, known_name
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.loading import load_robot, read_robot
+from dt_rl_env.task_settings import on_a_driver, uses_robot_file
+from dt_rl_env.tasks import robot_kind
+
+PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
+LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
+SIMULATORS = {"arm": "ur5_sim", "base": "base_sim"}
+STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brought to rest
+
+
+class Executable(NamedTuple):
+    name: str
+    module: str
+    arguments: list[str]
+    leads: bool = False  # its end is the run's end
+    needed: bool = True  # its failure is the run's failure
+    apart: bool = False  # from the terminal, and from any signal to the run's process group
+    moves: bool = False  # it commands a robot
+
+    @property
+    def command(self) -> list[str]:
+        """It stops when its launcher dies. -P keeps a user's files from shadowing our imports."""
+        tied = ["setpriv", "--pdeathsig", "TERM", *(["setsid"] if self.apart else [])]
+        return [*tied, sys.executable, "-P", "-m", self.module, *self.arguments]
+
+
+def private_namespace() -> str:
+    return f"{PRIVATE}{secrets.token_hex(4)}"
+
+
+def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
+    """`default_namespace` applies where the settings name none."""
+    if settings.start_agent:
+        choose_folder(settings)
+    if settings.mode == "direct":
+        words = _overrides(settings.read_by("env", "agent"))
+        return [Executable("train", "dt_rl", ["train", *words], leads=True)]
+    if settings.start_agent:
+        return with_env(settings, default_namespace, "agent", settings.read_by("agent"))
+
+    if not settings.namespace and default_namespace.startswith(PRIVATE):
+        raise InputError(
+            "start_agent false needs namespace:=NAME, where your learner finds the env"
+        )
+    for name in ("output", "resume", "init_from", "record"):
+        if getattr(settings, name):
+            raise InputError(f"{name} is for dt_rl's agent, and start_agent is false; leave it out")
+    say("note: start_agent is false, so the seed, the length and the learning are your learner's")
+    return with_env(settings, default_namespace)
+
+
+def with_env(
+    settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
+) -> list[Executable]:
+    """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
+    place = in_namespace(settings.namespace or default_namespace)
+
+    def arguments(values: dict) -> list[str]:
+        return place + [part for word in _overrides(values) for part in ("-p", word)]
+
+    of_env = arguments(settings.read_by("env"))
+    executables = [
+        Executable("env", "dt_rl_env.node", of_env, leads=not leader, moves=on_a_driver(settings))
+    ]
+    if leader:
+        executables.append(Executable(leader, LEADERS[leader], arguments(values or {}), leads=True))
+    if on_a_driver(settings):
+        if settings.robot == "simulated":
+            name = SIMULATORS[robot_kind(settings.task)]
+            executables.append(Executable(name, f"dt_rl_env.{name}_node", of_env))
+        if settings.start_guard:
+            executables.append(Executable("guard", "dt_rl_env.guard_node", of_env, apart=True))
+        elif not settings.namespace and default_namespace.startswith(PRIVATE):
+            raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
+    if settings.plot and _can_plot():
+        executables.append(Executable("plot", "dt_rl.launching.live_plot", place, needed=False))
+    return executables
+
+
+def backstop_for(executables: list[Executable]) -> AbstractContextManager[None]:
+    """For whoever starts a plan: in the block, it stops a robot that has lost its env and guard."""
+    for each in executables:
+        if each.moves:
+            from dt_rl_env.ros.backstop import backstop
+
+            return backstop(each.arguments)
+    return nullcontext()
+
+
+def refuse_driver(settings: Settings) -> None:
+    """For whoever starts a plan without launch."""
+    if settings.robot == "driver":
+        raise InputError(
+            "robot driver needs `ros2 launch`, which starts the driver; "
+            "or start the driver yourself, and use robot:=external"
+        )
+
+
+def driver_executable(settings: Settings, more: dict[str, str]) -> Executable:
+    """`more` are launch arguments that are not ours, and may be the driver's."""
+    robot = load_robot(settings)
+    stopping_time = robot.max_speed / robot.stop_acceleration + STOP_MARGIN
+    words = _overrides(more | driver_arguments(settings))
+    return Executable(
+        "driver", "dt_rl.launching.driver", [f"{stopping_time:.2f}", *words], apart=True
+    )
+
+
+def driver_arguments(settings: Settings) -> dict[str, str]:
+    """For ur_robot_driver's ur_control.launch.py, with robot:=driver."""
+    if not settings.robot_ip:
+        raise InputError("robot driver needs robot_ip:=ADDRESS, which has no default")
+    robot = load_robot(settings)
+    assert isinstance(robot, JointsConfig)
+    passed_on = ("robot_ip", "ur_type", "tf_prefix", "use_mock_hardware")
+    return {name: as_text(getattr(settings, name)) for name in passed_on} | {
+        "initial_joint_controller": robot.controller,
+        "launch_rviz": "false",
+        "verify_robot_model": "true",
+    }
+
+
+def _overrides(values: dict) -> list[str]:
+    return [f"{name}:={value}" for name, value in values.items() if value not in (None, "")]
+
+
+def _can_plot() -> bool:
+    if not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
+        k for k, v in os.environ.items() if v
+    }:
+        say("note: plot needs a display and there is none, so training goes on without it")
+    elif not find_spec("rqt_plot"):
+        say("note: plot needs rqt_plot, which is not installed, so training goes on without it")
+    else:
+        return True
+    return False
+
+
+# The policy node's settings, and those of a run that still mean something with no learner.
+DEPLOYMENT = PolicySettings.model_fields | {
+    name: field
+    for name, field in FIELDS.items()
+    if about(field).readers != ("agent",) and name != "start_agent"
+}
+
+
+def plan_deployment(
+    overrides: Mapping[str, Any], default_namespace: str
+) -> tuple[Settings, list[Executable]]:
+    """The file gives the task and δt. It runs in real time, unless `mode` is given."""
+    given = {known_name(name, DEPLOYMENT): value for name, value in overrides.items()}
+    own = build(
+        PolicySettings, {k: given.pop(k) for k in PolicySettings.model_fields if k in given}
+    )
+    policy = ExportedPolicy(own.policy_file)
+    trained = policy.settings
+    require_consent(trained["task"], given.get("task"), policy.path)
+    if trained["robot_file"] and "robot_file" not in given:
+        given |= _own_robot(
+            policy, moves=not same_value(given.get("robot", "simulated"), "simulated")
+        )
+    policy.refuse_other_settings(given | {"dt": trained["dt"]})
+    carried = {name: trained[name] for name in ("task", "task_args", "dt", "env_period", "ur_type")}
+    settings = settings_from([], carried | {"mode": "realtime"} | given)
+    policy.refuse_other_settings(settings.read_by("env"))
+    if policy.robot and uses_robot_file(settings):
+        require_same_meaning(
+            policy.robot, read_robot(settings).model_dump(mode="json"), policy.path
+        )
+    if settings.mode == "direct":
+        raise InputError("mode direct has no nodes; score a policy there with `dt-rl evaluate RUN`")
+    return settings, with_env(settings, default_namespace, "policy", own.model_dump())
+
+
+def _own_robot(policy: ExportedPolicy, moves: bool) -> dict[str, str]:
+    """The run's copy of its robot file, if that lies beside the policy and is the policy's."""
+    copy = policy.path.with_name(ROBOT_FILE)
+    if not (policy.robot and copy.is_file()) or differing_keys(policy.robot, read_robot_file(copy)):
+        return {}
+    return {"robot_file": own_robot_file(copy.parent, policy.settings["robot_file"], moves)}

@@ -1,0 +1,66 @@
+"""An epoch of PPO with its gradients written out. `PPO._torch_epoch` is the plain form."""
+
+from typing import Any
+
+import numpy as np
+
+from dt_rl_agent.learners.fast.kernels import adam_step, backward, compiled, forward, weight_count
+from dt_rl_agent.policies.actors import HALF_LOG_2PI, LOG_PI
+from dt_rl_core.records import Floats
+
+
+@compiled
+def fast_epoch(
+    observations: Floats,
+    actions: Floats,
+    log_probs: Floats,
+    advantages: Floats,
+    returns: Floats,
+    policy_sizes: np.ndarray,
+    value_sizes: np.ndarray,
+    adam: tuple[Any, ...],
+    minibatch_size: int,
+    clip_range: float,
+    cauchy: bool,
+) -> np.ndarray:
+    weights, gradient = adam[0], adam[1]
+    action_size = policy_sizes[-1]
+    std_at = weight_count(policy_sizes)
+    value_at = std_at + action_size
+    log_std, log_std_gradient = weights[std_at:value_at], gradient[std_at:value_at]
+    totals = np.zeros(4)
+    for start in range(0, len(returns), minibatch_size):
+        inputs = observations[start : start + minibatch_size]
+        count = len(inputs)
+        policy = forward(weights, policy_sizes, inputs, True)
+        value = forward(weights[value_at:], value_sizes, inputs, True)
+        means, values = policy[-1], value[-1]
+        mean_errors, value_errors = np.empty_like(means), np.empty_like(values)
+        inverse_std = np.exp(-log_std)
+        normaliser = log_std.sum() + action_size * (LOG_PI if cauchy else HALF_LOG_2PI)
+        log_std_gradient[:] = 0
+        for row in range(count):
+            sample = start + row
+            log_ratio = -normaliser - log_probs[sample]
+            for j in range(action_size):
+                square = ((actions[sample, j] - means[row, j]) * inverse_std[j]) ** 2
+                log_ratio -= np.log1p(square) if cauchy else 0.5 * square
+            ratio, advantage = np.exp(log_ratio), advantages[sample]
+            clipped = min(max(ratio, 1 - clip_range), 1 + clip_range)
+            # The loss's slope in the log-probability is 0 where the clipped term is the smaller.
+            slope = 0.0 if clipped * advantage < ratio * advantage else -ratio * advantage / count
+            for j in range(action_size):
+                z = (actions[sample, j] - means[row, j]) * inverse_std[j]
+                score = (z + z) / (np.float32(1) + z * z) if cauchy else z
+                mean_errors[row, j] = slope * score * inverse_std[j]
+                log_std_gradient[j] += slope * (score * z - 1)
+            error = values[row, 0] - returns[sample]
+            value_errors[row, 0] = 2 * error / count
+            totals[0] -= min(ratio * advantage, clipped * advantage)
+            totals[1] += error * error
+            totals[2] += ratio - 1 - log_ratio
+            totals[3] += ratio != clipped
+        backward(weights, gradient, policy_sizes, policy, mean_errors, True)
+        backward(weights[value_at:], gradient[value_at:], value_sizes, value, value_errors, True)
+        adam_step(adam)
+    return totals

@@ -1,0 +1,133 @@
+"""The acting side: answers observations, and turns them into experience.
+
+With `train`, this is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
+"""
+
+from collections import deque
+from typing import Protocol
+
+from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
+from dt_rl_agent.policies.actors import Actor
+from dt_rl_core.process import Stop
+from dt_rl_core.records import (
+    NO_ACTION,
+    Action,
+    Observation,
+    RunResult,
+    RunStatus,
+    Spec,
+    Status,
+    require_finite,
+)
+from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.timing import steps_in, to_ns
+
+
+class Env(Protocol):
+    """An action cycle, in this process or behind an env node."""
+
+    def start(self, episode: int, seed: int) -> Observation | RunResult: ...
+    def send(self, action: Action) -> object: ...
+    def receive(self) -> Observation | RunResult: ...
+
+
+class Learning(Protocol):
+    """The learning side."""
+
+    actor: Actor
+    progress: Progress
+    unfinished: list[ActionSample]  # sent in the episode that a resumed run was stopped in
+
+    def store(self, transition: Transition) -> None: ...
+    def log(self, episode: Episode) -> None: ...
+    def learn(self) -> object: ...
+
+
+class Agent:
+    def __init__(self, settings: Settings, spec: Spec, learning: Learning) -> None:
+        self.progress = learning.progress
+        self.choices = list(learning.unfinished)  # of the current episode, by step
+        self._settings, self._learning = scale_to_dt(settings), learning
+        self._env_period = to_ns(spec.settings["env_period"])
+        self._cycle_steps = to_ns(settings.dt) // self._env_period
+        self._neutral = ActionSample(spec.neutral_action, 0.0, 0)
+        # A robot notices a fault late, so its latest cycles wait until they are known to be good.
+        self._pending_cycles = steps_in(spec.fault_delay, settings.dt)
+        self._pending: deque[Transition] = deque()
+
+    def train(self, env: Env, stop: Stop) -> RunResult:
+        while self.progress.env_steps < self._settings.env_steps:
+            seen = env.start(self.progress.episodes, self._settings.seed)
+            while True:
+                if isinstance(seen, RunResult):
+                    return seen
+                if action := self.respond(seen):
+                    env.send(action)
+                self._learning.learn()  # after sending, so that an env node steps meanwhile
+                if stop.requested:
+                    return RunResult(RunStatus.INTERRUPTED)
+                if not action:
+                    break
+                seen = env.receive()
+        return RunResult(RunStatus.FINISHED)
+
+    def respond(self, seen: Observation) -> Action | None:
+        """The answer to an observation; None at an episode's end."""
+        if seen.status is Status.DISCARDED:
+            self._pending.clear()
+            self._end_episode(seen)
+            return None
+        require_finite(seen, "observation", seen.values)
+        require_finite(seen, "reward", seen.reward)
+        # A run that was stopped mid-episode sends the same actions again, which brings the
+        # simulator back to where it was. The learner has those cycles already.
+        replaying = seen.step < len(self.choices)
+        if seen.step == 0:
+            self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
+            self._horizon = draw_horizon(self._settings, seen.episode)
+            self._return, self._env_steps = 0.0, 0
+        elif not replaying:
+            self._pending.append(self._transition(seen))
+            while len(self._pending) > (0 if seen.status else self._pending_cycles):
+                self._learning.store(self._pending.popleft())
+        self._previous = seen.values
+        self._return += seen.reward
+        self._env_steps += seen.env_steps
+        if seen.status:
+            self._end_episode(seen)
+            return None
+        time = (self.progress.env_steps + self._env_steps) * self._env_period
+        choice = self._learning.actor.sample(seen.values, self._noise, time)
+        require_finite(seen, "action", choice.values)
+        if not replaying:
+            self.choices.append(choice)
+        values = self._learning.actor.to_send(self.choices[seen.step].values)
+        return Action(seen.episode, seen.step, values, seen.step >= self._horizon.last)
+
+    def _transition(self, seen: Observation) -> Transition:
+        final = seen.status is Status.TERMINATED or (
+            seen.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
+        )
+        return Transition(
+            self._previous,
+            self._neutral if seen.action_step == NO_ACTION else self.choices[seen.action_step],
+            seen.reward,
+            seen.values,
+            0.0 if final else self._settings.gamma ** (seen.env_steps / self._cycle_steps),
+            seen.step == 1,
+            seen.status is not Status.RUNNING,
+            seen.action_step == seen.step - 1,
+            seen.episode,
+        )
+
+    def _end_episode(self, seen: Observation) -> None:
+        discarded = seen.status is Status.DISCARDED
+        episodes, env_steps, agent_steps = self.progress
+        if not discarded:
+            env_steps, agent_steps = env_steps + self._env_steps, agent_steps + seen.step
+        self.progress = Progress(episodes + 1, env_steps, agent_steps)
+        self.choices = []
+        episode_return = 0.0 if discarded else self._return
+        self._learning.log(Episode(self.progress, episode_return, seen.step, discarded))

@@ -1,0 +1,139 @@
+"""The logs that grow during a run: episodes.csv, a row an episode, and TensorBoard's events."""
+
+import csv
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from dt_rl_agent.experience import Episode, Progress
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import replacing
+from dt_rl_core.timing import to_ns, to_seconds
+
+EPISODES_FILE = "episodes.csv"
+HEADER = "episode,env_steps,time,return,length"
+
+
+class Row(NamedTuple):
+    episode: int
+    env_steps: int
+    time: float
+    episode_return: float
+    length: int
+
+    def line(self) -> bytes:
+        return f"{','.join(map(repr, self))}\n".encode()
+
+
+def read_rows(folder: Path) -> Iterator[Row]:
+    """Every whole row: a crash can leave the last line cut short."""
+    path = folder / EPISODES_FILE
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for row in csv.DictReader(line for line in file if line.endswith("\n")):
+                yield Row(
+                    int(row["episode"]),
+                    int(row["env_steps"]),
+                    float(row["time"]),
+                    float(row["return"]),
+                    int(row["length"]),
+                )
+    except (FileNotFoundError, KeyError, TypeError, ValueError, csv.Error) as error:
+        raise _damaged(path, error) from None
+
+
+def read_returns(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The `time` and `return` of every whole row, many times faster than `read_rows`."""
+    path = folder / EPISODES_FILE
+    try:
+        lines = path.read_text("utf-8").split("\n")[1:-1]
+        if not lines:
+            raise ValueError("it has no rows")
+        columns = np.asarray_chkfinite(np.loadtxt(lines, delimiter=",", usecols=(2, 3), ndmin=2))
+    except (FileNotFoundError, ValueError) as error:
+        raise _damaged(path, error) from None
+    return columns[:, 0], columns[:, 1]
+
+
+def logged_env_steps(folder: Path) -> int:
+    """Those of the last whole row, from the end of the file alone; 0 if there is none."""
+    try:
+        with (folder / EPISODES_FILE).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 512))
+            return int(file.read().split(b"\n")[-2].split(b",")[1])
+    except (OSError, IndexError, ValueError):
+        return 0
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is missing or damaged ({error}); restore it")
+
+
+def logged_progress(folder: Path, progress: Progress) -> Progress:
+    """`progress`, moved on past every episode that was logged after it."""
+    for row in read_rows(folder):
+        if row.episode >= progress.episodes:
+            progress = Progress(row.episode + 1, row.env_steps, progress.agent_steps + row.length)
+    return progress
+
+
+def rewind_log(folder: Path, progress: Progress) -> None:
+    """Drops the rows after `progress`; at the start of a run, leaves just the header."""
+    with replacing(folder / EPISODES_FILE) as file:
+        file.write(f"{HEADER}\n".encode())
+        env_steps = 0
+        for row in read_rows(folder) if progress.episodes else ():
+            if row.episode < progress.episodes:
+                file.write(row.line())
+                env_steps = row.env_steps
+        if env_steps != progress.env_steps:
+            raise InputError(
+                f"{folder / EPISODES_FILE} ends at {env_steps} env steps, before the checkpoint's "
+                f"{progress.env_steps}; restore it"
+            )
+
+
+class EpisodeLog:
+    def __init__(self, folder: Path, env_period: float) -> None:
+        self._file = (folder / EPISODES_FILE).open("ab")
+        self._env_period = to_ns(env_period)
+
+    def append(self, episode: Episode) -> None:
+        episodes, env_steps, _ = episode.progress
+        time = to_seconds(env_steps * self._env_period)
+        row = Row(episodes - 1, env_steps, time, episode.episode_return, episode.length)
+        self._file.write(row.line())
+        self._file.flush()
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class EventLog:
+    def __init__(self, folder: Path, env_steps: int) -> None:
+        name = f"events.out.tfevents.{time.time():.6f}"
+        self._writer = RecordWriter((folder / name).open("wb"))
+        self._write(file_version="brain.Event:2")
+        # Makes TensorBoard forget what a killed run logged after its checkpoint.
+        self._write(step=env_steps + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def add(self, env_steps: int, scalars: dict[str, float]) -> None:
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._write(step=env_steps, summary=Summary(value=values))
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _write(self, **fields: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._writer.flush()

@@ -1,0 +1,237 @@
+"""What we know of a mobile base from its odometry, its laser and its IMU.
+
+A place on the floor is a complex number, x + iy in the odometry's frame.
+"""
+
+from cmath import rect
+from collections import deque
+from math import acos, asin, atan2, cos, inf, isfinite, pi, radians, remainder, sin, tau
+from typing import NamedTuple
+
+import numpy as np
+
+from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.robot import DriverRobot
+from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.tracking import Tolerances
+
+STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
+LOOKOUT = np.radians(np.arange(-30, 31))  # around the way, where the laser must have readings
+MAX_HOLE = radians(10)  # between two of those
+GRID = 0.02  # m; of the obstacles out of sight, one is kept in each square
+
+
+class Scan(NamedTuple):
+    """As in sensor_msgs/LaserScan."""
+
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    ranges: Vector
+    time_increment: float = 0.0
+    scan_time: float = 0.0
+
+
+def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float, float] | None:
+    """None for what is no unit quaternion."""
+    if not abs(x * x + y * y + z * z + w * w - 1) < 0.05:
+        return None
+    return (
+        atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        asin(min(max(2 * (w * y - z * x), -1), 1)),
+        atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
+
+
+def quaternion(roll: float, pitch: float, yaw: float) -> Vector:
+    about_x, about_y = (sin(roll / 2), 0, 0, cos(roll / 2)), (0, sin(pitch / 2), 0, cos(pitch / 2))
+    return product((0, 0, sin(yaw / 2), cos(yaw / 2)), product(about_y, about_x))
+
+
+def product(first: Vector, second: Vector) -> Vector:
+    """Of two quaternions, each x, y, z, w."""
+    (x, y, z, w), (i, j, k, r) = first, second
+    return (
+        w * i + x * r + y * k - z * j,
+        w * j - x * k + y * r + z * i,
+        w * k + x * j - y * i + z * r,
+        w * r - x * i - y * j - z * k,
+    )
+
+
+def tilt(roll: float, pitch: float) -> float:
+    return acos(cos(roll) * cos(pitch))
+
+
+def _holes(bearings: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """For each bearing, the angle between the rays to either side of it."""
+    bearings, rays = bearings % tau, np.sort(rays % tau)
+    around = np.concatenate([rays[-1:] - tau, rays, rays[:1] + tau])
+    above = np.searchsorted(around, bearings).clip(1, len(around) - 1)
+    return around[above] - around[above - 1]
+
+
+def _beam_times(scan: Scan, now: float, delay: float) -> np.ndarray:
+    """A driver sends a sweep when it is done, and stamps it with its start or with its end."""
+    count = len(scan.ranges)
+    sweep = scan.time_increment * (count - 1) or scan.scan_time
+    sweep = sweep if 0 <= sweep <= SCAN_SILENCE else 0.0
+    return now - max(delay, sweep) + np.linspace(0, sweep, count)
+
+
+class BaseDriver(DriverRobot):
+    """A message that makes no sense counts as none, so a broken sensor is a silent one."""
+
+    robot: DiffDriveConfig
+    axes = ("the base's drive", "the base's heading", "the base's sideways position")
+    # Wheels have play and a dead band, a driver has a ramp of its own, and tracks skid in a turn.
+    tolerances = Tolerances(
+        lag=0.6,
+        slack=(0.1, 0.15, 0.2),
+        drift=(0.02, 0.05, 0.25),
+        stall_travel=0.2,
+        stall_time=0.5,
+        stall_motion=0.02,
+        repeat_travel=(0.05, 0.2, inf),
+        repeat_time=2.0,
+        stuck_travel=inf,
+    )
+
+    def __init__(self, robot: DiffDriveConfig) -> None:
+        super().__init__(robot)
+        self.place, self.yaw, self.roll, self.pitch = 0j, 0.0, 0.0, 0.0
+        self.obstacles = np.zeros(0, complex)
+        self.sees_ahead = self.sees_behind = not robot.scan_topic
+        self._scan_time = self._imu_time = -inf
+        self._memory = robot.radius + robot.clearance + 1.0  # m around the base
+        self._driven, self._turned = 0j, 0.0  # forward + i·left, and the yaw with its whole turns
+        self._poses: deque[tuple[float, float, float, float]] = deque()  # time, x, y, turned
+        x, y, z, w = quaternion(*robot.imu)
+        self._from_imu = (-x, -y, -z, w)
+
+    @property
+    def position(self) -> Vector:
+        return self.place.real, self.place.imag, self.yaw
+
+    @property
+    def travel(self) -> Vector:
+        return self._driven.real, self._turned, self._driven.imag
+
+    def on_odometry(
+        self, x: float, y: float, orientation: Vector, now: float, delay: float = 0.0
+    ) -> None:
+        if not (isfinite(x + y) and (angles := roll_pitch_yaw(*orientation))):
+            return
+        turn = remainder(angles[2] - self.yaw, tau)
+        if self.states:
+            self._driven += (complex(x, y) - self.place) / rect(1, self.yaw + turn / 2)
+        self.place, self.yaw, self._turned = complex(x, y), angles[2], self._turned + turn
+        self._note_state(now, delay)
+        self._poses.append((now - delay, x, y, self._turned))
+        while self._poses[0][0] < now - delay - 2 * SCAN_SILENCE:
+            self._poses.popleft()
+        if not self.robot.imu_topic:
+            self.roll, self.pitch, _ = angles
+
+    def on_imu(self, orientation: Vector, now: float) -> None:
+        if angles := roll_pitch_yaw(*product(orientation, self._from_imu)):
+            self.roll, self.pitch, _ = angles
+            self._imu_time = now
+
+    def on_scan(self, scan: Scan, now: float, delay: float = 0.0) -> None:
+        """As in REP 117, −inf is too near to measure and +inf is free. 0 and NaN are no reading."""
+        x, y, yaw = self.robot.laser
+        ranges = np.array(scan.ranges, float)
+        ranges[ranges == -inf] = max(scan.range_min, 1e-3)
+        if self.robot.no_echo_is_free:
+            ranges[~(ranges > 0)] = inf
+        read = ranges > 0
+        sane = isfinite(scan.angle_min + scan.angle_increment) and scan.angle_increment
+        if not (sane and self.states and read.any() and scan.range_max > max(scan.range_min, 0)):
+            return
+        angles = yaw + scan.angle_min + scan.angle_increment * np.flatnonzero(read)
+        ranges, turn = ranges[read], rect(1, self.yaw)
+        laser, hit = (
+            self.place + turn * complex(x, y),
+            np.isfinite(ranges) & (ranges <= scan.range_max),
+        )
+        places, turns = self._poses_at(_beam_times(scan, now, delay)[read][hit])
+        seen = places + turns * (complex(x, y) + ranges[hit] * np.exp(1j * angles[hit]))
+
+        # What was seen nearby stays until the laser can look at its place again.
+        old = self.obstacles[np.abs(self.obstacles - self.place) < self._memory]
+        unseen = _holes(np.angle((old - laser) / turn), angles) > 1.5 * abs(scan.angle_increment)
+        unseen |= np.abs(old - laser) < scan.range_min + GRID
+        kept = old[unseen][np.unique((old[unseen] / GRID).round(), return_index=True)[1]]
+        self.obstacles = np.append(kept, seen)
+        self._scan_time = now
+        self.sees_ahead, self.sees_behind = (
+            bool(_holes(way + LOOKOUT, angles).max() <= MAX_HOLE) for way in (0, pi)
+        )
+
+    def _poses_at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the base was at each time, and its heading as a complex number of length 1."""
+        known, *columns = np.array(self._poses).T
+        x, y, turned = (np.interp(times, known, column) for column in columns)
+        return x + 1j * y, np.exp(1j * turned)
+
+    def problems(self, now: float) -> list[str]:
+        robot, found = self.robot, []
+        for topic, time, silence in (
+            (robot.odom_topic, self.state_time, STATE_SILENCE),
+            (robot.scan_topic, self._scan_time, SCAN_SILENCE),
+            (robot.imu_topic, self._imu_time, STATE_SILENCE),
+        ):
+            if topic and time == -inf:
+                found.append(
+                    f"nothing usable comes on {topic}; start the base's driver, and check "
+                    "ROS_DOMAIN_ID, driver_namespace and the robot file"
+                )
+            elif topic and now - time > silence:
+                found.append(f"{topic} has gone stale; check the driver and its link")
+        if (angle := tilt(self.roll, self.pitch)) > robot.max_tilt:
+            found.append(f"the base tilts by {angle:.2f} rad; bring it to level ground")
+        if not self.listeners:
+            found.append(
+                f"no driver takes a {robot.command_type} on {robot.command_topic}; "
+                "check the robot file's command_type and command_topic"
+            )
+        return found + super().problems(now)
+
+    def warning(self) -> str:
+        if not self.robot.scan_topic:
+            return "scan_topic is empty, so there is no obstacle stop"
+        if self._scan_time > -inf and not self.sees_ahead:
+            return (
+                f"{self.robot.scan_topic} lacks readings within 30° of straight ahead, so the base "
+                "will not drive forward; check the robot file's laser and no_echo_is_free"
+            )
+        return ""
+
+    def findings(self, now: float) -> tuple[list[str], list[str], str]:
+        problems, warnings, where = self.problems(now) + self._is_moving(), list[str](), ""
+        if self.robot.no_echo_is_free:
+            warnings.append("with no_echo_is_free, dark or very near things look like free space")
+        if warning := self.warning():
+            (problems if self.robot.scan_topic else warnings).append(warning)
+        if self.sees_ahead and not self.sees_behind:
+            warnings.append("the laser does not see behind the base, so it will not reverse")
+        if self.states:
+            where = "odometry puts the base at x {:.2f} m, y {:.2f} m, yaw {:.2f} rad".format(
+                *self.position
+            )
+        if len(self.obstacles):
+            around = (self.obstacles - self.place) / rect(1, self.yaw)
+            nearest = around[np.abs(around).argmin()]
+            where += (
+                f"; the nearest obstacle is {abs(nearest):.2f} m away, "
+                f"{np.angle(nearest, deg=True):.0f}° to the left"
+            )
+            if abs(nearest) < self.robot.radius:
+                warnings.append(
+                    "the laser sees something within radius; filter out the base itself"
+                )
+        if names := ", ".join(each.name for each in self.listeners):
+            where += f"\ncommands on {self.robot.command_topic} are heard by {names}"
+        return problems, warnings, where.strip()

@@ -1,0 +1,78 @@
+"""The controller behind an arm's command topic: which node it is, what it takes, and its state."""
+
+import re
+from math import inf
+
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.robot import Listener
+
+REPORTS_WITHIN = (
+    1.5  # seconds, in which every controller manager has reported; a report may be lost
+)
+
+
+def controllers(robot: JointsConfig, listeners: list[Listener]) -> list[Listener]:
+    """Those that may move the arm. A recorder or `ros2 topic echo` only listens."""
+    return [
+        each
+        for each in listeners
+        if each.name.rpartition("/")[2] == robot.controller or each.relays or each.interface
+    ]
+
+
+def controller_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
+    """From what each says of itself."""
+    for each in listeners:
+        if each.interface not in ("", "velocity"):
+            return (
+                f"{each.name} takes {each.interface} commands on {robot.command_topic}, and dt_rl "
+                "sends velocities; give a velocity controller's topic as command_topic"
+            )
+        if each.interface and each.joints and each.joints != robot.joints:
+            return (
+                f"{each.name} takes the joints {', '.join(each.joints)}, not "
+                f"{', '.join(robot.joints)}; the robot file's joints need the controller's order, "
+                "and tf_prefix its names"
+            )
+    return ""
+
+
+def topic_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
+    """From the topic's name, where no controller has answered. To a position, zeros are a pose."""
+    *_, kind = "velocity", *re.findall("position|effort|velocity", robot.command_topic.lower())
+    if kind == "velocity" or any(each.interface for each in listeners):
+        return ""
+    return (
+        f"{robot.command_topic} is named as a topic for {kind} commands, and dt_rl sends "
+        "velocities; give a velocity controller's topic as command_topic"
+    )
+
+
+class Activity:
+    """Whether the controller is active.
+
+    Every manager on the graph reports under one name in the diagnostics, and two arms have
+    controllers of the same names. So reports count only while they all agree.
+    """
+
+    def __init__(self) -> None:
+        self.certain: str | None = None  # from the controller's own manager
+        self.conflicting = False
+        self._heard: dict[str, float] = {}  # when each state was last reported
+        self._agreed: str | None = None
+
+    @property
+    def state(self) -> str | None:
+        return self.certain or self._agreed
+
+    def on_report(self, state: str, now: float) -> None:
+        def is_recent(each: str) -> bool:
+            return now - self._heard.get(each, -inf) < REPORTS_WITHIN * (
+                3 if self.conflicting else 1
+            )
+
+        others = [self._heard[each] for each in self._heard if each != state and is_recent(each)]
+        # One manager may change its word, but does not change it back at once.
+        changed_back = is_recent(state) and max(others, default=-inf) >= self._heard[state]
+        self.conflicting = bool(others) and (self.conflicting or changed_back)
+        self._agreed, self._heard[state] = None if others else state, now

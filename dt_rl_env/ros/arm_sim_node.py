@@ -1,0 +1,87 @@
+"""Puts a `SimulatedArmDriver` on the driver's topics and services, under their private names."""
+
+import re
+from array import array
+from cmath import rect
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64, Float64MultiArray
+
+from dt_rl_core.ros import messages
+from dt_rl_core.ros.node import Spinner
+from dt_rl_env.robots.config import PRIVATE_DRIVER
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
+from dt_rl_env.ros.ros_arm import CONTROLLERS
+from dt_rl_env.ros.ros_robot import COMMANDS
+from dt_rl_env.ros.sensor import LATEST
+from dt_rl_env.ros.sim_node import SimNode
+
+REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
+
+
+class ArmSimNode(SimNode):
+    _driver: SimulatedArmDriver
+
+    def __init__(self, spinner: Spinner, robot: JointsConfig) -> None:
+        node, driver, self._robot = spinner.node, SimulatedArmDriver(robot), robot
+        super().__init__(node, driver, robot.rate)
+        self._program_said = False  # the driver is silent until the program first runs
+        self._states = node.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
+        self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
+        self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
+        self._health = self._publisher(DiagnosticArray, robot.diagnostics_topic)
+        self._tcp = self._publisher(PoseStamped, robot.tcp_pose_topic)
+        controller = spinner.add_node(
+            robot.controller if re.fullmatch(r"[A-Za-z_]\w*", robot.controller, re.A) else "arm",
+            node.resolve_topic_name(PRIVATE_DRIVER),
+        )
+        controller.declare_parameter("joints", list(robot.joints))
+        controller.declare_parameter("interface_name", "velocity")
+        controller.create_subscription(
+            Float64MultiArray,
+            node.resolve_topic_name(robot.command_topic),
+            lambda said: driver.on_command(said.data),
+            LATEST,
+        )
+        node.create_subscription(
+            Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
+        )
+        self._offer("dashboard_client/pause", driver.pause)
+        self._offer("dashboard_client/stop", driver.stop)
+        self._offer("dashboard_client/play", driver.play)
+        self._offer("dashboard_client/unlock_protective_stop", driver.unlock_protective_stop)
+        self._offer("inject/protective_stop", driver.inject_protective_stop)
+        node.create_timer(REPORT_EVERY, self._report_controllers, clock=self._steady)
+        node.create_timer(TCP_EVERY, self._report_tcp, clock=self._steady)
+
+    def _on_slider(self, message: Float64) -> None:
+        if 0 <= message.data <= 100:
+            self._driver.slider = message.data
+
+    def _report(self) -> None:
+        driver = self._driver
+        if driver.program_running != self._program_said:
+            self._program_said = driver.program_running
+            self._program(Bool(data=driver.program_running))
+        if not driver.silent:
+            angles, speeds = array("d", driver.angles), array("d", driver.speeds)
+            state = JointState(name=driver.names, position=angles, velocity=speeds)
+            self._states.publish(messages.stamped(state))
+            self._scaling(Float64(data=float(driver.speed_scaling)))
+
+    def _report_tcp(self) -> None:
+        if not (self._driver.silent or self._driver.frozen):
+            x, y, z = self._driver.arm.tip()
+            turned, message = complex(x, y) / rect(1, self._robot.base_yaw), PoseStamped()
+            place, message.header.frame_id = message.pose.position, "base"
+            place.x, place.y, place.z = turned.real, turned.imag, float(z)
+            self._tcp(messages.stamped(message))
+
+    def _report_controllers(self) -> None:
+        state = "active" if self._driver.controller_active else "inactive"
+        values = [KeyValue(key=f"{self._robot.controller}.state", value=state)]
+        status = DiagnosticStatus(name=f"controller_manager: {CONTROLLERS}", values=values)
+        self._health(messages.stamped(DiagnosticArray(status=[status])))

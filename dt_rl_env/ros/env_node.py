@@ -1,0 +1,137 @@
+"""Serves an action cycle to one agent over ROS."""
+
+import gc
+import uuid
+from contextlib import nullcontext
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import StopRequest, say
+from dt_rl_core.records import Observation, RunResult, RunStatus
+from dt_rl_core.ros import messages
+from dt_rl_core.ros.node import EagerReader, Spinner
+from dt_rl_core.ros.peer import Peer
+from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.pacing import Lockstep, Realtime
+from dt_rl_env.ros.control_link import ControlLink
+from dt_rl_env.ros.monitor import Monitor
+from dt_rl_env.ros.ticker import Ticker
+from dt_rl_msgs import msg, srv
+
+
+class EnvNode:
+    def __init__(self, spinner: Spinner, cycle: ActionCycle, robot: ControlLink | None) -> None:
+        self._spinner, self._cycle, self._robot = spinner, cycle, robot
+        node = spinner.node
+        self._run_id = uuid.uuid4().hex[:12]
+        self._asked, self._serving, self._episode = False, True, -1
+        self._fault = ""
+        self._message = msg.Observation(run_id=self._run_id)
+        self._monitor = Monitor(node, cycle.spec.settings, self._run_id)
+        self._agent = Peer(spinner, self._run_id, "agent", "action")
+        self._observations = node.create_publisher(
+            msg.Observation, "observation", messages.EVERY_CYCLE
+        )
+        actions = node.create_subscription(
+            msg.Action, "action", self._on_action, messages.EVERY_CYCLE
+        )
+        self._reader = EagerReader(spinner, actions)
+        self._pace: Lockstep | Realtime = Lockstep(cycle, self._publish)
+        self._ticker: Ticker | None = None
+        if cycle.spec.settings["mode"] == "realtime":
+            self._ticker = Ticker(node, cycle.spec.settings, self._on_tick)
+            self._pace = Realtime(
+                cycle, self._publish, self._ticker.now, robot.pilot if robot else None
+            )
+            self._monitor.watch(self._pace.timing, of_robot=bool(robot))
+        # DDS announces endpoints in order, so an agent that reaches the service has the topics.
+        node.create_service(srv.StartEpisode, "start_episode", self._on_start)
+        spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
+        spec.publish(messages.spec_message(cycle.spec, self._run_id))
+
+    def serve(self, stop: StopRequest) -> RunResult:
+        """Until the run ends, on either side."""
+        gc.freeze()  # a full collection of all that has been loaded would cost several ticks
+        with (
+            self._agent.disconnecting_on_error(),
+            self._robot.stopping() if self._robot else nullcontext(),
+        ):
+            service = self._spinner.node.resolve_service_name("start_episode")
+            self._spinner.wait(
+                lambda: self._asked or stop.requested,
+                f"an agent to call {service}",
+                self._look_around,
+            )
+            while not (stop.requested or self._agent.result):
+                (self._spinner if self._ticker or self._cycle.status else self._reader).spin_once()
+                self._look_around()
+            self._serving = False
+        result = self._agent.result or RunResult(RunStatus.INTERRUPTED)
+        result = self._agent.disconnect(result, self._monitor.show_timing(last=True))
+        if self._agent.died:
+            say(f"error: {result.reason}")
+        elif result.outcome is RunStatus.FAILED:
+            say("env: stopping, because the agent failed")
+        return result
+
+    def _look_around(self) -> None:
+        node = self._spinner.node
+        if not self._agent.id and node.count_publishers(node.resolve_topic_name("spec")) > 1:
+            raise InputError(
+                f"namespace {node.get_namespace()} already has an env node; "
+                "give this run its own with namespace:=NAME"
+            )
+        self._agent.watch()
+        if self._robot:
+            self._robot.refuse_mismatch()
+        fault = self._robot.pilot.fault if self._robot else ""
+        if self._monitor.health_due() or fault != self._fault:  # an operator must not act first
+            self._fault = fault
+            state = "running" if self._agent.id else "waiting for an agent"
+            if self._robot:
+                self._monitor.show_health(state, self._robot.trouble(), self._robot.figures())
+            else:
+                self._monitor.show_health(state, self._ticker.stall() if self._ticker else "", {})
+
+    def _on_tick(self) -> None:
+        self._reader.take_all()
+        if self._robot:
+            self._robot.catch_up()
+        if self._serving and isinstance(self._pace, Realtime):
+            self._pace.tick()
+
+    def _on_start(
+        self, request: srv.StartEpisode.Request, response: srv.StartEpisode.Response
+    ) -> srv.StartEpisode.Response:
+        response.run_id = self._run_id
+        response.reason = self._refusal(request)
+        response.accepted = not response.reason
+        self._asked |= response.accepted
+        if response.accepted and request.run_id:
+            self._agent.connect(request.agent_id)
+            if request.episode != self._episode:
+                self._episode = request.episode
+                self._pace.start(request.episode, request.seed, request.seed_alone)
+        return response
+
+    def _refusal(self, request: srv.StartEpisode.Request) -> str:
+        dt = self._cycle.spec.settings["dt"]
+        if request.run_id not in ("", self._run_id):
+            return f"run_id {request.run_id} is not this env's {self._run_id}"
+        if not request.agent_id:
+            return "agent_id is empty"
+        if self._agent.id not in ("", request.agent_id):
+            return "this env already has an agent; start another run under its own namespace"
+        if not abs(request.dt - dt) < 1e-9:
+            return f"dt {request.dt} s differs from the env node's {dt} s; give both the same"
+        return ""
+
+    def _on_action(self, message: msg.Action) -> None:
+        ours = message.agent_id == self._agent.id != ""
+        if cause := self._pace.send(messages.read_action(message)) if ours else "foreign":
+            self._monitor.count_dropped(cause)
+
+    def _publish(self, observation: Observation) -> None:
+        if observation.status:  # first, so that the verdict covers every episode that is logged
+            self._monitor.show_timing()
+        self._observations.publish(messages.fill_observation(self._message, observation))
+        self._monitor.show(observation)
