@@ -11,7 +11,7 @@ from harness import machine, peak_mb, train
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.trainer import training
 from dt_rl_core.records import RunResult, RunStatus
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 
 
 def save_a_full_buffer(rows: int = 10_000_000) -> str:
@@ -21,7 +21,7 @@ def save_a_full_buffer(rows: int = 10_000_000) -> str:
         settings = load_experiment("reacher_sac", given)
         with (
             redirect_stdout(StringIO()),
-            training(settings, ActionCycle.of(settings).spec) as trainer,
+            training(settings, make_cycle(settings).spec) as trainer,
         ):
             buffer = trainer.learner.buffer
             for column in buffer.columns.values():

@@ -11,7 +11,7 @@ import pybullet
 from harness import machine, train
 from peer import peer_env, peer_model
 
-from dt_rl_env.tasks import make_task
+from dt_rl_env.tasks import shipped_class
 
 EXPERIMENT, STEPS_PER_CYCLE, ROUNDS = "reacher_ppo", 8, 3
 PEER = "Stable-Baselines3"
@@ -31,7 +31,7 @@ def ours(env_steps: float, **overrides: object) -> float:
 
 def physics(steps: int = 200_000) -> float:
     """The three PyBullet calls that an env step cannot do without."""
-    task = make_task("reacher", 0.002)
+    task = shipped_class("reacher")(0.002, None)
     task.reset(options={"joints": [0, 0]})
     drive, read, client = task._drive((0.0, 0.0)), task._read, task._client
     start = time.perf_counter()

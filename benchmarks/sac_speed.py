@@ -19,7 +19,7 @@ from peer import peer_env, peer_model
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.trainer import training
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 
 EXPERIMENT, CYCLES, ROUNDS = "reacher_sac", 150, 9  # a round is one episode
 PEER = "Stable-Baselines3"
@@ -34,7 +34,7 @@ def ours(stack: ExitStack, update: str) -> Callable[[], object]:
     output = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run")
     overrides = {"mode": "direct", "update": update, "warmup_time": 0, "output": str(output)}
     settings = load_experiment(EXPERIMENT, overrides)
-    cycle = ActionCycle.of(settings)
+    cycle = make_cycle(settings)
     trainer = stack.enter_context(training(settings, cycle.spec))
     agent = Agent(settings, cycle.spec, trainer)
 

@@ -19,7 +19,7 @@ from statistics import median
 from harness import machine
 from sensor_msgs.msg import JointState
 
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from robot_rig import MODULES, Probe, has_driver, pushing_run, real_driver
@@ -42,10 +42,10 @@ def trials(words: Words, number: signal.Signals, victim: str) -> list[tuple[floa
     namespace, times = f"/stop_{secrets.token_hex(4)}", []
     with (
         Process(*words, f"namespace:={namespace}") as run,
-        running_node("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as spinner,
+        BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node,
     ):
         real = REAL_DRIVER[0] in words
-        probe = Probe(spinner, "/joint_states", JointState) if real else Probe(spinner)
+        probe = Probe(node, "/joint_states", JointState) if real else Probe(node)
         for _ in range(TRIALS if number == signal.SIGSTOP else 1):
             probe.get_moving()
             named = [run.child(MODULES[name]) for name in victim.split() if name in MODULES]

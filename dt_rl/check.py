@@ -21,16 +21,15 @@ from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import RunError
-from dt_rl_core.plugins import names_code
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.ros.control_link import listen_to
 
@@ -38,6 +37,8 @@ TRIAL_TIME = 6.0  # seconds
 TRIAL_LIMIT = 120.0  # on a machine that stalls, a simulated robot would wait for an operator
 TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
 MARGIN = 1.5  # a long run meets worse moments than a short trial
+DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
+SURVEY_EVERY = 0.1
 
 
 class Costs(NamedTuple):
@@ -50,7 +51,7 @@ def check(settings: Settings, stop: StopRequest) -> int:
     """Returns 1 if the robot is not ready, or a real-time δt would be missed."""
     choose_folder(settings)
     print(f"{title(settings)}: the settings are valid", flush=True)
-    if names_code(settings.task):
+    if is_own_env(settings.task):
         print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
         return 0
     if settings.robot != "simulated" and not preflight(settings, stop):
@@ -109,7 +110,7 @@ class _Stopwatch:
 
     def learn(self) -> None:
         start = time.perf_counter()
-        if self._learner.update() is not None:
+        if self._learner.update_if_due() is not None:
             self.updates.append((self._cycles, time.perf_counter() - start))
 
     @property
@@ -120,9 +121,9 @@ class _Stopwatch:
 
 def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
     settings = _simulated(settings, mode="direct", env_steps=1e12)
-    with closing(ActionCycle.of(settings)) as cycle:
+    with closing(make_cycle(settings)) as cycle:
         watch = _Stopwatch(settings, cycle.spec, stop)
-        Agent(settings, cycle.spec, watch).train(cycle, watch)
+        Agent(settings, cycle.spec, watch).run(cycle, watch)
         values, noise = cycle.start(0, 0).values, np.random.default_rng(0)
     if stop.requested:
         return None
@@ -155,26 +156,22 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         return read_summary(folder)["timing"]
 
 
-DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
-SURVEY_EVERY = 0.1
-
-
 def preflight(settings: Settings, stop: StopRequest) -> bool:
     """Prints its findings, and returns whether a run could start."""
     robot = load_robot(settings)
-    with running_node("dt_rl_check", in_namespace(settings.namespace)) as spinner:
-        driver = listen_to(spinner.node, robot)
+    with BaseNode("dt_rl_check", in_namespace(settings.namespace)) as node:
+        driver = listen_to(node, robot)
 
         def listen(seconds: float, until: Callable[[], object] = lambda: False) -> None:
             deadline = Deadline(seconds, stop)
             while not (deadline.requested or until()):
                 driver.survey()
-                spinner.spin_for(SURVEY_EVERY, driver.catch_up)
+                node.spin_for(SURVEY_EVERY, driver.catch_up)
 
-        listen(DISCOVERY, lambda: driver.view.states)
+        listen(DISCOVERY, lambda: driver.robot.states)
         listen(LISTENING)
-        listen(DISCOVERY, lambda: not driver.view.pending)
-        problems, warnings, where = driver.view.findings(time.monotonic())
+        listen(DISCOVERY, lambda: not driver.robot.pending)
+        problems, warnings, where = driver.robot.findings(time.monotonic())
     for problem in problems:
         print(f"PROBLEM  {problem}")
     for warning in filter(None, warnings):

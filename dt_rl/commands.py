@@ -115,7 +115,7 @@ def run_evaluate(options: Namespace, stop: StopRequest) -> int:
 def run_export(options: Namespace, stop: StopRequest) -> int:
     folder = _folder(options.words, "export RUN")
     require_extra("export", "export", "onnx")
-    from dt_rl_agent.export import export
+    from dt_rl_agent.run.policy import export
 
     print(export(folder))
     return 0

@@ -7,14 +7,15 @@ from typing import Any
 
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import find_file, shipped, user_path
-from dt_rl_core.process import say
+from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.load import combine
-from dt_rl_core.settings.params_file import Section, check_namespace, merge, read_sections
+from dt_rl_core.settings.load import load_settings
+from dt_rl_core.settings.params_file import Section, check_namespace, read_sections
+from dt_rl_core.settings.schema import lower_names
 from dt_rl_core.settings.stored import PARAMS_FILE, with_own_robot
-from dt_rl_core.settings.validation import known_name
-from dt_rl_env.task_settings import for_task, uses_robot_file
+from dt_rl_env.loading import uses_robot_file
+from dt_rl_env.task_settings import for_task
 
 
 def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
@@ -31,8 +32,8 @@ def read_experiment(name: str) -> list[Section]:
 
 
 def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Settings:
-    settings = combine(merge(sections), overrides)
-    new_robot = "robot_file" in map(known_name, overrides)
+    settings = load_settings(sections, overrides)
+    new_robot = "robot_file" in lower_names(overrides)
     if settings.resume and not new_robot:
         settings = with_own_robot(settings, user_path(settings.resume))
     elif settings.robot_file and not new_robot and sections[0].path.name == PARAMS_FILE:
@@ -42,7 +43,9 @@ def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Sett
         check_namespace(sections, settings.namespace)
     scale_to_dt(settings)
     if settings.robot_file and (new_robot or not settings.resume) and not uses_robot_file(settings):
-        say(f"note: a base's robot_file applies only in mode realtime, and not in {settings.mode}")
+        logger.info(
+            f"note: in mode {settings.mode}, robot_file applies only with safety_filter:=true"
+        )
     if settings.record:
         require_extra("record", "record", "rosbags")
     return settings

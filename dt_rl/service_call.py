@@ -4,7 +4,7 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import StopRequest
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.settings.run import ros_name
 
 PATIENCE = 5.0  # seconds
@@ -15,15 +15,15 @@ def call_trigger(service: str, stop: StopRequest) -> int:
         ros_name(service)
     except ValueError as error:
         raise InputError(f"service {service} {error}") from None
-    with running_node("dt_rl_call", []) as spinner:
-        client = spinner.node.create_client(Trigger, service.rstrip("/") or "_")
-        found = spinner.spin_for(PATIENCE, lambda: client.service_is_ready() or stop.requested)
+    with BaseNode("dt_rl_call", []) as node:
+        client = node.create_client(Trigger, service.rstrip("/") or "_")
+        found = node.spin_for(PATIENCE, lambda: client.service_is_ready() or stop.requested)
         if stop.requested:
             return 130
         if not found:
             raise RunError(f"there is no Trigger service {service}; check it, and ROS_DOMAIN_ID")
         answer = client.call_async(Trigger.Request())
-        if not spinner.spin_for(PATIENCE, answer.done):
+        if not node.spin_for(PATIENCE, answer.done):
             raise RunError(f"{service} does not answer")
     result = answer.result()
     print(result.message or ("done" if result.success else "refused"))

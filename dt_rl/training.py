@@ -9,7 +9,7 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 
 
 def run_training(settings: Settings, stop: Stop) -> int:
@@ -24,8 +24,8 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
     choose_folder(settings)  # refuse now, not after loading torch
     from dt_rl_agent.trainer import training
 
-    with closing(ActionCycle.of(settings)) as cycle, training(settings, cycle.spec) as trainer:
+    with closing(make_cycle(settings)) as cycle, training(settings, cycle.spec) as trainer:
         agent = Agent(settings, cycle.spec, trainer)
-        result = agent.train(cycle, stop)
-        trainer.finish(result, agent.choices)
+        result = agent.run(cycle, stop)
+        trainer.finish(result, agent.actions)
     return result

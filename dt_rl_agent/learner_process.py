@@ -22,7 +22,7 @@ from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.run.real_time import read_record, write_record
 from dt_rl_agent.run.summary import write_summary
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.process import say, say_aside
+from dt_rl_core.log import logger
 from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timing import Timing
@@ -119,7 +119,7 @@ class LearnerProcess:
             if self._freeze.is_frozen():
                 raise RunError(FROZEN)
             if warning := self._pace.look(self.actor.version, int(self._shared.rests[0])):
-                say_aside(warning)
+                logger.warning(warning)
 
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         """Waits for the learner to take in all that is queued, and to save."""
@@ -129,7 +129,7 @@ class LearnerProcess:
         self._hand_over(result)
         self._answer()
         if warning := self._pace.final_warning():
-            say(warning)
+            logger.warning(warning)
 
     def close(self) -> None:
         if not self.folder:
@@ -143,10 +143,10 @@ class LearnerProcess:
         while not until() and self._process.is_alive():
             self._freeze.expect()
             if self._freeze.is_suspended():
-                say("note: the learner process was frozen by a signal; waking it")
+                logger.info("note: the learner process was frozen by a signal; waking it")
                 os.kill(self._pid, signal.SIGCONT)
             elif self._freeze.is_frozen():
-                say(f"error: {FROZEN}")
+                logger.error(FROZEN)
                 self._process.kill()
             idle() if idle else self._process.join(LOOK_EVERY / 5)
 

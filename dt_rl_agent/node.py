@@ -11,10 +11,10 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
-    from dt_rl_agent.ros.agent_node import run_agent
-    from dt_rl_core.ros.arguments import read_node_arguments
+    from dt_rl_agent.ros.agent_node import AgentNode
 
-    return run_agent(*read_node_arguments("agent", sys.argv[1:]), stop).exit_status
+    with AgentNode(sys.argv[1:]) as node:
+        return node.run(stop).exit_status
 
 
 if __name__ == "__main__":

@@ -11,10 +11,10 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
-    from dt_rl_agent.ros.policy_node import run_policy
-    from dt_rl_core.ros.arguments import read_policy_arguments
+    from dt_rl_agent.ros.policy_node import PolicyNode
 
-    return run_policy(*read_policy_arguments(sys.argv[1:]), stop).exit_status
+    with PolicyNode(sys.argv[1:]) as node:
+        return node.run(stop).exit_status
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
-"""The acting side: answers observations, and turns them into experience.
+"""The one episode loop, and the two that act in it: `Agent` to train, and `Player` to score.
 
-With `train`, this is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
+With `Agent`, it is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
 """
 
+from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Callable
+from itertools import count
 from typing import Protocol
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
@@ -12,6 +15,7 @@ from dt_rl_core.process import Stop
 from dt_rl_core.records import (
     NO_ACTION,
     Action,
+    Floats,
     Observation,
     RunResult,
     RunStatus,
@@ -19,7 +23,7 @@ from dt_rl_core.records import (
     Status,
     require_finite,
 )
-from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.timing import steps_in, to_ns
@@ -45,10 +49,77 @@ class Learning(Protocol):
     def learn(self) -> object: ...
 
 
-class Agent:
+class Rollout(ABC):
+    """Plays episodes on an env, by answering each observation with an action."""
+
+    seed: int
+
+    def run(self, env: Env, stop: Stop) -> RunResult:
+        """Until the last episode is over, the env has ended the run, or `stop` is requested."""
+        while (episode := self.next_episode()) is not None:
+            seen = env.start(episode, self.seed)
+            while True:
+                if isinstance(seen, RunResult):
+                    return seen
+                if action := self.respond(seen):
+                    env.send(action)
+                self.meanwhile()
+                if stop.requested:
+                    return RunResult(RunStatus.INTERRUPTED)
+                if not action:
+                    break
+                seen = env.receive()
+        return RunResult(RunStatus.FINISHED)
+
+    @abstractmethod
+    def next_episode(self) -> int | None:
+        """The index of the episode to play; None when there are no more."""
+
+    @abstractmethod
+    def respond(self, seen: Observation) -> Action | None:
+        """The answer to an observation; None at an episode's end."""
+
+    def meanwhile(self) -> None:  # noqa: B027
+        """Called once the action is sent, so that an env node steps during it."""
+
+
+class Player(Rollout):
+    """Plays a fixed policy on episodes that no training run has. A discarded one does not count."""
+
+    def __init__(
+        self,
+        act: Callable[[Observation], Floats],
+        seed: int,
+        episodes: int | None,
+        watch: Callable[[Observation], None] = lambda seen: None,
+    ) -> None:
+        """With no number of `episodes` it plays until it is stopped."""
+        self.returns: list[float] = []
+        self.seed, self._act, self._episodes, self._watch = seed, act, episodes, watch
+        self._indices, self._return = count(FRESH_EPISODES), 0.0
+
+    def next_episode(self) -> int | None:
+        self._return = 0.0
+        return None if len(self.returns) == self._episodes else next(self._indices)
+
+    def respond(self, seen: Observation) -> Action | None:
+        self._return += seen.reward
+        self._watch(seen)
+        if seen.status:
+            if seen.status is not Status.DISCARDED:
+                self.returns.append(self._return)
+            return None
+        require_finite(seen, "observation", seen.values)
+        require_finite(seen, "action", action := self._act(seen))
+        return Action(seen.episode, seen.step, action)
+
+
+class Agent(Rollout):
+    """Explores with the learner's actor, and turns each cycle into a transition for it."""
+
     def __init__(self, settings: Settings, spec: Spec, learning: Learning) -> None:
-        self.progress = learning.progress
-        self.choices = list(learning.unfinished)  # of the current episode, by step
+        self.progress, self.seed = learning.progress, settings.seed
+        self.actions = list(learning.unfinished)  # of the current episode, by step
         self._settings, self._learning = scale_to_dt(settings), learning
         self._env_period = to_ns(spec.settings["env_period"])
         self._cycle_steps = to_ns(settings.dt) // self._env_period
@@ -57,24 +128,15 @@ class Agent:
         self._pending_cycles = steps_in(spec.fault_delay, settings.dt)
         self._pending: deque[Transition] = deque()
 
-    def train(self, env: Env, stop: Stop) -> RunResult:
-        while self.progress.env_steps < self._settings.env_steps:
-            seen = env.start(self.progress.episodes, self._settings.seed)
-            while True:
-                if isinstance(seen, RunResult):
-                    return seen
-                if action := self.respond(seen):
-                    env.send(action)
-                self._learning.learn()  # after sending, so that an env node steps meanwhile
-                if stop.requested:
-                    return RunResult(RunStatus.INTERRUPTED)
-                if not action:
-                    break
-                seen = env.receive()
-        return RunResult(RunStatus.FINISHED)
+    def next_episode(self) -> int | None:
+        return (
+            self.progress.episodes if self.progress.env_steps < self._settings.env_steps else None
+        )
+
+    def meanwhile(self) -> None:
+        self._learning.learn()
 
     def respond(self, seen: Observation) -> Action | None:
-        """The answer to an observation; None at an episode's end."""
         if seen.status is Status.DISCARDED:
             self._pending.clear()
             self._end_episode(seen)
@@ -83,7 +145,7 @@ class Agent:
         require_finite(seen, "reward", seen.reward)
         # A run that was stopped mid-episode sends the same actions again, which brings the
         # simulator back to where it was. The learner has those cycles already.
-        replaying = seen.step < len(self.choices)
+        replaying = seen.step < len(self.actions)
         if seen.step == 0:
             self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
             self._horizon = draw_horizon(self._settings, seen.episode)
@@ -99,11 +161,11 @@ class Agent:
             self._end_episode(seen)
             return None
         time = (self.progress.env_steps + self._env_steps) * self._env_period
-        choice = self._learning.actor.sample(seen.values, self._noise, time)
-        require_finite(seen, "action", choice.values)
+        sample = self._learning.actor.sample(seen.values, self._noise, time)
+        require_finite(seen, "action", sample.values)
         if not replaying:
-            self.choices.append(choice)
-        values = self._learning.actor.to_send(self.choices[seen.step].values)
+            self.actions.append(sample)
+        values = self._learning.actor.to_send(self.actions[seen.step].values)
         return Action(seen.episode, seen.step, values, seen.step >= self._horizon.last)
 
     def _transition(self, seen: Observation) -> Transition:
@@ -112,7 +174,7 @@ class Agent:
         )
         return Transition(
             self._previous,
-            self._neutral if seen.action_step == NO_ACTION else self.choices[seen.action_step],
+            self._neutral if seen.action_step == NO_ACTION else self.actions[seen.action_step],
             seen.reward,
             seen.values,
             0.0 if final else self._settings.gamma ** (seen.env_steps / self._cycle_steps),
@@ -128,6 +190,6 @@ class Agent:
         if not discarded:
             env_steps, agent_steps = env_steps + self._env_steps, agent_steps + seen.step
         self.progress = Progress(episodes + 1, env_steps, agent_steps)
-        self.choices = []
+        self.actions = []
         episode_return = 0.0 if discarded else self._return
         self._learning.log(Episode(self.progress, episode_return, seen.step, discarded))

@@ -25,6 +25,7 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, as_robot_file, require_same_meaning
+from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
 from dt_rl_core.timing import Timing
 
@@ -75,7 +76,7 @@ class Trainer:
         files.callback(self.display.stop)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        refuse_changes(self._stored, checkpoint.settings, self.folder)
+        refuse_changes(self._settings, checkpoint.settings, self.folder)
         if mismatch := self._spec.mismatch(checkpoint.spec):
             raise InputError(f"the task has changed since {self.folder} was trained: {mismatch}")
         require_same_meaning(checkpoint.spec.robot, self._spec.robot, self.folder)
@@ -111,7 +112,7 @@ class Trainer:
 
     def learn(self) -> bool:
         """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
-        metrics = self.learner.update()
+        metrics = self.learner.update_if_due()
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics
@@ -180,6 +181,8 @@ class Trainer:
                 unfinished,
                 wall_time,
                 self._real_time,
+                self.actor,
+                task_settings(self._spec.settings),
             ),
         )
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval

@@ -1,16 +1,17 @@
 """How every dt_rl executable takes a signal, and how it reports its end."""
 
+import atexit
+import gc
 import os
 import signal
-import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import FrameType
 from typing import Protocol
 
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.log import logger
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -48,22 +49,6 @@ class Deadline:
         return time.monotonic() > self.end or bool(self._stop and self._stop.requested)
 
 
-def say(text: str) -> None:
-    """A line for the user, beside the results on standard output."""
-    with suppress(OSError):  # a closed terminal is no reason to lose a run
-        print(text, file=sys.stderr, flush=True)
-
-
-def say_aside(text: str) -> None:
-    """As `say`, from a control loop: a terminal can block a writer for ever (Ctrl-S, ssh)."""
-
-    def write() -> None:
-        with suppress(OSError):
-            os.write(sys.stderr.fileno(), f"{text}\n".encode())
-
-    threading.Thread(target=write, daemon=True).start()
-
-
 @contextmanager
 def muted_stderr() -> Iterator[None]:
     """For importing PyBullet, which prints its build time."""
@@ -77,15 +62,24 @@ def muted_stderr() -> Iterator[None]:
         os.close(nothing)
 
 
+def finish_loading() -> None:
+    """Call before a timed loop. From now on collections are short, and skip what is loaded."""
+    gc.freeze()
+    gc.set_threshold(700)  # Python's default
+
+
 def run_main(job: Callable[[StopRequest], int]) -> int:
     """Runs an executable's job, and returns its exit status."""
+    # The collector's passes over torch, at import and again at exit, are a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         return job(StopRequest())
     except InputError as error:
-        say(f"error: {error}")
+        logger.error(str(error))
         return 2
     except (RunError, OSError) as error:
-        say(f"error: {error}")
+        logger.error(str(error))
         return 1
     finally:
         # Python restores the default handlers as it exits; a late signal would then kill it.

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from dt_rl_core.errors import RunError
 
 Floats = NDArray[np.float32]
+# Of an action that was held: observation, summed reward, terminated, truncated, env steps made.
+Held = tuple[Floats, float, bool, bool, int]
 
 NO_ACTION = -1
 BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")

@@ -1,8 +1,22 @@
-"""Tasks, the action cycle and the env node. Importing this registers the Gymnasium ids."""
+"""Tasks, robots, the action cycle and the env node. Importing this registers the Gymnasium ids."""
 
 import gymnasium
 
+from dt_rl_core.settings.fields import TaskSettings, setting
+from dt_rl_env.robots.robot import Position, RobotState, TipVelocity, Velocity
 from dt_rl_env.tasks import TASKS
+from dt_rl_env.tasks.task import RobotInfo, RobotTask
+
+__all__ = [
+    "Position",
+    "RobotInfo",
+    "RobotState",
+    "RobotTask",
+    "TaskSettings",
+    "TipVelocity",
+    "Velocity",
+    "setting",
+]
 
 for _name, _task in TASKS.items():
     gymnasium.register(_task.gymnasium_id, "dt_rl_env.gym:CycleEnv", kwargs={"task": _name})

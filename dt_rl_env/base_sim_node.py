@@ -10,16 +10,12 @@ def main() -> int:
 
 
 def _run(stop: StopRequest) -> int:
-    from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
-    from dt_rl_env.ros.robot_node import robot_node, simulate
-
     with muted_stderr():
         from dt_rl_env.ros.base_sim_node import BaseSimNode
 
-    with robot_node("base_sim", simulates="base") as (spinner, robot, settings):
-        assert isinstance(robot, DiffDriveConfig)
-        BaseSimNode(spinner.node, robot, settings.task)
-        return simulate(spinner, stop)
+    with BaseSimNode(sys.argv[1:]) as node:
+        node.run(stop)
+    return 0
 
 
 if __name__ == "__main__":

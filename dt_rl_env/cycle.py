@@ -11,18 +11,13 @@ from math import isfinite
 import gymnasium
 import numpy as np
 
-from dt_rl_core.records import NO_ACTION, Action, Floats, Observation, Spec, Status
+from dt_rl_core.records import NO_ACTION, Action, Floats, Held, Observation, Spec, Status
 from dt_rl_core.seeding import Stream, generator
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.timing import steps_per_cycle, to_ns
-from dt_rl_env.robots.control_loop import Pilot
-from dt_rl_env.robots.loading import read_robot
-from dt_rl_env.task_settings import for_task, uses_robot_file
-from dt_rl_env.tasks import TASKS, make_task
-from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
+from dt_rl_core.timing import to_ns
+from dt_rl_env.robot_env import RobotEnv
 
 
-def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float, bool, bool, int]:
+def hold(task: gymnasium.Env, action: Floats, steps: int) -> Held:
     """Up to `steps` env steps under one action. A task may offer a faster `hold` of its own."""
     total, made = 0.0, 0
     while True:
@@ -32,20 +27,36 @@ def hold(task: gymnasium.Env, action: Floats, steps: int) -> tuple[Floats, float
             return values, total, terminated, truncated, made
 
 
-class _Paced(gymnasium.Wrapper):
-    def __init__(self, task: gymnasium.Env, period: float) -> None:
-        super().__init__(task)
-        self._period, self._due = period, 0.0
+def reset_seed(episode: int, seed: int, seed_alone: bool) -> int:
+    """A reset draws from the run's seed and the episode's index, or from the `seed_alone`."""
+    return int(generator(seed, Stream.RESET, 0 if seed_alone else episode).integers(2**63))
 
-    def step(self, action: Floats) -> tuple:
-        now = time.monotonic()
-        time.sleep(max(0, self._due - now))
-        self._due = max(self._due, now) + self._period  # after a delay there is no burst
-        return self.env.step(action)
+
+class DelayLine:
+    """Rehearses latency: an action waits for a seeded time before it takes effect.
+
+    It counts in env steps, rounding up. An action that another has overtaken is lost.
+    """
+
+    def __init__(self, settings: dict, random: np.random.Generator) -> None:
+        self._delay, self._jitter = settings["action_delay"], settings["action_jitter"]
+        self._period, self._random = to_ns(settings["env_period"]), random
+        self._waiting: list[tuple[int, Action]] = []  # (env step at which it is due, action)
+
+    def put(self, action: Action, now: int) -> None:
+        delay = to_ns(self._delay + self._random.uniform(0, self._jitter))
+        due = now + -(-delay // self._period)
+        self._waiting = [entry for entry in self._waiting if entry[0] < due] + [(due, action)]
+
+    def take(self, now: int) -> Action | None:
+        return self._waiting.pop(0)[1] if self._waiting and self._waiting[0][0] <= now else None
 
 
 class ActionCycle:
-    """`start`, then `send` and `receive` in turn; or `advance` and `observe` on a timer."""
+    """Holds each action for δt, and closes each cycle with an observation.
+
+    Call `start`, then `send` and `receive` in turn; or on a timer, `advance` and `observe`.
+    """
 
     def __init__(
         self,
@@ -56,6 +67,7 @@ class ActionCycle:
         robot: dict | None = None,
     ) -> None:
         self.task, self.steps = task, steps
+        self.robot_env = task if isinstance(task, RobotEnv) else None
         self._hold = getattr(task, "hold", partial(hold, task))
         seen, taken = task.observation_space, task.action_space
         assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
@@ -65,44 +77,27 @@ class ActionCycle:
         self.episode, self.step = -1, 0
         self.status = Status.TRUNCATED  # no episode is running
         self._delay: DelayLine | None = None
-
-    @classmethod
-    def of(
-        cls, settings: Settings, render_mode: str | None = None, pilot: Pilot | None = None
-    ) -> "ActionCycle":
-        """A robot's task runs on the one behind `pilot`, or else on one simulated in process."""
-        settings = for_task(settings)
-        assert settings.env_period
-        steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
-        render_mode = "human" if settings.gui else render_mode
-        more: dict[str, object] = {"pilot": pilot} if pilot else {}
-        robot = read_robot(settings) if uses_robot_file(settings) else None
-        if robot and robot.kind == "arm":
-            more["robot"] = robot
-        task = (
-            make_task(settings.task, settings.env_period, render_mode, **more)
-            if settings.task in TASKS
-            else GymnasiumTask(settings.task, settings.task_args, render_mode)
-        )
-        values = robot.model_dump(mode="json") if robot else None
-        return cls(task, steps, settings.read_by("env"), pilot.fault_delay if pilot else 0, values)
+        self._pace = self._due = 0.0
 
     @property
     def succeeded(self) -> bool | None:
         """Whether the episode has reached its goal; None in a task that has no goal to reach."""
         return getattr(self.task, "succeeded", None)
 
+    def metrics(self) -> dict[str, float]:
+        """The task's own figures for the episode."""
+        return self.robot_env.metrics() if self.robot_env else {}
+
     def keep_pace(self, period: float) -> None:
         """From now on each env step waits until `period` seconds after the one before it."""
-        self._hold = partial(hold, _Paced(self.task, period))
+        self._pace, self._due = period, 0.0
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation:
-        """The reset draws from the seed and the episode's index, or from the `seed_alone`."""
-        index = 0 if seed_alone else episode
-        reset_seed = int(generator(seed, Stream.RESET, index).integers(2**63))
+        """Resets the task, and opens an episode."""
         if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):
-            self._delay = DelayLine(self.spec.settings, generator(seed, Stream.JITTER, index))
-        return self.begin(episode, self.task.reset(seed=reset_seed)[0])
+            jitter = generator(seed, Stream.JITTER, 0 if seed_alone else episode)
+            self._delay = DelayLine(self.spec.settings, jitter)
+        return self.begin(episode, self.task.reset(seed=reset_seed(episode, seed, seed_alone))[0])
 
     def begin(self, episode: int, values: Floats) -> Observation:
         """Opens an episode on a task that has just been reset to `values`."""
@@ -125,13 +120,20 @@ class ActionCycle:
         if self._delay:
             self._delay.put(action, self._earlier_steps + self._env_steps)
         else:
-            self._active = action
+            self._activate(action)
         return None
 
+    def _activate(self, action: Action) -> None:
+        self._active = action
+        if self.robot_env:  # its control loop does not wait for the next env step
+            self.robot_env.follow(action.values)
+
     def advance(self, env_steps: int) -> None:
-        """Steps the task under the action in force, or until the episode ends."""
-        self._values, reward, terminated, truncated, made = self._hold(
-            self._active.values, env_steps
+        """Steps the task under the active action, or until the episode ends."""
+        self._values, reward, terminated, truncated, made = (
+            self.robot_env.advance(env_steps)
+            if self.robot_env
+            else self._hold(self._active.values, env_steps)
         )
         self._reward += reward
         self._env_steps += made
@@ -158,30 +160,16 @@ class ActionCycle:
 
     def receive(self) -> Observation:
         """Runs one whole cycle."""
-        if not self._delay:
+        if not (self._delay or self._pace):
             self.advance(self.steps)
-        while self._delay and self._env_steps < self.steps and not self.status:
-            arrived = self._delay.take(self._earlier_steps + self._env_steps)
-            self._active = arrived or self._active
+        while self._env_steps < self.steps and not self.status:
+            if self._delay and (arrived := self._delay.take(self._earlier_steps + self._env_steps)):
+                self._activate(arrived)
+            if self._pace:
+                time.sleep(max(0, self._due - (now := time.monotonic())))
+                self._due = max(self._due, now) + self._pace  # after a delay there is no burst
             self.advance(1)
         return self.observe()
 
     def close(self) -> None:
         self.task.close()
-
-
-class DelayLine:
-    """Counts in env steps, rounding up. An action that another has overtaken is lost."""
-
-    def __init__(self, settings: dict, random: np.random.Generator) -> None:
-        self._delay, self._jitter = settings["action_delay"], settings["action_jitter"]
-        self._period, self._random = to_ns(settings["env_period"]), random
-        self._waiting: list[tuple[int, Action]] = []  # (env step at which it is due, action)
-
-    def put(self, action: Action, now: int) -> None:
-        delay = to_ns(self._delay + self._random.uniform(0, self._jitter))
-        due = now + -(-delay // self._period)
-        self._waiting = [entry for entry in self._waiting if entry[0] < due] + [(due, action)]
-
-    def take(self, now: int) -> Action | None:
-        return self._waiting.pop(0)[1] if self._waiting and self._waiting[0][0] <= now else None

@@ -8,7 +8,8 @@ import numpy as np
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Action, Floats, Status
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
+from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import TASKS
 
 
@@ -32,7 +33,7 @@ class CycleEnv(gymnasium.Env):
         settings = validate(
             {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
         )
-        self._cycle = ActionCycle.of(settings, render_mode)
+        self._cycle = make_cycle(for_task(settings), render_mode)
         self.dt = settings.dt
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_modes": modes, "render_fps": 1 / settings.dt}

@@ -1,37 +1,12 @@
 """Who moves the action cycle on: each action (lockstep), or a clock that waits for no one."""
 
 from collections.abc import Callable
-from typing import Protocol
 
-from dt_rl_core.records import Action, Floats, Observation, Status
+from dt_rl_core.records import Action, Observation, Status
 from dt_rl_core.timing import Timing, to_ns, to_seconds
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.cycle import ActionCycle, reset_seed
 
 Publish = Callable[[Observation], None]
-
-
-class Machine(Protocol):
-    """A physical robot behind the task: it takes time to reset, and it can fail."""
-
-    @property
-    def ready(self) -> bool:
-        """At its start, after `prepare`."""
-
-    @property
-    def running(self) -> bool:
-        """From the task's reset until `release`, or a fault."""
-
-    @property
-    def state_age(self) -> float:
-        """Seconds since its newest state was measured."""
-
-    def prepare(self) -> None: ...
-
-    def engage(self, action: Floats) -> None:
-        """Follows an action from now on, without waiting for the next env step."""
-
-    def release(self) -> bool:
-        """Ends the episode, and says whether its last states can be trusted."""
 
 
 class Lockstep:
@@ -58,9 +33,8 @@ class Realtime:
         cycle: ActionCycle,
         publish: Publish,
         clock: Callable[[], int],
-        machine: Machine | None = None,
     ) -> None:
-        self._machine = machine
+        self._robot = cycle.robot_env
         self.timing = Timing()
         self._cycle, self._publish, self._clock = cycle, publish, clock
         self._period = to_ns(cycle.spec.settings["env_period"])
@@ -71,13 +45,11 @@ class Realtime:
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
         self._starting = (episode, seed, seed_alone)
-        if self._machine:
-            self._machine.prepare()
+        if self._robot:
+            self._robot.prepare(reset_seed(*self._starting))
 
     def send(self, action: Action) -> str | None:
         if not (dropped := self._cycle.send(action)):
-            if self._machine:
-                self._machine.engage(action.values)
             self.timing.latency.add(to_seconds(self._clock() - self._sent_at[action.step]))
             self._answered = action.step == self._cycle.step
         return dropped
@@ -91,9 +63,9 @@ class Realtime:
             self._sent_at = [time + passed * self._period for time in self._sent_at]
         if passed <= 0:
             return
-        machine = self._machine
+        robot = self._robot
         if self._starting:
-            if machine and not machine.ready:
+            if robot and not robot.ready():
                 return
             observation, self._starting = cycle.start(*self._starting), None
             self._sent_at, self._tick = [], self._clock() // self._period  # a reset takes time
@@ -102,13 +74,13 @@ class Realtime:
         elif not cycle.status:
             self.timing.skipped_ticks += passed - 1
             self._in_time |= self._answered and tick <= self._due
-            if not machine:
+            if not robot:
                 cycle.advance(1)
-            elif not machine.running:
+            elif not robot.loop.running:
                 cycle.status = Status.DISCARDED
             else:
                 cycle.advance(passed)  # it did not wait for us
-                if cycle.status and not machine.release():
+                if cycle.status and not robot.loop.end():
                     cycle.status = Status.DISCARDED
             if tick >= self._due or cycle.status:
                 self._close_cycle()
@@ -116,8 +88,8 @@ class Realtime:
     def _close_cycle(self) -> None:
         timing, steps = self.timing, self._cycle.steps
         timing.cycles += 1
-        if self._machine and self._cycle.status is not Status.DISCARDED:
-            timing.sensor_age.add(self._machine.state_age)
+        if self._robot and self._cycle.status is not Status.DISCARDED:
+            timing.sensor_age.add(self._robot.loop.state_age)
         if self._tick >= self._due:  # else the episode's end cut it short, and nothing was due
             skipped = (self._tick - self._due) // steps
             timing.cycles += skipped

@@ -10,16 +10,12 @@ def main() -> int:
 
 
 def _run(stop: StopRequest) -> int:
-    from dt_rl_env.robots.joints.config import JointsConfig
-    from dt_rl_env.ros.robot_node import robot_node, simulate
-
     with muted_stderr():
         from dt_rl_env.ros.arm_sim_node import ArmSimNode
 
-    with robot_node("ur5_sim", simulates="arm") as (spinner, robot, _):
-        assert isinstance(robot, JointsConfig)
-        ArmSimNode(spinner, robot)
-        return simulate(spinner, stop)
+    with ArmSimNode(sys.argv[1:]) as node:
+        node.run(stop)
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
-"""A PyBullet world of one's own, and a camera on it."""
+"""A PyBullet world of one's own: the scene that a task builds in it, and a camera on it."""
 
 import os
 from typing import NamedTuple
 
 import numpy as np
 import pybullet
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dt_rl_core.errors import InputError
 
 WIDTH, HEIGHT = 480, 360
 BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)
+SAND, GREY = (0.85, 0.8, 0.65, 1.0), (0.45, 0.45, 0.5, 1.0)
+GROUND_WIDTH = 12.0  # m
 
 
 class Camera(NamedTuple):
@@ -21,16 +23,66 @@ class Camera(NamedTuple):
 
 
 class World:
+    """What `RobotTask.build_scene` builds in. `client` is its PyBullet client."""
+
     def __init__(self, render_mode: str | None, camera: Camera) -> None:
         if render_mode == "human" and not os.environ.get("DISPLAY"):
             raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
         self._render_mode, self._camera = render_mode, camera
+        self.is_shown = render_mode is not None
+        self.ground: int | None = None
         self.client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
         if render_mode == "human":
             pybullet.configureDebugVisualizer(
                 pybullet.COV_ENABLE_GUI, 0, physicsClientId=self.client
             )
             pybullet.resetDebugVisualizerCamera(*camera, self.client)
+
+    def add_ground(self, heights: ArrayLike | None = None) -> int:
+        """A square of 12 m: flat, or with these heights on an even grid, a row for each y."""
+        if heights is None:
+            half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
+            self.ground = self._add((0, 0, -0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
+            return self.ground
+        field = np.asarray(heights, float)
+        rows, columns = field.shape
+        self.ground = self._add(
+            (0, 0, (field.min() + field.max()) / 2),  # PyBullet centres a field on its range
+            SAND,
+            pybullet.GEOM_HEIGHTFIELD,
+            meshScale=(GROUND_WIDTH / (columns - 1), GROUND_WIDTH / (rows - 1), 1),
+            heightfieldData=field.ravel().tolist(),
+            numHeightfieldRows=columns,
+            numHeightfieldColumns=rows,
+        )
+        return self.ground
+
+    def add_box(self, centre: ArrayLike, size: ArrayLike) -> int:
+        """A fixed box with these edge lengths along x, y and z."""
+        return self._add(centre, GREY, pybullet.GEOM_BOX, halfExtents=np.divide(size, 2).tolist())
+
+    def add_cylinder(self, centre: ArrayLike, radius: float, height: float) -> int:
+        """A fixed, upright cylinder."""
+        return self._add(centre, GREY, pybullet.GEOM_CYLINDER, radius=radius, height=height)
+
+    def add_marker(self, centre: ArrayLike, radius: float = 0.035) -> None:
+        """A red ball that is only seen, as for a target. Nothing touches it."""
+        if self.is_shown:
+            here = {"physicsClientId": self.client}
+            ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius, rgbaColor=RED, **here)
+            pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
+
+    def clear(self) -> None:
+        """Removes every body, the robot's too."""
+        pybullet.resetSimulation(physicsClientId=self.client)
+        self.ground = None
+
+    def _add(self, centre: ArrayLike, colour: tuple, kind: int, **size: object) -> int:
+        here, place = {"physicsClientId": self.client}, np.asarray(centre).tolist()
+        shape = pybullet.createCollisionShape(kind, **size, **here)
+        body = pybullet.createMultiBody(0, shape, -1, place, useMaximalCoordinates=True, **here)
+        pybullet.changeVisualShape(body, -1, rgbaColor=colour, textureUniqueId=-1, **here)
+        return body
 
     def render(self) -> NDArray[np.uint8] | None:
         if self._render_mode != "rgb_array":

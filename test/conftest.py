@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from dt_rl_core.ros.node import running_node
-from support import ROOT, Process
+from dt_rl_core.ros.node import BaseNode
+from support import Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,9 +15,6 @@ os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles anew
-os.environ["PYTHONPATH"] = os.pathsep.join(
-    filter(None, [str(ROOT / "test/quick_start"), os.environ.get("PYTHONPATH")])
-)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -66,7 +63,7 @@ def start_node(start, namespace):
 
 
 @pytest.fixture
-def spinner(namespace):
+def node(namespace):
     """A node of the test's own, in the test's namespace."""
-    with running_node("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as spinner:
-        yield spinner
+    with BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node:
+        yield node

@@ -15,7 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from support import PATIENCE, ROOT, Process, call, train, wait_for
 
 MODULES = {"agent": "dt_rl_agent.node", "env": "dt_rl_env.node", "guard": "dt_rl_env.guard_node"}
@@ -70,13 +70,13 @@ def real_driver(ur_type):
 
 
 class Probe:
-    """Sees what the driver in the spinner's namespace is told, and what the env node reports."""
+    """Sees what the driver in the node's namespace is told, and what the env node reports."""
 
-    def __init__(self, spinner, topic=COMMANDS, kind=Float64MultiArray):
-        self.spinner, self.commands, self.health = spinner, [], {}
-        self._name = f"{spinner.node.get_namespace()}/env"
-        spinner.node.create_subscription(kind, topic, self._on_command, 1000)
-        spinner.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 100)
+    def __init__(self, node, topic=COMMANDS, kind=Float64MultiArray):
+        self.node, self.commands, self.health = node, [], {}
+        self._name = f"{node.get_namespace()}/env"
+        node.create_subscription(kind, topic, self._on_command, 1000)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 100)
 
     def _on_command(self, message):
         twist = getattr(message, "twist", message)
@@ -96,14 +96,14 @@ class Probe:
         return self.commands[-1][1] if self.commands else 0.0
 
     def until(self, condition):
-        assert self.spinner.spin_for(PATIENCE, condition), self.health
+        assert self.node.spin_for(PATIENCE, condition), self.health
 
     def trigger(self, service):
-        return call(self.spinner, Trigger, service)
+        return call(self.node, Trigger, service)
 
     def operate(self, until=lambda: False):
         """Plays the operator: a stall of a busy machine is a real fault, and needs one too."""
-        done = self.spinner.spin_for(0.5, until)
+        done = self.node.spin_for(0.5, until)
         if not done and self.health.pop("robot", "") == "stopped":
             self.trigger("rearm"), self.trigger("resume")
         return done
@@ -128,4 +128,4 @@ class Probe:
 
     def stays_still(self, seconds=0.5):
         self.commands.clear()
-        return not self.spinner.spin_for(seconds, lambda: any(speed for _, speed in self.commands))
+        return not self.node.spin_for(seconds, lambda: any(speed for _, speed in self.commands))

@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 
 from dt_rl_core.ros.messages import LATCHED
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 
 JOINTS = [f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow")]
 JOINTS += [f"wrist_{number}_joint" for number in (1, 2, 3)]
@@ -67,15 +67,15 @@ def urdf(model, prefix=""):
 
 
 class StandIn:
-    def __init__(self, spinner, quirks):
+    def __init__(self, node, quirks):
         self.quirks, self.angles, self.speeds = dict(QUIRKS), list(HOME), [0.0] * 6
         self.change(quirks)
         self.held, self.commands, self.states = [0.0] * 6, deque(), deque()
         self.last, self.loops, self.noise = time.time(), 0, random.Random(0)
-        node = taker = spinner.node
+        node = taker = node
         name = self.quirks["controller"]
         if self.quirks["interface"]:
-            taker = spinner.add_node(name, node.get_namespace())
+            taker = node.add_node(name, node.get_namespace())
             taker.declare_parameter("joints", [JOINTS[joint] for joint in self.quirks["order"]])
             taker.declare_parameter("interface_name", self.quirks["interface"])
         taker.create_subscription(Float64MultiArray, f"{name}/commands", self.on_command, 1)
@@ -140,7 +140,7 @@ class StandIn:
 
 if __name__ == "__main__":
     place = ["--ros-args", "-r", f"__ns:={sys.argv[1]}"]
-    with running_node("stand_in", place) as spinner:
-        StandIn(spinner, json.loads(sys.argv[2]))
+    with BaseNode("stand_in", place) as node:
+        StandIn(node, json.loads(sys.argv[2]))
         while True:
-            spinner.spin_once()
+            node.spin_once()

@@ -165,7 +165,7 @@ def train_on(task, **given):
     cycle = ActionCycle(task, round(settings.dt / 0.01), settings.read_by("env"))
     with trainer.training(settings, cycle.spec) as learning:
         agent = Agent(settings, cycle.spec, learning)
-        learning.finish(agent.train(cycle, NO_STOP), agent.choices)
+        learning.finish(agent.run(cycle, NO_STOP), agent.actions)
     return learning.learner
 
 
@@ -200,7 +200,7 @@ def spec_of(observations, actions, bound=1.0):
 def feed(learners, count):
     """Stores the same episode of random states and rewards in each learner."""
     random, first = np.random.default_rng(learners[0].updates), learners[0]
-    states = random.standard_normal((count + 1, first.actor.sizes[0]), np.float32)
+    states = random.standard_normal((count + 1, first.actor.observation_size), np.float32)
     for step in range(count):
         choice = first.actor.sample(states[step], random, 10**15)
         flags = (step == 0, step == count - 1, True)
@@ -211,19 +211,19 @@ def feed(learners, count):
             learner.store(transition)
 
 
-def listen(spinner, kind, topic, qos=1000):
+def listen(node, kind, topic, qos=1000):
     """A list that fills with a topic's messages while the test spins."""
     heard = []
-    spinner.node.create_subscription(kind, topic, heard.append, qos)
+    node.create_subscription(kind, topic, heard.append, qos)
     return heard
 
 
-def call(spinner, kind, service, **fields):
-    client = spinner.node.create_client(kind, service)
-    assert spinner.spin_for(PATIENCE, client.service_is_ready)
+def call(node, kind, service, **fields):
+    client = node.create_client(kind, service)
+    assert node.spin_for(PATIENCE, client.service_is_ready)
     for _ in range(10):  # an answer is lost if the server has not matched this client yet
         answer = client.call_async(kind.Request(**fields))
-        if spinner.spin_for(3, answer.done):
+        if node.spin_for(3, answer.done):
             return answer.result()
     raise AssertionError(f"{service} does not answer")
 

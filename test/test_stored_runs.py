@@ -12,9 +12,9 @@ from dt_rl.evaluate import evaluate
 from dt_rl.studies.report import report
 from dt_rl.studies.sweep import sweep
 from dt_rl.studies.tune import load_study
-from dt_rl_agent.export import export
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.checkpoint import load_checkpoint
+from dt_rl_agent.run.policy import export
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import EvaluationSettings
 from support import NO_STOP, ROOT, rows, summary, train

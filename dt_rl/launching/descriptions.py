@@ -21,7 +21,7 @@ from launch.events import matches_action
 from launch.events.process import ProcessExited, SignalProcess
 from pydantic.fields import FieldInfo
 
-from dt_rl.experiments import load_experiment
+from dt_rl.experiments import read_experiment, settings_from
 from dt_rl.launching.plan import (
     DEPLOYMENT,
     Executable,
@@ -34,10 +34,12 @@ from dt_rl.launching.supervisor import GRACE, run_status
 from dt_rl.reference import describe
 from dt_rl.studies.study_file import NOT_IN_A_STUDY
 from dt_rl_core.errors import InputError
-from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.log import logger
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import SweepSettings
 from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.settings.params_file import Section
+from dt_rl_core.settings.schema import known_fields, load_plugins, shipped_fields
 
 NOT_SETTINGS = {"launch-prefix", "launch-prefix-filter"}
 
@@ -53,21 +55,25 @@ def describe_launch(launch_file: str) -> LaunchDescription:
             "Every other argument overrides it, unless left empty.",
         ),
     ]
-    return _description(launch_file, arguments, FIELDS, _start_run)
+    return _description(launch_file, arguments, shipped_fields(), _start_run)
 
 
 def describe_policy_launch(launch_file: str) -> LaunchDescription:
+    """The description that plays an exported policy."""
     return _description(launch_file, [], DEPLOYMENT, _start_policy)
 
 
 def describe_study_launch(launch_file: str) -> LaunchDescription:
+    """The description that runs a study."""
     arguments = [
         DeclareLaunchArgument("study", description="A study file, or the name of a shipped one."),
         DeclareLaunchArgument(
             "command", default_value="sweep", choices=["sweep", "tune"], description="What to do."
         ),
     ]
-    settings = {name: field for name, field in FIELDS.items() if name not in NOT_IN_A_STUDY}
+    settings = {
+        name: field for name, field in shipped_fields().items() if name not in NOT_IN_A_STUDY
+    }
     return _description(launch_file, arguments, SweepSettings.model_fields | settings, _start_study)
 
 
@@ -91,7 +97,7 @@ def _description(
                 overrides |= {name: typed[name] for name in typed if name not in not_settings}
             return start(given, overrides)
         except InputError as error:
-            say(f"error: {error}")
+            logger.error(str(error))
             _exit_with(2)
             return [Shutdown(reason="bad input")]
 
@@ -103,8 +109,19 @@ def _description(
 
 
 def _start_run(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
-    settings = load_experiment(given["params_file"], overrides)
+    sections = read_experiment(given["params_file"])
+    settings = settings_from(sections, _of_plugins(given, sections, overrides) | overrides)
     return _processes(settings, plan(settings, given.get("ros_namespace", "")), given)
+
+
+def _of_plugins(
+    given: dict[str, str], sections: list[Section], overrides: dict[str, str]
+) -> dict[str, str]:
+    """A plug-in's settings are no declared arguments, but an including file may set them."""
+    values = {k: v for section in sections for k, v in section.values.items()} | overrides
+    load_plugins(values)
+    names = known_fields(values).keys() - shipped_fields().keys()
+    return {name: given[name] for name in names if given.get(name)}
 
 
 def _start_policy(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
@@ -126,7 +143,14 @@ def _start_study(given: dict[str, str], overrides: dict[str, str]) -> list[Actio
 
 def _driver(settings: Settings, given: dict[str, str]) -> Executable:
     """As an included launch file would, it gets the arguments of the file that includes ours."""
-    ours = {*FIELDS, *DEPLOYMENT, *NOT_SETTINGS, "params_file", "ros_namespace"}
+    ours = {
+        *shipped_fields(),
+        *settings.model_dump(),
+        *DEPLOYMENT,
+        *NOT_SETTINGS,
+        "params_file",
+        "ros_namespace",
+    }
     more = {name: v for name, v in given.items() if isinstance(v, str) and name not in ours}
     executable = driver_executable(settings, more)
     try:

@@ -12,9 +12,9 @@ from dt_rl.experiments import settings_from
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
+from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.robot_file import (
@@ -25,19 +25,33 @@ from dt_rl_core.settings.robot_file import (
     require_same_meaning,
 )
 from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.schema import (
+    RULE_SETTINGS,
+    known_fields,
+    load_plugins,
+    lower_names,
+    shipped_fields,
+    task_settings,
+)
 from dt_rl_core.settings.validation import build, known_name
+from dt_rl_env.loading import on_a_driver, uses_robot_file
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.loading import load_robot, read_robot
-from dt_rl_env.task_settings import on_a_driver, uses_robot_file
-from dt_rl_env.tasks import robot_kind
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
-SIMULATORS = {"arm": "ur5_sim", "base": "base_sim"}
 STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brought to rest
+# The policy node's settings, and those of a run that still mean something with no learner.
+DEPLOYMENT = PolicySettings.model_fields | {
+    name: field
+    for name, field in shipped_fields().items()
+    if about(field).readers != ("agent",) and name != "start_agent"
+}
 
 
 class Executable(NamedTuple):
+    """One process of a run."""
+
     name: str
     module: str
     arguments: list[str]
@@ -54,6 +68,7 @@ class Executable(NamedTuple):
 
 
 def private_namespace() -> str:
+    """A new namespace that no other run has."""
     return f"{PRIVATE}{secrets.token_hex(4)}"
 
 
@@ -74,7 +89,9 @@ def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
     for name in ("output", "resume", "init_from", "record"):
         if getattr(settings, name):
             raise InputError(f"{name} is for dt_rl's agent, and start_agent is false; leave it out")
-    say("note: start_agent is false, so the seed, the length and the learning are your learner's")
+    logger.info(
+        "note: start_agent is false, so the seed, the length and the learning are your learner's"
+    )
     return with_env(settings, default_namespace)
 
 
@@ -95,10 +112,14 @@ def with_env(
         executables.append(Executable(leader, LEADERS[leader], arguments(values or {}), leads=True))
     if on_a_driver(settings):
         if settings.robot == "simulated":
-            name = SIMULATORS[robot_kind(settings.task)]
+            name = read_robot(settings).simulator
             executables.append(Executable(name, f"dt_rl_env.{name}_node", of_env))
         if settings.start_guard:
-            executables.append(Executable("guard", "dt_rl_env.guard_node", of_env, apart=True))
+            of_task = task_settings(settings.read_by("env"))  # the guard does not load the task
+            plain = {k: v for k, v in settings.read_by("env").items() if k not in of_task}
+            executables.append(
+                Executable("guard", "dt_rl_env.guard_node", arguments(plain), apart=True)
+            )
         elif not settings.namespace and default_namespace.startswith(PRIVATE):
             raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
     if settings.plot and _can_plot():
@@ -157,40 +178,38 @@ def _can_plot() -> bool:
     if not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
         k for k, v in os.environ.items() if v
     }:
-        say("note: plot needs a display and there is none, so training goes on without it")
+        logger.info("note: plot needs a display and there is none, so training goes on without it")
     elif not find_spec("rqt_plot"):
-        say("note: plot needs rqt_plot, which is not installed, so training goes on without it")
+        logger.info(
+            "note: plot needs rqt_plot, which is not installed, so training goes on without it"
+        )
     else:
         return True
     return False
-
-
-# The policy node's settings, and those of a run that still mean something with no learner.
-DEPLOYMENT = PolicySettings.model_fields | {
-    name: field
-    for name, field in FIELDS.items()
-    if about(field).readers != ("agent",) and name != "start_agent"
-}
 
 
 def plan_deployment(
     overrides: Mapping[str, Any], default_namespace: str
 ) -> tuple[Settings, list[Executable]]:
     """The file gives the task and δt. It runs in real time, unless `mode` is given."""
-    given = {known_name(name, DEPLOYMENT): value for name, value in overrides.items()}
+    given = lower_names(overrides)
+    load_plugins(given, ("task",))
+    of_task = known_fields({"task": given.get("task")}).keys() - shipped_fields().keys()
+    for name in given:
+        known_name(name, [*DEPLOYMENT, *of_task])
     own = build(
         PolicySettings, {k: given.pop(k) for k in PolicySettings.model_fields if k in given}
     )
     policy = ExportedPolicy(own.policy_file)
     trained = policy.settings
-    require_consent(trained["task"], given.get("task"), policy.path)
+    require_consent("task", trained["task"], given.get("task"), policy.path)
     if trained["robot_file"] and "robot_file" not in given:
         given |= _own_robot(
             policy, moves=not same_value(given.get("robot", "simulated"), "simulated")
         )
     policy.refuse_other_settings(given | {"dt": trained["dt"]})
     carried = {name: trained[name] for name in ("task", "task_args", "dt", "env_period", "ur_type")}
-    settings = settings_from([], carried | {"mode": "realtime"} | given)
+    settings = settings_from([], carried | _of_task(policy) | {"mode": "realtime"} | given)
     policy.refuse_other_settings(settings.read_by("env"))
     if policy.robot and uses_robot_file(settings):
         require_same_meaning(
@@ -207,3 +226,10 @@ def _own_robot(policy: ExportedPolicy, moves: bool) -> dict[str, str]:
     if not (policy.robot and copy.is_file()) or differing_keys(policy.robot, read_robot_file(copy)):
         return {}
     return {"robot_file": own_robot_file(copy.parent, policy.settings["robot_file"], moves)}
+
+
+def _of_task(policy: ExportedPolicy) -> dict[str, Any]:
+    """The settings of a plug-in task. A file may set nothing else through them."""
+    refused = shipped_fields().keys() - set(RULE_SETTINGS)
+    given = lower_names(policy.task_settings)
+    return {name: value for name, value in given.items() if name not in refused}

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from typing import IO
 
 from dt_rl.launching.plan import Executable, backstop_for
-from dt_rl_core.process import STOP_SIGNALS, Stop, say
+from dt_rl_core.log import logger
+from dt_rl_core.process import STOP_SIGNALS, Stop
 
 GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is killed
 
@@ -46,7 +47,7 @@ def supervise(executables: list[Executable], stop: Stop, output: IO | None = Non
     for each, child in children:
         if each.needed and child.returncode < 0:
             cause = signal.Signals(-child.returncode).name
-            say(f"error: the {each.name} process was killed by {cause}")
+            logger.error(f"the {each.name} process was killed by {cause}")
     return run_status(leader.returncode, first_failure, [child.returncode for child in needed])
 
 

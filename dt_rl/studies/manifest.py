@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 from dt_rl.studies.study import Condition, Study, label
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import replacing
-from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_core.settings.stored import PARAMS_FILE
+from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.task_settings import uses_robot_file
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1
@@ -81,7 +81,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
 
 def _refuse_changes(old: Entry, new: Entry, output: Path) -> None:
     for name, value in new.settings.items():
-        before = old.settings.get(name, FIELDS[name].default)
+        before = old.settings.get(name, getattr(shipped_fields().get(name), "default", value))
         if name not in FREE and as_text(value) != as_text(before):
             raise _changed(
                 output, f"{name} was {as_text(before)} for {label(old.point)}, not {as_text(value)}"

@@ -21,8 +21,8 @@ from dt_rl.studies.results import (
 from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, MEASURES, NOT_STARTED, UNFINISHED
 from dt_rl.studies.study import label
 from dt_rl_core.files import replacing
-from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.schema import shipped_fields
 
 REPORT_FILE = "report.html"
 
@@ -72,12 +72,13 @@ def _save(drawing: Drawing, folder: Path) -> str:
 def _shared_settings(results: Results) -> dict[str, str]:
     """Those with one value in the whole study, less the ones that do nothing in its mode."""
     first = results.conditions[0].settings
+    modes = {name: about(field).modes for name, field in shipped_fields().items()}
     return {
         name: as_text(value)
         for name, value in first.items()
         if value != ""
         and all(each.settings.get(name) == value for each in results.conditions)
-        and (name not in FIELDS or first["mode"] in (about(FIELDS[name]).modes or [first["mode"]]))
+        and (name not in modes or first["mode"] in (modes[name] or [first["mode"]]))
     }
 
 

@@ -15,7 +15,7 @@ from dt_rl.studies.study import Point, run_folder
 from dt_rl_agent.run.logs import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.algorithms import ALGORITHMS
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 
@@ -108,8 +108,8 @@ def _require_whole_params(folder: Path) -> None:
     path = folder / PARAMS_FILE
     text = path.read_text(errors="replace") if path.is_file() else ""
     keys = dict(re.findall(r"^ {4}(\w+):(.*)\n", text, re.MULTILINE))
-    model = ALGORITHMS.get(keys.get("algorithm", "").strip())
-    if not model or next(reversed(model.model_fields)) not in keys:
+    model = ALGORITHMS.get(keys.get("algorithm", "").strip(), Settings)  # a plug-in is not loaded
+    if next(reversed(model.model_fields)) not in keys:
         raise InputError(f"{path} is missing or cut short; restore it")
 
 

@@ -12,11 +12,13 @@ from urllib.parse import quote
 from dt_rl.experiments import read_experiment, settings_from
 from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError
-from dt_rl_core.plugins import names_code
-from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.log import logger
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
+from dt_rl_core.settings.run import task_name
+from dt_rl_core.settings.schema import shipped_fields
+from dt_rl_env.loading import is_own_env
 
 VARIANT = "variant"
 MAX_FOLDER_NAME = 150
@@ -59,9 +61,9 @@ def run_folder(output: Path, condition: str, seed: int) -> Path:
 def expand(file: StudyFile) -> Study:
     """Checks every condition, so that a mistake in the last one shows before the first runs."""
     sections = read_experiment(file.experiment)
-    own = merge(sections)
+    own = merge(sections, overrides=file.settings)
     if replaced := sorted(own.keys() & {"seed", "output", "resume"}):
-        say(f"note: the study replaces the experiment's {' and '.join(replaced)}")
+        logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []
     seen: dict[object, Point] = {}
     with _each_note_once():
@@ -72,7 +74,9 @@ def expand(file: StudyFile) -> Study:
             if "mode" not in given and _is_simulated(own | given):
                 given["mode"] = "direct"
                 if as_text(own.get("mode")).lower() == "realtime":
-                    say("note: runs are in mode direct; mode:=realtime keeps the experiment's own")
+                    logger.info(
+                        "note: runs are in mode direct; mode:=realtime keeps the experiment's own"
+                    )
             try:
                 settings = settings_from(sections, given | {"seed": 0, "output": "", "resume": ""})
             except InputError as error:
@@ -97,14 +101,15 @@ def _comma_hint(grid: dict[str, list[Any]], problem: str) -> str:
     name = problem.partition(" ")[0]
     axis = grid.get(name, [])
     whole = len(axis) > 1 and all(as_text(value).isdigit() for value in axis)
-    if whole and FIELDS[name].annotation is not int:
+    if whole and getattr(shipped_fields().get(name), "annotation", int) is not int:
         return "; a comma separates values, so write decimal points"
     return ""
 
 
 def _is_simulated(values: dict[str, Any]) -> bool:
     """A task of the user's own that runs in real time may drive a robot."""
-    if names_code(as_text(values.get("task"))) and same_value(values.get("mode"), "realtime"):
+    task = task_name(as_text(values.get("task")))
+    if same_value(values.get("mode"), "realtime") and is_own_env(task):
         return False
     return as_text(values.get("robot", "simulated")).strip().lower() == "simulated"
 
@@ -114,4 +119,4 @@ def _each_note_once() -> Iterator[None]:
     with redirect_stderr(StringIO()) as notes:
         yield
     for note in dict.fromkeys(notes.getvalue().splitlines()):
-        say(note)
+        logger.info(note)

@@ -5,14 +5,13 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.files import find_file
-from dt_rl_core.process import say
+from dt_rl_core.log import logger
 from dt_rl_core.settings.commands import SweepSettings
-from dt_rl_core.settings.fields import Count, as_text, items, setting
-from dt_rl_core.settings.validation import build, known_name
+from dt_rl_core.settings.fields import SettingsModel, as_text, items, setting
+from dt_rl_core.settings.schema import lower_names
+from dt_rl_core.settings.validation import build
 from dt_rl_core.settings.yaml_text import read_yaml
 
 MAX_RUNS = 10_000
@@ -35,12 +34,12 @@ class StudyFile(NamedTuple):
     variants: dict[str, dict[str, Any]]
 
 
-class _Seeds(BaseModel):
-    seeds: Count = setting(1, "How many.", ge=1, le=MAX_RUNS)
+class _Seeds(SettingsModel):
+    seeds: int = setting(1, "How many.", ge=1, le=MAX_RUNS)
 
 
-class _Seed(BaseModel):
-    seed: Count = setting(0, "One of a list.", ge=0, le=2**32 - 1)
+class _Seed(SettingsModel):
+    seed: int = setting(0, "One of a list.", ge=0, le=2**32 - 1)
 
 
 def read_study(name: str, overrides: Mapping[str, Any], options: SweepSettings) -> StudyFile:
@@ -108,7 +107,7 @@ def _overridden(study: StudyFile, overrides: dict[str, Any]) -> StudyFile:
                 name, value if name in ("hidden_sizes", "task_args") else items(value)
             )
         if any(name in values for values in study.variants.values()):
-            say(f"note: {name}:={as_text(value)} replaces the variants' own {name}")
+            logger.info(f"note: {name}:={as_text(value)} replaces the variants' own {name}")
     variants = {
         variant: {name: value for name, value in values.items() if name not in overrides}
         for variant, values in study.variants.items()
@@ -134,7 +133,7 @@ def _mapping(tree: Any, what: str) -> Mapping[str, Any]:
 
 
 def _values(tree: Any, what: str) -> dict[str, Any]:
-    values = {known_name(name): value for name, value in _mapping(tree, what).items()}
+    values = lower_names(_mapping(tree, what))  # `expand` checks them, once it knows the plug-ins
     for name, value in values.items():
         if name in NOT_IN_A_STUDY:
             raise InputError(NOT_IN_A_STUDY[name])

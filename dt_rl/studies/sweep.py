@@ -19,12 +19,11 @@ from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
-from dt_rl_core.plugins import names_code
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import SweepSettings
 from dt_rl_core.terminal import Terminal, progress_bar
-from dt_rl_env.task_settings import on_a_driver
+from dt_rl_env.loading import is_own_env, on_a_driver
 
 LINE_EVERY = 30.0  # seconds
 POLL = 0.25  # seconds
@@ -162,7 +161,7 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
 
 
 def _may_move_a_robot(settings: Settings) -> bool:
-    own_and_live = names_code(settings.task) and settings.mode == "realtime"
+    own_and_live = is_own_env(settings.task) and settings.mode == "realtime"
     return settings.robot != "simulated" or own_and_live
 
 

@@ -10,12 +10,13 @@ from dt_rl.studies.study_file import StudyFile, read_study
 from dt_rl.studies.sweep import output_of, sweep
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.process import Stop, say
-from dt_rl_core.settings.algorithms import FIELDS
+from dt_rl_core.log import logger
+from dt_rl_core.process import Stop
 from dt_rl_core.settings.commands import SweepSettings
 from dt_rl_core.settings.dt_rules import formulas
 from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_core.settings.validation import build, known_name
+from dt_rl_core.settings.schema import lower_names
+from dt_rl_core.settings.validation import build
 from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import for_task
 
@@ -78,7 +79,9 @@ def _ranked(output: Path) -> list[ConditionResult]:
         if len(each.finished) == len(each.runs):
             whole.append(each)
         else:
-            say(f"note: {label(each.point)} cannot be chosen, since not all of its runs finished")
+            logger.info(
+                f"note: {label(each.point)} cannot be chosen, since not all of its runs finished"
+            )
     if not whole:
         raise RunError("no condition finished all of its runs, so there is none to choose")
     return sorted(whole, key=lambda each: -(estimate(each, MEASURE).mean or 0))
@@ -100,7 +103,7 @@ def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) ->
 
 def load_study(name: str, typed: Mapping[str, str], tuning: bool) -> tuple[Study, SweepSettings]:
     own = SweepSettings.model_fields
-    given = {known_name(key, [*FIELDS, *own]): value for key, value in typed.items()}
+    given = lower_names(typed)
     options = build(SweepSettings, {key: value for key, value in given.items() if key in own})
     file = read_study(name, {k: v for k, v in given.items() if k not in own}, options)
     return at_base_dt(file) if tuning else expand(file), options

@@ -1,8 +1,11 @@
 """The registry of learners. Each is imported on first use, since torch is slow to load."""
 
+from inspect import isabstract
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from dt_rl_core import plugins
+from dt_rl_core.errors import InputError
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import Settings
 
@@ -19,4 +22,21 @@ LEARNERS = {
 
 def make_learner(effective: Settings, spec: Spec) -> "Learner":
     """The thesis's Initialize, from the settings after the δt rule."""
-    return resolve_name(f"{__name__}.{LEARNERS[effective.algorithm]}")(effective, spec)
+    import torch
+
+    from dt_rl_agent.learners.learner import Learner
+
+    name = effective.algorithm
+    if name in LEARNERS:
+        kind = resolve_name(f"{__name__}.{LEARNERS[name]}")
+    else:
+        kind = plugins.load("algorithm", name)
+        if not (isinstance(kind, type) and issubclass(kind, Learner)) or isabstract(kind):
+            raise InputError(f"algorithm {name} must be a Learner, with store, is_due and update")
+    with torch.random.fork_rng(devices=[]):  # a learner seeds it; the caller's stays as it was
+        learner = kind(effective, spec)
+    if not hasattr(getattr(learner, "policy", None), "make_actor"):
+        raise InputError(
+            f"algorithm {name} must set self.policy to a NoisyPolicy or SquashedPolicy"
+        )
+    return learner

@@ -4,26 +4,25 @@ import torch
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.learner import Learner, Metrics
-from dt_rl_agent.policies.actors import NoisyActor
 from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy, tanh_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ActorCriticSettings
 
 
 class ActorCritic(Learner):
+    """Learns from each cycle once, by its TD error."""
+
+    settings: ActorCriticSettings
+    policy: NoisyPolicy
+
     def __init__(self, settings: ActorCriticSettings, spec: Spec) -> None:
-        super().__init__(settings, has_fast_update=False)
-        self.settings = settings
+        super().__init__(settings, spec)
         trunk = (spec.observation_size, *settings.hidden_sizes)
-        with self.seeded_torch():
-            self.policy = NoisyPolicy((*trunk, spec.action_size), settings.policy)
-            self.value = tanh_network((*trunk, 1))
+        network = tanh_network((*trunk, spec.action_size))
+        self.policy = NoisyPolicy(network, spec.action_size, settings.policy)
+        self.value = tanh_network((*trunk, 1))
         self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
         self.w = FlatWeights(self.value.parameters(), self.device)
-        self.policy_weights = self.theta.weights
-        self.actor = NoisyActor(
-            self.policy_weights.cpu().numpy(), self.policy.mean.sizes, spec, settings.policy
-        )
         self.parts = {"policy": self.theta, "value": self.w}
         self._discount_so_far = 1.0  # the algorithm's I
         self._latest: tuple[Transition, float] | None = None
@@ -36,10 +35,10 @@ class ActorCritic(Learner):
             self._latest = (transition, self._discount_so_far)
         self._discount_so_far *= transition.discount
 
-    def _is_due(self) -> bool:
+    def is_due(self) -> bool:
         return self._latest is not None
 
-    def _update(self) -> Metrics:
+    def update(self) -> Metrics:
         assert self._latest
         (step, discount_so_far), self._latest = self._latest, None
         observation = self.tensor(step.observation)

@@ -28,6 +28,7 @@ class Buffer:
         return min(self.added, self.capacity)
 
     def add(self, *row: Any) -> None:
+        """Adds a row: a value for each column, in their order."""
         at = self.added % self.capacity
         for column, value in zip(self.columns.values(), row, strict=True):
             column[at] = value

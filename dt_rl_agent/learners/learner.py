@@ -1,8 +1,7 @@
 """What a learner is: `store` and `update` make up the thesis's Learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,61 +10,81 @@ from threadpoolctl import threadpool_limits
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.policies.actors import Actor
-from dt_rl_agent.policies.policy import FlatWeights
+from dt_rl_agent.policies.policy import FlatWeights, Policy
 from dt_rl_core.errors import InputError
 from dt_rl_core.memory import free_memory
+from dt_rl_core.records import Spec
 from dt_rl_core.seeding import Stream, generator
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 
 Metrics = dict[str, float]
 
 
 class Learner(ABC):
-    """A subclass sets `actor` and `policy_weights`, and as `parts` what a checkpoint holds."""
+    """Updates a policy from transitions. A subclass sets `policy`, and has three methods.
 
-    actor: Actor
-    policy_weights: torch.Tensor  # flat, in the actor's order
-    parts: dict[str, Any]  # each has `state_dict` and `load_state_dict`
+    `settings` are those after the δt rule. An attribute `Settings` declares a plug-in's own.
+    """
+
+    policy: Policy
     buffer_bytes = 0
     cycles_per_update = 1.0  # on average, if it keeps up
     on_policy = True  # whether it passes over the cycles that only held an older action
+    has_fast_update = False
 
-    def __init__(self, settings: Settings, has_fast_update: bool) -> None:
+    def __init__(self, settings: Settings, spec: Spec) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device cuda is not available to this torch; use device:=cpu")
-        self.device = settings.device
-        self.fast = has_fast_update and settings.update == "auto" and settings.device == "cpu"
+        self.settings, self.spec, self.device = settings, spec, settings.device
+        self.fast = self.has_fast_update and settings.update == "auto" and self.device == "cpu"
         self.updates = 0
         self.random = generator(settings.seed, Stream.LEARNING)
+        self._is_plugin = settings.algorithm not in ALGORITHMS
+        self._seed_torch()  # for the initial weights
         # Networks this small gain nothing from threads, and one thread gives the same numbers on
         # any number of cores.
         torch.set_num_threads(1)
         threadpool_limits(1)
 
     @abstractmethod
-    def store(self, transition: Transition) -> None: ...
+    def store(self, transition: Transition) -> None:
+        """Takes in one action cycle."""
 
     @abstractmethod
-    def _is_due(self) -> bool: ...
+    def is_due(self) -> bool:
+        """Whether there is an update to make."""
 
     @abstractmethod
-    def _update(self) -> Metrics: ...
+    def update(self) -> Metrics:
+        """Makes one update. Returns figures for TensorBoard."""
 
-    def update(self) -> Metrics | None:
+    @cached_property
+    def parts(self) -> dict[str, Any]:
+        """What a checkpoint holds. By default, each attribute that has a `state_dict`."""
+        return {name: part for name, part in vars(self).items() if hasattr(part, "state_dict")}
+
+    @cached_property
+    def actor(self) -> Actor:
+        """The policy in numpy, as of the last update."""
+        return self.policy.make_actor(self.spec)
+
+    def update_if_due(self) -> Metrics | None:
         """Makes an update if one is due, and brings the actor up to date."""
-        if not self._is_due():
+        if not self.is_due():
             return None
         with np.errstate(all="ignore"):  # the trainer reports a bad number, in words
-            metrics = self._update()
+            metrics = self._seeded_update() if self._is_plugin else self.update()
         self.updates += 1
         self._refresh_actor()
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
+        """All that a resume needs, as tensors and plain data."""
         state = {name: part.state_dict() for name, part in self.parts.items()}
         return state | {"updates": self.updates, "random": self.random.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any], without: str = "") -> None:
+        """Takes up a saved state, except for the part called `without`."""
         for name, part in self.parts.items():
             if name != without:
                 part.load_state_dict(state[name])
@@ -78,22 +97,26 @@ class Learner(ABC):
         for name, part in self.parts.items():
             if isinstance(part, FlatWeights):
                 part.weights.copy_(state[name]["weights"])
+            elif isinstance(part, torch.nn.Module):
+                part.load_state_dict(state[name])
         self._refresh_actor()
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
+        """An array as a tensor on the run's device."""
         return torch.as_tensor(array, device=self.device)
 
-    @contextmanager
-    def seeded_torch(self) -> Iterator[None]:
-        """For initial weights; the caller's own torch generator is left as it was."""
+    def _seed_torch(self) -> None:
+        torch.default_generator.manual_seed(int(self.random.integers(2**63)))
+
+    def _seeded_update(self) -> Metrics:
+        """A plug-in may draw from torch's own generator, and must still resume exactly."""
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self.random.integers(2**63)))
-            yield
+            self._seed_torch()
+            return {name: float(value) for name, value in (self.update() or {}).items()}
 
     def _refresh_actor(self) -> None:
         self.actor.version = self.updates
-        if self.device != "cpu":  # on the CPU the two share their memory
-            self.actor.weights[:] = self.policy_weights.cpu().numpy()
+        self.policy.flat_weights(out=self.actor.weights)
 
 
 def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> None:
@@ -102,6 +125,7 @@ def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> N
 
 
 def require_memory(needed: int, what: str) -> None:
+    """Refuses a size that would not fit in memory."""
     available = free_memory()
     if needed > available:
         raise InputError(

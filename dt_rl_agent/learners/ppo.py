@@ -10,13 +10,14 @@ from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.fast.ppo import fast_epoch
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
-from dt_rl_agent.policies.actors import NoisyActor
 from dt_rl_agent.policies.policy import NoisyPolicy, tanh_network
 from dt_rl_core.records import Floats, Spec
 from dt_rl_core.settings.algorithms import PPOSettings
 
 
 class Samples(NamedTuple):
+    """What an epoch learns from, as arrays or as tensors."""
+
     observations: Any
     actions: Any
     log_probs: Any
@@ -34,26 +35,29 @@ def advantages(errors: Floats, decays: Floats) -> Floats:
 
 
 class PPO(Learner):
+    """Learns from a batch of recent cycles, in several epochs of clipped steps."""
+
+    settings: PPOSettings
+    policy: NoisyPolicy
+    has_fast_update = True
+
     def __init__(self, settings: PPOSettings, spec: Spec) -> None:
-        super().__init__(settings, has_fast_update=True)
-        self.settings, self.cycles_per_update = settings, settings.batch_size
+        super().__init__(settings, spec)
+        self.cycles_per_update = settings.batch_size
         # Equal mini-batches, as far as they go: 100 samples in thirties make 33, 33, 33 and 1.
         self.minibatch_size = settings.batch_size // (
             settings.batch_size // settings.minibatch_size
         )
         require_activation_memory(self.minibatch_size, settings.hidden_sizes)
         trunk = (spec.observation_size, *settings.hidden_sizes)
-        with self.seeded_torch():
-            self.policy = NoisyPolicy((*trunk, spec.action_size), settings.policy)
-            self.value = tanh_network((*trunk, 1))
+        network = tanh_network((*trunk, spec.action_size))
+        self.policy = NoisyPolicy(network, spec.action_size, settings.policy)
+        self.value = tanh_network((*trunk, 1))
+        self._sizes = np.array(network.sizes), np.array(self.value.sizes)
         self.adam = Adam(
             [*self.policy.in_actor_order(), *self.value.parameters()],
             settings.learning_rate,
             self.device,
-        )
-        self.policy_weights = self.adam.weights[: sum(map(torch.numel, self.policy.parameters()))]
-        self.actor = NoisyActor(
-            self.policy_weights.cpu().numpy(), self.policy.mean.sizes, spec, settings.policy
         )
         self.buffer = Buffer(
             settings.batch_size,
@@ -81,10 +85,10 @@ class PPO(Learner):
             self.buffer.added += 1  # counted, as `unused_samples`
         self._due = last and self.buffer.added >= self.buffer.capacity
 
-    def _is_due(self) -> bool:
+    def is_due(self) -> bool:
         return self._due
 
-    def _update(self) -> Metrics:
+    def update(self) -> Metrics:
         samples = self.samples()
         count = len(samples.returns)
         versions = self.buffer.columns["policy_version"][self.buffer.columns["on_policy"]]
@@ -146,8 +150,7 @@ class PPO(Learner):
         return totals.cpu().numpy()
 
     def _fast_epoch(self, samples: Samples) -> np.ndarray:
-        sizes = np.array(self.policy.mean.sizes), np.array(self.value.sizes)
         epsilon, cauchy = self.settings.clip_range, self.settings.policy == "cauchy"
         return fast_epoch(
-            *samples, *sizes, self.adam.arrays(), self.minibatch_size, epsilon, cauchy
+            *samples, *self._sizes, self.adam.arrays(), self.minibatch_size, epsilon, cauchy
         )

@@ -14,7 +14,7 @@ from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.fast.sac import fast_update
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.policies.actors import SquashedActor
-from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics
+from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics, relu_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SACSettings
 from dt_rl_core.timing import to_ns
@@ -23,6 +23,8 @@ METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 
 
 class Batch(NamedTuple):
+    """A mini-batch, as arrays or as tensors."""
+
     observations: Any
     actions: Any  # scaled to ±1
     rewards: Any
@@ -33,11 +35,16 @@ class Batch(NamedTuple):
 
 
 class SAC(Learner):
+    """Learns from a replay buffer, with one update for each cycle."""
+
+    settings: SACSettings
+    policy: SquashedPolicy
+    actor: SquashedActor
+    has_fast_update = True
     on_policy = False
 
     def __init__(self, settings: SACSettings, spec: Spec) -> None:
-        super().__init__(settings, has_fast_update=True)
-        self.settings = settings
+        super().__init__(settings, spec)
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
         observations, actions = spec.observation_size, spec.action_size
         self.buffer = Buffer(
@@ -50,9 +57,10 @@ class SAC(Learner):
             discount=(np.float32, ()),
         )
         self.buffer_bytes = self.buffer.bytes
-        with self.seeded_torch():
-            self.policy = SquashedPolicy((observations, *settings.hidden_sizes, 2 * actions))
-            self.critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
+        network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
+        self.policy = SquashedPolicy(network)
+        self.critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
+        self._sizes = np.array(network.sizes), np.array(self.critics.first.sizes)
         self.targets = deepcopy(self.critics)
         self.log_temperature = nn.Parameter(torch.zeros(1))
         self.target_entropy = -float(actions)
@@ -65,13 +73,7 @@ class SAC(Learner):
             )
         )
         self.target_weights = FlatWeights(self.targets.parameters(), self.device)
-        self.policy_weights = self.policy_adam.weights
-        self.actor: SquashedActor = SquashedActor(
-            self.policy_weights.cpu().numpy(),
-            self.policy.network.sizes,
-            spec,
-            0 if settings.init_from else to_ns(settings.warmup_time),
-        )
+        self.actor.warmup = 0 if settings.init_from else to_ns(settings.warmup_time)
         self.parts = {
             "policy": self.policy_adam,
             "critics": self.critic_adam,
@@ -92,10 +94,10 @@ class SAC(Learner):
         )
         self._updates_due += len(self.buffer) > self.settings.minibatch_size
 
-    def _is_due(self) -> bool:
+    def is_due(self) -> bool:
         return self._updates_due > 0
 
-    def _update(self) -> Metrics:
+    def update(self) -> Metrics:
         self._updates_due -= 1
         size = self.settings.minibatch_size
         rows = self.random.integers(len(self.buffer), size=size)
@@ -130,8 +132,7 @@ class SAC(Learner):
     def _fast_update(self, batch: Batch) -> list[float]:
         return fast_update(
             *batch,
-            np.array(self.policy.network.sizes),
-            np.array(self.critics.first.sizes),
+            *self._sizes,
             self.policy_adam.arrays(),
             self.critic_adam.arrays(),
             self.temperature_adam.arrays(),

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.estimators import ESTIMATORS, Rollout
 from dt_rl_agent.learners.learner import Learner, Metrics
-from dt_rl_agent.policies.actors import NoisyActor
-from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy
+from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy, tanh_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SRMASettings
 
@@ -51,20 +50,22 @@ class Rollouts:
 
 
 class SRMA(Learner):
+    """Learns from whole rollouts of random length, with no critic."""
+
+    settings: SRMASettings
+    policy: NoisyPolicy
+
     def __init__(self, settings: SRMASettings, spec: Spec) -> None:
-        super().__init__(settings, has_fast_update=False)
-        self.settings = settings
+        super().__init__(settings, spec)
         self.cycles_per_update = settings.rollouts * 2 / (1 - settings.gamma)
         hidden = settings.hidden_sizes if settings.policy_form == "network" else ()
         sizes = (spec.observation_size, *hidden, spec.action_size)
-        with self.seeded_torch():
-            self.policy = NoisyPolicy(sizes, settings.policy)
-        nn.init.zeros_(self.policy.mean.linears[-1].weight)
+        network = tanh_network(sizes)
+        self.policy = NoisyPolicy(network, spec.action_size, settings.policy)
+        nn.init.zeros_(network.linears[-1].weight)
         nn.init.constant_(self.policy.log_std, log(settings.sigma)).requires_grad_(False)
         self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
-        self.policy_weights = self.theta.weights
         self._learned = slice(-spec.action_size)  # all but σ
-        self.actor = NoisyActor(self.policy_weights.cpu().numpy(), sizes, spec, settings.policy)
         self.estimator = ESTIMATORS[settings.estimator](settings, self.policy, self.theta)
         self.rollouts = Rollouts()
         self.parts = {"policy": self.theta, "estimator": self.estimator, "buffer": self.rollouts}
@@ -77,10 +78,10 @@ class SRMA(Learner):
         self.theta.weights[self._learned] = state["policy"]["weights"][self._learned]
         self._refresh_actor()
 
-    def _is_due(self) -> bool:
+    def is_due(self) -> bool:
         return len(self.rollouts.whole) >= self.estimator.rollouts_wanted(self.updates)
 
-    def _update(self) -> Metrics:
+    def update(self) -> Metrics:
         settings, rollouts = self.settings, self.rollouts.take(self.device)
         score = max(
             (self.policy.score_norms(each.observations, each.actions) * each.on_policy).max().item()

@@ -1,71 +1,67 @@
-"""The noise around a policy's mean, at scale 1. Each action dimension is drawn by itself."""
+"""Actors: a policy in numpy, which acts in microseconds and needs no torch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import pairwise
 from math import log, log1p, pi
 from typing import Any
 
 import numpy as np
 
 from dt_rl_agent.experience import ActionSample
+from dt_rl_agent.policies.layers import OPERATIONS, Layer, parameters_of
 from dt_rl_core.records import Floats, Spec
 
 HALF_LOG_2PI, LOG_PI = 0.5 * log(2 * pi), log(pi)
-
-
-def gaussian(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
-    draw = noise.standard_normal(size, np.float32)
-    return draw, -0.5 * float(draw.dot(draw)) - size * HALF_LOG_2PI
-
-
-def cauchy(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
-    draw = noise.standard_cauchy(size).astype(np.float32)
-    return draw, -sum(log1p(z * z) for z in draw.tolist()) - size * LOG_PI
-
-
-# By the `policy` setting: a draw, and its log-density.
-DRAWS: dict[str, Callable[[np.random.Generator, int], tuple[Floats, float]]] = {
-    "gaussian": gaussian,
-    "cauchy": cauchy,
-}
-
-
 PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
 SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
 
 
-def layer_views(weights: Floats, sizes: tuple[int, ...]) -> list[tuple[Floats, Floats]]:
-    """(weights, biases) of each layer, as views of the front of a flat vector."""
-    layers, at = [], 0
-    for inputs, outputs in pairwise(sizes):
-        matrix = weights[at : at + outputs * inputs].reshape(outputs, inputs)
-        at += outputs * (inputs + 1)
-        layers.append((matrix, weights[at - outputs : at]))
-    return layers
+def _gaussian(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
+    draw = noise.standard_normal(size, np.float32)
+    return draw, -0.5 * float(draw.dot(draw)) - size * HALF_LOG_2PI
+
+
+def _cauchy(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
+    draw = noise.standard_cauchy(size).astype(np.float32)
+    return draw, -sum(log1p(z * z) for z in draw.tolist()) - size * LOG_PI
+
+
+# By the `policy` setting: a draw at scale 1, and its log-density.
+DRAWS: dict[str, Callable[[np.random.Generator, int], tuple[Floats, float]]] = {
+    "gaussian": _gaussian,
+    "cauchy": _cauchy,
+}
 
 
 class Actor(ABC):
-    """Acts on `weights` as they change in place."""
+    """Picks actions with a copy of a policy's weights. `Policy.make_actor` makes one."""
 
-    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec) -> None:
-        self.weights, self.version = weights, 0
-        self.sizes, self.bounds = sizes, (spec.action_low, spec.action_high)
-        self._layers = layer_views(weights, sizes)
+    head: str  # how the network's outputs become an action
+
+    def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
+        self.layers, self.weights, self.version = layers, weights, 0
+        self.bounds = spec.action_low, spec.action_high
+        self.observation_size, self.action_size = spec.observation_size, spec.action_size
+        self._bind()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_steps": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._layers = layer_views(self.weights, self.sizes)  # pickling made the views copies
+        self._bind()
 
-    def _outputs(self, values: Floats, activation: Callable[[Floats, Floats], object]) -> Floats:
-        """`activation` writes into its second argument."""
-        for matrix, biases in self._layers[:-1]:
-            values = matrix.dot(values)
-            values += biases
-            activation(values, values)
-        matrix, biases = self._layers[-1]
-        return matrix.dot(values) + biases
+    def _bind(self) -> None:
+        """The layers see `weights` as they change in place."""
+        functions = (OPERATIONS[layer.kind].compute for layer in self.layers)
+        self._steps = list(zip(functions, parameters_of(self.layers, self.weights), strict=True))
+
+    def network(self, values: Floats) -> Floats:
+        """The network's outputs for one observation."""
+        for compute, parameters in self._steps:
+            values = compute(values, *parameters)
+        return values
 
     @abstractmethod
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
@@ -81,38 +77,39 @@ class Actor(ABC):
 
 
 class NoisyActor(Actor):
-    """A tanh network gives the mean, and noise is added. Its log scales end the weight vector."""
+    """The network gives the mean, and noise is added. Its log scales end the weight vector."""
 
-    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, policy: str) -> None:
-        super().__init__(weights, sizes, spec)
-        self._draw = DRAWS[policy]
+    def __init__(self, layers: list[Layer], weights: Floats, spec: Spec, head: str) -> None:
+        super().__init__(layers, weights, spec)
+        self.head, self._draw = head, DRAWS[head]
         # A Cauchy draw has no finite mean, and a task may charge for the action as it is sent.
-        self._clips = policy == "cauchy"
+        self._clips = head == "cauchy"
 
     def to_send(self, action: Floats) -> Floats:
         return action.clip(*self.bounds) if self._clips else action
 
     def deterministic(self, observation: Floats) -> Floats:
-        return self._outputs(observation, np.tanh).clip(*self.bounds)
+        return self.network(observation).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
-        size = self.sizes[-1]
+        size = self.action_size
         log_std = self.weights[-size:]
         draw, log_density = self._draw(noise, size)
         log_prob = log_density - sum(log_std.tolist())
         draw *= np.exp(log_std)
-        return ActionSample(self._outputs(observation, np.tanh) + draw, log_prob, self.version)
+        return ActionSample(self.network(observation) + draw, log_prob, self.version)
 
 
 class SquashedActor(Actor):
-    """A ReLU network gives a Gaussian, which tanh squashes into the action bounds.
+    """The network gives a Gaussian, which tanh squashes into the action bounds.
 
     For the first `warmup` nanoseconds actions are uniform. No log-probability is kept.
     """
 
-    def __init__(self, weights: Floats, sizes: tuple[int, ...], spec: Spec, warmup: int) -> None:
-        super().__init__(weights, sizes, spec)
-        self.action_size, self._warmup = spec.action_size, warmup
+    head, warmup = "squashed", 0
+
+    def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
+        super().__init__(layers, weights, spec)
         self._middle = (spec.action_high + spec.action_low) / np.float32(2)
         self._reach = (spec.action_high - spec.action_low) / np.float32(2)
 
@@ -120,21 +117,25 @@ class SquashedActor(Actor):
         return self._middle + self._reach * unit
 
     def to_unit(self, action: Floats) -> Floats:
+        """An action, scaled from its bounds to ±1."""
         return np.divide(action - self._middle, self._reach)
 
     def deterministic(self, observation: Floats) -> Floats:
-        mean = self._outputs(observation, _relu)[: self.action_size]
+        mean = self.network(observation)[: self.action_size]
         return self._from_unit(np.tanh(mean)).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
-        if time < self._warmup:
+        if time < self.warmup:
             unit = noise.uniform(-1, 1, self.action_size).astype(np.float32)
         else:
-            mean, log_std = self._outputs(observation, _relu).reshape(2, -1)
+            mean, log_std = self.network(observation).reshape(2, -1)
             draw = noise.standard_normal(self.action_size, np.float32)
             unit = np.tanh(mean + np.exp(log_std.clip(MIN_LOG_STD, MAX_LOG_STD)) * draw)
         return ActionSample(self._from_unit(unit), 0.0, self.version)
 
 
-def _relu(values: Floats, out: Floats) -> None:
-    np.maximum(values, 0, out=out)
+def make_actor(head: str, layers: list[Layer], weights: Floats, spec: Spec) -> Actor:
+    """The actor for a policy that is given as plain data."""
+    if head == SquashedActor.head:
+        return SquashedActor(layers, weights, spec)
+    return NoisyActor(layers, weights, spec, head)

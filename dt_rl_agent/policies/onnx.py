@@ -1,11 +1,18 @@
-"""An exported policy, run with no torch."""
+"""A policy as an ONNX file: writing one, and running it with no torch."""
 
 import json
 import os
+from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from dt_rl_agent.policies.actors import Actor, SquashedActor
+from dt_rl_agent.policies.layers import OPERATIONS, parameters_of
+from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, require_extra
-from dt_rl_core.files import user_path
-from dt_rl_core.process import say
+from dt_rl_core.files import replacing, user_path
+from dt_rl_core.log import logger
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.robot_file import require_same_meaning, robot_of_format_1
@@ -16,9 +23,59 @@ INPUT, OUTPUT = "observation", "action"
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
 CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm")
 MAX_BYTES = 256 * 2**20
+OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
+NEWER = {"LayerNormalization": (17, 8)}  # those of an operator that needs more
+
+
+def write_policy(
+    path: Path, actor: Actor, spec: Spec, settings: dict[str, str], task_settings: dict[str, Any]
+) -> None:
+    """Writes `actor.deterministic`, with what it was trained on as metadata."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    chain = _operators(actor)
+    nodes, constants, given = [], [], INPUT
+    for index, (operator, operands) in enumerate(chain, 1):
+        result = OUTPUT if index == len(chain) else f"{operator}_{index}"
+        names = [f"{result}_{place}" for place in range(len(operands))]
+        constants += list(map(numpy_helper.from_array, operands, names))
+        nodes.append(helper.make_node(operator, [given, *names], [result]))
+        given = result
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", size])]
+        for name, size in ((INPUT, actor.observation_size), (OUTPUT, actor.action_size))
+    )
+    opset, ir_version = max(NEWER.get(operator, (OPSET, IR_VERSION)) for operator, _ in chain)
+    model = helper.make_model(
+        helper.make_graph(nodes, "policy", inputs, outputs, constants),
+        opset_imports=[helper.make_opsetid("", opset)],
+        ir_version=ir_version,
+        producer_name="dt_rl",
+        producer_version=__version__,
+    )
+    data = {**spec.bounds(), "robot": spec.robot, "task_settings": task_settings, "format": FORMAT}
+    helper.set_model_props(model, settings | {k: json.dumps(v) for k, v in data.items()})
+    with replacing(path) as file:
+        file.write(model.SerializeToString())
+
+
+def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
+    """A chain of ONNX operators, each with its constant operands."""
+    (low, high), parameters = actor.bounds, parameters_of(actor.layers, actor.weights)
+    chain = [
+        (OPERATIONS[layer.kind].onnx, [each.T for each in own])
+        for layer, own in zip(actor.layers, parameters, strict=True)
+    ]
+    if isinstance(actor, SquashedActor):
+        means = [np.array([each]) for each in (0, len(low), 1)]  # start, end, axis
+        chain += [("Slice", means), ("Tanh", [])]
+        chain += [("Mul", [(high - low) / 2]), ("Add", [(high + low) / 2])]
+    return [*chain, ("Max", [low]), ("Min", [high])]
 
 
 class ExportedPolicy:
+    """A file from `write_policy`, in onnxruntime."""
+
     def __init__(self, name: str) -> None:
         """`name` is the file, or the run folder that holds it."""
         require_extra("an exported policy", "export", "onnxruntime")
@@ -41,6 +98,7 @@ class ExportedPolicy:
             if int(metadata["format"]) > FORMAT:
                 raise InputError(f"{path} has the newer format {metadata['format']}; upgrade dt_rl")
             self.settings = {name: metadata[name] for name in CARRIED}
+            self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
             bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
             old = int(metadata["format"]) == 1
             robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
@@ -57,9 +115,11 @@ class ExportedPolicy:
         return self._spec.robot
 
     def act(self, observation: Floats) -> Floats:
+        """The action for one observation."""
         return self._session.run(None, {INPUT: observation[None]})[0][0]
 
     def refuse_other_settings(self, settings: dict) -> None:
+        """Refuses another task or δt, and a run that would drop the training's limits."""
         for name, way_out in (
             ("task", ""),
             ("dt", ", or train on at that δt with init_from:=RUN"),
@@ -76,13 +136,18 @@ class ExportedPolicy:
             )
 
     def refuse_another_env(self, spec: Spec) -> None:
+        """Refuses an env node that this policy was not trained for."""
         self.refuse_other_settings(spec.settings)
         if mismatch := spec.mismatch(self._spec):
             raise InputError(f"{self.path} does not fit the env node's task: {mismatch}")
         require_same_meaning(self._spec.robot, spec.robot, self.path)
         for name in ("task_args", "ur_type"):
             if (theirs := spec.settings.get(name, "")) != self.settings[name]:
-                say(f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}")
+                logger.info(
+                    f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}"
+                )
         checkpoint = self.path.with_name("checkpoint.pt")
         if checkpoint.exists() and checkpoint.stat().st_mtime > self.path.stat().st_mtime:
-            say(f"note: the run has been trained since {self.path} was written; export it again")
+            logger.info(
+                f"note: the run has been trained since {self.path} was written; export it again"
+            )

@@ -1,16 +1,31 @@
-"""The torch networks. Actors and fast updates share their parameters, as flat vectors."""
+"""Policies, as torch modules. The numpy actor and the ONNX file are derived from their layers."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Cauchy, Normal
 
-from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_agent.policies.actors import (
+    HALF_LOG_2PI,
+    MAX_LOG_STD,
+    MIN_LOG_STD,
+    SQUASH_FLOOR,
+    Actor,
+    SquashedActor,
+    make_actor,
+)
+from dt_rl_agent.policies.layers import OPERATIONS, Layer
+from dt_rl_core.errors import InputError
+from dt_rl_core.records import Floats, Spec
 
 
 class MLP(nn.Sequential):
+    """Linear layers of these sizes, with an activation between each two."""
+
     def __init__(self, sizes: tuple[int, ...], activation: type[nn.Module]) -> None:
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise(sizes):
@@ -29,20 +44,70 @@ def tanh_network(sizes: tuple[int, ...]) -> MLP:
     return network
 
 
-class NoisyPolicy(nn.Module):
-    """A Gaussian or a Cauchy around a network's output. Its scale σ is the same in every state."""
+class Policy(nn.Module):
+    """A network, and a rule for drawing actions from its outputs."""
 
-    def __init__(self, sizes: tuple[int, ...], policy: str) -> None:
+    head: str  # that rule
+    outputs_per_action = 1
+
+    def __init__(self, network: nn.Sequential) -> None:
         super().__init__()
-        self._distribution = {"gaussian": Normal, "cauchy": Cauchy}[policy]
-        self.mean = tanh_network(sizes)
-        self.log_std = nn.Parameter(torch.zeros(sizes[-1]))
+        self.network = network
 
     def in_actor_order(self) -> list[nn.Parameter]:
-        return [*self.mean.parameters(), self.log_std]
+        """The parameters that an actor needs."""
+        return [each for layer in _flattened(self.network) for each in layer.parameters()]
+
+    def flat_weights(self, out: Floats | None = None) -> Floats:
+        """A copy of those parameters in one vector."""
+        parts = [each.detach().cpu().numpy().ravel() for each in self.in_actor_order()]
+        return np.concatenate(parts, out=out)
+
+    def make_actor(self, spec: Spec) -> Actor:
+        """This policy in numpy. It refuses a network that numpy would compute otherwise."""
+        layers = [
+            Layer(type(layer).__name__, [list(each.shape) for each in layer.parameters()])
+            for layer in _flattened(self.network)
+        ]
+        rule = f"a policy's network is an nn.Sequential of {', '.join(OPERATIONS)}"
+        if others := [layer.kind for layer in layers if layer.kind not in OPERATIONS]:
+            raise InputError(f"{rule}, and this one has a {others[0]}")
+        widths = [layer.shapes[0] for layer in layers if layer.kind == "Linear"]
+        needed = spec.observation_size, self.outputs_per_action * spec.action_size
+        if not widths or (widths[0][1], widths[-1][0]) != needed:
+            raise InputError("the policy's network needs {} inputs and {} outputs".format(*needed))
+        actor = make_actor(self.head, layers, self.flat_weights(), spec)
+        probe = np.linspace(-2, 1, spec.observation_size, dtype=np.float32)
+        with torch.no_grad():
+            ours = self.network(torch.as_tensor(probe).to(self.in_actor_order()[0])).cpu()
+        with suppress(TypeError):
+            if actor.weights.dtype == probe.dtype and np.allclose(
+                actor.network(probe), ours, 0, 1e-4
+            ):
+                return actor
+        raise InputError(f"{rule}, in float32 and with each layer's default arguments")
+
+
+def _flattened(module: nn.Module) -> list[nn.Module]:
+    if not isinstance(module, nn.Sequential):
+        return [module]
+    return [layer for part in module for layer in _flattened(part)]
+
+
+class NoisyPolicy(Policy):
+    """A Gaussian or a Cauchy around a network's output. Its scale σ is the same in every state."""
+
+    def __init__(self, network: nn.Sequential, action_size: int, noise: str = "gaussian") -> None:
+        super().__init__(network)
+        self.head, self._distribution = noise, {"gaussian": Normal, "cauchy": Cauchy}[noise]
+        self.log_std = nn.Parameter(torch.zeros(action_size))
+
+    def in_actor_order(self) -> list[nn.Parameter]:
+        return [*super().in_actor_order(), self.log_std]
 
     def log_prob(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return self._log_prob_around(self.mean(observations), actions)
+        """The log-density of each action."""
+        return self._log_prob_around(self.network(observations), actions)
 
     def score_norms(self, observations: Tensor, actions: Tensor) -> Tensor:
         """For each sample, the norm of ∇ log π in the weights of the mean.
@@ -50,7 +115,7 @@ class NoisyPolicy(nn.Module):
         A layer's part of one sample's score is an outer product, so one backward pass gives all.
         """
         values, inputs, sums = observations, [], []
-        for layer in self.mean:
+        for layer in self.network:
             given, values = values, layer(values)
             if isinstance(layer, nn.Linear):
                 inputs.append(given.detach())
@@ -77,12 +142,10 @@ def relu_network(sizes: tuple[int, ...], heads: int = 1) -> MLP:
     return network
 
 
-class SquashedPolicy(nn.Module):
+class SquashedPolicy(Policy):
     """A Gaussian through tanh. The network gives the means, then the log standard deviations."""
 
-    def __init__(self, sizes: tuple[int, ...]) -> None:
-        super().__init__()
-        self.network = relu_network(sizes, heads=2)
+    head, outputs_per_action = SquashedActor.head, 2
 
     def sample(self, observations: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Reparameterised actions within ±1, and their log-probabilities."""
@@ -94,6 +157,8 @@ class SquashedPolicy(nn.Module):
 
 
 class TwinCritics(nn.Module):
+    """Two action-value networks."""
+
     def __init__(self, sizes: tuple[int, ...]) -> None:
         super().__init__()
         self.first, self.second = relu_network(sizes), relu_network(sizes)
@@ -120,6 +185,7 @@ class FlatWeights:
             parameter.grad = gradient.view_as(parameter)
 
     def gradient_of(self, objective: Tensor) -> Tensor:
+        """The gradient of `objective` in these parameters, as one vector."""
         self.gradient.zero_()
         objective.backward(inputs=self._learned)
         return self.gradient

@@ -2,23 +2,29 @@
 
 import pickle
 import zipfile
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from dt_rl_agent.experience import ActionSample, Progress
+from dt_rl_agent.policies.actors import Actor, make_actor
+from dt_rl_agent.policies.layers import Layer
 from dt_rl_agent.run.folder import FORMAT
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
 from dt_rl_core.records import Spec
+from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.robot_file import robot_of_format_1
 
 CHECKPOINT_FILE = "checkpoint.pt"
 
 
 class Checkpoint(NamedTuple):
+    """A run at one moment."""
+
     settings: dict[str, Any]  # before the δt rule
     spec: Spec
     learner: dict[str, Any]
@@ -26,17 +32,28 @@ class Checkpoint(NamedTuple):
     unfinished: list[ActionSample]  # the actions sent since `progress`
     wall_time: float
     real_time: RealTimeRecord
+    actor: Actor | None  # so that acting needs no learner's code; format 1 has none
+    task_settings: dict[str, Any]  # those of a plug-in task
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+    """Replaces the folder's checkpoint, once the new one is whole."""
     for part, state in checkpoint.learner.items():
         weights = state.get("weights") if isinstance(state, dict) else None
         if weights is not None and not weights.isfinite().all():
             raise RunError(f"a weight of the {part} is not finite")
+    actor = checkpoint.actor
+    assert actor
     data = {
         "format": FORMAT,
         "settings": checkpoint.settings,
         "learner": checkpoint.learner,
+        "policy": {
+            "head": actor.head,
+            "layers": [list(layer) for layer in actor.layers],
+            "weights": torch.from_numpy(actor.weights),
+        },
+        "task_settings": checkpoint.task_settings,
         "wall_time": checkpoint.wall_time,
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
@@ -44,6 +61,8 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         "position": checkpoint.progress._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
     }
+    if checkpoint.settings["algorithm"] not in ALGORITHMS:
+        _require_plain(checkpoint.learner, "state")
     with replacing(folder / CHECKPOINT_FILE) as file:
         try:
             torch.save(data, file)
@@ -52,6 +71,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
+    """Reads a checkpoint of any released format. It runs no code from it."""
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
         raise InputError(f"{path} is missing; name the folder of one run that has it")
@@ -72,6 +92,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
         fields["spec"] = Spec.from_bounds(data["spec"], data["settings"], robot)
+        fields.setdefault("task_settings", {})
+        fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:
         raise
@@ -79,3 +101,20 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         raise InputError(f"{path} is damaged, or holds more than data; it is not loaded") from None
     except Exception:  # a flipped bit in an archive's index can surface as nearly any error
         raise InputError(f"{path} is damaged; restore it from a copy, or start a new run") from None
+
+
+def _actor(policy: dict[str, Any], spec: Spec) -> Actor:
+    layers = [Layer(*each) for each in policy["layers"]]
+    return make_actor(policy["head"], layers, policy["weights"].numpy().copy(), spec)
+
+
+def _require_plain(state: Any, place: str) -> None:
+    """Anything else would be saved, and then never be loaded."""
+    if type(state) in (dict, OrderedDict, list, tuple):
+        for key, part in state.items() if isinstance(state, dict) else enumerate(state):
+            _require_plain(part, f"{place}[{key!r}]")
+    elif not (torch.is_tensor(state) or type(state) in (bool, int, float, str, type(None))):
+        raise RunError(
+            f"the learner's {place} is a {type(state).__name__}, and a checkpoint holds only "
+            "tensors, numbers, text, lists and dicts; convert it in state_dict"
+        )

@@ -52,8 +52,9 @@ class Display:
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next = 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
-        if names_code(settings.task):
-            self._command += f" task:={quote(settings.task)}"
+        for kind in ("task", "algorithm"):
+            if names_code(name := getattr(settings, kind)):
+                self._command += f" {kind}:={quote(name)}"
         self._bar = progress_bar(self._terminal)
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
         real = "" if settings.robot == "simulated" else f", robot {settings.robot}"

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.policies.onnx import CARRIED, POLICY_FILE, write_policy
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.errors import InputError
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
@@ -23,8 +25,21 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
 
 
 def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
-    """With the smallest buffer and batch: acting needs neither."""
+    """In format 1 a learner rebuilds it, with the smallest buffer and batch."""
+    if checkpoint.actor:
+        return checkpoint.actor
+    if settings.algorithm not in ALGORITHMS:  # and it must not import a plug-in on a file's word
+        raise InputError(f"the checkpoint of algorithm {settings.algorithm} holds no policy")
     sizes = {name: 1 for name in SIZES if name in type(settings).model_fields}
     learner = make_learner(scale_to_dt(settings).model_copy(update=sizes), checkpoint.spec)
     learner.load_state_dict(checkpoint.learner, without="buffer")
     return learner.actor
+
+
+def export(folder: Path) -> Path:
+    """Writes the run's deterministic policy as ONNX. It loads no plug-in."""
+    settings, checkpoint = load_run(folder)
+    carried = {name: str(getattr(settings, name)) for name in CARRIED}
+    actor, path = load_actor(settings, checkpoint), folder / POLICY_FILE
+    write_policy(path, actor, checkpoint.spec, carried, checkpoint.task_settings)
+    return path

@@ -4,7 +4,7 @@ from dt_rl_agent.learners.learner import Learner
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
-from dt_rl_core.process import say
+from dt_rl_core.log import logger
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SACSettings, Settings
 from dt_rl_core.settings.fields import as_text
@@ -16,7 +16,7 @@ SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
-    for name in SHAPE:
+    for name in SHAPE:  # a plug-in's other sizes show as it takes the weights
         if (theirs := source.settings.get(name)) != ours.get(name):
             raise InputError(
                 f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
@@ -30,7 +30,10 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
             f"init_from {folder} was trained within the limits of {limits}; "
             "give that, or another, as robot_file:=PATH"
         )
-    learner.take_weights(source.learner)
+    try:
+        learner.take_weights(source.learner)
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"init_from {folder} has other networks than this run: {error}") from None
     note = (
         f"note: starting from the weights of {folder}, trained on {source.settings['task']} "
         f"at δt {source.settings['dt']:g} s"
@@ -39,4 +42,4 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
         note += "; they act from the first step, so warmup_time does not apply"
     if change := changed_meaning(source.spec.robot, spec.robot):
         note += f"; there {change}"
-    say(note)
+    logger.info(note)

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about
-from dt_rl_core.settings.load import combine, parse_overrides
-from dt_rl_core.settings.params_file import NODES, Section, check_namespace, merge, read_sections
+from dt_rl_core.settings.load import load_settings, parse_overrides
+from dt_rl_core.settings.params_file import NODES, Section, check_namespace, read_sections
+from dt_rl_core.settings.schema import known_fields, load_plugins, shipped_fields
 from dt_rl_core.settings.validation import build, known_name
 
 
@@ -28,23 +29,33 @@ class _Given(NamedTuple):
 
 
 def read_node_arguments(
-    role: str, argv: list[str], defaults: dict[str, str] | None = None
+    role: str, argv: list[str], defaults: dict[str, str] | None = None, loads: Collection[str] = ()
 ) -> tuple[Settings, list[str]]:
-    """The settings of a node that reads those of `role`, and the arguments that are ROS's."""
-    given = _parse(role, argv, FIELDS, "`dt-rl train --help` lists the settings.")
-    for name in given.overrides:
-        if role not in (readers := about(FIELDS[known_name(name)]).readers):
-            raise InputError(
-                f"{name} is not read by the {role} node; give it to the {' or '.join(readers)}"
-            )
-    from_files = merge(given.sections, NODES | {given.node: role})
-    settings = combine((defaults or {}) | from_files, given.overrides)
+    """The settings of a node that reads those of `role`, and the arguments that are ROS's.
+
+    `loads` are the kinds of plug-in that this node runs.
+    """
+    given = _parse(role, argv, shipped_fields(), "`dt-rl train --help` lists the settings.")
+    _refuse_others(role, given, loads)
+    nodes = NODES | {given.node: role}
+    settings = load_settings(given.sections, given.overrides, loads, nodes, defaults)
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; start it with `dt-rl train`")
     if given.namespace is None and settings.namespace:
         given.for_ros.extend(["-r", f"__ns:=/{settings.namespace.lstrip('/')}"])
     check_namespace(given.sections, given.namespace or settings.namespace)
     return settings, given.for_ros
+
+
+def _refuse_others(role: str, given: _Given, loads: Collection[str]) -> None:
+    layers = [*(section.values for section in given.sections), given.overrides]
+    load_plugins({name: value for layer in layers for name, value in layer.items()}, loads)
+    fields = known_fields(*layers)
+    for name in given.overrides:
+        if role not in (readers := about(fields[known_name(name, fields)]).readers):
+            raise InputError(
+                f"{name} is not read by the {role} node; give it to the {' or '.join(readers)}"
+            )
 
 
 def read_policy_arguments(argv: list[str]) -> tuple[PolicySettings, list[str]]:

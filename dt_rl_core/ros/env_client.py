@@ -13,7 +13,7 @@ from dt_rl_core.process import Stop
 from dt_rl_core.records import Action, Observation, RunResult, RunStatus, Spec
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.bag import Recording
-from dt_rl_core.ros.node import EagerReader, Spinner
+from dt_rl_core.ros.node import BaseNode, EagerReader
 from dt_rl_core.ros.peer import Peer
 from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
@@ -22,26 +22,25 @@ ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is sti
 
 
 class EnvClient:
-    def __init__(self, spinner: Spinner, dt: float | None, stop: Stop) -> None:
+    def __init__(self, node: BaseNode, dt: float | None, stop: Stop) -> None:
         """With no `dt` it takes the env node's."""
-        self._spinner, self._dt, self._stop = spinner, dt, stop
-        node = spinner.node
+        self._node, self._dt, self._stop = node, dt, stop
         self._agent_id = uuid.uuid4().hex[:12]
         self._message = msg.Action(agent_id=self._agent_id)
         self._spec: Spec | None = None
         self._inbox: deque[msg.Observation] = deque()
         self._expected = (-1, 0)
         self._recording: Recording | None = None
-        self.env = Peer(spinner, self._agent_id, "env", "observation")
+        self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
         observations = node.create_subscription(
             msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE
         )
-        self._reader: EagerReader | Spinner = EagerReader(spinner, observations)
+        self._reader: EagerReader | BaseNode = EagerReader(node, observations)
         self._timing: Timing | None = None
         self._sensor_age = Histogram()
         self._verdicts = [
-            EagerReader(spinner, node.create_subscription(kind, topic, callback, messages.LATCHED))
+            EagerReader(node, node.create_subscription(kind, topic, callback, messages.LATCHED))
             for kind, topic, callback in (
                 (msg.SensorTiming, "sensor_timing", self._on_sensor_timing),
                 (msg.Timing, "timing", self._on_timing),
@@ -54,8 +53,8 @@ class EnvClient:
 
     def find(self) -> Spec | None:
         """Waits for an env node, and says nothing to it yet."""
-        topic = self._spinner.node.resolve_topic_name("spec")
-        self._spinner.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
+        topic = self._node.resolve_topic_name("spec")
+        self._node.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
         return self._spec
 
     def connect(self) -> Spec | RunResult:
@@ -100,7 +99,7 @@ class EnvClient:
 
     def timing(self) -> Timing | None:
         """The env node's latest word on whether δt is held. None outside real time."""
-        for reader in self._verdicts if self._spinner.node.context.ok() else ():
+        for reader in self._verdicts if self._node.context.ok() else ():
             reader.take_all()
         if self.env.final_timing:
             self._on_timing(self.env.final_timing)
@@ -117,7 +116,7 @@ class EnvClient:
     ) -> RunResult | None:
         """Asks until our env has accepted, or the run has ended."""
         while not (result := self._result()):
-            if not self._spinner.spin_for(ASK_AGAIN, self._starter.service_is_ready):
+            if not self._node.spin_for(ASK_AGAIN, self._starter.service_is_ready):
                 continue
             assert self._dt
             call = self._starter.call_async(
@@ -125,7 +124,7 @@ class EnvClient:
             )
             deadline = time.monotonic() + ASK_AGAIN
             while not call.done() and time.monotonic() < deadline:
-                self._spinner.spin_once()
+                self._node.spin_once()
             if not call.done():
                 self._starter.remove_pending_request(call)
             elif call.result().run_id == self.env.id:
@@ -140,7 +139,7 @@ class EnvClient:
             self._spec, self._dt = messages.read_spec(message), self._dt or message.dt
             self.env.connect(message.run_id, engaged=False)
             if message.mode == "realtime":  # the next observation is a whole δt away
-                self._reader = self._spinner
+                self._reader = self._node
 
     def _on_timing(self, message: msg.Timing) -> None:
         if message.run_id == self.env.id != "":

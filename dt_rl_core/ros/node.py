@@ -1,26 +1,35 @@
 """The base class of dt_rl's nodes: joining the ROS graph, spinning, parameters and the log."""
 
+import atexit
+import logging
 import os
+import select
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack
+from typing import Any, Self
 
 import rclpy
 from pydantic import BaseModel
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
-from dt_rl_core.errors import InputError
-from dt_rl_core.process import say_aside
+from dt_rl_core import log
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.log import logger
 from dt_rl_core.ros.profile import dds_profile
 from dt_rl_core.settings.fields import about, allowed, bounds
 
 POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
+PATIENCE = 0.0005  # seconds of polling before we sleep after all
+BACK_OFF = 0.25  # seconds without polling, once it has cost us the processor
+SPIN_EVERY = 0.01  # the node's other callbacks wait no longer than this
 
 
 def polled(message: object) -> None:
@@ -30,22 +39,46 @@ def polled(message: object) -> None:
     """
 
 
-class _Node(Node):
+class BaseNode(Node):
+    """A node with a ROS context and an executor of its own. Use it in a `with` block.
+
+    The executor is the events executor: the default one is too slow for a 2 ms cycle.
+    """
+
+    def __init__(
+        self, name: str, ros_arguments: list[str], shared_memory: bool = False, spins: bool = True
+    ) -> None:
+        """A node that never `spins` offers no parameter services, and only polls its topics."""
+        context = rclpy.Context()
+        with dds_profile(shared_memory):
+            try:
+                # rclpy's signal handler would close the context before a last message could go out.
+                no_handlers = SignalHandlerOptions.NO
+                rclpy.init(args=ros_arguments, context=context, signal_handler_options=no_handlers)
+            except RuntimeError as error:
+                raise InputError(f"ROS refuses to start with these arguments: {error}") from None
+            super().__init__(name, context=context, start_parameter_services=spins)
+        self.cleanup = ExitStack()  # closed as the node leaves the graph
+        self.cleanup.callback(context.shutdown)
+        self.cleanup.callback(self.destroy_node)
+        if spins:
+            self._events = EventsExecutor(context=context)
+            self._events.add_node(self)
+            self.cleanup.callback(self._events.shutdown)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.cleanup.__exit__(*error)
+
     @property
     def subscriptions(self) -> Iterator[Subscription]:
+        """Those that the executor serves."""
         return (each for each in super().subscriptions if each.callback is not polled)
 
-
-class Spinner:
-    """Runs one node's callbacks. The default executor is too slow for a 2 ms cycle."""
-
-    def __init__(self, node: Node) -> None:
-        self.node = node
-        self._executor = EventsExecutor(context=node.context)
-        self._executor.add_node(node)
-
     def spin_once(self, timeout: float = POLL) -> None:
-        self._executor.spin_once(timeout)
+        self._events.spin_once(timeout)
 
     def spin_for(self, seconds: float, until: Callable[[], object]) -> bool:
         """Whether `until` came true in time."""
@@ -64,78 +97,87 @@ class Spinner:
         while not self.spin_for(POLL, until):
             meanwhile()
             if time.monotonic() > next_notice:
-                say_aside(f"{self.node.get_name()}: waiting for {what}")
+                logger.info(f"{self.get_name()}: waiting for {what}")
                 next_notice += LATER_NOTICES
+
+    def create_steady_timer(self, period: float, callback: Callable[[], None]) -> None:
+        """A timer that neither /clock nor a change of the wall clock affects."""
+        self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def add_node(self, name: str, namespace: str) -> Node:
         """A further node in this process, which no remapping reaches."""
-        node = Node(
-            name, namespace=namespace, context=self.node.context, use_global_arguments=False
-        )
-        self._executor.add_node(node)
+        node = Node(name, namespace=namespace, context=self.context, use_global_arguments=False)
+        self._events.add_node(node)
         return node
 
-    def close(self) -> None:
-        self._executor.shutdown()
 
+class MainNode(BaseNode):
+    """The node of one of our executables. It shows its settings, and owns its process's log."""
 
-@contextmanager
-def running_node(
-    name: str, ros_arguments: list[str], shared_memory: bool = False
-) -> Iterator[Spinner]:
-    with joined(name, ros_arguments, shared_memory) as node, closing(Spinner(node)) as spinner:
-        yield spinner
+    def __init__(
+        self,
+        name: str,
+        ros_arguments: list[str],
+        shared_memory: bool = False,
+        hosts_nodes: bool = False,
+    ) -> None:
+        """ROS prints while it holds Python's lock, so we print in its place.
 
-
-@contextmanager
-def joined(
-    name: str, ros_arguments: list[str], shared_memory: bool = False, services: bool = True
-) -> Iterator[Node]:
-    """A node in a context of its own. One that is never spun must offer no `services`."""
-    context = rclpy.Context()
-    with dds_profile(shared_memory):
-        try:
-            # rclpy's own signal handler would close the context before a last message could go out.
-            rclpy.init(
-                args=ros_arguments, context=context, signal_handler_options=SignalHandlerOptions.NO
-            )
-        except RuntimeError as error:
-            raise InputError(f"ROS refuses to start with these arguments: {error}") from None
-        node = _Node(name, context=context, start_parameter_services=services)
-    try:
-        yield node
-    finally:
-        node.destroy_node()
-        context.shutdown()
-
-
-def declare_settings(node: Node, settings: BaseModel, names: Iterable[str]) -> None:
-    """Declares the values in force. They are read-only: a run keeps what it started with."""
-    for name, value in settings.model_dump(mode="json", include=set(names)).items():
-        if node.has_parameter(name):  # use_sim_time, which every node declares itself
-            node.set_parameters([Parameter(name, value=value)])
-            continue
-        field = type(settings).model_fields[name]
-        unit = about(field).unit
-        descriptor = ParameterDescriptor(
-            description=f"{field.description} [{unit}]" if unit else field.description,
-            additional_constraints=allowed(field),
-            read_only=True,
+        That would silence other nodes too, so ROS does print if a user's task `hosts_nodes`.
+        """
+        quiet = [] if hosts_nodes else ["--ros-args", "--disable-stdout-logs"]
+        super().__init__(name, [*quiet, *ros_arguments], shared_memory)
+        self._prints = not hosts_nodes and "--disable-stdout-logs" not in ros_arguments
+        self._ros_prints = hosts_nodes
+        self.cleanup.enter_context(
+            log.queued(self._deliver, self.get_logger().get_effective_level())
         )
-        if limits := bounds(field):
-            low, high = min(limits.values()), max(limits.values())
-            if isinstance(value, int):
-                descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
-            else:
-                descriptor.floating_point_range = [
-                    FloatingPointRange(from_value=float(low), to_value=float(high))
-                ]
-        node.declare_parameter(name, value, descriptor)
+        atexit.register(self.cleanup.close)  # a subclass's `__init__` may fail before any `with`
 
+    def __exit__(self, *error: Any) -> None:
+        if isinstance(error[1], InputError | RunError) and not self._ros_prints:
+            self.get_logger().error(str(error[1]))  # `run_main` prints it
+        super().__exit__(*error)
 
-PATIENCE = 0.0005  # seconds of polling before we sleep after all
-BACK_OFF = 0.25  # seconds without polling, once it has cost us the processor
-SPIN_EVERY = 0.01  # the node's other callbacks wait no longer than this
+    def declare_settings(self, settings: BaseModel, names: Iterable[str]) -> None:
+        """Declares the values in force. They are read-only: a run keeps what it started with."""
+        for name, value in settings.model_dump(mode="json", include=set(names)).items():
+            if self.has_parameter(name):  # use_sim_time, which every node declares itself
+                self.set_parameters([Parameter(name, value=value)])
+                continue
+            if value is None or value == []:  # a parameter needs a type
+                continue
+            field = type(settings).model_fields[name]
+            unit = about(field).unit
+            descriptor = ParameterDescriptor(
+                description=f"{field.description or ''}{unit and f' [{unit}]'}",
+                additional_constraints=allowed(field),
+                read_only=True,
+            )
+            if len(limits := bounds(field)) == 2 and isinstance(value, int | float):
+                low, high = min(limits.values()), max(limits.values())
+                if isinstance(value, int):
+                    descriptor.integer_range = [
+                        IntegerRange(from_value=int(low), to_value=int(high))
+                    ]
+                else:
+                    descriptor.floating_point_range = [
+                        FloatingPointRange(from_value=float(low), to_value=float(high))
+                    ]
+            self.declare_parameter(name, value, descriptor)
+
+    def _deliver(self, record: logging.LogRecord) -> None:
+        if self._ros_prints:
+            select.select([], [2], [])  # until the terminal takes output
+        # rclpy wants a line of code for each severity.
+        if record.levelno >= logging.ERROR:
+            self.get_logger().error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self.get_logger().warning(record.getMessage())
+        else:
+            self.get_logger().info(record.getMessage())
+        if self._prints:
+            log.write_to_terminal(record)
 
 
 class EagerReader:
@@ -144,8 +186,8 @@ class EagerReader:
     Polling for it first cuts a round trip to less than half.
     """
 
-    def __init__(self, spinner: Spinner, subscription: Subscription) -> None:
-        self._spinner, self._subscription = spinner, subscription
+    def __init__(self, node: BaseNode, subscription: Subscription) -> None:
+        self._node, self._subscription = node, subscription
         self._next_spin = self._next_poll = 0.0
 
     def take(self) -> bool:
@@ -162,11 +204,11 @@ class EagerReader:
             pass
 
     def spin_once(self) -> None:
-        """As the spinner's, but polls this subscription for a moment first."""
+        """As the node's, but polls this subscription for a moment first."""
         start = now = time.monotonic()
         if now >= self._next_spin:
             self._next_spin = now + SPIN_EVERY
-            self._spinner.spin_once(0.0)
+            self._node.spin_once(0.0)
             return
         while self._next_poll <= now < start + PATIENCE:
             if self.take():
@@ -175,4 +217,4 @@ class EagerReader:
             now = time.monotonic()
         if now > start + 4 * PATIENCE:  # the machine is busy, and wakes a sleeper sooner
             self._next_poll = now + BACK_OFF
-        self._spinner.spin_once()
+        self._node.spin_once()

@@ -8,7 +8,7 @@ from rclpy.duration import Duration
 
 from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import Spinner
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_msgs import msg
 
 ANSWER_TIME = 3.0  # seconds that a living peer gets to show up, or to answer a goodbye
@@ -18,22 +18,18 @@ LOOK_EVERY = 0.25
 class Peer:
     """The node called `name`, which publishes `topic` for as long as it lives."""
 
-    def __init__(self, spinner: Spinner, own_id: str, name: str, topic: str) -> None:
+    def __init__(self, node: BaseNode, own_id: str, name: str, topic: str) -> None:
         self.id = ""
         self.result: RunResult | None = None
         self.final_timing: msg.Timing | None = None
         self.died = False
-        self._spinner, self._own_id, self._name = spinner, own_id, name
-        self._topic = spinner.node.resolve_topic_name(topic)
+        self._node, self._own_id, self._name = node, own_id, name
+        self._topic = node.resolve_topic_name(topic)
         self._publishers: set[bytes] = set()
         self._engaged = False
         self._next_look = 0.0
-        self._end_messages = spinner.node.create_publisher(
-            msg.RunEnd, "run_end", messages.END_MESSAGES
-        )
-        spinner.node.create_subscription(
-            msg.RunEnd, "run_end", self._on_end_message, messages.END_MESSAGES
-        )
+        self._end_messages = node.create_publisher(msg.RunEnd, "run_end", messages.END_MESSAGES)
+        node.create_subscription(msg.RunEnd, "run_end", self._on_end_message, messages.END_MESSAGES)
 
     def connect(self, peer_id: str, *, engaged: bool = True) -> None:
         """`engaged` is whether the peer knows us too, and so will answer a goodbye."""
@@ -74,14 +70,14 @@ class Peer:
             raise
 
     def _await_end_message(self, seconds: float) -> None:
-        if not self._spinner.spin_for(seconds, lambda: self.result):
+        if not self._node.spin_for(seconds, lambda: self.result):
             self.died = True
             self.result = RunResult(
                 RunStatus.FAILED, f"the {self._name} node died, or no longer answers"
             )
 
     def _present(self) -> set[bytes]:
-        found = self._spinner.node.get_publishers_info_by_topic(self._topic)
+        found = self._node.get_publishers_info_by_topic(self._topic)
         return {bytes(publisher.endpoint_gid) for publisher in found}
 
     def _on_end_message(self, message: msg.RunEnd) -> None:

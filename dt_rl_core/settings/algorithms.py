@@ -1,29 +1,29 @@
 """The settings of each learner. Values are those tuned at `base_dt`, before the δt rule."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from dt_rl_core.settings.fields import AnyCase, Count, Listed, Real, as_text, setting
+from dt_rl_core.settings.fields import as_text, setting
 from dt_rl_core.settings.run import RobotSettings
 
 MAX_LAYERS = 8
 MAX_WIDTH = 1024
 
-Widths = Annotated[tuple[Count, ...], Listed]
+Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
 
 
 class Settings(RobotSettings):
     """A whole run: what every learner has, and in a subclass what one adds."""
 
-    gamma: Real = setting(0.99, "The discount γ of one cycle.", ge=0, le=1)
-    learning_rate: Real = setting(3e-4, "Adam's step size.", gt=0, le=1)
+    gamma: float = setting(0.99, "The discount γ of one cycle.", follows_dt="decay", ge=0, le=1)
+    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0, le=1)
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
-    time_limit: Annotated[Literal["bootstrap", "terminal"], AnyCase] = setting(
+    time_limit: Literal["bootstrap", "terminal"] = setting(
         "bootstrap", "Whether the state at an episode's time limit has a value, or counts as final."
     )
-    policy: Annotated[Literal["gaussian", "cauchy"], AnyCase] = setting(
+    policy: Literal["gaussian", "cauchy"] = setting(
         "gaussian", "The distribution that actions are drawn from. SAC has only gaussian."
     )
 
@@ -38,13 +38,20 @@ class Settings(RobotSettings):
 
 
 class PPOSettings(Settings):
-    gae_lambda: Real = setting(0.95, "The trace decay λ of one cycle.", ge=0, le=1)
-    batch_size: Count = setting(2000, "Samples in an update.", unit="cycles", ge=1, le=10**6)
-    minibatch_size: Count = setting(
-        50, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5
+    gamma: float = setting(
+        0.99, "The discount γ of one cycle.", follows_dt="short_decay", ge=0, le=1
     )
-    epochs: Count = setting(10, "Passes over each batch.", ge=1, le=1000)
-    clip_range: Real = setting(0.2, "ε of the clipped surrogate.", gt=0, le=1)
+    gae_lambda: float = setting(
+        0.95, "The trace decay λ of one cycle.", follows_dt="short_decay", ge=0, le=1
+    )
+    batch_size: int = setting(
+        2000, "Samples in an update.", unit="cycles", follows_dt="cycles", ge=1, le=10**6
+    )
+    minibatch_size: int = setting(
+        50, "Samples in a gradient step.", unit="cycles", follows_dt="cycles", ge=1, le=10**5
+    )
+    epochs: int = setting(10, "Passes over each batch.", ge=1, le=1000)
+    clip_range: float = setting(0.2, "ε of the clipped surrogate.", gt=0, le=1)
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
@@ -58,24 +65,23 @@ class PPOSettings(Settings):
 
 class SACSettings(Settings):
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
-    minibatch_size: Count = setting(
-        256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5
-    )
-    buffer_size: Count = setting(
+    minibatch_size: int = setting(256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5)
+    buffer_size: int = setting(
         1_000_000,
         "The replay buffer's capacity; it must fit in memory.",
         unit="cycles",
+        follows_dt="capacity",
         ge=2,
         le=10**9,
     )
-    warmup_time: Real = setting(
+    warmup_time: float = setting(
         160.0,
         "Task time at the start in which actions are uniformly random.",
         unit="s",
         ge=0,
         le=10**6,
     )
-    tau: Real = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
+    tau: float = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
 
     @field_validator("policy")
     @classmethod
@@ -99,41 +105,47 @@ class SACSettings(Settings):
 
 
 class ActorCriticSettings(Settings):
-    learning_rate: Real = setting(3e-4, "The policy's step size, in plain SGD.", gt=0, le=1)
-    value_learning_rate: Real = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
+    learning_rate: float = setting(3e-4, "The policy's step size, in plain SGD.", gt=0, le=1)
+    value_learning_rate: float = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
 
 
 class SRMASettings(Settings):
-    gamma: Real = setting(
-        0.97, "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.", gt=0, lt=1
+    gamma: float = setting(
+        0.97,
+        "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.",
+        follows_dt="decay",
+        gt=0,
+        lt=1,
     )
-    learning_rate: Real = setting(0.005, "The mirror step's size η.", gt=0, le=1)
-    time_limit: Annotated[Literal["bootstrap", "terminal"], AnyCase] = setting(
+    learning_rate: float = setting(0.005, "The mirror step's size η.", gt=0, le=1)
+    time_limit: Literal["bootstrap", "terminal"] = setting(
         "terminal", "Only terminal: there is no critic to bootstrap from."
     )
-    policy: Annotated[Literal["gaussian", "cauchy"], AnyCase] = setting(
+    policy: Literal["gaussian", "cauchy"] = setting(
         "cauchy", "The distribution that actions are drawn from."
     )
-    sigma: Real = setting(
+    sigma: float = setting(
         0.5, "That distribution's fixed scale σ, in the action's units.", ge=1e-6, le=10**6
     )
-    policy_form: Annotated[Literal["linear", "network"], AnyCase] = setting(
+    policy_form: Literal["linear", "network"] = setting(
         "linear", "The mean is linear in the features (1, observation), or a tanh network."
     )
     hidden_sizes: Widths = setting((32,), f"{WIDTHS} For policy_form network.")
-    estimator: Annotated[Literal["recursive", "rpg", "svrpg"], AnyCase] = setting(
+    estimator: Literal["recursive", "rpg", "svrpg"] = setting(
         "recursive", "How rollouts become a gradient; see docs/heavy-tails.md."
     )
-    beta: Real = setting(0.5, "β of the recursive estimator; 1 is plain mirror ascent.", gt=0, le=1)
-    rollouts: Count = setting(1, "Rollouts in an update.", ge=1, le=1000)
-    snapshot_rollouts: Count = setting(10, "Rollouts in a snapshot of svrpg.", ge=1, le=1000)
-    snapshot_every: Count = setting(
+    beta: float = setting(
+        0.5, "β of the recursive estimator; 1 is plain mirror ascent.", gt=0, le=1
+    )
+    rollouts: int = setting(1, "Rollouts in an update.", ge=1, le=1000)
+    snapshot_rollouts: int = setting(10, "Rollouts in a snapshot of svrpg.", ge=1, le=1000)
+    snapshot_every: int = setting(
         10, "From one snapshot of svrpg to the next.", unit="updates", ge=1, le=10**6
     )
-    mirror_p: Real = setting(
+    mirror_p: float = setting(
         2.0, "The divergence is that of ½‖θ‖² in this p-norm; 2 is Euclidean.", ge=1.1, le=2
     )
-    max_step: Real = setting(0.1, "η shrinks to keep ‖η × gradient‖ within this.", gt=0, le=10**9)
+    max_step: float = setting(0.1, "η shrinks to keep ‖η × gradient‖ within this.", gt=0, le=10**9)
 
     @model_validator(mode="after")
     def _all_suit_the_variant(self) -> Self:
@@ -159,11 +171,4 @@ ALGORITHMS: dict[str, type[Settings]] = {
     "sac": SACSettings,
     "actor_critic": ActorCriticSettings,
     "srma": SRMASettings,
-}
-
-# Every name that some algorithm knows, with its first declaration.
-FIELDS = {
-    name: next(cls.model_fields[name] for cls in ALGORITHMS.values() if name in cls.model_fields)
-    for model in ALGORITHMS.values()
-    for name in model.model_fields
 }

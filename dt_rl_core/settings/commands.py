@@ -1,52 +1,46 @@
 """The settings of the commands that do not train one run: evaluate, deploy, sweep and tune."""
 
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import field_validator
 
-from dt_rl_core.settings.fields import AnyCase, Count, PathText, Real, setting
+from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.timing import MAX_DT
 
 
-class EvaluationSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    episodes: Count = setting(100, "How many to score.", ge=1, le=10**5)
-    seed: Count = setting(
+class EvaluationSettings(SettingsModel):
+    episodes: int = setting(100, "How many to score.", ge=1, le=10**5)
+    seed: int = setting(
         0, "Fixes the episodes. No seed gives those of a training run.", ge=0, le=2**32 - 1
     )
     deterministic: bool = setting(True, "The policy's best action, or else a sampled one.")
-    dt: Real | None = setting(
+    dt: float | None = setting(
         None, "The action-cycle time. Unset, it is the run's.", unit="s", ge=1e-4, le=MAX_DT
     )
     task: str = setting("", "The run's own, needed only if that is MODULE:CLASS, which is code.")
-    mode: Annotated[Literal["auto", "direct", "realtime"], AnyCase] = setting(
+    mode: Literal["auto", "direct", "realtime"] = setting(
         "auto",
         "direct: as fast as it can. realtime: each env step in its own time. "
         "auto: realtime for a task of your own that was trained so, since it may drive a robot.",
     )
     gui: bool = setting(False, "Show PyBullet's window, at the task's own speed.")
-    gif: PathText = setting("", "A file to write the first 10 s of task time to.")
+    gif: str = setting("", "A file to write the first 10 s of task time to.")
 
 
-class PolicySettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    policy_file: PathText = setting(..., "What `dt-rl export` wrote, or the run folder with it.")
-    episodes: Count | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
-    seed: Count = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
+class PolicySettings(SettingsModel):
+    policy_file: str = setting(..., "What `dt-rl export` wrote, or the run folder with it.")
+    episodes: int | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
+    seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
     record: bool = setting(False, "Write observations, actions and episodes to an MCAP rosbag2.")
-    output: PathText = setting("", "The folder for that. Unset, it is the policy file's.")
+    output: str = setting("", "The folder for that. Unset, it is the policy file's.")
 
 
-class SweepSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    output: PathText = setting("", "The study's folder. Unset, it is runs/ and the study's name.")
+class SweepSettings(SettingsModel):
+    output: str = setting("", "The study's folder. Unset, it is runs/ and the study's name.")
     seeds: str = setting("", "Replaces the study's: a count, or a list such as [3, 4].")
     variants: str = setting("", "Only these of the study's variants: a name, or a list of names.")
-    workers: Count | None = setting(
+    workers: int | None = setting(
         None,
         "Runs at a time on this machine. Unset, one for each core, or one in real time.",
         ge=1,

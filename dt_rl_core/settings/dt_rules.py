@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import about
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns
 
@@ -16,7 +17,10 @@ class Formula(NamedTuple):
 
 AS_GIVEN = Formula("as given", lambda value, dt, base: value)
 # A batch keeps the same stretch of task time.
-SAME_TIME = Formula("× base_dt/dt", lambda size, dt, base: max(1, size * base // dt))
+SAME_TIME = Formula(
+    "× base_dt/dt",
+    lambda size, dt, base: max(1, size * base // dt) if isinstance(size, int) else size * base / dt,
+)
 # A decay keeps the same horizon in seconds.
 SAME_HORIZON = Formula("x^(dt/base_dt)", lambda decay, dt, base: decay ** (dt / base))
 # Eq. 5.1. Shorter cycles keep the tuned value: a longer horizon in steps adds variance.
@@ -24,32 +28,30 @@ NO_LONGER_HORIZON = Formula(
     "min(x, x^(dt/base_dt))", lambda decay, dt, base: min(decay, decay ** (dt / base))
 )
 
-PPO_SIZE = {"aware": SAME_TIME, "scaled": SAME_TIME, "batch_only": SAME_TIME}
-PPO_DECAY = {"aware": NO_LONGER_HORIZON, "scaled": SAME_HORIZON}
-SAC_DECAY = {"aware": SAME_HORIZON, "scaled": SAME_HORIZON}  # eq. 8.1; as given is eq. 8.2
-ALWAYS_SAME_TIME = PPO_SIZE | {"baseline": SAME_TIME}
+# An amount for each cycle keeps its amount for each second.
+SAME_RATE = Formula("× dt/base_dt", lambda amount, dt, base: type(amount)(amount * dt / base))
 
-# algorithm → setting → dt_rule → formula. What is missing stays as given.
+# A field's `follows_dt` → the run's `dt_rule` → formula. What is missing stays as given.
 RULES = {
-    "ppo": {
-        "batch_size": PPO_SIZE,
-        "minibatch_size": PPO_SIZE,
-        "gamma": PPO_DECAY,
-        "gae_lambda": PPO_DECAY,
-    },
-    "sac": {"gamma": SAC_DECAY, "buffer_size": ALWAYS_SAME_TIME},
-    "actor_critic": {"gamma": SAC_DECAY},
-    "srma": {"gamma": SAC_DECAY},
+    "cycles": dict.fromkeys(("aware", "scaled", "batch_only"), SAME_TIME),
+    "capacity": dict.fromkeys(("aware", "scaled", "batch_only", "baseline"), SAME_TIME),
+    "decay": dict.fromkeys(("aware", "scaled"), SAME_HORIZON),  # eq. 8.1; as given is eq. 8.2
+    "short_decay": {"aware": NO_LONGER_HORIZON, "scaled": SAME_HORIZON},
+    "per_cycle": dict.fromkeys(("aware", "scaled"), SAME_RATE),
 }
 
 
 def formulas(settings: Settings) -> dict[str, Formula]:
     """For each setting that can follow δt, the formula of the chosen rule."""
-    rules = RULES.get(settings.algorithm, {})
-    return {name: rule.get(settings.dt_rule, AS_GIVEN) for name, rule in rules.items()}
+    return {
+        name: RULES[rule].get(settings.dt_rule, AS_GIVEN)
+        for name, field in type(settings).model_fields.items()
+        if (rule := about(field).follows_dt)
+    }
 
 
 def scale_to_dt(settings: Settings) -> Settings:
+    """The effective settings: each tuned value, adapted to the run's δt."""
     dt, base = to_ns(settings.dt), to_ns(settings.base_dt)
     changed = {
         name: formula.apply(getattr(settings, name), dt, base)

@@ -1,25 +1,29 @@
 """How a setting is declared, and how typed text becomes its value."""
 
 import math
+import textwrap
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
 Reader = Literal["env", "agent", "launcher"]
+DtRule = Literal["", "cycles", "capacity", "decay", "short_decay", "per_cycle"]
 
 
 @dataclass(frozen=True)
 class About:
     """What a declaration holds besides type, default, bounds and description."""
 
-    unit: str
-    readers: tuple[Reader, ...]
-    resumable: bool  # may differ when a run is resumed
-    modes: tuple[str, ...]  # where it has an effect; empty for all
+    unit: str = ""
+    readers: tuple[Reader, ...] = ("agent",)
+    resumable: bool = False  # may differ when a run is resumed
+    modes: tuple[str, ...] = ()  # where it has an effect; empty for all
+    follows_dt: str = ""  # one of DtRule
 
 
 def setting(
@@ -30,15 +34,23 @@ def setting(
     readers: tuple[Reader, ...] = ("agent",),
     resumable: bool = False,
     modes: tuple[str, ...] = (),
+    follows_dt: DtRule = "",
     **bounds: Any,
 ) -> Any:
+    """Declares a setting. `bounds` are any of `gt`, `ge`, `lt` and `le`.
+
+    `follows_dt` names the rule by which a value that was tuned at `base_dt` changes with `dt`.
+    """
+    if follows_dt not in get_args(DtRule):
+        raise ValueError(f"follows_dt must be one of {', '.join(get_args(DtRule)[1:])}")
     field = Field(default, description=description, **bounds)
-    field.metadata.append(About(unit, readers, resumable, modes))
+    field.metadata.append(About(unit, readers, resumable, modes, follows_dt))
     return field
 
 
 def about(field: FieldInfo) -> About:
-    return next(item for item in field.metadata if isinstance(item, About))
+    """What `setting` added to a field."""
+    return next((item for item in reversed(field.metadata) if isinstance(item, About)), About())
 
 
 def bounds(field: FieldInfo) -> dict[str, float]:
@@ -73,8 +85,17 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def shortened(typed: str) -> str:
+    """Typed text, cut to a length that fits in a message."""
+    return textwrap.shorten(typed, 200, placeholder="…") or '""'
+
+
 def same_value(one: Any, other: Any) -> bool:
     """Whether two values, each typed or parsed, say the same."""
+    if isinstance(one, list | tuple) or isinstance(other, list | tuple):
+        one, other = items(one), items(other)
+        if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+            return len(one) == len(other) and all(map(same_value, one, other))
     try:
         return float(one) == float(other)
     except (TypeError, ValueError):
@@ -109,10 +130,32 @@ def items(value: Any) -> Any:
     return [item.strip() for item in inner.split(",")] if inner else []
 
 
-Real = Annotated[float, BeforeValidator(lambda value: float(_decimal(value)))]
-Count = Annotated[int, BeforeValidator(_count)]
-PathText = Annotated[
-    str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)
-]
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Listed = BeforeValidator(items)
+def _parse(kind: Any, value: Any) -> Any:
+    """A value as it was typed or saved, made ready for a field of this type."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType and len(parts) == 2 and parts[1] is NoneType:
+        return None if value is None else _parse(parts[0], value)
+    if origin in (tuple, list) and parts and isinstance(listed := items(value), list | tuple):
+        return [_parse(parts[0], item) for item in listed]
+    if origin is Literal and isinstance(value, str):
+        return {str(part).lower(): part for part in parts}.get(value.strip().lower(), value)
+    if kind is float:
+        return float(_decimal(value))
+    if kind is int:
+        return _count(value)
+    return str(value) if isinstance(value, Path) else value
+
+
+class SettingsModel(BaseModel):
+    """A frozen group of settings. Each field's type decides how typed text is read."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        return _parse(cls.model_fields[str(info.field_name)].annotation, value)
+
+
+class TaskSettings(SettingsModel):
+    """The base class of a task's own settings. Each reaches the task as a keyword argument."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.fields import about, as_text, same_value
+from dt_rl_core.settings.schema import Values, known_fields
 from dt_rl_core.settings.validation import known_name
 from dt_rl_core.settings.yaml_text import read_yaml
 
@@ -48,19 +48,23 @@ def _bad_layout(path: Path, problem: str) -> InputError:
     return InputError(f"{path} {problem}; the layout is `/**:`, `  {PARAMETERS}:`, `    dt: 0.016`")
 
 
-def merge(sections: list[Section], nodes: Mapping[str, str] = NODES) -> dict[str, Any]:
+def merge(
+    sections: list[Section], nodes: Mapping[str, str] = NODES, overrides: Values | None = None
+) -> dict[str, Any]:
     """One value for each setting; the later section wins, as in ROS.
 
     `nodes` maps the node names that may appear to what each is, `env` or `agent`.
+    `overrides` may name a plug-in, whose settings the sections then may hold.
     """
+    fields = known_fields(*(section.values for section in sections), overrides or {})
     views: dict[str, dict[str, Any]] = {"env": {}, "agent": {}}
     for section in sections:
         try:
             roles = _roles(section.name, nodes)
             for typed, value in section.values.items():
-                name = known_name(typed)
-                readers = about(FIELDS[name]).readers
-                if value == "" and FIELDS[name].default != "":
+                name = known_name(typed, fields)
+                readers = about(fields[name]).readers
+                if value == "" and fields[name].default != "":
                     raise InputError(f"{name} has no value; give one, or delete the line")
                 if len(roles) == 1 and roles[0] not in readers:
                     raise InputError(f"{name} is not read by {section.name}; move it under /**")
@@ -70,12 +74,12 @@ def merge(sections: list[Section], nodes: Mapping[str, str] = NODES) -> dict[str
             raise InputError(f"{section.path}: {error}") from None
     for name, value in views["env"].items():
         other = views["agent"].get(name, value)
-        if about(FIELDS[name]).readers == ("env", "agent") and not same_value(value, other):
+        if about(fields[name]).readers == ("env", "agent") and not same_value(value, other):
             raise InputError(
                 f"{name} is {as_text(value)} for env but {as_text(other)} for agent; "
                 "give it once, under /**"
             )
-    own = {name: v for name, v in views["env"].items() if "env" in about(FIELDS[name]).readers}
+    own = {name: v for name, v in views["env"].items() if "env" in about(fields[name]).readers}
     return views["agent"] | own
 
 

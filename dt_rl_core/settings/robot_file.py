@@ -10,8 +10,8 @@ import yaml
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import find_file, shipped, user_path
-from dt_rl_core.process import say
-from dt_rl_core.settings.fields import as_text, items, same_value
+from dt_rl_core.log import logger
+from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.yaml_text import Quoted, read_yaml
 
 ROBOT_FILE = "robot.yaml"  # in a run folder
@@ -47,14 +47,7 @@ def as_robot_file(values: Values) -> str:
 
 def differing_keys(one: Values, other: Values) -> list[str]:
     """Of those that `one` has. Either may hold text."""
-
-    def same(left: Any, right: Any) -> bool:
-        if isinstance(left, list) or isinstance(right, list):
-            left, right = items(left), items(right) or []
-            return len(left) == len(right) and all(map(same_value, left, right))
-        return same_value(left, right)
-
-    return [name for name, value in one.items() if not same(value, other.get(name))]
+    return [name for name, value in one.items() if not same_value(value, other.get(name))]
 
 
 def changed_meaning(trained: Values, now: Values) -> str:
@@ -85,7 +78,7 @@ def require_same_meaning(trained: Values, now: Values, policy: object) -> None:
             "or start a new run with init_from:=RUN"
         )
     if "moving_joints" in now and not trained:
-        say(
+        logger.info(
             f"note: {policy} is of format 1, and has no copy of its robot file; "
             "max_speed and moving_joints must be as they were in training"
         )
@@ -120,7 +113,7 @@ def own_robot_file(folder: Path, source: str, moves: bool = False) -> str:
             f"robot_file:={quote(str(copy))}"
         )
     if edited:
-        say(f"note: {change}; the run keeps its own {copy}")
+        logger.info(f"note: {change}; the run keeps its own {copy}")
     return str(copy)
 
 

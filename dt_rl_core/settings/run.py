@@ -3,20 +3,30 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
-
-from dt_rl_core.settings.fields import (
-    AnyCase,
-    Count,
-    PathText,
-    Reader,
-    Real,
-    about,
-    as_text,
-    setting,
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    field_validator,
+    model_validator,
 )
+
+from dt_rl_core.settings.fields import Reader, SettingsModel, about, as_text, setting
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timing import MAX_DT
+
+BOTH: tuple[Reader, ...] = ("env", "agent")
+RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
+WITH_ROS = ("lockstep", "realtime")
+WITHOUT_CLOCK = ("lockstep", "direct")
+# The settings that reach one kind of robot only.
+ONLY_FOR = {
+    "robot_ip": ("driver",),
+    "use_mock_hardware": ("external", "driver"),
+    "driver_namespace": ("external",),
+    "joint_states_topic": ("external",),
+    "command_topic": ("external",),
+}
+ONLY_FOR_ARMS = ("ur_type", "robot_ip", "tf_prefix", "use_mock_hardware", "joint_states_topic")
 
 
 def ros_name(name: str) -> str:
@@ -27,30 +37,32 @@ def ros_name(name: str) -> str:
     return name.rstrip("/") or name
 
 
+def task_name(typed: str) -> str:
+    """A task's name as it is stored: in lower case, unless it is an id or names code."""
+    name = typed.strip()
+    return name.lower() if name.isidentifier() else name
+
+
 def in_namespace(namespace: str) -> list[str]:
     """The arguments that put a node there."""
     return ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
 
 
-BOTH: tuple[Reader, ...] = ("env", "agent")
-RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
-WITH_ROS = ("lockstep", "realtime")
-WITHOUT_CLOCK = ("lockstep", "direct")
-
-
-class RunSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
+class RunSettings(SettingsModel):
     task: str = setting(
         "reacher",
-        "The task to learn: one of docs/tasks.md, a Gymnasium id, or MODULE:CLASS.",
+        "What to learn: a task of docs/tasks.md, a Gymnasium id, MODULE:CLASS or a plug-in's name.",
         readers=BOTH,
     )
     task_args: Annotated[str, BeforeValidator(as_json)] = setting(
         "", "For a task that is not dt_rl's, as in {g: 9.81}.", readers=("env",)
     )
-    algorithm: str = setting("ppo", "The learner; each has its own further settings.")
-    mode: Annotated[Literal["lockstep", "realtime", "direct"], AnyCase] = setting(
+    algorithm: str = setting(
+        "ppo",
+        "The learner: ppo, sac, actor_critic, srma, MODULE:CLASS or a plug-in's name. "
+        "Each has further settings of its own.",
+    )
+    mode: Literal["lockstep", "realtime", "direct"] = setting(
         "lockstep",
         "lockstep: two nodes, and the simulator waits for each action. "
         "realtime: two nodes and a learner, on a timer that waits for no one. "
@@ -58,7 +70,7 @@ class RunSettings(BaseModel):
         readers=BOTH,
         resumable=True,
     )
-    dt: Real = setting(
+    dt: float = setting(
         0.016,
         "The action-cycle time δt, a whole multiple of env_period.",
         unit="s",
@@ -66,7 +78,7 @@ class RunSettings(BaseModel):
         ge=1e-4,
         le=MAX_DT,
     )
-    env_period: Real | None = setting(
+    env_period: float | None = setting(
         None,
         "The task's own step. Unset, it is the one that the task states.",
         unit="s",
@@ -74,8 +86,8 @@ class RunSettings(BaseModel):
         ge=1e-4,
         le=MAX_DT,
     )
-    seed: Count = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
-    env_steps: Count = setting(
+    seed: int = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
+    env_steps: int = setting(
         1_000_000,
         "The run's length. It ends with the episode that reaches this.",
         unit="env steps",
@@ -83,12 +95,12 @@ class RunSettings(BaseModel):
         ge=1,
         le=10**12,
     )
-    output: PathText = setting(
+    output: str = setting(
         "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
     )
-    resume: PathText = setting("", "A run folder to continue.", resumable=True)
-    init_from: PathText = setting("", "A run folder whose weights this run starts from.")
-    checkpoint_interval: Real = setting(
+    resume: str = setting("", "A run folder to continue.", resumable=True)
+    init_from: str = setting("", "A run folder whose weights this run starts from.")
+    checkpoint_interval: float = setting(
         60.0,
         "Wall time between checkpoints; every stop writes one too.",
         unit="s",
@@ -96,21 +108,21 @@ class RunSettings(BaseModel):
         ge=0,
         le=86_400,
     )
-    base_dt: Real = setting(
+    base_dt: float = setting(
         0.016, "The δt at which the given values were tuned.", unit="s", ge=1e-4, le=MAX_DT
     )
-    dt_rule: Annotated[Literal["aware", "baseline", "scaled", "batch_only"], AnyCase] = setting(
+    dt_rule: Literal["aware", "baseline", "scaled", "batch_only"] = setting(
         "aware", "How the tuned values follow δt; see docs/learners.md."
     )
-    device: Annotated[Literal["cpu", "cuda"], AnyCase] = setting(
+    device: Literal["cpu", "cuda"] = setting(
         "cpu", "Where updates run. cuda takes the torch update.", resumable=True
     )
-    update: Annotated[Literal["auto", "torch"], AnyCase] = setting(
+    update: Literal["auto", "torch"] = setting(
         "auto",
         "auto: the fast update wherever there is one. torch: the plain one.",
         resumable=True,
     )
-    real_time_factor: Real = setting(
+    real_time_factor: float = setting(
         1.0,
         "Task seconds of a simulated task in each second of wall time.",
         readers=("env",),
@@ -122,7 +134,7 @@ class RunSettings(BaseModel):
     use_sim_time: bool = setting(
         False, "The timer follows /clock.", readers=BOTH, resumable=True, modes=("realtime",)
     )
-    action_delay: Real = setting(
+    action_delay: float = setting(
         0.0,
         "Rehearses latency: each action waits this long, rounded up to an env step.",
         unit="s",
@@ -132,7 +144,7 @@ class RunSettings(BaseModel):
         ge=0,
         le=MAX_DT,
     )
-    action_jitter: Real = setting(
+    action_jitter: float = setting(
         0.0,
         "Adds to action_delay a seeded, uniform draw between 0 and this.",
         unit="s",
@@ -174,11 +186,7 @@ class RunSettings(BaseModel):
 
     _is_ros_name = field_validator("namespace")(ros_name)
 
-    @field_validator("task")
-    @classmethod
-    def _plain_name_in_any_case(cls, task: str) -> str:
-        task = task.strip()
-        return task.lower() if task.isidentifier() else task
+    _is_in_any_case = field_validator("task")(task_name)
 
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
@@ -192,6 +200,12 @@ class RunSettings(BaseModel):
         if self.use_sim_time and self.real_time_factor != 1:
             raise ValueError("with use_sim_time /clock sets the speed; leave real_time_factor out")
         return self
+
+    def __reduce__(self) -> tuple:
+        """As plain values, since the class of a run with plug-ins is made at run time."""
+        from dt_rl_core.settings.validation import validate
+
+        return validate, (self.model_dump(),)
 
     def in_mode(self, mode: str) -> dict[str, Any]:
         """The values for the same run in `mode`: without those that have no effect there."""
@@ -211,32 +225,21 @@ class RunSettings(BaseModel):
         }
 
 
-# The settings that reach one kind of robot only.
-ONLY_FOR = {
-    "robot_ip": ("driver",),
-    "use_mock_hardware": ("external", "driver"),
-    "driver_namespace": ("external",),
-    "joint_states_topic": ("external",),
-    "command_topic": ("external",),
-}
-ONLY_FOR_ARMS = ("ur_type", "robot_ip", "tf_prefix", "use_mock_hardware", "joint_states_topic")
-
-
 def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("env",)) -> Any:
     return setting(default, description, readers=readers, resumable=True, modes=("realtime",))
 
 
 class RobotSettings(RunSettings):
-    robot: Annotated[Literal["simulated", "external", "driver"], AnyCase] = _connection(
+    robot: Literal["simulated", "external", "driver"] = _connection(
         "simulated",
         "simulated: a PyBullet robot, on private topics. external: join a running driver. "
         "driver: `ros2 launch` starts ur_robot_driver too.",
         ("env", *RECORDED),
     )
-    ur_type: Annotated[str, AnyCase] = setting(
+    ur_type: Annotated[str, AfterValidator(str.lower)] = setting(
         "ur5", "The driver's ur_type, and the shipped robot file: ur5 or ur5e.", readers=("env",)
     )
-    robot_file: PathText = setting(
+    robot_file: str = setting(
         "",
         "Another robot, or other limits. Unset, it is the one of ur_type, or base.yaml.",
         readers=("env",),
@@ -250,6 +253,13 @@ class RobotSettings(RunSettings):
     driver_namespace: str = _connection("", "Stands before each of the driver's topics.")
     joint_states_topic: str = _connection("", "Replaces the robot file's.")
     command_topic: str = _connection("", "Replaces the robot file's.")
+    safety_filter: bool | None = setting(
+        None,
+        "True trains a shipped navigation task behind the filter in direct and lockstep too. "
+        "Every other task on a robot is always behind it.",
+        readers=("env",),
+        resumable=True,
+    )
     start_guard: bool = _connection(
         True, "False if you start guard_node yourself, on the driver's host.", RECORDED
     )

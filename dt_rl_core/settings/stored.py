@@ -1,24 +1,27 @@
 """The settings that a run folder holds, and what a resume may change of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
+from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.process import say
-from dt_rl_core.settings.algorithms import FIELDS, Settings
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge, read_sections
 from dt_rl_core.settings.robot_file import own_robot_file
 from dt_rl_core.settings.run import ONLY_FOR
-from dt_rl_core.settings.validation import algorithm_of, validate
+from dt_rl_core.settings.schema import algorithm_of, load_plugins
+from dt_rl_core.settings.validation import validate
 
 PARAMS_FILE = "params.yaml"
 
 
-def resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
+def resumed(
+    from_files: dict[str, Any], overrides: dict[str, Any], loads: Collection[str]
+) -> Settings:
     """The run's own settings stand in for the files', so overrides need not be typed again."""
     given = from_files | overrides
     folder = user_path(as_text(given["resume"]))
@@ -31,16 +34,20 @@ def resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
             "so copy the folder first to branch it"
         )
     stored = read_stored(folder)
-    if "algorithm" in given:
-        refuse_changes({"algorithm": algorithm_of(given)}, stored.model_dump(), folder)
+    if "algorithm" in given and algorithm_of(given) != stored.algorithm:
+        raise _changed("algorithm", algorithm_of(given), stored.algorithm, folder)
+    require_consent("task", stored.task, given.get("task"), folder)
+    if "algorithm" in loads:
+        require_consent("algorithm", stored.algorithm, given.get("algorithm"), folder)
+    load_plugins(stored.model_dump(), loads)
+    stored = validate(stored.model_dump())  # now with the plug-ins' own declarations
     kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
     if not same_value(overrides.get("robot", stored.robot), stored.robot):
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
-    require_consent(stored.task, given.get("task"), folder)
     task = given.get("task", stored.task)
     identity = {"task": stored.task if same_value(task, stored.task) else task}
     settings = validate(kept | overrides | identity | {"resume": folder, "output": folder})
-    refuse_changes(settings.model_dump(mode="json"), stored.model_dump(mode="json"), folder)
+    refuse_changes(settings, stored.model_dump(mode="json"), folder)
     if settings.robot != "simulated" and not same_value(
         given.get("robot", stored.robot), settings.robot
     ):
@@ -53,7 +60,7 @@ def resumed(from_files: dict[str, Any], overrides: dict[str, Any]) -> Settings:
         if name == "task_args":
             value = validate({name: value}).task_args
         if not same_value(value, getattr(settings, name, None)):
-            say(
+            logger.info(
                 f"note: {name} stays at the run's {as_text(getattr(settings, name, None))}, "
                 f"not the file's {as_text(from_files[name])}"
             )
@@ -70,10 +77,17 @@ def read_stored(folder: Path) -> Settings:
     return validate(merge(read_sections(folder / PARAMS_FILE)))
 
 
-def refuse_changes(now: Mapping[str, Any], before: Mapping[str, Any], folder: Path) -> None:
-    for name, value in now.items():
-        if not about(FIELDS[name]).resumable and value != before.get(name, value):
-            raise InputError(
-                f"{name} {as_text(value)} differs from the {as_text(before[name])} that {folder} "
-                "was trained with; a resume keeps it, so leave it as it was or start a new run"
-            )
+def refuse_changes(now: Settings, before: Mapping[str, Any], folder: Path) -> None:
+    """Refuses a resume that changes a setting which has to stay."""
+    for name, value in now.model_dump(mode="json").items():
+        field, old = type(now).model_fields[name], before.get(name, value)
+        same = value == old or (field.annotation is Any and same_value(value, old))
+        if not (same or about(field).resumable):
+            raise _changed(name, value, old, folder)
+
+
+def _changed(name: str, value: Any, old: Any, folder: Path) -> InputError:
+    return InputError(
+        f"{name} {as_text(value)} differs from the {as_text(old)} that {folder} "
+        "was trained with; a resume keeps it, so leave it as it was or start a new run"
+    )

@@ -1,6 +1,5 @@
 """Checks given values against their declarations, and words what is wrong."""
 
-import textwrap
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
@@ -8,33 +7,31 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.settings.algorithms import ALGORITHMS, FIELDS, Settings
-from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices, shortened
+from dt_rl_core.settings.schema import algorithm_of, lower_names, model_of, shipped_fields
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def known_name(typed: str, known: Collection[str] = FIELDS) -> str:
+def known_name(typed: str, known: Collection[str]) -> str:
     """The setting that `typed` names, in any letter case."""
     name = typed.strip().lower()
     if name not in known:
-        raise InputError(f"there is no setting {_short(typed)}; {suggest(name, known)}")
-    return name
-
-
-def algorithm_of(values: Mapping[str, Any]) -> str:
-    name = as_text(values.get("algorithm", FIELDS["algorithm"].default)).strip().lower()
-    if name not in ALGORITHMS:
-        raise InputError(f"there is no algorithm {_short(name)}; {suggest(name, ALGORITHMS)}")
+        raise InputError(f"there is no setting {shortened(typed)}; {suggest(name, known)}")
     return name
 
 
 def validate(values: Mapping[str, Any]) -> Settings:
-    """The settings that `values` give, as text or as Python values, over the defaults."""
-    algorithm = algorithm_of(values)
-    model = ALGORITHMS[algorithm]
-    for name in map(known_name, values):
+    """The settings that `values` give, as text or as Python values, over the defaults.
+
+    It imports no plug-in: see `load_plugins`.
+    """
+    values = lower_names(values)
+    algorithm, model = algorithm_of(values), model_of(values)
+    for name in values:
         if name not in model.model_fields:
+            known_name(name, shipped_fields() | model.model_fields)
             owners = " or ".join(key for key, cls in ALGORITHMS.items() if name in cls.model_fields)
             raise InputError(
                 f"{name} is a setting of {owners}, not of {algorithm}; "
@@ -44,6 +41,7 @@ def validate(values: Mapping[str, Any]) -> Settings:
 
 
 def build(model: type[Model], typed: Mapping[str, Any]) -> Model:
+    """Any group of settings from typed values, or an `InputError` that says what to correct."""
     values = {known_name(name, model.model_fields): value for name, value in typed.items()}
     try:
         return model.model_validate(values)
@@ -56,7 +54,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, A
         return str(error["ctx"]["error"])
     name = str(error["loc"][0])
     if error["type"] == "missing":
-        return f"{name} is missing: {model.model_fields[name].description}"
+        return f"{name} is missing: {model.model_fields[name].description or 'give it a value'}"
     field, typed = model.model_fields[name], as_text(values[name])
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
@@ -64,14 +62,10 @@ def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, A
         problem = f"is unknown; {suggest(typed, choices(field))}"
     elif limits := bounds(field):
         problem = f"must be {allowed(field)} {about(field).unit}".rstrip()
-        if about(field).unit == "s" and limits["le"] < float(typed) <= 1000 * limits["le"]:
+        if about(field).unit == "s" and (top := limits.get("le", 0)) < float(typed) <= 1000 * top:
             problem += f"; times are in seconds, so for {typed} ms write {float(typed) / 1000:g}"
-    elif field.annotation is bool:
+    elif field.annotation in (bool, bool | None):
         problem = "must be true or false"
     else:
         problem = "must be text, or a list where it takes one"
-    return f"{name} {_short(typed)} {problem}"
-
-
-def _short(typed: str) -> str:
-    return textwrap.shorten(typed, 200, placeholder="…") or '""'
+    return f"{name} {shortened(typed)} {problem}"

@@ -1,31 +1,32 @@
 """What every robot file states."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Annotated, ClassVar, Self
+from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.fields import Listed, Real, setting
+from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
+from dt_rl_env.robots.robot import Velocity
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
-Numbers = Annotated[tuple[Real, ...], Listed]
+Numbers = tuple[float, ...]
 
 
-class RobotConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+class RobotConfig(SettingsModel):
+    """The keys that every robot file has."""
 
     kind: ClassVar[str]
+    simulator: ClassVar[str]  # the node that stands in for its driver
 
-    rate: Real = setting(
+    rate: float = setting(
         ..., "Of our commands. An arm's is its driver's loop.", unit="Hz", ge=50, le=1000
     )
-    max_acceleration: Real = setting(
+    max_acceleration: float = setting(
         ..., "Of the velocity that changes most.", unit="rad/s² or m/s²", ge=0.1, le=40
     )
-    stop_acceleration: Real = setting(..., "Of every stop.", unit="rad/s² or m/s²", ge=0.1, le=40)
+    stop_acceleration: float = setting(..., "Of every stop.", unit="rad/s² or m/s²", ge=0.1, le=40)
     command_topic: str = setting(
         ..., "Takes velocities: an arm's as a std_msgs/Float64MultiArray, a base's as a twist."
     )
@@ -43,9 +44,15 @@ class RobotConfig(BaseModel):
             raise ValueError("command_topic must be set")
         return self
 
+    @property
     @abstractmethod
-    def velocities(self, action: Sequence[float]) -> list[float]:
-        """The command that an agent's action asks for. Nonsense asks for a stop."""
+    def command_sizes(self) -> dict[type, int]:
+        """The kinds of command that this robot takes, each with its number of values."""
+
+    @property
+    def zeros(self) -> list[float]:
+        """The velocities of a robot at rest."""
+        return [0.0] * self.command_sizes[Velocity]
 
     def for_run(self, settings: Settings) -> Self:
         """With the names that this run uses."""

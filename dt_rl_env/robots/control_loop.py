@@ -1,183 +1,193 @@
-"""Flies a real robot: decides at each tick of its rate whether, and how, it may move."""
+"""The robot's control loop. Each tick checks for faults, limits the task's command and returns it.
 
-from abc import ABC, abstractmethod
+It stands between every task and every robot. The modes differ only in who ticks it: `RobotEnv`
+for a robot in this process, and `ControlLink`'s timer for one behind a driver.
+"""
+
+import time
 from collections.abc import Callable
 from enum import Enum
 from math import inf
-from typing import ClassVar
 
-from dt_rl_core.records import Floats
-from dt_rl_env.robots.robot import DriverRobot
-from dt_rl_env.robots.safety import SILENCE, SafetyFilter, Vector, braking_time
-from dt_rl_env.robots.tracking import Tracking
+from dt_rl_env.robots.driver import DriverRobot
+from dt_rl_env.robots.faults import FaultDetector
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.homing import Homing
+from dt_rl_env.robots.robot import Command, Robot, RobotState, Vector
+from dt_rl_env.robots.safety import SILENCE, braking_time
 
-AGENT_GRACE = 0.1  # seconds past δt
-STANDING = 0.5  # seconds without motion of its own, before a robot is taken over
+AGENT_GRACE = 0.1  # seconds past δt, after which an agent counts as silent
+
+Commander = Callable[[RobotState], Command]  # the task's `command`, with the action bound to it
 
 
 class Phase(Enum):
+    """What the robot is doing."""
+
     IDLE = "idle"
     HOMING = "resetting"
     READY = "ready"
     RUNNING = "running"
 
 
-class Pilot(ABC):
-    """The `Machine` of the real-time pacing. A subclass is also what its task sees of the robot."""
+class ControlLoop:
+    """Owns a robot's safety: its phases, its faults, its homing and its filter.
 
-    suspects: ClassVar[str]  # what to check when it does not move as commanded
+    An episode is `prepare`, `begin`, `follow` for each action, and `end`. A robot in this process
+    is placed at its start and has no driver to fail, so it needs no `prepare` and has no `faults`.
+    """
 
     def __init__(
-        self, driver: DriverRobot, safety: SafetyFilter, dt: float, clock: Callable[[], float]
+        self, robot: Robot, dt: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.phase = Phase.IDLE
+        self.robot, self.safety, self.phase = robot, robot.make_filter(), Phase.IDLE
+        self.faults = FaultDetector(robot, self.safety) if isinstance(robot, DriverRobot) else None
+        self.started = not self.faults  # whether the robot is ours to command
         self.fault = ""  # stands until the operator resumes
         self.waiting = ""  # why it has not started; clears by itself
         self.notice = ""  # why the last episode was dropped, where no operator is needed
-        self._driver, self._robot, self._clock = driver, driver.robot, clock
-        self._safety, self._tracking = safety, Tracking(driver.axes, driver.tolerances)
-        self.fault_delay = 1.25 * driver.tolerances.repeat_time  # the slowest fault to show
-        self._patience = dt + AGENT_GRACE
-        self._guard_time, self._guard_objection = -inf, ""
-        self.started = self._wants_home = False
-        self._last_tick = self._last_motion = self._set_off = self._deadline = clock()
-        self._wanted: Vector = self._safety.command
-        self._state_time = self._moved_unasked = -inf
-        self._stalled = (
-            f"the {self._robot.kind} is commanded but does not move: "
-            "its data are frozen, or it is halted"
-        )
-
-    @abstractmethod
-    def _out_of_bounds(self) -> str:
-        """Which limit it has gone past, or else empty."""
-
-    @abstractmethod
-    def _hesitation(self) -> str:
-        """Why a reset should wait for the operator, or else empty."""
-
-    @abstractmethod
-    def _homeward(self, now: float) -> Vector:
-        """The velocities of a reset that began at `_set_off`. It ends by making the phase READY."""
-
-    def _begin(self) -> None:
-        self.phase, self._wants_home, self.notice = Phase.RUNNING, False, ""
-        self._wanted, self._deadline = self._robot.velocities(()), self._clock() + self._patience
-
-    # What the pacing sees.
+        self._homing = Homing(robot.config) if isinstance(robot.config, JointsConfig) else None
+        self._clock, self._patience = clock, dt + AGENT_GRACE
+        self._commander: Commander | None = None
+        self._wants_reset = self._asked = False
+        self._last_motion = self._reset_began = clock()
+        self._deadline = inf
 
     @property
     def ready(self) -> bool:
+        """Whether the robot stands at its start, after `prepare`."""
         return self.phase is Phase.READY
 
     @property
     def running(self) -> bool:
+        """True from `begin` until `end`, or a fault."""
         return self.phase is Phase.RUNNING
 
-    def prepare(self) -> None:
-        self.phase, self._wants_home = Phase.IDLE, True
-
-    def engage(self, action: Floats) -> None:
-        self._wanted = self._robot.velocities(action.tolist())
-        self._deadline = self._clock() + self._patience
+    @property
+    def at_rest(self) -> bool:
+        """Whether the last command was zero."""
+        return not any(self.safety.command)
 
     @property
     def state_age(self) -> float:
-        return self._driver.state_age(self._clock())
+        """Seconds since the robot's newest state was measured."""
+        return self.robot.state_age(self._clock()) if isinstance(self.robot, DriverRobot) else 0.0
 
-    def release(self) -> bool:
-        self.phase, self._wants_home = Phase.IDLE, False
-        if doubtful := self._tracking.doubtful:
+    def tick(self, elapsed: float) -> Vector | None:
+        """The velocities to send, `elapsed` seconds after the last tick.
+
+        None until the robot is ours: even a zero could fight its owner.
+        """
+        safety, position = self.safety, self.robot.position
+        if self.faults:
+            self.faults.on_command(safety.command, self._clock())
+            if elapsed > SILENCE and not self.at_rest:
+                self.halt(f"the env node stalled for {elapsed:.2f} s")
+                return safety.stop(braking_time(elapsed))
+            self._check_faults(self.faults)
+        desired: Vector | None = None
+        if self.phase is Phase.RUNNING and self._commander:
+            desired = safety.desired_velocity(self._commander(self.robot.state()), position)
+        elif self.phase is Phase.HOMING:
+            desired = self._reset_velocity()
+        if desired is None:
+            safety.stop(elapsed)
+        else:  # after a late tick the speed still rises by little; braking makes up for lost time
+            safety.limit(desired, position, min(elapsed, 2 / self.robot.config.rate))
+        if self.faults and not self.at_rest:
+            self._last_motion = self._clock()
+            if self._homing:
+                self._homing.trust(position)
+        return safety.command if self.started else None
+
+    # An episode.
+
+    def prepare(self, start: Vector | None) -> None:
+        """Brings the robot to `start` as soon as it may move. With None it only comes to rest."""
+        self.phase, self._wants_reset = Phase.IDLE, True
+        if self._homing:
+            self._homing.start = start
+
+    def begin(self) -> None:
+        """Starts the episode. The robot stands still until the first action."""
+        self.phase, self._wants_reset, self.notice = Phase.RUNNING, False, ""
+        self._commander, self._deadline = None, self._clock() + self._patience
+        if not self.faults:  # it has just been placed, at rest
+            self.safety = self.robot.make_filter()
+
+    def follow(self, commander: Commander) -> None:
+        """From the next tick on, the robot follows these commands."""
+        self._commander, self._deadline = commander, self._clock() + self._patience
+
+    def end(self) -> bool:
+        """Ends the episode, and says whether its last states can be trusted."""
+        doubtful = bool(self.running and self.faults and self.faults.tracking.doubtful)
+        self.phase, self._wants_reset = Phase.IDLE, False
+        if doubtful:
             self.notice = (
                 "the robot's data seemed frozen as its episode ended, so that is discarded"
             )
         return not doubtful
 
-    # What the operator and the guard do.
+    # The operator.
 
     def halt(self, fault: str) -> None:
+        """Stops the robot until `resume`. The first fault is the one that is kept."""
         self.phase, self.fault = Phase.IDLE, self.fault or fault
 
     def resume(self) -> str:
-        """Empty, or why not."""
-        if not (blocker := self._blocker(self._clock())):
-            self.fault = ""
-            self._tracking.restart()
-        return blocker
+        """Clears the fault. Returns why it cannot, or else empty."""
+        assert self.faults
+        if refusal := self.faults.reported_fault(self._clock()):
+            return refusal
+        if self.fault and (self.started or self._asked):  # consent is never given in advance
+            self.safety.restart(self.robot.position)
+            if self._homing:
+                self._homing.trust(self.robot.position)
+        self.fault = ""
+        self.faults.tracking.restart()
+        return ""
 
-    def on_guard(self, objection: str) -> None:
-        self._guard_time, self._guard_objection = self._clock(), objection
+    # Only behind a driver.
 
-    @property
-    def at_rest(self) -> bool:
-        return not any(self._safety.command)
-
-    def tick(self) -> Vector | None:
-        """The command to send. None until the robot is ours: even a zero could fight its owner."""
+    def _check_faults(self, faults: FaultDetector) -> None:
+        assert isinstance(self.robot, DriverRobot)
         now = self._clock()
-        elapsed, self._last_tick = now - self._last_tick, now
-        share = (self._driver.speed_scaling or 100) / 100
-        self._tracking.on_command(self._safety.command, share, now)
-        if elapsed > SILENCE and not self.at_rest:
-            self.halt(f"the env node stalled for {elapsed:.2f} s")
-            return self._safety.stop(braking_time(elapsed))
-        self._supervise(now)
-        if self.phase is Phase.HOMING:
-            self._wanted = self._homeward(now)
-        if self.phase in (Phase.HOMING, Phase.RUNNING):
-            # After a late tick the wish still ramps by little; braking makes up for lost time.
-            seconds = min(elapsed, 2 / self._robot.rate)
-            self._safety.limit(self._wanted, self._driver.position, seconds)
-        else:
-            self._safety.stop(elapsed)
-        if not self.at_rest:
-            self._last_motion = now
-        return self._safety.command if self.started else None
-
-    def _supervise(self, now: float) -> None:
-        blocker, misbehaviour = self._blocker(now), self._misbehaviour(now)
+        reported = faults.reported_fault(now)
+        seen = faults.motion_fault(now, self.started and not self.fault, self.running)
         if not self.started:
-            if now - self._moved_unasked < STANDING:
-                blocker = blocker or f"the {self._robot.kind} is moving by itself; stop it"
-            self.waiting = blocker or self._driver.pending
-        elif blocker and self.fault == self._stalled:
-            self.fault = blocker  # the cause comes later than its effect
-        if self.started and (blocker or misbehaviour):
-            self.halt(blocker if blocker and misbehaviour in ("", self._stalled) else misbehaviour)
+            reported = reported or faults.moving_by_itself(now)
+            self.waiting = reported or self.robot.pending
+        elif reported and self.fault == faults.stalled:
+            self.fault = reported  # the cause comes later than its effect
+        if self.started and (reported or seen):
+            self.halt(reported if reported and seen in ("", faults.stalled) else seen)
         elif self.running and now > self._deadline:
-            self.phase, self.notice = (
-                Phase.IDLE,
-                "the agent fell silent, so its episode is discarded",
-            )
-        elif self.phase is Phase.IDLE and self._wants_home and not (blocker or self.fault):
-            self._start_reset(now)
+            self.phase = Phase.IDLE
+            self.notice = "the agent fell silent, so its episode is discarded"
+        elif self.phase is Phase.IDLE and self._wants_reset and not (reported or self.fault):
+            self._start_reset(self.robot)
 
-    def _start_reset(self, now: float) -> None:
-        if not self.at_rest or self._driver.pending or self._driver.mismatch():
+    def _start_reset(self, robot: DriverRobot) -> None:
+        if not self.at_rest or robot.pending or robot.mismatch():
             return
-        if hesitation := self._hesitation():
-            self.halt(hesitation)
-        else:
-            self.started, self.waiting, self.phase, self._set_off = True, "", Phase.HOMING, now
+        if self._homing and (question := self._homing.needs_confirmation(robot.position)):
+            self._asked = True
+            self.halt(question)
+            return
+        if not self.started:
+            self.safety.restart(robot.position)
+        self.started, self.waiting = True, ""
+        self.phase, self._reset_began = Phase.HOMING, self._clock()
 
-    def _blocker(self, now: float) -> str:
-        if now - self._guard_time > SILENCE:
-            return "guard_node is not there; start it in this namespace, on the driver's host"
-        return next(iter(self._driver.problems(now)), self._guard_objection)
-
-    def _misbehaviour(self, now: float) -> str:
-        """What a new state shows. A driver that has lost its robot repeats the last values."""
-        driver, tracking = self._driver, self._tracking
-        if driver.state_time == self._state_time:
-            return ""
-        self._state_time = driver.state_time
-        tracking.on_state(driver.travel, self.at_rest)
-        if tracking.disobedience:
-            self._moved_unasked = now
-        if self.fault or not self.started:  # it may be jogged, or carried
-            return ""
-        if violation := self._out_of_bounds():
-            return violation
-        if tracking.disobedience:
-            return f"{tracking.disobedience}; check {self.suspects}"
-        return self._stalled if tracking.stalled or (self.running and tracking.frozen) else ""
+    def _reset_velocity(self) -> Vector | None:
+        robot, desired = self.robot, self.robot.config.zeros
+        assert isinstance(robot, DriverRobot)
+        if self._homing:
+            if fault := self._homing.overdue(robot.position, self._clock() - self._reset_began):
+                self.halt(fault)
+                return None
+            desired = list(self._homing.velocity(robot.position))
+        if not any(desired) and self.at_rest and robot.has_settled(self._last_motion):
+            self.phase = Phase.READY
+        return desired

@@ -3,7 +3,8 @@
 from math import inf, isfinite
 
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.safety import SILENCE, Vector, brake, braking_time
+from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.safety import SILENCE, brake, braking_time
 
 # Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
 ZEROS_NEEDED = 0.03
@@ -15,7 +16,7 @@ class Guard:
         self.heard = -inf  # when the env node last spoke
         self.understands = True  # its last command had this robot's length
         self._robot = robot
-        self.command: Vector = robot.velocities(())
+        self.command: Vector = robot.zeros
         self._last_tick = self._moved = -inf
 
     @property

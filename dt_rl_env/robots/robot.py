@@ -1,91 +1,131 @@
-"""What we know of a robot from its driver's topics, and what of that forbids motion."""
+"""What a robot is: it gives state and takes commands, in PyBullet or behind a driver."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from math import inf
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.safety import Vector, max_abs_difference
-from dt_rl_env.robots.tracking import Tolerances
+import numpy as np
+from numpy.typing import ArrayLike
 
+if TYPE_CHECKING:
+    from dt_rl_env.robots.config import RobotConfig
+    from dt_rl_env.robots.safety import SafetyFilter
+    from dt_rl_env.world import World
 
-@dataclass
-class Listener:
-    """A node that subscribes to the command topic."""
-
-    name: str  # with its namespace
-    relays: bool = False  # it publishes joint states or commands, as a driver or a bridge does
-    joints: tuple[str, ...] = ()  # these two as its parameters say; empty if they do not
-    interface: str = ""
+Vector = Sequence[float]
 
 
-class DriverRobot(ABC):
-    """Times are seconds on the steady clock: a frozen driver's own stamps stay fresh."""
+class Velocity(NamedTuple):
+    """A command: a speed for each joint, or a base's forward speed and turn rate."""
 
-    axes: tuple[str, ...]  # the names of the entries of `travel`
-    tolerances: Tolerances
+    speeds: ArrayLike
 
-    def __init__(self, robot: RobotConfig) -> None:
-        self.robot = robot
-        self.state_time, self.states = -inf, 0  # of its position
-        self.state_delay = 0.0  # from its measurement until the driver sent it
-        self.speed_scaling: float | None = None  # percent
-        self.other_publishers: list[str] = []  # other nodes that publish commands
-        self.listeners: list[Listener] = []
-        self.pending = ""  # what the driver has yet to tell us, before the robot may set off
-        self._first_travel: Vector = ()
+
+class Position(NamedTuple):
+    """A command: a position for each joint, which the arm moves straight toward."""
+
+    angles: ArrayLike
+
+
+class TipVelocity(NamedTuple):
+    """A command: the velocity (x, y, z) of an arm's tip, in m/s."""
+
+    linear: ArrayLike
+
+
+class Command(NamedTuple):
+    """A task's command once it has been checked: one of the three kinds, and finite numbers."""
+
+    kind: type
+    values: list[float]
+
+
+class Sensors(Mapping[str, np.ndarray]):
+    """A robot's sensors by name. Each is read when it is first asked for."""
+
+    def __init__(self, **readers: Callable[[], ArrayLike]) -> None:
+        self._readers = readers
+        self._values: dict[str, ArrayLike] = {}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._values:
+            if name not in self._readers:
+                raise KeyError(
+                    f"the robot has no sensor {name}; it has {', '.join(self) or 'none'}"
+                )
+            self._values[name] = self._readers[name]()
+        return np.array(self._values[name], float)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+
+NO_SENSORS = Sensors()
+
+
+class RobotState:
+    """What a task sees of its robot at one moment. Each array is a new one, and the task's own."""
+
+    __slots__ = ("_position", "_tip_at", "_velocity", "sensors")
+
+    def __init__(
+        self,
+        position: Vector,
+        velocity: Vector,
+        tip_at: Callable[[Vector], Vector],
+        sensors: Sensors = NO_SENSORS,
+    ) -> None:
+        self._position, self._velocity, self._tip_at = position, velocity, tip_at
+        self.sensors = sensors
+
+    @property
+    def position(self) -> np.ndarray:
+        """An arm's joint positions; a base's x, y and yaw, from where the run began."""
+        return np.array(self._position)
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """An arm's joint speeds; a base's forward speed and turn rate."""
+        return np.array(self._velocity)
+
+    @property
+    def tip(self) -> np.ndarray:
+        """The x, y and z of an arm's tip, or of the point that a base turns about."""
+        return np.array(self._tip_at(self._position))
+
+
+class Robot(ABC):
+    """What the control loop needs of any robot."""
+
+    config: "RobotConfig"
 
     @property
     @abstractmethod
-    def position(self) -> Vector: ...
-
-    @property
-    @abstractmethod
-    def travel(self) -> Vector:
-        """What the commands are the velocities of, and then any axis that takes no command."""
-
-    def state_age(self, now: float) -> float:
-        return now - self.state_time + self.state_delay
-
-    def mismatch(self) -> str:
-        """How the driver's robot differs from the robot file's, or else empty."""
-        return ""
-
-    def unchecked(self) -> list[str]:
-        """What the driver could not be asked, and so is taken on trust."""
-        return []
-
-    def problems(self, now: float) -> list[str]:
-        """Each reason not to move, with its fix."""
-        if not self.other_publishers:
-            return []
-        return [
-            f"{', '.join(self.other_publishers)} also publishes on {self.robot.command_topic}; stop it"
-        ]
-
-    def recovery(self) -> list[str]:
-        """The steps that an operator has to take at the robot, as things stand."""
-        return []
-
-    def warning(self) -> str:
-        """What an operator should know while it moves, or else empty."""
-        return ""
+    def position(self) -> Vector:
+        """Where it is, as its safety filter takes it."""
 
     @abstractmethod
-    def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        """For `dt-rl check`: problems, warnings, and where the robot is."""
+    def state(self) -> RobotState:
+        """Its present state, for the task."""
 
-    def _note_state(self, now: float, delay: float) -> None:
-        self.state_time, self.state_delay, self.states = now, delay, self.states + 1
-        self._first_travel = self._first_travel or self.travel
+    @abstractmethod
+    def make_filter(self) -> "SafetyFilter":
+        """A new safety filter that suits it."""
 
-    def _is_moving(self) -> list[str]:
-        """A problem for `findings`, if it has moved since its first state."""
-        if max_abs_difference(self.travel, self._first_travel or self.travel) <= min(
-            self.tolerances.slack
-        ):
-            return []
-        return [
-            f"the {self.robot.kind} is moving; stop it at the robot, since its driver may hold "
-            "the last command of a run that was killed"
-        ]
+
+class SimulatedRobot(Robot):
+    """A robot in this process. It moves only when it is stepped, and is reset by placing it."""
+
+    world: "World"
+    period: float  # seconds in one `step`
+
+    @abstractmethod
+    def place(self, start: Vector | None, build_scene: Callable[["World"], Any]) -> None:
+        """Puts it at rest at `start`, or else at home, in a new scene."""
+
+    @abstractmethod
+    def step(self, velocities: Vector) -> None:
+        """Follows a command for one `period`."""

@@ -1,11 +1,9 @@
-"""Ramps and stops, for any robot that is commanded in velocities."""
+"""The safety filter's interface, and the ramps that every robot moves and stops on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 from dt_rl_env.robots.config import RobotConfig
-
-Vector = Sequence[float]
+from dt_rl_env.robots.robot import Command, Vector
 
 SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
 REACTION = 0.2  # seconds from a fault to the start of braking, at the most
@@ -16,15 +14,16 @@ def max_abs_difference(one: Vector, other: Vector) -> float:
     return max([abs(a - b) for a, b in zip(one, other, strict=True)])
 
 
-def ramp(current: Vector, wanted: Vector, step: float) -> list[float]:
-    """Straight toward `wanted`, with no entry changing by more than `step`."""
-    distance = max_abs_difference(current, wanted)
+def ramp(current: Vector, desired: Vector, step: float) -> list[float]:
+    """Straight toward `desired`, with no entry changing by more than `step`."""
+    distance = max_abs_difference(current, desired)
     if distance <= step:
-        return list(wanted)
-    return [now + (to - now) * step / distance for now, to in zip(current, wanted, strict=True)]
+        return list(desired)
+    return [now + (to - now) * step / distance for now, to in zip(current, desired, strict=True)]
 
 
 def brake(current: Vector, robot: RobotConfig, seconds: float) -> list[float]:
+    """The velocities after braking for that long."""
     return ramp(current, [0.0] * len(current), robot.stop_acceleration * seconds)
 
 
@@ -33,17 +32,38 @@ def braking_time(elapsed: float) -> float:
     return elapsed - SILENCE if elapsed > SILENCE else elapsed
 
 
+def approach(
+    position: Vector, goal: Vector, gain: float, speed: float, acceleration: float
+) -> list[float]:
+    """The velocity straight toward `goal`, slow enough near it to stop there."""
+    distance = max_abs_difference(position, goal)
+    speed = min(speed, gain * distance, (acceleration * distance) ** 0.5)
+    return [speed * (to - at) / (distance or 1) for at, to in zip(position, goal, strict=True)]
+
+
 class SafetyFilter(ABC):
-    """Every command to a robot comes from here."""
+    """Turns a desired velocity into a safe one. Every command to a robot comes from here."""
 
-    def __init__(self, robot: RobotConfig) -> None:
-        self.command = robot.velocities(())  # the last that went out
-        self._robot = robot
+    def __init__(self, config: RobotConfig) -> None:
+        self.command = config.zeros  # the last that went out
+        self._config = config
 
-    def stop(self, seconds: float) -> list[float]:
-        self.command = brake(self.command, self._robot, seconds)
-        return self.command
+    def desired_velocity(self, command: Command, position: Vector) -> Vector:
+        """The velocity that a task's command asks for, before any limit."""
+        return command.values
 
     @abstractmethod
-    def limit(self, wanted: Vector, position: Vector, seconds: float) -> list[float]:
-        """The next command, `seconds` after the last: as near to `wanted` as is safe."""
+    def limit(self, desired: Vector, position: Vector, seconds: float) -> list[float]:
+        """The next command, `seconds` after the last: as near to `desired` as is safe."""
+
+    def stop(self, seconds: float) -> list[float]:
+        """The next command on the ramp to rest."""
+        self.command = brake(self.command, self._config, seconds)
+        return self.command
+
+    def limit_violation(self, position: Vector) -> str:
+        """Which limit the robot has gone past in spite of the filter, or else empty."""
+        return ""
+
+    def restart(self, position: Vector) -> None:  # noqa: B027
+        """The robot is taken over here: at first, and after an operator has had it."""

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from dt_rl_env.robots.safety import Vector, max_abs_difference
+from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.safety import max_abs_difference
 
 MAX_GAIN = 1.25  # measured motion over commanded motion
 USUAL_LAG = 0.05  # seconds, for which a command is not yet expected to show

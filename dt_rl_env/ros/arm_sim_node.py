@@ -10,7 +10,6 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
 
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import Spinner
 from dt_rl_env.robots.config import PRIVATE_DRIVER
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
@@ -23,30 +22,34 @@ REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
 
 
 class ArmSimNode(SimNode):
-    _driver: SimulatedArmDriver
+    """Stands in for an arm's driver."""
 
-    def __init__(self, spinner: Spinner, robot: JointsConfig) -> None:
-        node, driver, self._robot = spinner.node, SimulatedArmDriver(robot), robot
-        super().__init__(node, driver, robot.rate)
+    config: JointsConfig
+    driver: SimulatedArmDriver
+
+    def __init__(self, argv: list[str]) -> None:
+        super().__init__("ur5_sim", argv, simulates="arm")
+        robot = self.config
+        self.driver = driver = SimulatedArmDriver(robot)
         self._program_said = False  # the driver is silent until the program first runs
-        self._states = node.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
+        self._states = self.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
         self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
         self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
         self._health = self._publisher(DiagnosticArray, robot.diagnostics_topic)
         self._tcp = self._publisher(PoseStamped, robot.tcp_pose_topic)
-        controller = spinner.add_node(
+        controller = self.add_node(
             robot.controller if re.fullmatch(r"[A-Za-z_]\w*", robot.controller, re.A) else "arm",
-            node.resolve_topic_name(PRIVATE_DRIVER),
+            self.resolve_topic_name(PRIVATE_DRIVER),
         )
         controller.declare_parameter("joints", list(robot.joints))
         controller.declare_parameter("interface_name", "velocity")
         controller.create_subscription(
             Float64MultiArray,
-            node.resolve_topic_name(robot.command_topic),
+            self.resolve_topic_name(robot.command_topic),
             lambda said: driver.on_command(said.data),
             LATEST,
         )
-        node.create_subscription(
+        self.create_subscription(
             Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
         )
         self._offer("dashboard_client/pause", driver.pause)
@@ -54,15 +57,15 @@ class ArmSimNode(SimNode):
         self._offer("dashboard_client/play", driver.play)
         self._offer("dashboard_client/unlock_protective_stop", driver.unlock_protective_stop)
         self._offer("inject/protective_stop", driver.inject_protective_stop)
-        node.create_timer(REPORT_EVERY, self._report_controllers, clock=self._steady)
-        node.create_timer(TCP_EVERY, self._report_tcp, clock=self._steady)
+        self.create_steady_timer(REPORT_EVERY, self._report_controllers)
+        self.create_steady_timer(TCP_EVERY, self._report_tcp)
 
     def _on_slider(self, message: Float64) -> None:
         if 0 <= message.data <= 100:
-            self._driver.slider = message.data
+            self.driver.slider = message.data
 
     def _report(self) -> None:
-        driver = self._driver
+        driver = self.driver
         if driver.program_running != self._program_said:
             self._program_said = driver.program_running
             self._program(Bool(data=driver.program_running))
@@ -73,15 +76,15 @@ class ArmSimNode(SimNode):
             self._scaling(Float64(data=float(driver.speed_scaling)))
 
     def _report_tcp(self) -> None:
-        if not (self._driver.silent or self._driver.frozen):
-            x, y, z = self._driver.arm.tip()
-            turned, message = complex(x, y) / rect(1, self._robot.base_yaw), PoseStamped()
+        if not (self.driver.silent or self.driver.frozen):
+            x, y, z = self.driver.arm.tip()
+            turned, message = complex(x, y) / rect(1, self.config.base_yaw), PoseStamped()
             place, message.header.frame_id = message.pose.position, "base"
             place.x, place.y, place.z = turned.real, turned.imag, float(z)
             self._tcp(messages.stamped(message))
 
     def _report_controllers(self) -> None:
-        state = "active" if self._driver.controller_active else "inactive"
-        values = [KeyValue(key=f"{self._robot.controller}.state", value=state)]
+        state = "active" if self.driver.controller_active else "inactive"
+        values = [KeyValue(key=f"{self.config.controller}.state", value=state)]
         status = DiagnosticStatus(name=f"controller_manager: {CONTROLLERS}", values=values)
         self._health(messages.stamped(DiagnosticArray(status=[status])))

@@ -8,9 +8,9 @@ from math import inf
 
 from rclpy.node import Node
 
-from dt_rl_core.process import say_aside
+from dt_rl_core.log import logger
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.node import joined
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.loading import load_robot
@@ -28,7 +28,7 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
     """Watches from a thread. The block does not end before a stop that is due has been made."""
     settings, ros_arguments = read_node_arguments("env", env_arguments)
     robot, leaving = load_robot(settings), threading.Event()
-    with joined("backstop", ros_arguments, services=False) as node:
+    with BaseNode("backstop", ros_arguments, spins=False) as node:
         watch = _Backstop(node, robot)
         thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
         thread.start()
@@ -71,12 +71,13 @@ class _Backstop:
         return now
 
     def _stop(self) -> None:
-        """Its publisher exists only now: to an env node it is a rival."""
+        """Its publisher exists only now: an env node would refuse to move beside it."""
         commands, ramp, now = Commands(self._node, self._robot), self._ramp, time.monotonic()
-        say_aside(
-            f"error: the env node and the guard both fell silent while the {self._robot.kind} "
+        alarm = (
+            f"the env node and the guard both fell silent while the {self._robot.kind} "
             f"moved; the launcher is stopping it on {commands.topic}. See that it stands still"
         )
+        threading.Thread(target=logger.error, args=(alarm,), daemon=True).start()  # it may block
         began = now
         while ramp is self._ramp and now < max(began, self._moving) + MATCHING:
             commands.send(ramp.command)

@@ -1,19 +1,21 @@
-"""The env node's link to a robot: the pilot's timer, the guard and the operator's services."""
+"""The env node's link to a robot: the control loop's timer, the guard, and pause and resume."""
 
 import time
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.process import say_aside
-from dt_rl_core.ros.node import FIRST_NOTICE, EagerReader, Spinner
+from dt_rl_core.log import logger
+from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode, EagerReader
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_env.robots.control_loop import ControlLoop
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.ros.guard_node import LATCHED
 from dt_rl_env.ros.ros_arm import RosArm
 from dt_rl_env.ros.ros_base import RosBase
@@ -24,23 +26,31 @@ SURVEY_EVERY, FIRST_SURVEYS = 0.5, 0.1  # seconds: once the robot is ours, and u
 
 
 def listen_to(node: Node, robot: JointsConfig | DiffDriveConfig) -> RosRobot:
+    """Subscribes to the topics of this robot's driver."""
     return RosArm(node, robot) if isinstance(robot, JointsConfig) else RosBase(node, robot)
 
 
 class ControlLink:
-    def __init__(self, spinner: Spinner, robot: JointsConfig | DiffDriveConfig, dt: float) -> None:
-        self._spinner, self._robot, node = spinner, robot, spinner.node
-        self._driver = listen_to(node, robot)
-        self.pilot = self._driver.pilot(dt)
+    """Ticks the control loop at the robot's rate, and sends each command to guard and driver."""
+
+    def __init__(self, node: BaseNode, settings: Settings) -> None:
+        robot = load_robot(settings)
+        logger.warning(
+            f"env: robot {settings.robot}: this run moves the {robot.kind} behind "
+            f"{node.resolve_topic_name(robot.command_topic)}"
+        )
+        self._node, self._config, self._topics = node, robot, listen_to(node, robot)
+        self.loop = ControlLoop(self._topics.robot, settings.dt)
+        self._last_tick: float | None = None
         self._born, self._next_survey = time.monotonic(), 0.0
         self._guard_latched = self._announced = False
         self._commands = Commands(node, robot)
         self._heartbeats = node.create_publisher(msg.Heartbeat, "heartbeat", COMMANDS)
         guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
-        self._guard = EagerReader(spinner, guard)
+        self._guard = EagerReader(node, guard)
         node.create_service(Trigger, "pause", self._on_pause)
         node.create_service(Trigger, "resume", self._on_resume)
-        node.create_timer(1 / robot.rate, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        node.create_steady_timer(1 / robot.rate, self._tick)
 
     @contextmanager
     def stopping(self) -> Iterator[None]:
@@ -48,75 +58,80 @@ class ControlLink:
         try:
             yield
         finally:
-            self.pilot.halt("the run is ending")
-            while not self.pilot.at_rest:  # without the executor, which may be what failed
-                time.sleep(1 / self._robot.rate)
+            self.loop.halt("the run is ending")
+            while not self.loop.at_rest:  # without the executor, which may be what failed
+                time.sleep(1 / self._config.rate)
                 self._tick()
-            self._spinner.spin_for(ZEROS_FOR, lambda: False)
+            self._node.spin_for(ZEROS_FOR, lambda: False)
             self._commands.flush()
 
     def catch_up(self) -> None:
-        self._driver.catch_up()
+        """Takes in the robot's newest state."""
+        self._topics.catch_up()
 
     def refuse_mismatch(self) -> None:
         """No operator can mend the wrong robot or controller, so that ends the run."""
-        if mismatch := self._driver.view.mismatch():
+        if mismatch := self._topics.robot.mismatch():
             raise InputError(mismatch)
 
     def trouble(self) -> str:
         """What an operator should know or do, or else empty."""
-        pilot, name, kind = self.pilot, self._spinner.node.resolve_service_name, self._robot.kind
-        if pilot.fault:
+        loop, name, kind = self.loop, self._node.resolve_service_name, self._config.kind
+        if loop.fault:
             steps = [
                 f"Make sure that nobody and nothing is within the {kind}'s reach.",
-                *self._driver.view.recovery(),
+                *self._topics.robot.recovery(),
                 *([f"dt-rl call {name('rearm')}"] if self._guard_latched else []),
                 f"dt-rl call {name('resume')}  (a std_srvs/srv/Trigger)",
             ]
             listed = "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1))
             return (
-                f"the {kind} is stopped: {pilot.fault}. What was learned is kept. To go on:{listed}"
+                f"the {kind} is stopped: {loop.fault}. What was learned is kept. To go on:{listed}"
             )
-        if pilot.waiting and time.monotonic() > self._born + FIRST_NOTICE:
-            return f"waiting to move: {pilot.waiting}"
-        return pilot.notice or self._driver.view.warning()
+        if loop.waiting and time.monotonic() > self._born + FIRST_NOTICE:
+            return f"waiting to move: {loop.waiting}"
+        return loop.notice or self._topics.robot.warning()
 
     def figures(self) -> dict[str, object]:
-        phase = "stopped" if self.pilot.fault else self.pilot.phase.value
-        return {"robot": phase, "speed_scaling": self._driver.view.speed_scaling}
+        """For /diagnostics."""
+        phase = "stopped" if self.loop.fault else self.loop.phase.value
+        return {"robot": phase, "speed_scaling": self._topics.robot.speed_scaling}
 
     def _tick(self) -> None:
-        self._driver.catch_up()  # so that our own stall is not blamed on them
+        self._topics.catch_up()  # so that our own stall is not blamed on them
         self._guard.take_all()
-        command = self.pilot.tick()
-        if self.pilot.started and not self._announced:
+        now = time.monotonic()
+        elapsed, self._last_tick = now - (self._last_tick or now), now
+        command = self.loop.tick(elapsed)
+        if self.loop.started and not self._announced:
             self._announced = True
-            for note in self._driver.view.unchecked():
-                say_aside(f"note: {note}")
+            for note in self._topics.robot.unchecked():
+                logger.info(f"note: {note}")
         # The guard hears of a command first, so that it never misses one that it must undo.
         self._heartbeats.publish(msg.Heartbeat(velocities=array("d", command or ())))
         if command:
             self._commands.send(command)
         if time.monotonic() > self._next_survey:
-            pause = SURVEY_EVERY if self.pilot.started else FIRST_SURVEYS
+            pause = SURVEY_EVERY if self.loop.started else FIRST_SURVEYS
             self._next_survey = time.monotonic() + pause
-            self._driver.survey()
+            self._topics.survey()
 
     def _on_guard(self, message: msg.GuardState) -> None:
         objection, self._guard_latched = message.objection, message.objection == LATCHED
-        if message.command_topic != self._driver.command_topic:
+        if message.command_topic != self._topics.command_topic:
             objection = (
-                f"the guard would stop {message.command_topic}, not {self._driver.command_topic}; "
+                f"the guard would stop {message.command_topic}, not {self._topics.command_topic}; "
                 "give it the env node's robot settings"
             )
-        self.pilot.on_guard(objection)
+        assert self.loop.faults
+        self.loop.faults.on_guard(objection, time.monotonic())
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.pilot.halt("the operator paused it")
+        self.loop.halt("the operator paused it")
         return Trigger.Response(success=True, message="stopping")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if not self.pilot.fault:
+        if not self.loop.fault:
             return Trigger.Response(success=True, message="the robot is not stopped")
-        refusal = self.pilot.resume()
+        refusal = self.loop.resume()
         return Trigger.Response(success=not refusal, message=refusal or "the robot will move")

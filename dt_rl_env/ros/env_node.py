@@ -1,101 +1,108 @@
 """Serves an action cycle to one agent over ROS."""
 
-import gc
 import uuid
 from contextlib import nullcontext
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.process import StopRequest, say
+from dt_rl_core.log import logger
+from dt_rl_core.process import StopRequest, finish_loading
 from dt_rl_core.records import Observation, RunResult, RunStatus
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import EagerReader, Spinner
+from dt_rl_core.ros.arguments import read_node_arguments
+from dt_rl_core.ros.node import EagerReader, MainNode
 from dt_rl_core.ros.peer import Peer
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
 from dt_rl_env.ros.control_link import ControlLink
 from dt_rl_env.ros.monitor import Monitor
 from dt_rl_env.ros.ticker import Ticker
+from dt_rl_env.task_settings import for_task
 from dt_rl_msgs import msg, srv
 
 
-class EnvNode:
-    def __init__(self, spinner: Spinner, cycle: ActionCycle, robot: ControlLink | None) -> None:
-        self._spinner, self._cycle, self._robot = spinner, cycle, robot
-        node = spinner.node
+class EnvNode(MainNode):
+    """Runs the task: it takes actions from one agent, and publishes observations."""
+
+    def __init__(self, argv: list[str]) -> None:
+        settings, ros_arguments = read_node_arguments("env", argv, loads=("task",))
+        settings = for_task(settings)
+        lockstep, hosts_nodes = settings.mode == "lockstep", is_own_env(settings.task)
+        super().__init__("env", ros_arguments, shared_memory=lockstep, hosts_nodes=hosts_nodes)
+        self.declare_settings(settings, settings.read_by("env"))
+        self._link = link = ControlLink(self, settings) if on_a_driver(settings) else None
+        self._cycle = cycle = make_cycle(settings, loop=link.loop if link else None)
+        self.cleanup.callback(cycle.close)
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
         self._fault = ""
         self._message = msg.Observation(run_id=self._run_id)
-        self._monitor = Monitor(node, cycle.spec.settings, self._run_id)
-        self._agent = Peer(spinner, self._run_id, "agent", "action")
-        self._observations = node.create_publisher(
+        self._monitor = Monitor(self, cycle.spec.settings, self._run_id)
+        self._agent = Peer(self, self._run_id, "agent", "action")
+        self._observations = self.create_publisher(
             msg.Observation, "observation", messages.EVERY_CYCLE
         )
-        actions = node.create_subscription(
+        actions = self.create_subscription(
             msg.Action, "action", self._on_action, messages.EVERY_CYCLE
         )
-        self._reader = EagerReader(spinner, actions)
+        self._reader = EagerReader(self, actions)
         self._pace: Lockstep | Realtime = Lockstep(cycle, self._publish)
         self._ticker: Ticker | None = None
         if cycle.spec.settings["mode"] == "realtime":
-            self._ticker = Ticker(node, cycle.spec.settings, self._on_tick)
-            self._pace = Realtime(
-                cycle, self._publish, self._ticker.now, robot.pilot if robot else None
-            )
-            self._monitor.watch(self._pace.timing, of_robot=bool(robot))
+            self._ticker = Ticker(self, cycle.spec.settings, self._on_tick)
+            self._pace = Realtime(cycle, self._publish, self._ticker.now)
+            self._monitor.watch(self._pace.timing, of_robot=bool(link))
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
-        node.create_service(srv.StartEpisode, "start_episode", self._on_start)
-        spec = node.create_publisher(msg.Spec, "spec", messages.LATCHED)
+        self.create_service(srv.StartEpisode, "start_episode", self._on_start)
+        spec = self.create_publisher(msg.Spec, "spec", messages.LATCHED)
         spec.publish(messages.spec_message(cycle.spec, self._run_id))
 
-    def serve(self, stop: StopRequest) -> RunResult:
+    def run(self, stop: StopRequest) -> RunResult:
         """Until the run ends, on either side."""
-        gc.freeze()  # a full collection of all that has been loaded would cost several ticks
+        finish_loading()
         with (
             self._agent.disconnecting_on_error(),
-            self._robot.stopping() if self._robot else nullcontext(),
+            self._link.stopping() if self._link else nullcontext(),
         ):
-            service = self._spinner.node.resolve_service_name("start_episode")
-            self._spinner.wait(
+            service = self.resolve_service_name("start_episode")
+            self.wait(
                 lambda: self._asked or stop.requested,
                 f"an agent to call {service}",
                 self._look_around,
             )
             while not (stop.requested or self._agent.result):
-                (self._spinner if self._ticker or self._cycle.status else self._reader).spin_once()
+                (self if self._ticker or self._cycle.status else self._reader).spin_once()
                 self._look_around()
             self._serving = False
         result = self._agent.result or RunResult(RunStatus.INTERRUPTED)
         result = self._agent.disconnect(result, self._monitor.show_timing(last=True))
         if self._agent.died:
-            say(f"error: {result.reason}")
+            logger.error(result.reason)
         elif result.outcome is RunStatus.FAILED:
-            say("env: stopping, because the agent failed")
+            logger.info("env: stopping, because the agent failed")
         return result
 
     def _look_around(self) -> None:
-        node = self._spinner.node
-        if not self._agent.id and node.count_publishers(node.resolve_topic_name("spec")) > 1:
+        if not self._agent.id and self.count_publishers(self.resolve_topic_name("spec")) > 1:
             raise InputError(
-                f"namespace {node.get_namespace()} already has an env node; "
+                f"namespace {self.get_namespace()} already has an env node; "
                 "give this run its own with namespace:=NAME"
             )
         self._agent.watch()
-        if self._robot:
-            self._robot.refuse_mismatch()
-        fault = self._robot.pilot.fault if self._robot else ""
+        if self._link:
+            self._link.refuse_mismatch()
+        fault = self._link.loop.fault if self._link else ""
         if self._monitor.health_due() or fault != self._fault:  # an operator must not act first
             self._fault = fault
             state = "running" if self._agent.id else "waiting for an agent"
-            if self._robot:
-                self._monitor.show_health(state, self._robot.trouble(), self._robot.figures())
+            if self._link:
+                self._monitor.show_health(state, self._link.trouble(), self._link.figures())
             else:
                 self._monitor.show_health(state, self._ticker.stall() if self._ticker else "", {})
 
     def _on_tick(self) -> None:
         self._reader.take_all()
-        if self._robot:
-            self._robot.catch_up()
+        if self._link:
+            self._link.catch_up()
         if self._serving and isinstance(self._pace, Realtime):
             self._pace.tick()
 
@@ -107,6 +114,8 @@ class EnvNode:
         response.accepted = not response.reason
         self._asked |= response.accepted
         if response.accepted and request.run_id:
+            if not self._agent.id:
+                self.get_logger().info(f"serving task {self._cycle.spec.settings['task']}")
             self._agent.connect(request.agent_id)
             if request.episode != self._episode:
                 self._episode = request.episode

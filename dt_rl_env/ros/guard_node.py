@@ -1,18 +1,18 @@
 """Runs a `Guard` on the ROS graph."""
 
 import time
-from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from std_srvs.srv import Trigger
 
-from dt_rl_core.process import StopRequest, say_aside
+from dt_rl_core.log import logger
+from dt_rl_core.process import StopRequest, finish_loading
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import EagerReader, Spinner
+from dt_rl_core.ros.node import EagerReader
 from dt_rl_core.settings.robot_file import differing_keys
-from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.guard import Guard
+from dt_rl_env.robots.loading import read_robot
 from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.ros.robot_node import RobotNode
 from dt_rl_env.ros.ros_robot import COMMANDS, ZEROS_FOR, Commands
 from dt_rl_msgs import msg
 
@@ -22,46 +22,46 @@ LAST_WAIT = 10.0  # seconds that a stopped guard waits for an env node that stay
 LATCHED = "the guard is latched; call its rearm service"
 
 
-class GuardNode:
-    def __init__(
-        self, spinner: Spinner, robot: RobotConfig, values: dict[str, Any], stop: StopRequest
-    ) -> None:
-        """`values` are those of its robot file, which must be the env node's too."""
-        self._values, self._disagreement = values, ""
-        self._spinner, self._guard, self._stop, node = spinner, Guard(robot), stop, spinner.node
-        self._commands = Commands(node, robot)
-        self._states = node.create_publisher(msg.GuardState, "guard_state", COMMANDS)
-        beats = node.create_subscription(msg.Heartbeat, "heartbeat", self._on_beat, COMMANDS)
-        self._heartbeats = EagerReader(spinner, beats)
-        node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
-        node.create_service(Trigger, "rearm", self._on_rearm)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        node.create_timer(1 / robot.rate, self._tick, clock=steady)
-        node.create_timer(STATE_EVERY, self._report, clock=steady)
+class GuardNode(RobotNode):
+    """A watchdog. The env node sends it a copy of each command; if none comes, it brakes."""
 
-    def stand(self, hangup: StopRequest) -> None:
+    def __init__(self, argv: list[str]) -> None:
+        super().__init__("guard", argv)
+        self._file_values = read_robot(self.settings).model_dump(mode="json")
+        self._guard, self._disagreement = Guard(self.config), ""
+        self._commands = Commands(self, self.config)
+        self._states = self.create_publisher(msg.GuardState, "guard_state", COMMANDS)
+        beats = self.create_subscription(msg.Heartbeat, "heartbeat", self._on_beat, COMMANDS)
+        self._heartbeats = EagerReader(self, beats)
+        self.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
+        self.create_service(Trigger, "rearm", self._on_rearm)
+        self.create_steady_timer(1 / self.config.rate, self._tick)
+        self.create_steady_timer(STATE_EVERY, self._report)
+
+    def run(self, stop: StopRequest, hangup: StopRequest) -> None:
         """Until it is asked to leave, and then until the robot is at rest and the env has gone.
 
         A closed terminal only asks it to leave after an env node has.
         """
-        guard = self._guard
+        guard, self._stop = self._guard, stop
+        finish_loading()
 
         def env_gone() -> bool:
             return time.monotonic() - guard.heard > ENV_GONE and guard.at_rest
 
         while not (self._stop.requested or (hangup.requested and guard.heard > 0 and env_gone())):
-            self._spinner.spin_once()
-        self._spinner.spin_for(LAST_WAIT, env_gone)
+            self.spin_once()
+        self.spin_for(LAST_WAIT, env_gone)
         while not guard.at_rest:
-            self._spinner.spin_once()
-        self._spinner.spin_for(ZEROS_FOR if guard.latched else 0, lambda: False)
+            self.spin_once()
+        self.spin_for(ZEROS_FOR if guard.latched else 0, lambda: False)
         self._commands.flush()
 
     def _on_spec(self, message: msg.Spec) -> None:
         """Topics may differ between two hosts. The env node compares the one that matters."""
         theirs = messages.read_spec(message).robot
-        keys = [key for key in differing_keys(theirs, self._values) if not key.endswith("_topic")]
-        self._disagreement = ", ".join(keys)
+        keys = differing_keys(theirs, self._file_values)
+        self._disagreement = ", ".join(key for key in keys if not key.endswith("_topic"))
         self._report()
 
     def _on_beat(self, message: msg.Heartbeat) -> None:
@@ -74,7 +74,9 @@ class GuardNode:
             self._commands.send(command)
             if not was_latched:
                 self._report()
-                say_aside("guard: the env node fell silent while moving; stopping, and latching")
+                logger.warning(
+                    "guard: the env node fell silent while moving; stopping, and latching"
+                )
 
     def _report(self) -> None:
         self._heartbeats.take_all()

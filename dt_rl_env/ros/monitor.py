@@ -6,7 +6,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from dt_rl_core.process import say_aside
+from dt_rl_core.log import logger
 from dt_rl_core.records import Observation, Status
 from dt_rl_core.ros import messages
 from dt_rl_core.settings.fields import as_text
@@ -52,7 +52,7 @@ class Monitor:
         """`trouble` is also printed, when it is new."""
         self._next_health = time.monotonic() + HEALTH_EVERY
         if trouble and trouble != self._trouble:
-            say_aside(f"env: {trouble}")
+            logger.warning(f"env: {trouble}")
         self._trouble = trouble
         figures |= {f"dropped_{cause}_actions": n for cause, n in self._dropped.items()}
         if self._timing:
@@ -88,7 +88,7 @@ class Monitor:
 
     def count_dropped(self, cause: str) -> None:
         if not self._dropped[cause]:
-            say_aside(f"env: dropped a {cause} action; /diagnostics counts any more")
+            logger.warning(f"env: dropped a {cause} action; /diagnostics counts any more")
         self._dropped[cause] += 1
         if self._timing:
             self._timing.dropped_actions += 1

@@ -12,10 +12,11 @@ from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError, RunError, require_extra
 from dt_rl_core.files import user_path
-from dt_rl_core.process import Deadline, say
+from dt_rl_core.log import logger
+from dt_rl_core.process import Deadline
 from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Status
 from dt_rl_core.ros.env_client import EnvClient
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
@@ -39,12 +40,12 @@ class RemoteEnv(gymnasium.Env):
         place = in_namespace(validate({"namespace": namespace}).namespace)
         deadline = Deadline(inf if timeout is None else timeout)
         with ExitStack() as stack:
-            spinner = stack.enter_context(running_node("client", place))
-            self._client = client = EnvClient(spinner, dt, deadline)
+            node = stack.enter_context(BaseNode("client", place))
+            self._client = client = EnvClient(node, dt, deadline)
             spec = client.connect()
             if isinstance(spec, RunResult):
                 raise RunError(
-                    f"no env node answers in namespace {spinner.node.get_namespace()}; "
+                    f"no env node answers in namespace {node.get_namespace()}; "
                     "start one with start_agent:=false, and check ROS_DOMAIN_ID"
                 )
             if record:
@@ -115,7 +116,7 @@ class RemoteEnv(gymnasium.Env):
                 self._open = None
                 self._client.env.disconnect(RunResult(RunStatus.FINISHED))
             if verdict := self.timing:
-                say(verdict_in_words(verdict))
+                logger.info(verdict_in_words(verdict))
 
     def _connected(self) -> EnvClient:
         if not self._open:

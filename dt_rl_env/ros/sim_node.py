@@ -5,37 +5,57 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
+import numpy as np
 from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 
+from dt_rl_core.process import Stop, finish_loading
+from dt_rl_env.loading import make_runner
 from dt_rl_env.robots.config import PRIVATE_DRIVER
+from dt_rl_env.ros.robot_node import RobotNode
 from dt_rl_env.ros.ros_robot import COMMANDS
+from dt_rl_env.world import World
+
+LINGER = 0.6  # seconds; stopped with the rest of a run, it lets the env node finish braking
 
 
 class Simulated(Protocol):
+    """A simulated driver."""
+
     frozen: bool  # old values go out with fresh stamps, while the robot moves on
     silent: bool
 
     def step(self) -> None: ...
 
 
-class SimNode(ABC):
-    def __init__(self, node: Node, driver: Simulated, rate: float) -> None:
-        self._node, self._driver, self._rate = node, driver, rate
-        self._born, self._steps = time.monotonic(), 0
-        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
-        node.create_timer(1 / rate, self._tick, clock=self._steady)
+class SimNode(RobotNode, ABC):
+    """Steps a simulated `driver` at the robot's rate. A subclass puts it on its topics."""
+
+    driver: Simulated
+
+    def run(self, stop: Stop) -> None:
+        """Serves until `stop` is requested."""
         self._offer("inject/freeze", lambda: self._inject(frozen=True))
         self._offer("inject/silence", lambda: self._inject(silent=True))
         self._offer("inject/nothing", self._inject)
+        finish_loading()
+        self._born, self._steps = time.monotonic(), 0
+        self.create_steady_timer(1 / self.config.rate, self._tick)
+        while not stop.requested:
+            self.spin_once()
+        self.spin_for(LINGER, lambda: False)
 
     @abstractmethod
     def _report(self) -> None: ...
 
+    def _build_scene(self, world: World) -> None:
+        """That of the task's episode with seed 0. It stays, as a real robot's surroundings do."""
+        runner = make_runner(self.settings)
+        runner.reset(np.random.default_rng(0), {})
+        runner.call("build_scene", world)
+
     def _offer(self, service: str, action: Callable[[], bool]) -> None:
-        self._node.create_service(
+        self.create_service(
             Trigger, f"{PRIVATE_DRIVER}/{service}", lambda *_: Trigger.Response(success=action())
         )
 
@@ -43,16 +63,16 @@ class SimNode(ABC):
         self, kind: type, topic: str, qos: QoSProfile = COMMANDS
     ) -> Callable[[object], None]:
         """Does nothing for a topic that the robot file leaves out."""
-        return self._node.create_publisher(kind, topic, qos).publish if topic else lambda _: None
+        return self.create_publisher(kind, topic, qos).publish if topic else lambda _: None
 
     def _inject(self, frozen: bool = False, silent: bool = False) -> bool:
-        self._driver.frozen, self._driver.silent = frozen, silent
+        self.driver.frozen, self.driver.silent = frozen, silent
         return True
 
     def _tick(self) -> None:
-        due = round((time.monotonic() - self._born) * self._rate)
+        due = round((time.monotonic() - self._born) * self.config.rate)
         # A robot moves on while its computer stalls; a second of that is enough to show it.
-        for _ in range(min(due - self._steps, round(self._rate))):
-            self._driver.step()
+        for _ in range(min(due - self._steps, round(self.config.rate))):
+            self.driver.step()
         self._steps = due
         self._report()

@@ -10,14 +10,11 @@ import gymnasium
 import pybullet
 import pybullet_data
 
-from dt_rl_core.records import Floats
+from dt_rl_core.records import Floats, Held
 from dt_rl_core.timing import steps_in
 from dt_rl_env.world import BLUE, Camera, World
 
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
-
-# observation, summed reward, terminated, truncated, env steps made
-Held = tuple[Floats, float, bool, bool, int]
 
 
 class BulletTask(gymnasium.Env):

@@ -1,23 +1,17 @@
-"""A task that is not dt_rl's: a Gymnasium id, `MODULE:CLASS` or `MODULE:ID`."""
+"""A user's Gymnasium env as a task: by its id, as `MODULE:CLASS` or `MODULE:ID`, or a plug-in."""
 
 import difflib
-import json
-import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cache
-from importlib import import_module
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Space
 
+from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.plugins import names_code
 from dt_rl_core.records import Floats
 from dt_rl_env.tasks import TASKS
 
@@ -25,28 +19,11 @@ MAX_SIZE = 10_000  # of an observation or an action
 ENDLESS = 100_000  # env steps in an episode with no stated limit
 
 
-class Facts(NamedTuple):
-    name: str  # in its own letter case
-    env_period: float | None
-    bounded: bool  # every action lies between two different, finite bounds
-
-
-@cache
-def inspect(name: str, arguments: str) -> Facts:
-    """Makes the task, to read what it states, and closes it."""
-    name = name if names_code(name) else _registered(name)
-    with closing(GymnasiumTask(name, arguments)) as task:
-        stated = (getattr(task.unwrapped, each, None) for each in ("env_period", "dt"))
-        period = next(
-            (float(each) for each in stated if isinstance(each, int | float | np.floating)), None
-        )
-        actions: Any = task.action_space
-        low, high = actions.low, actions.high
-    return Facts(name, period, bool(np.isfinite([low, high]).all() and (low < high).all()))
-
-
-def _registered(name: str) -> str:
-    known = {each.lower(): each for each in [*TASKS, *gymnasium.registry]}
+def registered_id(name: str) -> str:
+    """The Gymnasium id that `name` stands for, in its own letter case."""
+    known = {
+        each.lower(): each for each in [*TASKS, *plugins.installed("task"), *gymnasium.registry]
+    }
     for own, task in TASKS.items():
         if task.gymnasium_id.lower() == name.lower():
             raise InputError(f"task {name} is one of dt_rl's own; write task:={own}")
@@ -64,17 +41,14 @@ def _registered(name: str) -> str:
 
 
 def _find(name: str) -> EnvSpec:
-    if not names_code(name):
+    if not plugins.is_plugin("task", name):
         return gymnasium.spec(name)
-    module, _, target = name.partition(":")
-    if module.endswith(".py") or not all(map(str.isidentifier, module.split("."))):
-        raise InputError(f"task {name} must name a module, not a file: my_pkg.tasks:MyTask")
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)  # last, so that no file there shadows a library
-    import_module(module)
+    loaded, target = plugins.load("task", name), name.partition(":")[2]
     if target in gymnasium.registry:
         return gymnasium.spec(target)
-    return EnvSpec("own", resolve_name(name))
+    if loaded is None:
+        raise InputError(f"task {name} failed: its module has no such attribute, and no such id")
+    return EnvSpec("own", loaded)
 
 
 @contextmanager
@@ -88,7 +62,8 @@ def _as_bad_input(name: str, *kinds: type[Exception]) -> Iterator[None]:
         raise InputError(f"task {name} failed with {type(error).__name__}: {cause}") from error
 
 
-def _flat(space: Space, what: str, name: str) -> Box:
+def flat_box(space: Space, what: str, name: str) -> Box:
+    """A task's space as a Box of float32, or a refusal of any other kind of space."""
     if not (isinstance(space, Box) and len(space.shape) == 1 and space.low.dtype.kind == "f"):
         shown = (
             f"Box{space.shape} of {space.dtype}" if isinstance(space, Box) else type(space).__name__
@@ -104,18 +79,19 @@ def _flat(space: Space, what: str, name: str) -> Box:
 
 
 class GymnasiumTask(gymnasium.Wrapper):
-    """As dt_rl's own tasks: it clips its actions, and gives observations that nobody changes."""
+    """Makes an env act as the shipped ones do: it clips actions, and copies observations."""
 
-    def __init__(self, name: str, arguments: str, render_mode: str | None = None) -> None:
-        given = json.loads(arguments or "{}") | (
-            {"render_mode": render_mode} if render_mode else {}
-        )
+    def __init__(
+        self, name: str, arguments: dict[str, Any], render_mode: str | None = None
+    ) -> None:
+        given: dict[str, Any] = {"disable_env_checker": True, **arguments}
+        given |= {"render_mode": render_mode} if render_mode else {}
         with _as_bad_input(name, Exception):
-            super().__init__(gymnasium.make(_find(name), **{"disable_env_checker": True} | given))
+            super().__init__(gymnasium.make(_find(name), **given))
         self._name, self._steps = name, 0
         self.succeeded: bool | None = None
-        self.observation_space = _flat(self.env.observation_space, "observations", name)
-        self.action_space = _flat(self.env.action_space, "actions", name)
+        self.observation_space = flat_box(self.env.observation_space, "observations", name)
+        self.action_space = flat_box(self.env.action_space, "actions", name)
         self._has_limit = bool(self.env.spec and self.env.spec.max_episode_steps)
         if render_mode and render_mode not in self.metadata.get("render_modes", ()):
             raise InputError(f"task {name} has no render mode {render_mode}; leave gui and gif out")

@@ -1,137 +1,111 @@
 """A mobile base drives to a goal, for sparse rewards: the three scenarios of Bedi et al. (2022)."""
 
-from math import atan2, cos, hypot, pi, radians, sin
+from cmath import rect
+from math import acos, atan2, cos, hypot, pi, radians, sin
 from typing import Any
 
-import gymnasium
 import numpy as np
-import pybullet
 from gymnasium.spaces import Box
 
-from dt_rl_core.records import Floats
-from dt_rl_core.timing import steps_in
-from dt_rl_env.robots.diff_drive import BEAMS, LASER_RANGE, Base, draw_goal
-from dt_rl_env.robots.diff_drive.driver import tilt
-from dt_rl_env.robots.diff_drive.pilot import BasePilot
-from dt_rl_env.robots.diff_drive.sim import BulletBase
-from dt_rl_env.tasks import scenery
-from dt_rl_env.tasks.bullet import Held
+from dt_rl_core.errors import InputError
+from dt_rl_env import RobotInfo, RobotState, RobotTask, Velocity
 from dt_rl_env.tasks.start_state import start_state
-from dt_rl_env.world import Camera, World
 
-EPISODE_TIME = 30.0  # s
-GOAL_DISTANCES, GOAL_RADIUS, ARENA_RADIUS = (3.5, 4.0), 0.4, 5.5  # m
+GOAL_SCALE, GOAL_RADIUS, ARENA_RADIUS = 4.0, 0.4, 5.5  # m
+FENCE_MARGIN, GOAL_DRAWS = 0.5, 50  # m that a goal keeps from the fence, if one of the draws does
 MAX_TILT = radians(20)
 MILESTONE = 0.5  # m nearer to the goal than at the last one
 MILESTONE_REWARD, GOAL_REWARD, CRASH_REWARD = 1.0, 10.0, -1.0
-CAMERA = Camera(distance=10.5, yaw=0, pitch=-55, target=(0, -0.6, 0))
+BEAMS, LASER_RANGE = 24, 2.0  # of the sensor `scan`; m
+PILLAR_RADIUS, PILLAR_HEIGHT = 0.25, 0.6  # m
+GRID = np.arange(-6, 6.25, 0.25)  # m, over the world's ground
+MOUND_HEIGHT, MOUND_SPREAD = 0.45, 0.5  # m; its steepest slope is 29°
+RIPPLE_HEIGHT, RIPPLE_WAVES = 0.015, 4  # m, for each wave
 
 
-class Navigation(gymnasium.Env):
+class Navigation(RobotTask):
     """On open, flat ground. A subclass adds scenery, and a sensor for it."""
 
-    metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
+    episode_time = 30.0
+    robot_kind = "base"
     sensor_size = 0
 
-    def __init__(
-        self, env_period: float, render_mode: str | None = None, pilot: BasePilot | None = None
-    ) -> None:
-        """With a `pilot` the base is the one behind it, in its own surroundings."""
-        self.render_mode, self._env_period = render_mode, env_period
+    def __init__(self, robot: RobotInfo) -> None:
+        super().__init__(robot)
         self.action_space = Box(-1.0, 1.0, (2,))
         self.observation_space = Box(-np.inf, np.inf, (5 + self.sensor_size,))
-        self.succeeded = False
-        self._world = World(render_mode, CAMERA)
-        self._client, self._pilot = self._world.client, pilot
-        self._solids: list[int] = []
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
-        super().reset(seed=seed)
-        if self._pilot:
-            self._goal = self._pilot.begin(self.np_random)
-        else:
-            (self._goal,) = start_state(options, target=draw_goal(self.np_random, *GOAL_DISTANCES))
-        self.base: Base = self._pilot or self._simulate()
-        self._pose, self.succeeded = self.base.pose(), False
-        # A real base may have to start on the slope that ended its last episode.
-        self._max_tilt = max(MAX_TILT, tilt(self._pose.roll, self._pose.pitch) + radians(2))
-        self._milestone = hypot(*self._goal) - MILESTONE
-        self._steps_left = steps_in(EPISODE_TIME, self._env_period)
-        return self._observe(0.0, 0.0), {}
+    def reset(self, rng: np.random.Generator) -> None:
+        self._rng, self._action = rng, [0.0, 0.0]
+        self._failed = self._arrived = False
+        ((x, y),) = start_state(self.reset_options, target=self._draw_goal())
+        self._ahead = complex(x, y)  # the goal, as seen from the start
 
-    def _simulate(self) -> BulletBase:
-        pybullet.resetSimulation(physicsClientId=self._client)  # contacts too are forgotten
-        pybullet.setGravity(0, 0, -9.81, self._client)
-        pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=self._env_period,
-            numSolverIterations=20,
-            deterministicOverlappingPairs=1,
-            physicsClientId=self._client,
-        )
-        self._build()
-        base = BulletBase(self._client)
-        if self.render_mode:
-            scenery.goal_marker(self._client, *self._goal)
-        return base
+    def build_scene(self, world: Any) -> None:
+        self._build(world)
+        world.add_marker((self._ahead.real, self._ahead.imag, 0.4), 0.2)
 
-    def hold(self, action: Floats, steps: int) -> Held:
-        """Up to `steps` env steps under one action, with one observation built at their end."""
-        speed, turn_rate = (min(max(value, -1.0), 1.0) for value in action.tolist())
-        self.base.drive(speed, turn_rate)
-        total, made, over = 0.0, 0, False
-        while made < steps and self._steps_left and not over:
-            self.base.step()
-            self._pose = self.base.pose()
-            reward, over = self._judge()
-            total, made, self._steps_left = total + reward, made + 1, self._steps_left - 1
-        return self._observe(speed, turn_rate), total, over, not self._steps_left, made
+    def on_start(self, state: RobotState) -> None:
+        """A real base starts where it stands, which may be near its fence."""
+        x, y, yaw = state.position.tolist()
+        self._start, heading = complex(x, y), rect(1, yaw)
 
-    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        return *self.hold(action, 1)[:4], {}
+        def excess(ahead: complex) -> float:
+            return max(0, abs(self._start + heading * ahead) + FENCE_MARGIN - self.robot.fence)
 
-    def _judge(self) -> tuple[float, bool]:
-        """The reward for where the base now stands, and whether that ends the episode."""
-        pose = self._pose
-        distance = hypot(self._goal[0] - pose.x, self._goal[1] - pose.y)
-        if self._crashed() or hypot(pose.x, pose.y) > ARENA_RADIUS:
-            return CRASH_REWARD, True
-        if distance < GOAL_RADIUS:
-            self.succeeded = True
-            return GOAL_REWARD, True
+        if excess(self._ahead) and not self.reset_options:
+            self._ahead = min((complex(*self._draw_goal()) for _ in range(GOAL_DRAWS)), key=excess)
+        self._goal = self._start + heading * self._ahead
+        self._milestone = abs(self._ahead) - MILESTONE
+
+    def command(self, action: np.ndarray, state: RobotState) -> Velocity:
+        self._action = action.tolist()
+        return Velocity(action)
+
+    def observe(self, state: RobotState) -> list[float]:
+        x, y, yaw = state.position.tolist()
+        dx, dy = self._goal.real - x, self._goal.imag - y
+        error, distance = atan2(dy, dx) - yaw, hypot(dx, dy) / GOAL_SCALE
+        return [distance, cos(error), sin(error), *self._action, *self._sense(state)]
+
+    def reward(self, state: RobotState, seconds: float) -> float:
+        place = complex(*state.position[:2].tolist())
+        distance = abs(self._goal - place)
+        self._failed = self._crashed(state) or abs(place - self._start) > ARENA_RADIUS
+        self._arrived = distance < GOAL_RADIUS and not self._failed
+        if self._failed or self._arrived:
+            return CRASH_REWARD if self._failed else GOAL_REWARD
         if distance < self._milestone:
             self._milestone -= MILESTONE
-            return MILESTONE_REWARD, False
-        return 0.0, False
+            return MILESTONE_REWARD
+        return 0.0
 
-    def _observe(self, speed: float, turn_rate: float) -> Floats:
-        dx, dy = self._goal[0] - self._pose.x, self._goal[1] - self._pose.y
-        error, distance = atan2(dy, dx) - self._pose.yaw, hypot(dx, dy) / GOAL_DISTANCES[1]
-        values = (distance, cos(error), sin(error), speed, turn_rate, *self._sense())
-        return np.array(values, np.float32)
+    def terminated(self, state: RobotState) -> bool:
+        return self._failed or self._arrived
+
+    def succeeded(self, state: RobotState) -> bool:
+        return self._arrived
+
+    def _draw_goal(self) -> np.ndarray:
+        distance = self._rng.uniform(*self.robot.goal_distances)
+        bearing = self._rng.uniform(-pi, pi)
+        return distance * np.array([cos(bearing), sin(bearing)])
 
     def _hazards(self) -> np.ndarray:
         """Four places around the start, of which the first is in the way to the goal."""
-        bearings = atan2(self._goal[1], self._goal[0]) + np.arange(4) * (pi / 2)
-        bearings += self.np_random.uniform(-1, 1, 4) * (0.25, 0.5, 0.5, 0.5)
-        distances = self.np_random.uniform(1.7, 2.2, 4)
+        bearings = atan2(self._ahead.imag, self._ahead.real) + np.arange(4) * (pi / 2)
+        bearings += self._rng.uniform(-1, 1, 4) * (0.25, 0.5, 0.5, 0.5)
+        distances = self._rng.uniform(1.7, 2.2, 4)
         return (distances * np.array([np.cos(bearings), np.sin(bearings)])).T
 
-    def _build(self) -> None:
-        scenery.flat_ground(self._client)
+    def _build(self, world: Any) -> None:
+        world.add_ground()
 
-    def _sense(self) -> list[float]:
+    def _sense(self, state: RobotState) -> list[float]:
         return []
 
-    def _crashed(self) -> bool:
+    def _crashed(self, state: RobotState) -> bool:
         return False
-
-    def render(self) -> Any:
-        return self._world.render()
-
-    def close(self) -> None:
-        self._world.close()
 
 
 class Obstacles(Navigation):
@@ -139,15 +113,21 @@ class Obstacles(Navigation):
 
     sensor_size = BEAMS
 
-    def _build(self) -> None:
-        super()._build()
-        self._solids = [scenery.pillar(self._client, x, y) for x, y in self._hazards()]
+    def __init__(self, robot: RobotInfo) -> None:
+        super().__init__(robot)
+        if not robot.scan_topic:
+            raise InputError("task obstacles needs the robot file's scan_topic; set it")
 
-    def _sense(self) -> list[float]:
-        return [1 - distance / LASER_RANGE for distance in self.base.scan()]
+    def _build(self, world: Any) -> None:
+        world.add_ground()
+        for x, y in self._hazards():
+            world.add_cylinder((x, y, PILLAR_HEIGHT / 2), PILLAR_RADIUS, PILLAR_HEIGHT)
 
-    def _crashed(self) -> bool:
-        return self.base.touches(self._solids)
+    def _sense(self, state: RobotState) -> list[float]:
+        return (1 - state.sensors["scan"] / LASER_RANGE).tolist()
+
+    def _crashed(self, state: RobotState) -> bool:
+        return bool(state.sensors["bumper"])
 
 
 class Terrain(Navigation):
@@ -155,11 +135,34 @@ class Terrain(Navigation):
 
     sensor_size = 2
 
-    def _build(self) -> None:
-        scenery.uneven_ground(self._client, self._hazards(), self.np_random)
+    def __init__(self, robot: RobotInfo) -> None:
+        super().__init__(robot)
+        if not robot.imu_topic:
+            raise InputError("task terrain needs the robot file's imu_topic; set it")
 
-    def _sense(self) -> list[float]:
-        return [self._pose.roll / MAX_TILT, self._pose.pitch / MAX_TILT]
+    def on_start(self, state: RobotState) -> None:
+        """A real base may have to start on the slope that ended its last episode."""
+        super().on_start(state)
+        self._max_tilt = max(MAX_TILT, _tilt(state) + radians(2))
 
-    def _crashed(self) -> bool:
-        return tilt(self._pose.roll, self._pose.pitch) > self._max_tilt
+    def _build(self, world: Any) -> None:
+        """Ripples, and a mound at each hazard. It is level at the origin."""
+        mounds, rng = self._hazards(), self._rng
+        points = np.stack(np.meshgrid(GRID, GRID), -1).reshape(-1, 2)
+        waves, phases = rng.uniform(-4, 4, (2, RIPPLE_WAVES)), rng.uniform(0, 7, RIPPLE_WAVES)
+        squares = np.square(points[:, None] - mounds).sum(-1).min(-1)
+        heights = RIPPLE_HEIGHT * np.sin(points @ waves + phases).sum(-1)
+        heights += MOUND_HEIGHT * np.exp(-squares / (2 * MOUND_SPREAD**2))
+        heights *= np.interp(np.hypot(*points.T), (0.4, 1.0), (0, 1))
+        world.add_ground(heights.reshape(len(GRID), -1))
+
+    def _sense(self, state: RobotState) -> list[float]:
+        return (state.sensors["tilt"] / MAX_TILT).tolist()
+
+    def _crashed(self, state: RobotState) -> bool:
+        return _tilt(state) > self._max_tilt
+
+
+def _tilt(state: RobotState) -> float:
+    roll, pitch = state.sensors["tilt"].tolist()
+    return acos(cos(roll) * cos(pitch))

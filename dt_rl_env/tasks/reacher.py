@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from pybullet import stepSimulation
 
-from dt_rl_core.records import Floats
-from dt_rl_env.tasks.bullet import BulletTask, Held
+from dt_rl_core.records import Floats, Held
+from dt_rl_env.tasks.bullet import BulletTask
 from dt_rl_env.tasks.start_state import start_state
 from dt_rl_env.world import RED, Camera
 

@@ -1,5 +1,6 @@
 """The `options` of a reset."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from dt_rl_core.errors import InputError, suggest
 
 
-def start_state(options: dict[str, Any] | None, **drawn: NDArray) -> list[list[float]]:
+def start_state(options: Mapping[str, Any] | None, **drawn: NDArray) -> list[list[float]]:
     """The drawn parts of a start state, each replaced by its reset option if there is one."""
     for name, value in (options or {}).items():
         if name not in drawn:

@@ -17,9 +17,9 @@ def test_an_update_follows_algorithm_3_1(policy, score):
     learner.theta.weights.zero_(), learner.w.weights.zero_()  # v = 0, and π has mean 0 and σ 1
     state, action = np.ones(1, np.float32), ActionSample(np.float32([2.0]), 0.0, 0)
     learner.store(Transition(state, action, 9.0, state, 0.5, True, False, False))
-    assert learner.update() is None  # that cycle only held an older action
+    assert learner.update_if_due() is None  # that cycle only held an older action
     learner.store(Transition(state, action, 3.0, state, 0.5, False, False, True))
-    assert learner.update()["td_error"] == 3
+    assert learner.update_if_due()["td_error"] == 3
     step = 0.5 * 3  # I δ
     assert learner.value.linears[-1].bias.item() == pytest.approx(0.1 * step)
     assert learner.policy.mean.linears[-1].bias.item() == pytest.approx(0.01 * step * score)

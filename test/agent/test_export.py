@@ -7,9 +7,8 @@ import torch
 
 from dt_rl.experiments import load_experiment
 from dt_rl.launching.plan import plan_deployment
-from dt_rl_agent.export import export
 from dt_rl_agent.policies.onnx import ExportedPolicy
-from dt_rl_agent.run.policy import load_actor, load_run
+from dt_rl_agent.run.policy import export, load_actor, load_run
 from dt_rl_agent.trainer import Trainer
 from dt_rl_core.errors import InputError
 from support import ROOT, SMALL, train

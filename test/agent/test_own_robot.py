@@ -9,11 +9,11 @@ import yaml
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
 from dt_rl.launching.plan import plan_deployment
-from dt_rl_agent.export import export
 from dt_rl_agent.policies.onnx import ExportedPolicy
+from dt_rl_agent.run.policy import export
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import EvaluationSettings
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.robots.loading import load_robot
 from support import NO_STOP, ROOT, assert_same_run, rows, train
 
@@ -72,7 +72,7 @@ def test_a_moved_run_goes_on_with_its_own_robot_whatever_became_of_the_file(run,
 def test_no_file_changes_what_an_action_means(run, other, message):
     Path("other.yaml").write_text(other)
     alone = shutil.copy(run / "policy.onnx", "alone.onnx")
-    env = ActionCycle.of(load_experiment("ur5_ppo", {"robot_file": "other.yaml"})).spec
+    env = make_cycle(load_experiment("ur5_ppo", {"robot_file": "other.yaml"})).spec
     for refused in (
         lambda: train(None, resume=run, robot_file="other.yaml", env_steps=800),
         lambda: deployed(alone, robot_file="other.yaml"),

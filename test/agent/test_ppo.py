@@ -68,8 +68,8 @@ def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, min
     assert fast.fast and not plain.fast
     for _ in range(2):
         feed([fast, plain], 50)
-        metrics = plain.update()
-        assert fast.update() == pytest.approx(metrics, rel=1e-3, abs=1e-5)
+        metrics = plain.update_if_due()
+        assert fast.update_if_due() == pytest.approx(metrics, rel=1e-3, abs=1e-5)
     assert metrics["clip_fraction"] > 0
     torch.testing.assert_close(
         fast.adam.state_dict(), plain.adam.state_dict(), rtol=1e-3, atol=2e-5
@@ -87,7 +87,7 @@ def test_the_compiled_tanh_is_exact_to_float32():
 def test_the_numpy_actor_agrees_with_the_torch_policy_after_an_update(policy):
     learner = ppo(3, 2, policy=policy, batch_size=20, minibatch_size=5, learning_rate=0.01)
     feed([learner], 20)
-    learner.update()
+    learner.update_if_due()
     observation = np.float32([0.3, -1, 2])
     choice = learner.actor.sample(observation, np.random.default_rng(0), 0)
     expected = learner.policy.log_prob(torch.tensor(observation), torch.tensor(choice.values))

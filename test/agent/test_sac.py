@@ -30,7 +30,7 @@ def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, min
     assert fast.fast and not plain.fast
     feed([fast, plain], 40)
     for _ in range(4):
-        assert fast.update() == pytest.approx(plain.update(), rel=1e-3, abs=1e-4)
+        assert fast.update_if_due() == pytest.approx(plain.update_if_due(), rel=1e-3, abs=1e-4)
     for name, part in fast.parts.items():
         torch.testing.assert_close(
             part.state_dict(), plain.parts[name].state_dict(), rtol=2e-3, atol=1e-4
@@ -42,7 +42,7 @@ def test_a_clamped_deviation_gets_no_gradient_in_either_update():
     for learner in (fast, plain):
         learner.policy.network.linears[-1].bias.data[1] = -50
     feed([fast, plain], 40)
-    assert fast.update() == pytest.approx(plain.update(), rel=1e-3)
+    assert fast.update_if_due() == pytest.approx(plain.update_if_due(), rel=1e-3)
     assert [each.policy.network.linears[-1].bias[1].item() for each in (fast, plain)] == [-50, -50]
 
 

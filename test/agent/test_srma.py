@@ -190,7 +190,7 @@ def test_the_update_is_the_slides_recursion_and_at_beta_1_plain_mirror_ascent(be
         expected = plain_gradient(learner, theta)
         if earlier is not None:
             expected += (1 - beta) * (tracked - plain_gradient(learner, earlier))
-        metrics = learner.update()
+        metrics = learner.update_if_due()
         moved = mirror_step(theta[:-1], 0.01 * expected[:-1], p)
         torch.testing.assert_close(learner.theta.weights, torch.cat([moved, theta[-1:]]))
         bregman_gradient = (moved - theta[:-1]).norm().item() / 0.01
@@ -203,7 +203,7 @@ def test_svrpg_corrects_each_rollout_against_its_latest_snapshot():
     learner = srma(2, learning_rate=0.01, **given)
     for rollouts in (3, 1, 1, 3, 1):
         for _ in range(rollouts):
-            assert learner.update() is None
+            assert learner.update_if_due() is None
             feed([learner], 6)
         theta = learner.theta.weights.clone()
         expected = plain_gradient(learner, theta)
@@ -211,14 +211,14 @@ def test_svrpg_corrects_each_rollout_against_its_latest_snapshot():
             snapshot, large = theta, expected
         else:
             expected = expected + large - plain_gradient(learner, snapshot)
-        learner.update()
+        learner.update_if_due()
         torch.testing.assert_close(learner.theta.weights, theta + 0.01 * expected)
 
 
 def test_max_step_limits_the_step():
     learner = srma(2, learning_rate=1, max_step=0.001)
     feed([learner], 6)
-    learner.update()
+    learner.update_if_due()
     assert learner.theta.weights[:-1].norm() == pytest.approx(0.001)
 
 
@@ -231,7 +231,7 @@ def test_a_held_action_is_not_scored_and_an_episode_that_a_fault_ended_is_droppe
         (other, 8.0, False, True, False),
     ]:
         learner.store(Transition(STATES[0], choice, reward, STATES[0], 0.25, *flags))
-    assert learner.update()["score_norm"] == pytest.approx(1)
+    assert learner.update_if_due()["score_norm"] == pytest.approx(1)
     assert learner.actor.deterministic(STATES[0]) == pytest.approx([0.01 * 0.25**0.5 * 8])
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_core.files import shipped
 from support import ROOT, assert_same_run, rows, summary, train, wait_for
 

@@ -6,12 +6,11 @@ import pytest
 
 from dt_rl.experiments import load_experiment
 from dt_rl.launching.plan import plan, plan_deployment
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_core.files import shipped
 from dt_rl_core.ros.arguments import read_node_arguments, read_policy_arguments
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.task_settings import for_task
-from dt_rl_env.tasks import robot_kind
 from support import train
 
 LIVE = {"mode": "realtime"}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from dt_rl.evaluate import evaluate
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_core.memory import free_in_cgroups
 from dt_rl_core.settings.commands import EvaluationSettings
 from support import NO_STOP, train

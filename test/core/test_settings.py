@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.algorithms import FIELDS
 from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_core.timing import steps_per_cycle
 
 
@@ -79,7 +79,7 @@ def test_another_algorithm_drops_the_files_values_for_the_old_one_and_says_so(ca
     )
 
 
-@given(st.sampled_from(sorted(FIELDS)), st.text(max_size=12) | st.floats().map(str))
+@given(st.sampled_from(sorted(shipped_fields())), st.text(max_size=12) | st.floats().map(str))
 def test_any_text_is_either_taken_or_refused_in_words(name, text):
     try:
         assert name in load_experiment("reacher_ppo", {name: text}).model_dump()

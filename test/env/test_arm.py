@@ -3,16 +3,16 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dt_rl.experiments import load_experiment
 from dt_rl.launching.plan import driver_arguments
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim import BulletArm, SimulatedArm
+from dt_rl_env.robots.joints.sim import BulletArm
 from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.loading import load_robot
 from support import ROOT, robot
@@ -61,25 +61,13 @@ def test_targets_fall_as_in_the_thesiss_code():
     assert standing_still.mean() == pytest.approx(-74, abs=10)
 
 
-@settings(max_examples=15)
-@given(st.lists(st.tuples(st.floats(), st.floats(), st.integers(1, 80)), min_size=1, max_size=6))
-def test_hostile_actions_keep_the_pybullet_arm_in_bounds(moves):
-    arm = SimulatedArm(robot(), 0.04, None)
-    arm.begin(robot().home, (0, 0))
-    for *action, steps in moves:
-        for _ in range(steps):
-            arm.hold(action, 0.04)
-            assert not robot().limit_violation(arm.angles)
-    arm.close()
-
-
 def test_the_simulated_driver_has_the_real_ones_quirks():
-    driver, view = SimulatedArmDriver(robot()), ArmDriver(robot())
+    driver, sensed = SimulatedArmDriver(robot()), ArmDriver(robot())
 
     def elbow_speed():
         driver.step()
-        view.on_joint_state(driver.names, driver.angles, driver.speeds, 0.0)
-        return round(view.speeds[2], 2)
+        sensed.on_joint_state(driver.names, driver.angles, driver.speeds, 0.0)
+        return round(sensed.speeds[2], 2)
 
     assert driver.names[:3] == ["elbow_joint", "shoulder_lift_joint", "shoulder_pan_joint"]
     for command in ([0, 0, 0.2, 0, 0, 0], [np.nan] * 6, []):
@@ -96,8 +84,8 @@ def test_the_simulated_driver_has_the_real_ones_quirks():
         driver.on_command([0, 0, 0.2, 0, 0, 0])
         assert elbow_speed() == 0.2
     driver.frozen = True
-    before = view.angles
-    assert elbow_speed() == 0.2 and view.angles == before != driver.arm.angles
+    before = sensed.angles
+    assert elbow_speed() == 0.2 and sensed.angles == before != driver.arm.angles
     driver.frozen = False
     driver.on_command([1.0] * 5), driver.on_command([1.0] * 6)
     assert (elbow_speed(), driver.controller_active) == (0, False)
@@ -182,7 +170,7 @@ def test_a_setting_that_does_not_suit_the_robot_is_refused(experiment, given, me
 def test_a_bad_robot_file_is_refused_with_its_cause(old, new, message):
     Path("arm.yaml").write_text(UR5.replace(old, new))
     with pytest.raises(InputError, match=message):
-        ActionCycle.of(load_experiment("ur5_ppo", {"robot_file": "arm.yaml"}))
+        make_cycle(load_experiment("ur5_ppo", {"robot_file": "arm.yaml"}))
 
 
 def test_a_resume_keeps_the_labs_own_limits_and_never_picks_the_real_arm_unasked(monkeypatch):

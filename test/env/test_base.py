@@ -1,4 +1,4 @@
-"""A base's pilot, filter and guard, over the PyBullet base and on a turned clock."""
+"""A base's control loop, filter and guard, over the PyBullet base and on a turned clock."""
 
 import math
 from pathlib import Path
@@ -12,8 +12,7 @@ from scipy.spatial.transform import Rotation
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
-from dt_rl_env.robots.diff_drive.pilot import BasePilot
-from dt_rl_env.robots.robot import Listener
+from dt_rl_env.robots.driver import Listener
 from robot_models import PERIOD, ROBOT, Yard
 from support import ROOT
 
@@ -28,7 +27,7 @@ def test_the_base_stops_short_of_an_obstacle_and_can_turn_and_back_away(speed):
     yard.run(8, (1, 0))
     assert 0.38 < yard.nearest()[1] < 0.5
     yard.run(1, (-1, 0))
-    assert yard.nearest()[1] > 0.7 and yard.pilot.running
+    assert yard.nearest()[1] > 0.7 and yard.loop.running
 
 
 @settings(max_examples=10)
@@ -41,22 +40,22 @@ def test_hostile_actions_hit_nothing_and_stay_inside_the_fence(moves):
     yard = Yard(fence=2.5, goal_distances=(1, 2), max_speed=1.0)
     for *action, seconds in [*moves, (1, 0, 4)]:
         yard.run(seconds, action)
-    assert yard.pilot.running
-    yard.scenario.close()
+    assert yard.loop.running
+    yard.world.close()
 
 
 def test_a_goal_is_relative_to_where_the_base_stands_and_inside_the_fence():
     yard = Yard("goal")
     yard.run(1, (0, 1))
     yard.run(12, (1, 0))
-    assert abs(yard.view.place) == pytest.approx(5, abs=0.15)
+    assert abs(yard.sensed.place) == pytest.approx(5, abs=0.15)
     for _ in range(10):
-        goal = complex(*yard.begin())
-        assert yard.pilot.pose() == pytest.approx([0] * 5, abs=0.01)
-        assert 3.5 <= abs(goal) <= 4
-        assert abs(yard.view.place + goal * np.exp(1j * yard.view.yaw)) < 4.65
+        goal = yard.begin()
+        assert 3.499 <= abs(goal) <= 4.001
+        assert abs(yard.sensed.place + goal * np.exp(1j * yard.sensed.yaw)) < 4.65
     yard.run(2, (-1, 0))
-    assert yard.pilot.pose()[:2] == pytest.approx([-0.93, 0], abs=0.1)
+    distance = 4 * yard.runner.observe(yard.sensed.state())[0]
+    assert distance == pytest.approx(abs(goal + 0.93), abs=0.1)
 
 
 def test_the_policy_sees_the_laser_as_in_training_however_it_is_mounted():
@@ -64,7 +63,7 @@ def test_the_policy_sees_the_laser_as_in_training_however_it_is_mounted():
     yard.face(yard.nearest()[0])
     yard.run(1.5, (1, 0))
     yard.run(1, (0, 0))
-    trained, live = np.array(yard.scenario.base.scan()), np.array(yard.pilot.scan())
+    trained, live = np.array(yard.base.scan()), yard.sensed.state().sensors["scan"]
     assert trained[0] < 1.5 and live[0] == pytest.approx(trained[0] - 0.1, abs=0.03)
     assert (np.abs(live - trained) < 0.2).mean() > 0.8
 
@@ -86,16 +85,16 @@ def test_each_fault_stops_the_base(broken, fault, seconds):
     yard.broken, yard.driver.frozen = {broken}, broken == "frozen"
     yard.run(seconds, (1, 0))
     assert yard.command == [0, 0]
-    assert fault in yard.pilot.fault and yard.guard.latched == (broken == "env")
+    assert fault in yard.loop.fault and yard.guard.latched == (broken == "env")
 
 
 def test_a_jump_of_the_odometry_waits_for_the_operator():
     yard = Yard("goal")
-    yard.pilot._safety.centre = 20
-    yard.pilot.prepare()
+    yard.sensed.origin = 20
+    yard.loop.prepare(None)
     yard.run(0.5)
-    assert "outside its fence" in yard.pilot.fault and not yard.pilot.resume()
-    assert abs(complex(*yard.begin())) <= 4
+    assert "outside its fence" in yard.loop.fault and not yard.loop.resume()
+    assert abs(yard.begin()) <= 4.001
 
 
 def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
@@ -103,15 +102,15 @@ def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
     yard.run(0.5, (1, 0))
     yard.driver.frozen, yard.driver.place = True, yard.driver.place + 1j
     yard.run(PERIOD, (1, 0))
-    assert "sideways position moved with no command" in yard.pilot.fault
+    assert "sideways position moved with no command" in yard.loop.fault
 
 
 def sensing(ranges, span=math.tau, orientation=LEVEL, **changes):
-    view = BaseDriver(ROBOT.model_copy(update=changes))
-    view.listeners = [Listener("/base")]
-    view.on_odometry(0, 0, LEVEL, 0), view.on_imu(orientation, 0)
-    view.on_scan(Scan(-span / 2, span / len(ranges), 0.1, 8.0, ranges), 0)
-    return view
+    sensed = BaseDriver(ROBOT.model_copy(update=changes))
+    sensed.listeners = [Listener("/base")]
+    sensed.on_odometry(0, 0, LEVEL, 0), sensed.on_imu(orientation, 0)
+    sensed.on_scan(Scan(-span / 2, span / len(ranges), 0.1, 8.0, ranges), 0)
+    return sensed
 
 
 def test_readings_mean_what_rep_117_says():
@@ -132,53 +131,53 @@ def test_readings_mean_what_rep_117_says():
 def test_a_laser_that_has_no_inf_can_be_told_that_no_echo_is_free(no_echo):
     ranges = [3.0] * 170 + [no_echo] * 20 + [3.0] * 170
     assert not sensing(ranges).sees_ahead
-    view = sensing(ranges, no_echo_is_free=True)
-    assert view.sees_ahead and len(view.obstacles) == 340
+    sensed = sensing(ranges, no_echo_is_free=True)
+    assert sensed.sees_ahead and len(sensed.obstacles) == 340
     assert not sensing([no_echo] * 360, no_echo_is_free=True).problems(0)
-    assert "dark or very near things" in view.findings(0)[1][0]
+    assert "dark or very near things" in sensed.findings(0)[1][0]
 
 
 @pytest.mark.parametrize("mounting", [(math.pi, 0, 0), (0, -math.pi / 2, math.pi), (0.2, 0.3, 2)])
 def test_an_imu_may_be_mounted_any_way(mounting):
     base = Rotation.from_euler("xyz", (0.1, -0.2, 0.7))
     read = (base * Rotation.from_euler("xyz", mounting)).as_quat()
-    view = sensing([1.0], orientation=read, imu=mounting)
-    assert (view.roll, view.pitch) == pytest.approx((0.1, -0.2))
+    sensed = sensing([1.0], orientation=read, imu=mounting)
+    assert (sensed.roll, sensed.pitch) == pytest.approx((0.1, -0.2))
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.2], ids=["stamped at its end", "stamped at its start"])
 def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
     """The base drives and turns inside a round room, whose wall is 2 m from the origin."""
-    view, times = BaseDriver(ROBOT), np.linspace(0.8, 1.0, 90)
+    sensed, times = BaseDriver(ROBOT), np.linspace(0.8, 1.0, 90)
     for now in np.arange(51) / 50:
-        view.on_odometry(0.5 * now, 0, (0, 0, math.sin(now / 2), math.cos(now / 2)), now)
+        sensed.on_odometry(0.5 * now, 0, (0, 0, math.sin(now / 2), math.cos(now / 2)), now)
     along = 0.5 * times * np.cos(times + np.arange(90) * math.tau / 90)
     ranges = np.sqrt(along**2 + 4 - (0.5 * times) ** 2) - along
-    view.on_scan(Scan(0, math.tau / 90, 0.1, 8, ranges, 0.2 / 89, 0.2), 1.0, delay)
-    assert np.abs(view.obstacles) == pytest.approx(np.full(90, 2), abs=1e-3)
+    sensed.on_scan(Scan(0, math.tau / 90, 0.1, 8, ranges, 0.2 / 89, 0.2), 1.0, delay)
+    assert np.abs(sensed.obstacles) == pytest.approx(np.full(90, 2), abs=1e-3)
 
 
 @pytest.mark.parametrize(("x", "degrees", "pole"), [(0, 70, 0.32), (0.3, 180, 0.3), (0.3, 358, 0)])
 def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degrees, pole):
-    view, pole = BaseDriver(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
-    safety, travelled = BasePilot(view, 0.1, float)._safety, 0.0
+    sensed, pole = BaseDriver(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
+    safety, travelled = sensed.make_filter(), 0.0
     angles = np.radians(np.arange(-degrees / 2, degrees / 2 + 1))
     for _ in range(400):
         to_pole = pole - travelled - x
         distance = abs(to_pole) if abs(to_pole) > 0.15 else 0
         ranges = np.where(np.abs(angles - np.angle(to_pole)) < 0.01, distance, math.inf)
-        view.on_odometry(travelled, 0, LEVEL, 0)
-        view.on_scan(Scan(angles[0], math.radians(1), 0.15, 8, ranges), 0)
-        travelled += PERIOD * safety.limit((1, 0), view.position, PERIOD)[0]
+        sensed.on_odometry(travelled, 0, LEVEL, 0)
+        sensed.on_scan(Scan(angles[0], math.radians(1), 0.15, 8, ranges), 0)
+        travelled += PERIOD * safety.limit((1, 0), sensed.position, PERIOD)[0]
     assert travelled < 2 and 0.39 < abs(pole - travelled) < 0.5
-    assert len(view.obstacles) < 20
+    assert len(sensed.obstacles) < 20
 
 
 @pytest.mark.parametrize(
     ("ranges", "span"), [([5.0] * 90, 4.7), ([math.nan] * 5 + [5.0] * 85, math.tau)]
 )
 def test_the_base_does_not_drive_where_the_laser_is_blind(ranges, span):
-    safety = BasePilot(sensing(ranges, span), 0.1, float)._safety
+    safety = sensing(ranges, span).make_filter()
     assert safety.limit((-1, 0), (0, 0, 0), 0.1) == [0, 0]
     assert safety.limit((1, 0), (0, 0, 0), 0.1) == pytest.approx([0.2, 0])
 

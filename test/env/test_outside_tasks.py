@@ -15,12 +15,12 @@ from dt_rl.launching.plan import plan_deployment
 from dt_rl.studies.report import report
 from dt_rl.studies.sweep import sweep
 from dt_rl.studies.tune import load_study
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Action
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.tasks import outside
 from support import NO_STOP, ROOT, assert_same_run, rows, train
 
@@ -59,11 +59,11 @@ def puck(monkeypatch):
 def test_a_gymnasium_id_in_any_case_brings_its_own_step():
     settings = load_experiment(None, {"task": " pendulum-V1", "task_args": "g: 2"})
     assert (settings.task, settings.env_period, settings.dt) == ("Pendulum-v1", 0.05, 0.05)
-    assert ActionCycle.of(settings).task.unwrapped.g == 2
+    assert make_cycle(settings).task.unwrapped.g == 2
 
 
 def test_a_sloppy_task_gets_clipped_actions_and_cannot_change_an_observation():
-    cycle = ActionCycle.of(load_experiment(None, SLOPPY | {"dt": 0.6}))
+    cycle = make_cycle(load_experiment(None, SLOPPY | {"dt": 0.6}))
     first = cycle.start(0, 0)
     cycle.send(Action(0, 0, np.float32([5])))
     second = cycle.receive()

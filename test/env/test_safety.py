@@ -1,4 +1,4 @@
-"""Hostile actions and faults against the pilot, the filter and the guard, on a turned clock."""
+"""Hostile actions and faults against the control loop and the guard, on a turned clock."""
 
 import math
 from copy import deepcopy
@@ -39,7 +39,7 @@ def test_no_actions_and_no_fault_take_the_arm_past_a_limit_or_out_of_its_box(
     assert cell.go_home()
     for seconds, action in moves:
         cell.run(seconds, action)
-    assert not cell.pilot.fault
+    assert not cell.loop.fault
     cell.broken.add(fault)
     cell.run(1.0, moves[-1][1])
     assert max(map(abs, cell.command)) < (0.05 if fault == "frozen" else 1e-300)
@@ -62,7 +62,7 @@ def test_a_fault_at_any_point_on_the_way_to_a_bound_still_stops_short_of_it(push
 
 def copy_of(cell):
     branch = deepcopy(cell)
-    branch.pilot._clock = lambda: branch.now
+    branch.loop._clock = lambda: branch.now
     return branch
 
 
@@ -72,12 +72,12 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
     cell.go_home()
     for seconds, action in moves:
         cell.run(seconds, action)
-    cell.pilot.release()
+    cell.loop.end()
     cell.run(0.4)
-    cell.pilot.prepare()
+    cell.loop.prepare(cell.robot.home)
     cell.sent.clear()
     assert cell.go_home()
-    assert cell.view.distance_from_home < 0.003
+    assert cell.sensed.distance_from_home < 0.003
     assert max(max(map(abs, command)) for command in cell.sent) <= cell.robot.reset_speed + 1e-9
 
 
@@ -103,24 +103,24 @@ def test_an_arm_far_from_home_waits_for_the_operator(name):
     cell = Cell(name, start=[0, -1.57, 0, -1.57, 0, 0])  # where the driver's mock hardware starts
     assert not cell.go_home(bounded=False)
     cell.run(1, bounded=False)
-    assert "from its start pose" in cell.pilot.fault and not cell.sent
-    assert cell.pilot.resume() == ""
-    assert cell.go_home(bounded=False), cell.pilot.fault
+    assert "from its start pose" in cell.loop.fault and not cell.sent
+    assert cell.loop.resume() == ""
+    assert cell.go_home(bounded=False), cell.loop.fault
 
 
 def test_a_reset_is_bounded_in_time():
     cell = Cell(start=np.add(robot().home, 0.09).tolist(), reset_timeout=0.2)
     assert not cell.go_home()
-    assert "from home after 0.2 s" in cell.pilot.fault
+    assert "from its start pose after 0.2 s" in cell.loop.fault
 
 
 def test_a_reset_waits_for_a_state_newer_than_its_last_motion():
     cell = Cell(start=np.add(robot().home, 0.05).tolist())
-    while not (cell.sent and cell.pilot.at_rest and cell.view.distance_from_home < 0.002):
+    while not (cell.sent and cell.loop.at_rest and cell.sensed.distance_from_home < 0.002):
         cell.tick()
-    cell.view.speeds, cell.broken = [0.0] * 6, {"stale"}
+    cell.sensed.speeds, cell.broken = [0.0] * 6, {"stale"}
     cell.run(0.08)
-    assert cell.pilot.phase is Phase.HOMING
+    assert cell.loop.phase is Phase.HOMING
     cell.broken.clear()
     assert cell.go_home()
 
@@ -129,14 +129,14 @@ def test_after_a_pause_the_arm_holds_zero_and_goes_on_from_where_it_is():
     cell = Cell()
     cell.go_home()
     cell.run(0.6, (0, -1))
-    cell.view.speed_scaling = 0.0
+    cell.sensed.speed_scaling = 0.0
     cell.run(0.5, (0, -1))
-    assert "stop its program" in cell.pilot.resume()
-    cell.view.speed_scaling = 40.0
-    cell.pilot.prepare()
+    assert "stop its program" in cell.loop.resume()
+    cell.sensed.speed_scaling = 40.0
+    cell.loop.prepare(cell.robot.home)
     cell.run(1, (0, -1))
-    assert not any(cell.command) and "40%" in cell.view.warning()
-    assert cell.pilot.resume() == ""
+    assert not any(cell.command) and "40%" in cell.sensed.warning()
+    assert cell.loop.resume() == ""
     assert cell.go_home()
 
 
@@ -145,10 +145,10 @@ def test_a_silent_agent_ends_its_episode_and_needs_no_operator():
     cell.go_home()
     cell.run(0.6, (0, -1))
     cell.run(0.128)
-    assert cell.pilot.running
+    assert cell.loop.running
     cell.run(0.016)
-    assert not cell.pilot.running and cell.command[2] > -1
-    cell.pilot.prepare()
+    assert not cell.loop.running and cell.command[2] > -1
+    cell.loop.prepare(cell.robot.home)
     assert cell.go_home()
 
 
@@ -181,19 +181,19 @@ def test_a_guard_that_wakes_from_a_stall_does_not_replay_an_old_speed():
 
 def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
     cell = Cell(start=[*robot().home[:2], 0.5, *robot().home[3:]])
-    cell.pilot.release()
+    cell.loop.end()
     cell.run(0.1)
-    cell.pilot.halt("paused")
-    assert cell.pilot.resume() == ""
-    cell.pilot.prepare()
+    cell.loop.halt("paused")
+    assert cell.loop.resume() == ""
+    cell.loop.prepare(cell.robot.home)
     assert not cell.go_home()
-    assert cell.pilot.resume() == ""
+    assert cell.loop.resume() == ""
     cell.angles[2] = 0.0
     assert not cell.go_home() and not cell.sent
 
 
 def test_a_faster_driver_than_the_files_is_taken_for_another_arm():
-    view = ArmDriver(robot("ur5"))
+    sensed = ArmDriver(robot("ur5"))
     for step in range(600):
-        view.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
-    assert "500 Hz, not the robot file's 125; check ur_type" in view.problems(1.2)[0]
+        sensed.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
+    assert "500 Hz, not the robot file's 125; check ur_type" in sensed.problems(1.2)[0]

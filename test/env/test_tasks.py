@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.cycle import ActionCycle, hold
+from dt_rl_env.cycle import hold
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.tasks import TASKS
 
 every_task = pytest.mark.parametrize("name", TASKS)
@@ -119,7 +120,7 @@ def play(cycle, episode, scale=1.0):
 @every_task
 def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
     settings = validate({"task": name, "dt": TASKS[name].dt})
-    used, fresh = ActionCycle.of(settings), ActionCycle.of(settings, "rgb_array")
+    used, fresh = make_cycle(settings), make_cycle(settings, "rgb_array")
     for episode in range(5):
         play(used, episode, scale=5.0)
     assert play(used, 5) == play(fresh, 5) != play(fresh, 6)
@@ -127,7 +128,7 @@ def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
 
 @every_task
 def test_a_tasks_own_hold_equals_its_single_steps(name):
-    one, other = (ActionCycle.of(validate({"task": name, "dt": 0.2})).task for _ in range(2))
+    one, other = (make_cycle(validate({"task": name, "dt": 0.2})).task for _ in range(2))
 
     @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
     def check(seed, value, steps):

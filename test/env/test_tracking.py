@@ -11,7 +11,7 @@ from dt_rl_agent.experience import ActionSample, Progress
 from dt_rl_agent.rollout import Agent
 from dt_rl_core.records import Status
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.pacing import Realtime
 from robot_models import Cell, Yard
 
@@ -39,16 +39,16 @@ class Notebook:
 )
 def test_lag_noise_and_the_slider_are_no_fault(lag, noise, slider, gain, every, seed):
     cell = Cell(lag=lag)
-    cell.noise, cell.view.speed_scaling, cell.every = noise, slider, every
+    cell.noise, cell.sensed.speed_scaling, cell.every = noise, slider, every
     cell.motors = lambda speeds: [gain * speed for speed in speeds]
     assert cell.go_home()
     for action in np.random.default_rng(seed).normal(size=(75, 2)):
         cell.run(0.04, action)
     for push in ((1, -1), (-1, 1), (0, 0), (0.03, 0)):
         cell.run(0.8, push)
-    assert cell.pilot.release()
-    cell.pilot.prepare()
-    assert cell.go_home(), cell.pilot.fault
+    assert cell.loop.end()
+    cell.loop.prepare(cell.robot.home)
+    assert cell.go_home(), cell.loop.fault
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def test_an_arm_with_the_wrong_motors_is_a_fault_within_half_a_second_of_motion(
         cell = Cell(lag=0.016)
         cell.go_home()
         cell.motors, random, start = motors, np.random.default_rng(abs(hash(move))), cell.now
-        while not cell.pilot.fault:
+        while not cell.loop.fault:
             cell.run(0.04, random.normal(size=2) if isinstance(move, int) else move)
-        assert "_joint moved" in cell.pilot.fault and cell.view.distance_from_home < 0.1
+        assert "_joint moved" in cell.loop.fault and cell.sensed.distance_from_home < 0.1
         assert isinstance(move, int) or cell.now - start <= 0.5
 
 
@@ -78,7 +78,7 @@ def test_one_joint_that_stays_behind_is_a_fault():
     cell.go_home()
     cell.motors = lambda speeds: [*speeds[:2], 0.0, *speeds[3:]]
     cell.run(0.7, (1, -1))
-    assert "elbow_joint does not follow" in cell.pilot.fault
+    assert "elbow_joint does not follow" in cell.loop.fault
 
 
 def test_a_pose_that_jumps_out_of_the_box_is_a_fault_at_the_next_tick():
@@ -88,7 +88,7 @@ def test_a_pose_that_jumps_out_of_the_box_is_a_fault_at_the_next_tick():
     cell.angles[0] = 0.0
     cell.angles[1] = -2.9
     cell.tick()
-    assert "the tip's x is" in cell.pilot.fault
+    assert "the tip's x is" in cell.loop.fault
 
 
 def test_a_creep_too_slow_to_tell_from_noise_still_ends_at_the_limit():
@@ -96,25 +96,25 @@ def test_a_creep_too_slow_to_tell_from_noise_still_ends_at_the_limit():
     cell.go_home()
     cell.motors = lambda speeds: [-0.0019, *speeds[1:]]
     cell.run(6, (0, 0), bounded=False)
-    assert "shoulder_pan_joint is at 1.577 rad, outside" in cell.pilot.fault
+    assert "shoulder_pan_joint is at 1.577 rad, outside" in cell.loop.fault
 
 
 def test_an_arm_that_is_moving_is_not_taken_over_and_one_that_is_jogged_may_go_on():
     cell = Cell()
-    cell.pilot.release()
+    cell.loop.end()
     cell.motors = lambda speeds: [*speeds[:5], 0.1]
     cell.run(0.4)
-    cell.pilot.prepare()
+    cell.loop.prepare(cell.robot.home)
     cell.run(0.4)
-    assert "moving by itself" in cell.pilot.waiting and not cell.sent
+    assert "moving by itself" in cell.loop.waiting and not cell.sent
     cell.motors = list
     assert cell.go_home()
-    cell.pilot.halt("paused")
+    cell.loop.halt("paused")
     cell.motors = lambda speeds: [*speeds[:5], 0.5]
     cell.run(1)
     cell.motors = list
-    cell.pilot.prepare()
-    assert cell.pilot.resume() == "" and cell.go_home()
+    cell.loop.prepare(cell.robot.home)
+    assert cell.loop.resume() == "" and cell.go_home()
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_base_with_the_wrong_motors_is_a_fault_within_half_a_second(motors, pu
     yard = Yard("goal")
     yard.motors = motors
     yard.run(0.5, push)
-    assert fault in yard.pilot.fault
+    assert fault in yard.loop.fault
 
 
 @pytest.mark.parametrize("task", ["goal", "terrain"])
@@ -139,7 +139,7 @@ def test_a_base_that_answers_late_on_any_ground_is_not_called_disobedient(task):
     yard, random = Yard(task, lag=0.2), np.random.default_rng(0)
     for seconds in (0.1, 0.1, 0.3, 1.0) * 12:
         yard.run(seconds, random.uniform(-1.5, 1.5, 2))
-    assert not yard.pilot.fault
+    assert not yard.loop.fault
 
 
 def test_frozen_odometry_is_noticed_in_stop_and_go():
@@ -147,7 +147,7 @@ def test_frozen_odometry_is_noticed_in_stop_and_go():
     yard.driver.frozen = True
     for speed in (0.1, 0, 0.1, 0):
         yard.run(0.55, (speed, 0))
-    assert "its data are frozen" in yard.pilot.fault
+    assert "its data are frozen" in yard.loop.fault
 
 
 def test_a_base_that_dithers_in_its_dead_band_is_not_frozen():
@@ -155,7 +155,7 @@ def test_a_base_that_dithers_in_its_dead_band_is_not_frozen():
     yard.driver.frozen = True  # as its encoders would show it
     for turn_rate in (0.06, -0.06) * 10:
         yard.run(0.3, (0, turn_rate))
-    assert yard.pilot.running and yard.pilot.release()
+    assert yard.loop.running and yard.loop.end()
 
 
 @pytest.mark.parametrize(
@@ -164,8 +164,8 @@ def test_a_base_that_dithers_in_its_dead_band_is_not_frozen():
 def test_no_cycle_of_frozen_odometry_reaches_the_learner(speed, freezes_at):
     yard, notebook, seen = Yard("goal"), Notebook([speed, 0.1]), []
     settings = validate({"task": "goal", "mode": "realtime", "dt": 0.1, "env_period": 0.02})
-    cycle = ActionCycle.of(settings, pilot=yard.pilot)
-    pace = Realtime(cycle, seen.append, lambda: yard.ticks * 20_000_000, yard.pilot)
+    cycle = make_cycle(settings, loop=yard.loop)
+    pace = Realtime(cycle, seen.append, lambda: yard.ticks * 20_000_000)
     agent = Agent(settings, cycle.spec, notebook)
     pace.start(0, 0)
     while not notebook.episodes:

@@ -16,7 +16,7 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from dt_rl_core.ros.node import running_node
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_env.ros.sensor import LATEST
 from robot_rig import COMMANDS, MODULES, Probe, pushing_run
 from support import ROOT, listen, rows, summary, wait_for
@@ -25,8 +25,8 @@ RECOVERY = ("stop", "unlock_protective_stop", "play")
 
 
 @pytest.fixture
-def probe(spinner):
-    return Probe(spinner)
+def probe(node):
+    return Probe(node)
 
 
 @pytest.fixture
@@ -123,34 +123,32 @@ def test_the_env_node_will_not_move_without_a_guard(start, namespace, probe):
 
 
 def test_two_simulated_arms_do_not_cross_and_a_decoy_driver_hears_nothing(
-    start, namespace, spinner, probe
+    start, namespace, node, probe
 ):
     usual = "/forward_velocity_controller/commands"
-    decoy = listen(spinner, Float64MultiArray, usual)
+    decoy = listen(node, Float64MultiArray, usual)
     runs = [start(*pushing_run(side), f"namespace:={namespace}{side}") for side in ("_a", "_b")]
     with ExitStack() as stack:
         left, right = (
             Probe(
                 stack.enter_context(
-                    running_node("probe", ["--ros-args", "-r", f"__ns:={namespace}{side}"])
+                    BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}{side}"])
                 )
             )
             for side in ("_a", "_b")
         )
         left.get_moving()
         left.watch_stop(lambda: left.trigger("pause"))
-        states = listen(left.spinner, JointState, "simulated_driver/joint_states", LATEST)
+        states = listen(left.node, JointState, "simulated_driver/joint_states", LATEST)
         left.until(lambda: states and max(map(abs, states[-1].velocity)) < 1e-3)
         before = states[-1]
-        right.spinner.spin_for(0.2, lambda: False)
+        right.node.spin_for(0.2, lambda: False)
         right.get_moving()
         assert left.stays_still()
         assert states[-1].position == pytest.approx(before.position, abs=1e-3)
         assert list(before.name) == sorted(before.name)
-    assert (
-        spinner.node.count_publishers(usual) == spinner.node.count_subscribers("/joint_states") == 0
-    )
-    assert not spinner.spin_for(0.2, lambda: decoy)
+    assert node.count_publishers(usual) == node.count_subscribers("/joint_states") == 0
+    assert not node.spin_for(0.2, lambda: decoy)
     assert all(run.popen.poll() is None for run in runs)
 
 
@@ -172,7 +170,7 @@ OTHER_ARM = {
 }
 
 
-def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, spinner):
+def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, node):
     ur5 = yaml.safe_load((ROOT / "config/robots/ur5.yaml").read_text())
     Path("digger.yaml").write_text(yaml.safe_dump(ur5 | OTHER_ARM))
     arm = ("robot_file:=digger.yaml", "tf_prefix:=left_")
@@ -186,8 +184,8 @@ def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, spinner):
         "-p",
         arm[1],
     )
-    probe = Probe(spinner, "simulated_driver/speeds/commands")
-    states = listen(spinner, JointState, "simulated_driver/arm/state", LATEST)
+    probe = Probe(node, "simulated_driver/speeds/commands")
+    states = listen(node, JointState, "simulated_driver/arm/state", LATEST)
     driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
     run = start(
         "dt_rl", "train", "ur5_ppo", *arm, *driver, f"namespace:={namespace}", "output:=run"
@@ -200,15 +198,13 @@ def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, spinner):
     assert run.ends() == 130
 
 
-def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, spinner, probe):
+def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, node, probe):
     driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
     start("dt_rl_env.ur5_sim_node", "--ros-args", "-r", f"__ns:={namespace}")
     assert probe.trigger("simulated_driver/dashboard_client/stop").success
-    (states,) = spinner.node.get_publishers_info_by_topic(
-        f"{namespace}/simulated_driver/joint_states"
-    )
+    (states,) = node.get_publishers_info_by_topic(f"{namespace}/simulated_driver/joint_states")
     assert states.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
-    spinner.node.create_publisher(Float64MultiArray, COMMANDS, 1)
+    node.create_publisher(Float64MultiArray, COMMANDS, 1)
     stopped = start("dt_rl", "check", "ur5_ppo", *driver)
     prefixed = start("dt_rl", "check", "ur5_ppo", *driver, "tf_prefix:=left_")
     absent = start("dt_rl", "check", "ur5_ppo", "robot:=external", f"driver_namespace:={namespace}")

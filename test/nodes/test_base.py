@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
 
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_msgs.msg import Episode
 from robot_rig import MODULES, Probe, pushing_run
 from support import ROOT, listen, train
@@ -15,20 +15,20 @@ COMMANDS = "simulated_driver/cmd_vel"
 
 
 @pytest.mark.parametrize("victim", MODULES)
-def test_the_base_stops_when_a_process_is_killed(start, namespace, spinner, victim):
-    probe = Probe(spinner, COMMANDS, TwistStamped)
+def test_the_base_stops_when_a_process_is_killed(start, namespace, node, victim):
+    probe = Probe(node, COMMANDS, TwistStamped)
     run = start(*pushing_run("run", "goal_ppo"), f"namespace:={namespace}")
     probe.get_moving(0.49)
-    commands = listen(spinner, TwistStamped, COMMANDS)
+    commands = listen(node, TwistStamped, COMMANDS)
     probe.watch_stop(run.child(MODULES[victim]).kill)
     assert len({speed for _, speed in probe.commands}) > 2, "it ramps"
     assert probe.stays_still()
     assert {each.header.stamp.sec for each in commands} == {0}, "the driver's clock times them"
     assert run.ends() == 1
-    assert spinner.node.count_publishers("/cmd_vel") == 0
+    assert node.count_publishers("/cmd_vel") == 0
 
 
-def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, namespace, spinner):
+def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, namespace, node):
     Path("mine.yaml").write_text(
         BASE.replace("TwistStamped", "Twist").replace("[3.5, 4.0]", "[1, 1.2]")
     )
@@ -46,7 +46,7 @@ def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, nam
     assert check.ends() == 1
     assert "no driver takes a twiststamped" in check.output and "odometry puts" in check.output
 
-    probe, episodes = Probe(spinner, COMMANDS, Twist), listen(spinner, Episode, "episode")
+    probe, episodes = Probe(node, COMMANDS, Twist), listen(node, Episode, "episode")
     policy = export(Path("run"))
     run = start(
         "dt_rl",

@@ -52,12 +52,12 @@ def test_either_node_may_start_first_and_says_what_it_waits_for(start_node, name
     assert summary("run")["agent_steps"] == 150
 
 
-def test_parameters_hold_the_values_in_force(start_node, spinner):
+def test_parameters_hold_the_values_in_force(start_node, node):
     start_node("agent", "dt:=4e-3", "gamma:=1", ros=FILE)
     names = ["batch_size", "gamma"]
-    size, gamma = call(spinner, GetParameters, "agent/get_parameters", names=names).values
+    size, gamma = call(node, GetParameters, "agent/get_parameters", names=names).values
     assert (size.integer_value, gamma.double_value) == (8000, 1.0)
-    (dt,) = call(spinner, DescribeParameters, "agent/describe_parameters", names=["dt"]).descriptors
+    (dt,) = call(node, DescribeParameters, "agent/describe_parameters", names=["dt"]).descriptors
     assert dt.read_only and "[s]" in dt.description and dt.floating_point_range[0].to_value == 1
 
 
@@ -112,20 +112,20 @@ def test_the_nodes_save_and_leave_when_the_launcher_is_killed(start):
     assert summary("run")["status"] == "interrupted"
 
 
-def test_the_topics_for_people_match_the_log(start_node, spinner, namespace):
+def test_the_topics_for_people_match_the_log(start_node, node, namespace):
     episodes, rewards = (
-        listen(spinner, msg.Episode, "episode"),
-        listen(spinner, msg.Reward, "reward"),
+        listen(node, msg.Episode, "episode"),
+        listen(node, msg.Reward, "reward"),
     )
-    specs = listen(spinner, msg.Spec, "spec", messages.LATCHED)
-    health = listen(spinner, DiagnosticArray, "/diagnostics")
+    specs = listen(node, msg.Spec, "spec", messages.LATCHED)
+    health = listen(node, DiagnosticArray, "/diagnostics")
     start_node("env")
-    assert spinner.spin_for(
+    assert node.spin_for(
         PATIENCE, lambda: specs and any(h.status[0].name == f"{namespace}/env" for h in health)
     )
     assert (specs[0].task, specs[0].dt, len(specs[0].action_low)) == ("reacher", 0.016, 2)
     agent = start_node("agent", "output:=run", "env_steps:=3600")
-    assert spinner.spin_for(PATIENCE, lambda: len(episodes) == 3 and rewards)
+    assert node.spin_for(PATIENCE, lambda: len(episodes) == 3 and rewards)
     assert agent.ends() == 0
     assert [each.episode_return for each in episodes] == [row.episode_return for row in rows("run")]
     assert rewards[0].header.stamp.sec > 1e9

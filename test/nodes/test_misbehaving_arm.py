@@ -33,9 +33,9 @@ def guard(namespace, robot_file):
 class Bench(Probe):
     """A probe that can also tell the stand-in how to behave."""
 
-    def __init__(self, spinner):
-        super().__init__(spinner, COMMANDS)
-        self._quirks = spinner.node.create_publisher(String, "quirks", 10)
+    def __init__(self, node):
+        super().__init__(node, COMMANDS)
+        self._quirks = node.create_publisher(String, "quirks", 10)
 
     def behave(self, **quirks):
         self.until(self._quirks.get_subscription_count)
@@ -47,8 +47,8 @@ class Bench(Probe):
 
 
 @pytest.fixture
-def bench(spinner):
-    return Bench(spinner)
+def bench(node):
+    return Bench(node)
 
 
 @pytest.mark.parametrize(
@@ -63,14 +63,14 @@ def bench(spinner):
     ids=["position", "order", "description", "tcp", "topic"],
 )
 def test_the_wrong_controller_or_arm_is_refused_before_any_command(
-    start, namespace, spinner, quirks, cause
+    start, namespace, node, quirks, cause
 ):
     topic = f"{namespace}/{(QUIRKS | quirks)['controller']}/commands"
-    commands = listen(spinner, Float64MultiArray, topic)
+    commands = listen(node, Float64MultiArray, topic)
     start(*stand_in(namespace, **quirks))
     words = (*external(namespace), f"command_topic:={topic}")
     run, check = start(*pushing_policy(), *words), start("dt_rl", "check", "ur5_ppo", *words)
-    assert spinner.spin_for(90, lambda: None not in (run.popen.poll(), check.popen.poll()))
+    assert node.spin_for(90, lambda: None not in (run.popen.poll(), check.popen.poll()))
     assert (run.ends(), check.ends()) == (2, 1)
     assert cause in run.output and cause in check.output and "NOT ready" in check.output
     assert not commands
@@ -177,9 +177,9 @@ def test_a_run_that_never_gets_its_consent_has_no_verdict(start, namespace, benc
     assert summary("run")["timing"]["held_dt"] is None
 
 
-def test_a_node_that_only_listens_is_not_taken_for_the_driver(start, namespace, spinner):
+def test_a_node_that_only_listens_is_not_taken_for_the_driver(start, namespace, node):
     start(*stand_in(namespace, controller="elsewhere"))
-    listen(spinner, Float64MultiArray, COMMANDS)
+    listen(node, Float64MultiArray, COMMANDS)
     check = start("dt_rl", "check", "ur5_ppo", *external(namespace))
-    assert spinner.spin_for(90, lambda: check.popen.poll() is not None)
+    assert node.spin_for(90, lambda: check.popen.poll() is not None)
     assert check.ends() == 1 and f"Only {namespace}/probe listens" in check.output

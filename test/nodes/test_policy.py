@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from dt_rl.evaluate import evaluate
-from dt_rl_agent.export import export
+from dt_rl_agent.run.policy import export
 from dt_rl_core.errors import RunError
 from dt_rl_core.settings.commands import EvaluationSettings
 from support import NO_STOP, read_bag, train

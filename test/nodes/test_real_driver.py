@@ -31,8 +31,8 @@ EXTERNAL = ("robot:=external", "use_mock_hardware:=true")
 
 
 @pytest.fixture
-def probe(spinner):
-    return Probe(spinner, REAL_COMMANDS)
+def probe(node):
+    return Probe(node, REAL_COMMANDS)
 
 
 def living(processes):
@@ -43,12 +43,12 @@ def living(processes):
     ("end", "status"), [("ctrl-c", 130), ("env", 1), ("env guard", 1), ("launch", -signal.SIGKILL)]
 )
 def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
-    start, namespace, spinner, probe, end, status
+    start, namespace, node, probe, end, status
 ):
     words = (*pushing_run("run")[2:], "robot:=driver", *MOCK, f"namespace:={namespace}")
     run = start(ROS2, "launch", ROOT / "launch/ur5_ppo.launch.py", *words)
     probe.get_moving(0.7)
-    states = listen(spinner, JointState, "/joint_states")
+    states = listen(node, JointState, "/joint_states")
     probe.until(lambda: len(states) > 1)
     started = psutil.Process(run.popen.pid).children(recursive=True)
     assert any("ros2_control" in each.name() for each in started)
@@ -68,7 +68,7 @@ def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
 
 
 def test_the_real_driver_is_asked_and_its_answers_are_held_against_the_robot_file(
-    start, namespace, spinner, probe
+    start, namespace, node, probe
 ):
     def finish(*words):
         process = start(*words)

@@ -23,7 +23,7 @@ from dt_rl_core.records import Action
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_msgs import msg
 from support import (
     NO_STOP,
@@ -82,14 +82,14 @@ def test_new_weights_reach_the_acting_side(start):
     wait_for(acted_with_new_weights)
 
 
-def test_a_learner_slowed_to_5_dt_an_update_delays_no_action(start, start_node, spinner, namespace):
+def test_a_learner_slowed_to_5_dt_an_update_delays_no_action(start, start_node, node, namespace):
     """The test is the clock, and moves it on as soon as each action is out."""
     shared = (*LIVE, "use_sim_time:=true")
     clock_topic = ("-r", f"/clock:={namespace}/clock")
-    clock = spinner.node.create_publisher(Clock, "clock", 10)
+    clock = node.create_publisher(Clock, "clock", 10)
     seen, sent = (
-        listen(spinner, msg.Observation, "observation"),
-        listen(spinner, msg.Action, "action"),
+        listen(node, msg.Observation, "observation"),
+        listen(node, msg.Action, "action"),
     )
     env = start_node("env", *shared, COARSE, ros=clock_topic)
     env.says("waiting for /clock")
@@ -110,9 +110,9 @@ def test_a_learner_slowed_to_5_dt_an_update_delays_no_action(start, start_node, 
         message.clock.sec, message.clock.nanosec = divmod(next(ticks) * 100_000_000, 10**9)
         clock.publish(message)
         running = seen and not seen[-1].status
-        if spinner.spin_for(PATIENCE if running else 0.3, lambda n=before: len(seen) > n):
+        if node.spin_for(PATIENCE if running else 0.3, lambda n=before: len(seen) > n):
             answered = sum(not each.status for each in seen)
-            assert spinner.spin_for(PATIENCE, lambda n=answered: len(sent) == n)
+            assert node.spin_for(PATIENCE, lambda n=answered: len(sent) == n)
     assert (agent.ends(), env.ends()) == (0, 0)
     assert [action.step for action in sent] == list(range(24)) * 4
     result = summary("run")
@@ -121,19 +121,19 @@ def test_a_learner_slowed_to_5_dt_an_update_delays_no_action(start, start_node, 
     assert load_checkpoint(Path("run")).learner["buffer"]["added"] == 96
 
 
-def test_a_paused_agent_gives_held_dt_false(start, spinner, namespace):
+def test_a_paused_agent_gives_held_dt_false(start, node, namespace):
     seen, heard = (
-        listen(spinner, msg.Observation, "observation"),
-        listen(spinner, DiagnosticArray, "/diagnostics"),
+        listen(node, msg.Observation, "observation"),
+        listen(node, DiagnosticArray, "/diagnostics"),
     )
     words = ("reacher_ppo", "mode:=realtime", "dt:=0.04", "env_steps:=2400")
     process = start("dt_rl", "train", *words, f"namespace:={namespace}", "output:=run")
-    assert spinner.spin_for(PATIENCE, lambda: seen)
+    assert node.spin_for(PATIENCE, lambda: seen)
     agent = process.child("dt_rl_agent.node")
     agent.suspend()
-    assert spinner.spin_for(PATIENCE, lambda: seen[-1].step - seen[-1].action_step > 12)
+    assert node.spin_for(PATIENCE, lambda: seen[-1].step - seen[-1].action_step > 12)
     agent.resume()
-    assert spinner.spin_for(PATIENCE, lambda: health(heard, namespace).get("held_dt") == "false")
+    assert node.spin_for(PATIENCE, lambda: health(heard, namespace).get("held_dt") == "false")
     assert process.ends() == 0
     timing = summary("run")["timing"]
     assert timing["held_dt"] is False
@@ -142,11 +142,11 @@ def test_a_paused_agent_gives_held_dt_false(start, spinner, namespace):
     assert summary("run")["env_steps"] == 2400
 
 
-def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, spinner, namespace):
-    heard = listen(spinner, DiagnosticArray, "/diagnostics")
+def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, node, namespace):
+    heard = listen(node, DiagnosticArray, "/diagnostics")
     start_node("env", *LIVE)
-    stranger = spinner.node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
-    client = EnvClient(spinner, 0.1, NO_STOP)
+    stranger = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
+    client = EnvClient(node, 0.1, NO_STOP)
     client.connect()
     seen, push = client.start(5, 0), np.ones(2, np.float32)
     stranger.publish(messages.fill_action(msg.Action(agent_id="stranger"), Action(5, 0, push)))
@@ -157,7 +157,7 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
         assert seen.action_step == -1
     counts = {f"dropped_{cause}_actions": "1" for cause in ("stale", "foreign", "malformed")}
     counts["dropped_actions"] = "3"
-    assert spinner.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
+    assert node.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
 
 
 def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
@@ -179,7 +179,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             "dt_rl.experiments",
         ]
     )
-    first = ActionCycle.of(validate({"dt": 0.1, "env_period": 0.1})).start(0, 0).values
+    first = make_cycle(validate({"dt": 0.1, "env_period": 0.1})).start(0, 0).values
     chance = random.Random(0)
 
     def cold_start(index):

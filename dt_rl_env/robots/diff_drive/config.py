@@ -1,30 +1,32 @@
 """A mobile base's robot file: its limits, its size and its topics."""
 
-from math import isfinite, tau
-from typing import Annotated, Literal, Self
+from math import tau
+from typing import Literal, Self
 
 from pydantic import model_validator
 
-from dt_rl_core.settings.fields import AnyCase, Real, setting
+from dt_rl_core.settings.fields import setting
 from dt_rl_env.robots.config import Numbers, RobotConfig
-from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.robot import Velocity
 
 GOAL_MARGIN = 0.5  # m that a goal keeps from the fence
 
 
 class DiffDriveConfig(RobotConfig):
-    kind = "base"
+    """A mobile base's robot file."""
 
-    max_speed: Real = setting(..., "Faster actions are cut to this.", unit="m/s", gt=0, le=1)
-    max_turn_rate: Real = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)
-    radius: Real = setting(
+    kind, simulator = "base", "base_sim"
+
+    max_speed: float = setting(..., "Faster commands are cut to this.", unit="m/s", gt=0, le=1)
+    max_turn_rate: float = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)
+    radius: float = setting(
         ..., "Covers the whole base, from the point that it turns about.", unit="m", gt=0, le=2
     )
-    clearance: Real = setting(
+    clearance: float = setting(
         ..., "Kept between that circle and all that the laser sees.", unit="m", ge=0.02, le=2
     )
-    max_tilt: Real = setting(..., "A greater tilt is a fault.", unit="rad", gt=0, le=1)
-    fence: Real = setting(
+    max_tilt: float = setting(..., "A greater tilt is a fault.", unit="rad", gt=0, le=1)
+    fence: float = setting(
         ..., "The base stays this near to where the run began.", unit="m", ge=1.5, le=100
     )
     goal_distances: Numbers = setting(
@@ -41,7 +43,7 @@ class DiffDriveConfig(RobotConfig):
     no_echo_is_free: bool = setting(
         False, "A laser reading of 0 or NaN is free space. Dark or very near things then are too."
     )
-    command_type: Annotated[Literal["twist", "twiststamped"], AnyCase] = setting(
+    command_type: Literal["twist", "twiststamped"] = setting(
         ..., "The geometry_msgs type of the command topic."
     )
     odom_topic: str = setting(..., "Gives nav_msgs/Odometry, at 10 Hz or more.")
@@ -70,8 +72,6 @@ class DiffDriveConfig(RobotConfig):
             raise ValueError("odom_topic must be set")
         return self
 
-    def velocities(self, action: Vector) -> list[float]:
-        if len(action) != 2 or not all(map(isfinite, action)):
-            return [0.0, 0.0]
-        limits = self.max_speed, self.max_turn_rate
-        return [min(max(value, -top), top) for value, top in zip(action, limits, strict=True)]
+    @property
+    def command_sizes(self) -> dict[type, int]:
+        return {Velocity: 2}

@@ -5,17 +5,22 @@ A place on the floor is a complex number, x + iy in the odometry's frame.
 
 from cmath import rect
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from math import acos, asin, atan2, cos, inf, isfinite, pi, radians, remainder, sin, tau
 from typing import NamedTuple
 
 import numpy as np
 
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
-from dt_rl_env.robots.robot import DriverRobot
-from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.diff_drive.safety import DiffDriveFilter
+from dt_rl_env.robots.driver import DriverRobot
+from dt_rl_env.robots.robot import RobotState, Sensors, Vector
 from dt_rl_env.robots.tracking import Tolerances
 
 STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
+SETTLING = 0.3  # seconds from the last motion to a new episode
+BEAMS, LASER_RANGE = 24, 2.0  # of the scan that a task sees; m
 LOOKOUT = np.radians(np.arange(-30, 31))  # around the way, where the laser must have readings
 MAX_HOLE = radians(10)  # between two of those
 GRID = 0.02  # m; of the obstacles out of sight, one is kept in each square
@@ -64,6 +69,21 @@ def tilt(roll: float, pitch: float) -> float:
     return acos(cos(roll) * cos(pitch))
 
 
+def on_the_floor(position: Vector) -> Vector:
+    """A base's place in three dimensions."""
+    return position[0], position[1], 0.0
+
+
+def _beams(obstacles: np.ndarray, place: complex, yaw: float) -> np.ndarray:
+    """Each beam is the nearest reading within a quarter of the way to its neighbours."""
+    around = (obstacles - place) / rect(1, yaw)
+    bearings = np.angle(around) * (BEAMS / tau)
+    on_beam = np.abs(bearings - bearings.round()) <= 0.25
+    ranges = np.full(BEAMS, LASER_RANGE)
+    np.minimum.at(ranges, bearings[on_beam].round().astype(int), np.abs(around[on_beam]))
+    return ranges
+
+
 def _holes(bearings: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """For each bearing, the angle between the rays to either side of it."""
     bearings, rays = bearings % tau, np.sort(rays % tau)
@@ -81,10 +101,11 @@ def _beam_times(scan: Scan, now: float, delay: float) -> np.ndarray:
 
 
 class BaseDriver(DriverRobot):
-    """A message that makes no sense counts as none, so a broken sensor is a silent one."""
+    """A base behind `cmd_vel`. A message that makes no sense counts as none."""
 
-    robot: DiffDriveConfig
+    config: DiffDriveConfig
     axes = ("the base's drive", "the base's heading", "the base's sideways position")
+    suspects = "the odometry, and the driver's signs and wheel size"
     # Wheels have play and a dead band, a driver has a ramp of its own, and tracks skid in a turn.
     tolerances = Tolerances(
         lag=0.6,
@@ -98,16 +119,18 @@ class BaseDriver(DriverRobot):
         stuck_travel=inf,
     )
 
-    def __init__(self, robot: DiffDriveConfig) -> None:
-        super().__init__(robot)
+    def __init__(self, config: DiffDriveConfig) -> None:
+        super().__init__(config)
         self.place, self.yaw, self.roll, self.pitch = 0j, 0.0, 0.0, 0.0
+        self.origin = 0j  # where the run began, and so the centre of the fence
+        self.twist: Vector = (0.0, 0.0)
         self.obstacles = np.zeros(0, complex)
-        self.sees_ahead = self.sees_behind = not robot.scan_topic
+        self.sees_ahead = self.sees_behind = not config.scan_topic
         self._scan_time = self._imu_time = -inf
-        self._memory = robot.radius + robot.clearance + 1.0  # m around the base
+        self._memory = config.radius + config.clearance + 1.0  # m around the base
         self._driven, self._turned = 0j, 0.0  # forward + i·left, and the yaw with its whole turns
         self._poses: deque[tuple[float, float, float, float]] = deque()  # time, x, y, turned
-        x, y, z, w = quaternion(*robot.imu)
+        x, y, z, w = quaternion(*config.imu)
         self._from_imu = (-x, -y, -z, w)
 
     @property
@@ -118,20 +141,42 @@ class BaseDriver(DriverRobot):
     def travel(self) -> Vector:
         return self._driven.real, self._turned, self._driven.imag
 
+    def state(self, bumper: Callable[[], bool] = bool) -> RobotState:
+        """No driver tells us of a touch, since the obstacle stop comes first; a simulator may."""
+        place = self.place - self.origin
+        scan = partial(_beams, self.obstacles, self.place, self.yaw)
+        tilted = (self.roll, self.pitch)
+        sensors = Sensors(scan=scan, tilt=lambda: tilted, bumper=bumper)
+        return RobotState((place.real, place.imag, self.yaw), self.twist, on_the_floor, sensors)
+
+    def make_filter(self) -> DiffDriveFilter:
+        return DiffDriveFilter(self)
+
+    def has_settled(self, last_motion: float) -> bool:
+        return self.state_time > last_motion + SETTLING
+
     def on_odometry(
-        self, x: float, y: float, orientation: Vector, now: float, delay: float = 0.0
+        self,
+        x: float,
+        y: float,
+        orientation: Vector,
+        now: float,
+        delay: float = 0.0,
+        twist: Vector = (0.0, 0.0),
     ) -> None:
+        """Takes in a pose, and the forward speed and turn rate that came with it."""
         if not (isfinite(x + y) and (angles := roll_pitch_yaw(*orientation))):
             return
         turn = remainder(angles[2] - self.yaw, tau)
         if self.states:
             self._driven += (complex(x, y) - self.place) / rect(1, self.yaw + turn / 2)
         self.place, self.yaw, self._turned = complex(x, y), angles[2], self._turned + turn
+        self.twist = twist
         self._note_state(now, delay)
         self._poses.append((now - delay, x, y, self._turned))
         while self._poses[0][0] < now - delay - 2 * SCAN_SILENCE:
             self._poses.popleft()
-        if not self.robot.imu_topic:
+        if not self.config.imu_topic:
             self.roll, self.pitch, _ = angles
 
     def on_imu(self, orientation: Vector, now: float) -> None:
@@ -141,10 +186,10 @@ class BaseDriver(DriverRobot):
 
     def on_scan(self, scan: Scan, now: float, delay: float = 0.0) -> None:
         """As in REP 117, −inf is too near to measure and +inf is free. 0 and NaN are no reading."""
-        x, y, yaw = self.robot.laser
+        x, y, yaw = self.config.laser
         ranges = np.array(scan.ranges, float)
         ranges[ranges == -inf] = max(scan.range_min, 1e-3)
-        if self.robot.no_echo_is_free:
+        if self.config.no_echo_is_free:
             ranges[~(ranges > 0)] = inf
         read = ranges > 0
         sane = isfinite(scan.angle_min + scan.angle_increment) and scan.angle_increment
@@ -177,11 +222,11 @@ class BaseDriver(DriverRobot):
         return x + 1j * y, np.exp(1j * turned)
 
     def problems(self, now: float) -> list[str]:
-        robot, found = self.robot, []
+        config, found = self.config, []
         for topic, time, silence in (
-            (robot.odom_topic, self.state_time, STATE_SILENCE),
-            (robot.scan_topic, self._scan_time, SCAN_SILENCE),
-            (robot.imu_topic, self._imu_time, STATE_SILENCE),
+            (config.odom_topic, self.state_time, STATE_SILENCE),
+            (config.scan_topic, self._scan_time, SCAN_SILENCE),
+            (config.imu_topic, self._imu_time, STATE_SILENCE),
         ):
             if topic and time == -inf:
                 found.append(
@@ -190,31 +235,31 @@ class BaseDriver(DriverRobot):
                 )
             elif topic and now - time > silence:
                 found.append(f"{topic} has gone stale; check the driver and its link")
-        if (angle := tilt(self.roll, self.pitch)) > robot.max_tilt:
+        if (angle := tilt(self.roll, self.pitch)) > config.max_tilt:
             found.append(f"the base tilts by {angle:.2f} rad; bring it to level ground")
         if not self.listeners:
             found.append(
-                f"no driver takes a {robot.command_type} on {robot.command_topic}; "
+                f"no driver takes a {config.command_type} on {config.command_topic}; "
                 "check the robot file's command_type and command_topic"
             )
         return found + super().problems(now)
 
     def warning(self) -> str:
-        if not self.robot.scan_topic:
+        if not self.config.scan_topic:
             return "scan_topic is empty, so there is no obstacle stop"
         if self._scan_time > -inf and not self.sees_ahead:
             return (
-                f"{self.robot.scan_topic} lacks readings within 30° of straight ahead, so the base "
-                "will not drive forward; check the robot file's laser and no_echo_is_free"
+                f"{self.config.scan_topic} lacks readings within 30° of straight ahead, so the "
+                "base will not drive forward; check the robot file's laser and no_echo_is_free"
             )
         return ""
 
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
         problems, warnings, where = self.problems(now) + self._is_moving(), list[str](), ""
-        if self.robot.no_echo_is_free:
+        if self.config.no_echo_is_free:
             warnings.append("with no_echo_is_free, dark or very near things look like free space")
         if warning := self.warning():
-            (problems if self.robot.scan_topic else warnings).append(warning)
+            (problems if self.config.scan_topic else warnings).append(warning)
         if self.sees_ahead and not self.sees_behind:
             warnings.append("the laser does not see behind the base, so it will not reverse")
         if self.states:
@@ -228,10 +273,10 @@ class BaseDriver(DriverRobot):
                 f"; the nearest obstacle is {abs(nearest):.2f} m away, "
                 f"{np.angle(nearest, deg=True):.0f}° to the left"
             )
-            if abs(nearest) < self.robot.radius:
+            if abs(nearest) < self.config.radius:
                 warnings.append(
                     "the laser sees something within radius; filter out the base itself"
                 )
         if names := ", ".join(each.name for each in self.listeners):
-            where += f"\ncommands on {self.robot.command_topic} are heard by {names}"
+            where += f"\ncommands on {self.config.command_topic} are heard by {names}"
         return problems, warnings, where.strip()

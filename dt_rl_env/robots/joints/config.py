@@ -2,41 +2,56 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from math import isfinite, tau
-from typing import Annotated, Self
+from math import tau
+from typing import Self
 
 from pydantic import model_validator
 
 from dt_rl_core.errors import suggest
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.fields import Listed, Real, setting
+from dt_rl_core.settings.fields import setting
 from dt_rl_env.robots.config import Numbers, RobotConfig
 from dt_rl_env.robots.joints.kinematics import Kinematics
-from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.robot import Position, TipVelocity, Vector, Velocity
 
 MAX_JOINTS = 12
-Names = Annotated[tuple[str, ...], Listed]
+REACHER_KEYS = ("moving_joints", "target_low", "target_high")
+Names = tuple[str, ...]
 
 
 class JointsConfig(RobotConfig):
-    kind = "arm"
+    """An arm's robot file."""
+
+    kind, simulator = "arm", "ur5_sim"
 
     joints: Names = setting(..., f"Up to {MAX_JOINTS} names, in the controller's order.")
-    moving_joints: Names = setting(..., "The two that the agent drives, in the y-z plane.")
-    home: Numbers = setting(..., "Where each episode starts.", unit="rad")
+    moving_joints: Names = setting(
+        (), "For task ur5_reacher: the two that it drives, in the y-z plane."
+    )
+    home: Numbers = setting(
+        ..., "Where episodes start, unless the task says otherwise.", unit="rad"
+    )
     lower: Numbers = setting(..., "Each joint's least angle.", unit="rad")
     upper: Numbers = setting(..., "Each joint's greatest angle.", unit="rad")
-    max_speed: Real = setting(..., "The speed of an action of 1.", unit="rad/s", gt=0, le=3.2)
-    reset_speed: Real = setting(..., "On the way home.", unit="rad/s", gt=0, le=3.2)
-    reset_timeout: Real = setting(..., "A longer reset is a fault.", unit="s", gt=0, le=600)
+    max_speed: float = setting(
+        ...,
+        "No joint goes faster. In the shipped tasks it is an action of 1.",
+        unit="rad/s",
+        gt=0,
+        le=3.2,
+    )
+    reset_speed: float = setting(..., "On the way home.", unit="rad/s", gt=0, le=3.2)
+    reset_timeout: float = setting(..., "A longer reset is a fault.", unit="s", gt=0, le=600)
     workspace_low: Numbers = setting(..., "One corner (x, y, z) of the tip's box.", unit="m")
     workspace_high: Numbers = setting(..., "The opposite corner.", unit="m")
-    target_low: Numbers = setting(..., "One corner (y, z) of the targets' rectangle.", unit="m")
-    target_high: Numbers = setting(..., "The opposite corner.", unit="m")
+    target_low: Numbers = setting(
+        (), "For task ur5_reacher: one corner (y, z) of its targets' rectangle.", unit="m"
+    )
+    target_high: Numbers = setting((), "The opposite corner.", unit="m")
     dh_d: Numbers = setting(..., "Standard DH offsets, up to the tip of any tool.", unit="m")
     dh_a: Numbers = setting(..., "Standard DH lengths.", unit="m")
     dh_alpha: Numbers = setting(..., "Standard DH twists.", unit="rad")
-    base_yaw: Real = setting(0.0, "Turns the DH frame into the task's.", unit="rad", ge=-7, le=7)
+    base_yaw: float = setting(0.0, "Turns the DH frame into the task's.", unit="rad", ge=-7, le=7)
     controller: str = setting(
         ..., "The velocity controller's name, or that of the node that takes the commands."
     )
@@ -55,11 +70,12 @@ class JointsConfig(RobotConfig):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         count = len(self.joints)
-        if not 2 <= len(set(self.joints)) == count <= MAX_JOINTS:
-            raise ValueError(f"joints must be 2 to {MAX_JOINTS} different names")
+        if not 1 <= len(set(self.joints)) == count <= MAX_JOINTS:
+            raise ValueError(f"joints must be 1 to {MAX_JOINTS} different names")
         lengths = dict.fromkeys(("home", "lower", "upper", "dh_d", "dh_a", "dh_alpha"), count)
-        lengths |= {"workspace_low": 3, "workspace_high": 3, "target_low": 2, "target_high": 2}
-        for name, length in (lengths | {"moving_joints": 2}).items():
+        lengths |= {"workspace_low": 3, "workspace_high": 3}
+        lengths |= {name: 2 for name in REACHER_KEYS if getattr(self, name)}
+        for name, length in lengths.items():
             if len(getattr(self, name)) != length:
                 raise ValueError(
                     f"{name} has {len(getattr(self, name))} entries, and needs {length}"
@@ -69,7 +85,7 @@ class JointsConfig(RobotConfig):
                 raise ValueError(
                     f"moving joint {name} is not in joints; {suggest(name, self.joints)}"
                 )
-        if len(set(self.moving_joints)) < 2 or not self.joint_states_topic:
+        if len(set(self.moving_joints)) < len(self.moving_joints) or not self.joint_states_topic:
             raise ValueError("moving_joints must differ, and joint_states_topic be set")
         for name in ("home", "lower", "upper", "dh_alpha"):
             if max(map(abs, getattr(self, name))) > 2 * tau:
@@ -87,15 +103,8 @@ class JointsConfig(RobotConfig):
         return Kinematics(self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw)
 
     @cached_property
-    def moving(self) -> list[int]:
-        return [self.joints.index(name) for name in self.moving_joints]
-
-    def velocities(self, action: Vector) -> list[float]:
-        wanted = [0.0] * len(self.joints)
-        if len(action) == len(self.moving) and all(map(isfinite, action)):
-            for joint, value in zip(self.moving, action, strict=True):
-                wanted[joint] = self.max_speed * min(max(value, -1.0), 1.0)
-        return wanted
+    def command_sizes(self) -> dict[type, int]:
+        return {Velocity: len(self.joints), Position: len(self.joints), TipVelocity: 3}
 
     def for_run(self, settings: Settings) -> Self:
         changes: dict[str, object] = {

@@ -3,8 +3,8 @@
 import re
 from math import inf
 
+from dt_rl_env.robots.driver import Listener
 from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.robot import Listener
 
 REPORTS_WITHIN = (
     1.5  # seconds, in which every controller manager has reported; a report may be lost

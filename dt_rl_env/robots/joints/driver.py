@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import inf, isfinite
 
+from dt_rl_env.robots.driver import DriverRobot
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.controller import (
     Activity,
@@ -10,14 +11,14 @@ from dt_rl_env.robots.joints.controller import (
     controllers,
     topic_mismatch,
 )
+from dt_rl_env.robots.joints.homing import NEAR_HOME
 from dt_rl_env.robots.joints.model_check import description_mismatch, tcp_mismatch
-from dt_rl_env.robots.robot import DriverRobot
-from dt_rl_env.robots.safety import SILENCE, Vector, max_abs_difference
+from dt_rl_env.robots.joints.safety import PAST_A_LIMIT, JointsFilter
+from dt_rl_env.robots.robot import RobotState, Vector
+from dt_rl_env.robots.safety import SILENCE, max_abs_difference
 from dt_rl_env.robots.tracking import Tolerances
 
-NEAR_HOME = 0.1  # rad, for every joint
 AT_REST = 0.02  # rad/s
-PAST_A_LIMIT = 0.01  # rad or m; less may be noise
 RESTART = [
     "Stop the robot's program. If it is only paused, Play brings the old motion back.",
     "Remove the cause, and unlock any protective or emergency stop.",
@@ -26,11 +27,14 @@ RESTART = [
 
 
 class ArmDriver(DriverRobot):
-    robot: JointsConfig
+    """An arm behind a ros2_control driver."""
 
-    def __init__(self, robot: JointsConfig) -> None:
-        super().__init__(robot)
-        self.axes, count = robot.joints, len(robot.joints)
+    config: JointsConfig
+    suspects = "the order of the robot file's joints, and the controller's signs and units"
+
+    def __init__(self, config: JointsConfig) -> None:
+        super().__init__(config)
+        self.axes, count = config.joints, len(config.joints)
         self.tolerances = Tolerances(
             lag=0.25,
             slack=[0.012] * count,
@@ -42,7 +46,7 @@ class ArmDriver(DriverRobot):
             repeat_time=0.4,
             stuck_travel=0.08,
         )
-        self.angles: Vector = robot.home
+        self.angles: Vector = config.home
         self.speeds: Vector = [0.0] * count
         self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
         self.program_running: bool | None = None  # None until the driver says
@@ -57,10 +61,10 @@ class ArmDriver(DriverRobot):
         self, names: Sequence[str], angles: Vector, speeds: Vector, now: float, delay: float = 0.0
     ) -> None:
         """By name: the order is not the controller's, and other robots may share the topic."""
-        if not set(self.robot.joints) <= set(names):
+        if not set(self.config.joints) <= set(names):
             self._other_joints = names
             return
-        order = [names.index(joint) for joint in self.robot.joints]
+        order = [names.index(joint) for joint in self.config.joints]
         for what, values in (("positions", angles), ("velocities", speeds)):
             if len(values) != len(names) or not isfinite(sum(values[i] for i in order)):
                 self._lacking = what
@@ -73,13 +77,13 @@ class ArmDriver(DriverRobot):
             self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
 
     def on_description(self, urdf: str) -> None:
-        self.by_description = description_mismatch(self.robot, urdf)
+        self.by_description = description_mismatch(self.config, urdf)
 
     def on_tcp(self, place: Vector, now: float) -> None:
         """Only at rest are it and the joint states sure to be of one pose."""
         resting = now - self.state_time < SILENCE and max(map(abs, self.speeds)) < AT_REST
         if resting and isfinite(sum(place)):
-            self.by_tcp = tcp_mismatch(self.robot, self.angles, place)
+            self.by_tcp = tcp_mismatch(self.config, self.angles, place)
 
     @property
     def position(self) -> Vector:
@@ -87,24 +91,34 @@ class ArmDriver(DriverRobot):
 
     travel = position
 
+    def state(self) -> RobotState:
+        return RobotState(self.angles, self.speeds, self.config.kinematics.tip)
+
+    def make_filter(self) -> JointsFilter:
+        return JointsFilter(self.config)
+
+    def has_settled(self, last_motion: float) -> bool:
+        newer = self.state_time > last_motion + 1 / self.config.rate
+        return newer and max(map(abs, self.speeds)) < AT_REST
+
     @property
     def distance_from_home(self) -> float:
-        return max_abs_difference(self.angles, self.robot.home)
+        return max_abs_difference(self.angles, self.config.home)
 
     def mismatch(self) -> str:
-        robot, listeners = self.robot, self.listeners
+        config, listeners = self.config, self.listeners
         return (
-            controller_mismatch(robot, listeners)
+            controller_mismatch(config, listeners)
             or self.by_description
             or self.by_tcp
-            or ("" if self.pending else topic_mismatch(robot, listeners))
+            or ("" if self.pending else topic_mismatch(config, listeners))
         )
 
     def unchecked(self) -> list[str]:
-        robot, notes = self.robot, []
+        config, notes = self.config, []
         if not any(each.interface and each.joints for each in self.listeners):
             notes.append(
-                f"the controller on {robot.command_topic} cannot be asked for its joints and its "
+                f"the controller on {config.command_topic} cannot be asked for its joints and its "
                 "interface, so they are taken from the robot file"
             )
         if self.by_description is None and self.by_tcp is None:
@@ -115,41 +129,41 @@ class ArmDriver(DriverRobot):
         return notes
 
     def problems(self, now: float) -> list[str]:
-        robot, found = self.robot, []
+        config, found = self.config, []
         if now - self.state_time > SILENCE:
             found.append(self._no_state())
-        if self.rate > 2 * robot.rate:
+        if self.rate > 2 * config.rate:
             found.append(self.wrong_rate())
-        if robot.program_topic and not self.program_running:
+        if config.program_topic and not self.program_running:
             found.append(
                 "the robot's program is not running; clear any protective stop and play External "
                 "Control (with the driver's mock hardware, give use_mock_hardware:=true)"
             )
-        if robot.speed_scaling_topic and self.speed_scaling is None:
-            found.append(f"nothing comes on {robot.speed_scaling_topic}; start its broadcaster")
+        if config.speed_scaling_topic and self.speed_scaling is None:
+            found.append(f"nothing comes on {config.speed_scaling_topic}; start its broadcaster")
         elif self._is_paused():
             found.append(
                 "speed scaling is 0, so the robot is paused or stopped; "
                 "stop its program, unlock it, and play the program again"
             )
-        if not controllers(robot, self.listeners):
+        if not controllers(config, self.listeners):
             found.append(self._no_controller())
         elif self.activity.state not in (None, "active"):
             found.append(
-                f"{robot.controller} is not active; `ros2 control switch_controllers --activate "
-                f"{robot.controller}` activates it, as does launching the driver with "
-                f"initial_joint_controller:={robot.controller}"
+                f"{config.controller} is not active; `ros2 control switch_controllers --activate "
+                f"{config.controller}` activates it, as does launching the driver with "
+                f"initial_joint_controller:={config.controller}"
             )
         return found + super().problems(now)
 
     def recovery(self) -> list[str]:
-        if self.robot.program_topic and not self.program_running:
+        if self.config.program_topic and not self.program_running:
             return RESTART[1:]
         return RESTART if self._is_paused() else []
 
     def wrong_rate(self) -> str:
         return (
-            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.robot.rate:g}; "
+            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.config.rate:g}; "
             "check ur_type, and the load on the driver's host"
         )
 
@@ -161,19 +175,19 @@ class ArmDriver(DriverRobot):
             )
         if self.activity.conflicting and not self.activity.certain:
             return (
-                f"two controller managers disagree on {self.robot.controller}, so its state is "
-                f"unknown; remap the other's {self.robot.diagnostics_topic}"
+                f"two controller managers disagree on {self.config.controller}, so its state is "
+                f"unknown; remap the other's {self.config.diagnostics_topic}"
             )
         return ""
 
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        robot, warnings = self.robot, [self.warning()]
+        config, warnings = self.config, [self.warning()]
         problems = [*filter(None, [self.mismatch()]), *self.problems(now), *self._is_moving()]
         if not self.states:
             return problems, warnings, ""
-        if self.rate < 0.5 * robot.rate:
+        if self.rate < 0.5 * config.rate:
             problems.append(self.wrong_rate())
-        if violation := robot.limit_violation(self.angles, PAST_A_LIMIT):
+        if violation := config.limit_violation(self.angles, PAST_A_LIMIT):
             problems.append(f"{violation}; jog the arm inside, or correct the robot file")
         if self.distance_from_home > NEAR_HOME:
             warnings.append(
@@ -182,10 +196,10 @@ class ArmDriver(DriverRobot):
             )
         if self.activity.state is None and not self.activity.conflicting:
             warnings.append(
-                f"{robot.diagnostics_topic} does not say whether {robot.controller} is "
+                f"{config.diagnostics_topic} does not say whether {config.controller} is "
                 "active; see `ros2 control list_controllers`"
             )
-        tip = ", ".join(f"{value:.3f}" for value in robot.kinematics.tip(self.angles))
+        tip = ", ".join(f"{value:.3f}" for value in config.kinematics.tip(self.angles))
         where = f"joint states at {self.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame"
         return problems, warnings + self.unchecked(), where
 
@@ -193,7 +207,7 @@ class ArmDriver(DriverRobot):
         return self.speed_scaling is not None and not self.speed_scaling > 0
 
     def _no_state(self) -> str:
-        topic = self.robot.joint_states_topic
+        topic = self.config.joint_states_topic
         if self._lacking:
             return (
                 f"the joints' {self._lacking} on {topic} are missing or NaN; "
@@ -204,7 +218,7 @@ class ArmDriver(DriverRobot):
         if self._other_joints:
             return (
                 f"{topic} has {', '.join(self._other_joints)}, "
-                f"not {', '.join(self.robot.joints)}; check tf_prefix"
+                f"not {', '.join(self.config.joints)}; check tf_prefix"
             )
         return (
             f"nothing comes on {topic}; start the driver, and check "
@@ -212,9 +226,9 @@ class ArmDriver(DriverRobot):
         )
 
     def _no_controller(self) -> str:
-        robot, others = self.robot, ", ".join(each.name for each in self.listeners)
+        config, others = self.config, ", ".join(each.name for each in self.listeners)
         return (
-            f"{robot.controller} is not active on {robot.command_topic}; launch the driver "
-            f"with initial_joint_controller:={robot.controller}"
+            f"{config.controller} is not active on {config.command_topic}; launch the driver "
+            f"with initial_joint_controller:={config.controller}"
             + (others and f". Only {others} listens; if that is the driver, name it as controller")
         )

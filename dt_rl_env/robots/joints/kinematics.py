@@ -2,10 +2,16 @@
 
 from math import cos, hypot, sin
 
-from dt_rl_env.robots.safety import Vector
+import numpy as np
+
+from dt_rl_env.robots.robot import Vector
+
+NUDGE = 1e-7  # rad
 
 
 class Kinematics:
+    """Forward kinematics of a chain of revolute joints."""
+
     def __init__(self, d: Vector, a: Vector, alpha: Vector, base_yaw: float) -> None:
         self.reach = sum(map(hypot, d, a))  # no joint is further than this from the tip
         self._links = [
@@ -22,3 +28,8 @@ class Kinematics:
             x, y = x * c - y * s, x * s + y * c
         c, s = self._yaw
         return x * c - y * s, x * s + y * c, z
+
+    def jacobian(self, angles: Vector) -> np.ndarray:
+        """The tip's velocity (x, y, z) for a unit speed of each joint, a column each."""
+        nudged = np.add(angles, NUDGE * np.eye(len(angles))).tolist()
+        return np.subtract([self.tip(each) for each in nudged], self.tip(angles)).T / NUDGE

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.robot import Vector
 
 MAX_GAP = 0.01  # m; a calibration moves a UR's links by a millimetre or two
 MAX_TURN = 0.05  # of the cosine between two axes

@@ -1,5 +1,6 @@
 """An arm in PyBullet, built from its robot file's geometry."""
 
+from collections.abc import Callable
 from math import atan2, ceil, hypot
 from typing import Any
 
@@ -7,18 +8,19 @@ import pybullet
 
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.safety import JointsFilter
-from dt_rl_env.robots.safety import Vector
-from dt_rl_env.world import BLUE, RED, Camera, World
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
+from dt_rl_env.world import BLUE, Camera, World
 
+CAMERA = Camera(1.7, 80, -10, (0, 0.05, 0.6))
 TORQUE = 150.0  # N·m
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
 
 
 class BulletArm:
-    """Velocity-controlled, with no gravity (a controller cancels it) and no collisions."""
+    """A velocity-controlled body, with no gravity (a controller cancels it) and no collisions."""
 
-    def __init__(self, robot: JointsConfig, period: float, render_mode: str | None = None) -> None:
-        self.world = World(render_mode, Camera(1.7, 80, -10, (0, 0.05, 0.6)))
+    def __init__(self, robot: JointsConfig, period: float, world: World | None = None) -> None:
+        self.world = world or World(None, CAMERA)
         client, count = self.world.client, len(robot.joints)
         pybullet.setPhysicsEngineParameter(fixedTimeStep=period, physicsClientId=client)
         offsets = [(a, 0.0, d) for a, d in zip(robot.dh_a, robot.dh_d, strict=True)]
@@ -28,7 +30,7 @@ class BulletArm:
             linkMasses=[MASS] * (count + 1),
             linkCollisionShapeIndices=[-1] * (count + 1),
             linkVisualShapeIndices=[
-                self._rod(end) if render_mode else -1 for end in (*offsets, (0, 0, 0))
+                self._rod(end) if self.world.is_shown else -1 for end in (*offsets, (0, 0, 0))
             ],
             linkPositions=[(0, 0, 0), *offsets],
             linkOrientations=[pybullet.getQuaternionFromEuler(turn) for turn in turns],
@@ -86,38 +88,32 @@ class BulletArm:
         )[4]
 
 
-class SimulatedArm(BulletArm):
-    """The `Arm` in this process: the same safety filter as on a driver, at its rate or above."""
+class SimulatedArm(SimulatedRobot):
+    """The arm of `direct` and `lockstep`. It is stepped at its driver's rate, or above."""
 
-    def __init__(self, robot: JointsConfig, env_period: float, render_mode: str | None) -> None:
-        self._period = env_period / ceil(round(env_period * robot.rate, 6))
-        super().__init__(robot, self._period, render_mode)
-        self._robot, self._marker = robot, None
-        if render_mode:
-            client = self.world.client
-            ball = pybullet.createVisualShape(
-                pybullet.GEOM_SPHERE, 0.035, rgbaColor=RED, physicsClientId=client
-            )
-            self._marker = pybullet.createMultiBody(
-                baseVisualShapeIndex=ball, physicsClientId=client
-            )
+    config: JointsConfig
 
-    def begin(self, angles: Vector, target: Vector) -> None:
-        self.place(angles)
-        self._safety = JointsFilter(self._robot)
-        if self._marker is not None:
-            place = (self._robot.kinematics.tip(angles)[0], *target)
-            pybullet.resetBasePositionAndOrientation(
-                self._marker, place, (0, 0, 0, 1), self.world.client
-            )
+    def __init__(self, config: JointsConfig, env_period: float, render_mode: str | None) -> None:
+        self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
+        self.world = World(render_mode, CAMERA)
+        self._arm = BulletArm(config, self.period, self.world)
 
-    def hold(self, action: Vector, seconds: float) -> None:
-        wanted = self._robot.velocities(action)
-        for _ in range(round(seconds / self._period)):
-            self.step(self._safety.limit(wanted, self.angles, self._period))
+    @property
+    def position(self) -> Vector:
+        return self._arm.angles
 
-    def render(self) -> Any:
-        return self.world.render()
+    def state(self) -> RobotState:
+        return RobotState(self._arm.angles, self._arm.speeds, self.config.kinematics.tip)
 
-    def close(self) -> None:
-        self.world.close()
+    def make_filter(self) -> JointsFilter:
+        return JointsFilter(self.config)
+
+    def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
+        if pybullet.getNumBodies(self.world.client) > 1:  # the last episode had a scene
+            self.world.clear()
+            self._arm = BulletArm(self.config, self.period, self.world)
+        self._arm.place(start or self.config.home)
+        build_scene(self.world)
+
+    def step(self, velocities: Vector) -> None:
+        self._arm.step(velocities)

@@ -4,7 +4,7 @@ from math import isfinite
 
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.sim import BulletArm
-from dt_rl_env.robots.safety import Vector
+from dt_rl_env.robots.robot import Vector
 
 RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot nothing
 

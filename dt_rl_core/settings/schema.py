@@ -1,0 +1,174 @@
+"""Which settings a run has: those of every run, its learner's and its task's.
+
+Names are flat, and each goes to the part that declares it. A process imports only the plug-ins
+that it runs: the agent node no task, the env node no learner, and a report neither. It carries the
+settings of the others as they were given.
+"""
+
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from pydantic import create_model
+from pydantic.fields import FieldInfo
+
+from dt_rl_core import plugins
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.fields import Reader, TaskSettings, about, as_text, setting, shortened
+from dt_rl_core.settings.run import BOTH, RobotSettings, task_name
+
+Fields = dict[str, FieldInfo]
+Values = Mapping[str, Any]
+
+RULE_SETTINGS = ("base_dt", "dt_rule")  # the env node reads them too, if its task has δt rules
+OWNERS: dict[str, Reader] = {"task": "env", "algorithm": "agent"}
+
+
+@cache
+def shipped_fields() -> Fields:
+    """Every setting that a shipped learner's run has, with its first declaration."""
+    fields: Fields = {}
+    for model in ALGORITHMS.values():
+        fields |= {name: field for name, field in model.model_fields.items() if name not in fields}
+    return fields
+
+
+def lower_names(values: Values) -> dict[str, Any]:
+    """The same values, under names as they are declared."""
+    return {name.strip().lower(): value for name, value in values.items()}
+
+
+def algorithm_of(values: Values) -> str:
+    """The learner that `values` name, or the default one."""
+    name = as_text(values.get("algorithm", Settings.model_fields["algorithm"].default)).strip()
+    return name if plugins.names_code(name) else name.lower()
+
+
+def plugins_named(values: Values) -> dict[str, str]:
+    """The task and the algorithm of `values`, as far as they are plug-ins."""
+    values = lower_names(values)
+    names = {"task": task_name(as_text(values.get("task"))), "algorithm": algorithm_of(values)}
+    return {
+        kind: name
+        for kind, name in names.items()
+        if name and name not in ALGORITHMS and plugins.is_plugin(kind, name)
+    }
+
+
+def load_plugins(values: Values, kinds: Iterable[str] = OWNERS) -> None:
+    """Imports the plug-ins of these kinds that `values` name, so that their settings are known."""
+    for kind, name in plugins_named(values).items():
+        if kind in kinds:
+            plugins.load(kind, name)
+
+
+def known_fields(*layers: Values) -> Fields:
+    """Every setting that these layers of values may hold, whichever of them names the learner."""
+    fields, unloaded = dict(shipped_fields()), False
+    for layer in layers:
+        for kind, name in plugins_named(layer).items():
+            unloaded |= not plugins.is_loaded(kind, name)
+            if kind == "task":
+                fields |= _task_fields(name, _task_model(name))
+            else:
+                fields = _learner_model(name).model_fields | fields
+    names = (name for layer in layers for name in lower_names(layer)) if unloaded else ()
+    return {name: _carried(BOTH) for name in names} | fields
+
+
+def model_of(values: Values) -> type[Settings]:
+    """The class that holds the settings of the run that `values` describe."""
+    named, learner = plugins_named(values), _learner_model(algorithm_of(values))
+    if not named:
+        return learner
+    task = _task_model(named.get("task", ""))
+    unloaded = tuple(OWNERS[k] for k, name in named.items() if not plugins.is_loaded(k, name))
+    known = {*learner.model_fields, *task.model_fields}
+    known |= set() if "agent" in unloaded else set(shipped_fields())
+    carried = [name for name in values if unloaded and name not in known and _is_name(name)]
+    return _combined(learner, named.get("task", ""), task, tuple(carried), unloaded)
+
+
+def task_settings(values: Values) -> dict[str, Any]:
+    """Of an env's settings, those that it has only for the sake of a plug-in task."""
+    common = RobotSettings.model_fields
+    return {k: v for k, v in values.items() if k not in common or k in RULE_SETTINGS}
+
+
+def task_arguments(effective: Settings) -> dict[str, Any]:
+    """The values of the settings that the run's task declares, checked by its own validators."""
+    model = _task_model(effective.task)
+    try:
+        return dict(model(**{name: getattr(effective, name) for name in model.model_fields}))
+    except ValueError as error:
+        cause = error.errors()[0]["msg"]  # type: ignore[attr-defined]
+        raise InputError(f"task {effective.task} refuses its settings: {cause}") from None
+
+
+def _learner_model(name: str) -> type[Settings]:
+    if name in ALGORITHMS:
+        return ALGORITHMS[name]
+    if not plugins.is_plugin("algorithm", name):
+        known = [*ALGORITHMS, *plugins.installed("algorithm")]
+        raise InputError(f"there is no algorithm {shortened(name)}; {suggest(name, known)}")
+    model = plugins.declared_settings("algorithm", name) or Settings
+    if not (isinstance(model, type) and issubclass(model, Settings)):
+        raise InputError(f"the Settings of algorithm {name} must derive from LearnerSettings")
+    _require_names(f"algorithm {name}", model.model_fields)
+    return model
+
+
+def _task_model(name: str) -> type[TaskSettings]:
+    model = plugins.declared_settings("task", name)
+    return model if isinstance(model, type) and issubclass(model, TaskSettings) else TaskSettings
+
+
+def _task_fields(name: str, model: type[TaskSettings]) -> Fields:
+    _require_names(f"task {name}", model.model_fields)
+    _refuse_taken(name, model, shipped_fields())
+    fields = {key: _read_by(("env",), field) for key, field in model.model_fields.items()}
+    if any(about(field).follows_dt for field in fields.values()):
+        fields |= {key: _read_by(BOTH, Settings.model_fields[key]) for key in RULE_SETTINGS}
+    return fields
+
+
+@cache
+def _combined(
+    learner: type[Settings],
+    name: str,
+    task: type[TaskSettings],
+    carried: tuple[str, ...],
+    readers: tuple[Reader, ...],
+) -> type[Settings]:
+    _refuse_taken(name, task, learner.model_fields)
+    fields = _task_fields(name, task) | {key: _carried(readers) for key in carried}
+    declared: Any = {key: (field.annotation or Any, field) for key, field in fields.items()}
+    return create_model("Settings", __base__=learner, **declared) if fields else learner
+
+
+def _carried(readers: tuple[Reader, ...]) -> FieldInfo:
+    return setting("", "A setting of a plug-in that this process does not load.", readers=readers)
+
+
+def _read_by(readers: tuple[Reader, ...], field: FieldInfo) -> FieldInfo:
+    field = copy(field)
+    field.metadata = [*field.metadata, replace(about(field), readers=readers, resumable=False)]
+    return field
+
+
+def _is_name(name: str) -> bool:
+    return name.isidentifier() and name.islower() and name[0] != "_" and not hasattr(Settings, name)
+
+
+def _require_names(owner: str, names: Iterable[str]) -> None:
+    for name in names:
+        if not _is_name(name):
+            raise InputError(f"{owner} declares {name}; give it another name, in lower case")
+
+
+def _refuse_taken(name: str, task: type[TaskSettings], taken: Fields) -> None:
+    if twice := sorted(task.model_fields.keys() & taken.keys()):
+        raise InputError(f"task {name} declares {twice[0]}, which is a setting already; rename it")

@@ -1,0 +1,110 @@
+"""From a run's settings to its task, its robot and its action cycle."""
+
+import json
+from typing import Any
+
+import gymnasium
+
+from dt_rl_core import plugins
+from dt_rl_core.errors import InputError
+from dt_rl_core.process import muted_stderr
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.schema import task_arguments
+from dt_rl_core.timing import steps_per_cycle
+from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.robot_env import RobotEnv
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.control_loop import ControlLoop
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.loading import read_robot
+from dt_rl_env.robots.robot import SimulatedRobot
+from dt_rl_env.tasks import TASKS, shipped_class
+from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
+from dt_rl_env.tasks.runner import TaskRunner
+from dt_rl_env.tasks.task import RobotTask
+
+
+def robot_task_class(name: str) -> type[RobotTask] | None:
+    """The class of a task on a robot; None for any other task. It imports a user's task."""
+    if name in TASKS:
+        return shipped_class(name) if TASKS[name].robot else None
+    loaded = plugins.load("task", name) if plugins.is_plugin("task", name) else None
+    return loaded if isinstance(loaded, type) and issubclass(loaded, RobotTask) else None
+
+
+def on_a_driver(settings: Settings) -> bool:
+    """Whether the task runs through a driver's topics, real or simulated."""
+    return settings.mode == "realtime" and bool(robot_task_class(settings.task))
+
+
+def is_own_env(name: str) -> bool:
+    """Whether the task is a user's Gymnasium env, which may drive hardware past any filter."""
+    return name not in TASKS and plugins.is_plugin("task", name) and not robot_task_class(name)
+
+
+def is_unfiltered_by_default(settings: Settings) -> bool:
+    """True of the shipped navigation tasks, on a base in this process."""
+    shipped = TASKS.get(settings.task)
+    return bool(shipped and shipped.robot == "base" and settings.mode != "realtime")
+
+
+def uses_robot_file(settings: Settings) -> bool:
+    """Whether the task runs on a robot, within the limits of that robot's file."""
+    filtered = settings.safety_filter or not is_unfiltered_by_default(settings)
+    return filtered and bool(robot_task_class(settings.task))
+
+
+def arguments_of(settings: Settings) -> dict[str, Any]:
+    """The keyword arguments of a user's task: `task_args`, and the settings that it declares."""
+    given, declared = json.loads(settings.task_args or "{}"), task_arguments(scale_to_dt(settings))
+    if twice := sorted(given.keys() & declared.keys()):
+        raise InputError(f"{twice[0]} is a setting of the task; write {twice[0]}:=, not task_args")
+    return given | declared
+
+
+def make_runner(settings: Settings) -> TaskRunner:
+    """A new instance of the run's `RobotTask`."""
+    kind = robot_task_class(settings.task)
+    assert kind
+    return TaskRunner(settings.task, kind, _config(settings), arguments_of(settings))
+
+
+def make_cycle(
+    settings: Settings, render_mode: str | None = None, loop: ControlLoop | None = None
+) -> ActionCycle:
+    """The action cycle of settings that `for_task` has completed.
+
+    A task on a robot runs on the one behind `loop`, or else on one that is simulated here.
+    """
+    assert settings.env_period
+    steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
+    render_mode = "human" if settings.gui else render_mode
+    env: gymnasium.Env
+    if robot_task_class(settings.task):
+        runner = make_runner(settings)
+        loop = loop or ControlLoop(_simulated_robot(settings, render_mode), settings.dt)
+        env = RobotEnv(runner, loop, settings.env_period)
+    elif settings.task in TASKS:
+        env = shipped_class(settings.task)(settings.env_period, render_mode)
+    else:
+        env = GymnasiumTask(settings.task, arguments_of(settings), render_mode)
+    robot = read_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else None
+    fault_delay = loop.faults.delay if loop and loop.faults else 0.0
+    return ActionCycle(env, steps, settings.read_by("env"), fault_delay, robot)
+
+
+def _config(settings: Settings) -> RobotConfig:
+    own = settings if uses_robot_file(settings) else settings.model_copy(update={"robot_file": ""})
+    return read_robot(own)
+
+
+def _simulated_robot(settings: Settings, render_mode: str | None) -> SimulatedRobot:
+    with muted_stderr():
+        from dt_rl_env.robots.diff_drive.sim import SimulatedBase, UnfilteredBase
+        from dt_rl_env.robots.joints.sim import SimulatedArm
+    config: Any = _config(settings)
+    base = SimulatedBase if uses_robot_file(settings) else UnfilteredBase
+    assert settings.env_period
+    kind = SimulatedArm if isinstance(config, JointsConfig) else base
+    return kind(config, settings.env_period, render_mode)

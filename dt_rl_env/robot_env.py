@@ -1,0 +1,120 @@
+"""A task on a control loop, as the Gymnasium env that the action cycle steps."""
+
+import threading
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from dt_rl_core.errors import RunError
+from dt_rl_core.records import Floats, Held
+from dt_rl_core.timing import steps_in
+from dt_rl_env.robots.control_loop import ControlLoop
+from dt_rl_env.robots.robot import SimulatedRobot
+from dt_rl_env.tasks.runner import TaskRunner
+
+
+class RobotEnv(gymnasium.Env):
+    """Hands actions to the task's `command`, and takes observations and rewards from its states.
+
+    A simulated robot is ticked and stepped from here. One behind a driver has a timer of its own,
+    and an env step only looks at it; there `prepare` and `ready` come before each `reset`.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, runner: TaskRunner, loop: ControlLoop, env_period: float) -> None:
+        self.loop, self._runner, self._env_period = loop, runner, env_period
+        self.action_space, self.observation_space = runner.action_space, runner.observation_space
+        self._bounds = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
+        self._episode_steps = steps_in(runner.task.episode_time, env_period)
+        self._simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
+        self._ticks = round(env_period / self._simulated.period) if self._simulated else 0
+        self._next_seed: int | None = None
+        self._drawing: Future | None = None
+        runner.watch(on_a_driver=not self._simulated)
+
+    def prepare(self, seed: int) -> None:
+        """On a driver: leaves any episode, and gets the one with this seed ready."""
+        self.loop.end()
+        self._next_seed = seed
+
+    def ready(self) -> bool:
+        """Takes `prepare` a step further, and says whether the robot stands at its start.
+
+        The task's `reset` may be slow, so it runs in a thread while the control loop goes on.
+        """
+        if self._runner.hang:
+            raise RunError(self._runner.hang)
+        if self._drawing and self._drawing.done():
+            start, self._drawing = self._drawing.result(), None
+            if self._next_seed is None:
+                self.loop.prepare(start)
+        if self._next_seed is not None and not self._drawing and self.loop.at_rest:
+            rng, self._next_seed = np.random.default_rng(self._next_seed), None
+            self._drawing = Future()
+            threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
+        return self.loop.ready
+
+    def _draw(self, rng: np.random.Generator, start: Future) -> None:
+        try:
+            start.set_result(self._runner.reset(rng, {}))
+        except Exception as error:
+            start.set_exception(error)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        runner = self._runner
+        if self._simulated:
+            super().reset(seed=seed)
+            start = runner.reset(self.np_random, options or {})
+            self._simulated.place(start, partial(runner.call, "build_scene"))
+        self.loop.begin()
+        self._steps_left, self._state = self._episode_steps, self.loop.robot.state()
+        runner.call("on_start", self._state)
+        return runner.observe(self._state), {}
+
+    def follow(self, action: Floats) -> None:
+        """From the next control tick on, the task's `command` is given this action."""
+        clipped = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
+        self.loop.follow(partial(self._runner.command, clipped))
+
+    def advance(self, steps: int) -> Held:
+        """Up to `steps` env steps, with one observation built at their end."""
+        runner, loop, simulated = self._runner, self.loop, self._simulated
+        total, made, over = 0.0, 0, False
+        while made < steps and self._steps_left and not over:
+            if simulated:
+                for _ in range(self._ticks):
+                    simulated.step(loop.tick(simulated.period) or ())
+            self._state = state = loop.robot.state()
+            total += runner.reward(state, self._env_period)
+            over = runner.call("terminated", state, then=bool)
+            made, self._steps_left = made + 1, self._steps_left - 1
+        return runner.observe(self._state), total, over, not self._steps_left, made
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        self.follow(action)
+        return *self.advance(1)[:4], {}
+
+    @property
+    def succeeded(self) -> bool | None:
+        """Whether the episode has reached its goal; None in a task that has none."""
+        return self._runner.call(
+            "succeeded", self._state, then=lambda x: x if x is None else bool(x)
+        )
+
+    def metrics(self) -> dict[str, float]:
+        """The task's own figures for the episode so far."""
+        return self._runner.metrics(self._state)
+
+    def render(self) -> Any:
+        return self._simulated.world.render() if self._simulated else None
+
+    def close(self) -> None:
+        self._runner.close()
+        if self._simulated:
+            self._simulated.world.close()

@@ -1,0 +1,207 @@
+"""Calls a task's hooks, and trusts none of them.
+
+A hook that raises, hangs or returns nonsense ends the run with an error that names its line.
+"""
+
+import inspect
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from math import isfinite
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.log import logger
+from dt_rl_core.records import Floats
+from dt_rl_core.settings.fields import shortened
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.robot import Command, RobotState
+from dt_rl_env.tasks.gymnasium_task import flat_box
+from dt_rl_env.tasks.task import RobotInfo, RobotTask
+
+LOOK_EVERY = 0.05  # seconds
+HANGS_AFTER = 10.0  # seconds in one hook
+HANGS_ON_A_DRIVER = 1.0  # the same, for a hook that the control loop waits for
+INTERRUPT = signal.SIGRTMIN + 3  # one that no library is likely to use
+DEBUGGERS = ("bdb", "pydevd", "_pydevd")
+
+
+class _Interrupted(BaseException):
+    """Raised in a hook that hangs. It passes the hook's own `except Exception`."""
+
+
+class TaskRunner:
+    """Makes a task, and checks each of its results before the robot or the agent gets it."""
+
+    def __init__(
+        self, name: str, kind: type[RobotTask], config: RobotConfig, arguments: dict[str, Any]
+    ) -> None:
+        self.hang = ""  # the error for a hook that has hung
+        self._name, self.config = name, config
+        self._files = {_file_of(each) for each in kind.__mro__} - {_file_of(RobotTask)}
+        self._running: tuple[str, int] | None = None  # the hook, and its thread
+        self._closed = threading.Event()
+        try:
+            self.task = kind(RobotInfo(config), **arguments)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(self._failure("__init__", error)) from error
+        for needed in ("action_space", "observation_space", "episode_time"):
+            if not hasattr(self.task, needed):
+                raise InputError(
+                    f"task {name} has no {needed}; set it in the class or its __init__"
+                )
+        for seconds in ("episode_time", "env_period"):
+            value = getattr(self.task, seconds)
+            if not (isinstance(value, int | float) and 1e-4 <= value <= 1e6):
+                raise InputError(f"task {name} has {seconds} {value!r}; give a time in seconds")
+        self.action_space = flat_box(self.task.action_space, "actions", name)
+        self.observation_space = flat_box(self.task.observation_space, "observations", name)
+
+    def watch(self, on_a_driver: bool) -> None:
+        """From now until `close`, a hook that hangs is interrupted."""
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(INTERRUPT, _interrupt)
+        threading.Thread(target=self._watch, args=(on_a_driver,), daemon=True).start()
+
+    def close(self) -> None:
+        """Ends the watch."""
+        self._closed.set()
+
+    def call(self, hook: str, *arguments: Any, then: Callable[[Any], Any] | None = None) -> Any:
+        """A hook's result, after `then`, which raises ValueError or TypeError to refuse it."""
+        try:
+            self._running = hook, threading.get_ident()
+            result = getattr(self.task, hook)(*arguments)
+        except _Interrupted:
+            raise RunError(self.hang) from None
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise RunError(self._failure(hook, error)) from error
+        finally:
+            self._running = None
+        try:
+            return then(result) if then else result
+        except (ValueError, TypeError, OverflowError) as error:
+            code = getattr(inspect.unwrap(getattr(self.task, hook)), "__code__", None)
+            place = f", at {code.co_filename}:{code.co_firstlineno}," if code else ""
+            raise RunError(
+                f"{hook} of task {self._name}{place} returned {shortened(repr(result))}: {error}"
+            ) from None
+
+    def reset(self, rng: np.random.Generator, options: dict[str, Any]) -> list[float] | None:
+        """Draws an episode, and returns its start pose."""
+        self.task.reset_options = options
+        return self.call("reset", rng, then=self._start_pose)
+
+    def command(self, action: np.ndarray, state: RobotState) -> Command:
+        """The command for an action. The hook gets a copy, which it may change."""
+        return self.call("command", action.copy(), state, then=self._command)
+
+    def observe(self, state: RobotState) -> Floats:
+        """The observation of a state."""
+        return self.call("observe", state, then=self._observation)
+
+    def reward(self, state: RobotState, seconds: float) -> float:
+        """The reward of an env step."""
+        return self.call("reward", state, seconds, then=_finite)
+
+    def metrics(self, state: RobotState) -> dict[str, float]:
+        """The task's own figures for an episode."""
+        return self.call(
+            "metrics", state, then=lambda got: {str(k): _finite(v) for k, v in dict(got).items()}
+        )
+
+    def _command(self, result: Any) -> Command:
+        sizes = self.config.command_sizes
+        if (size := sizes.get(type(result))) is None:
+            kinds = " or ".join(kind.__name__ for kind in sizes)
+            raise TypeError(f"the {self.config.kind} takes a {kinds}")
+        return Command(type(result), _numbers(result[0], size))
+
+    def _observation(self, result: Any) -> Floats:
+        return np.array(_numbers(result, self.observation_space.shape[0]), np.float32)
+
+    def _start_pose(self, result: Any) -> list[float] | None:
+        if result is None:
+            return None
+        if not isinstance(self.config, JointsConfig):
+            raise ValueError("a base starts where it stands, so return None")
+        pose = _numbers(result, len(self.config.joints))
+        # Reset options come only from Gymnasium, whose simulated arm may be placed anywhere.
+        if not self.task.reset_options and (violation := self.config.limit_violation(pose)):
+            raise ValueError(f"in that pose {violation}")
+        return pose
+
+    def _failure(self, hook: str, error: BaseException) -> str:
+        line = self._line(traceback.extract_tb(error.__traceback__))
+        return f"{hook} of task {self._name} failed{line} with {type(error).__name__}: {error}"
+
+    def _line(self, stack: Iterable[traceback.FrameSummary]) -> str:
+        """The innermost line in the task's own files."""
+        own = [frame for frame in stack if frame.filename in self._files]
+        return f" at {own[-1].filename}:{own[-1].lineno} (`{own[-1].line}`)" if own else ""
+
+    def _watch(self, on_a_driver: bool) -> None:
+        """Counts its looks and not the time, so a suspended process is not taken for a hang."""
+        last, looks = None, 0
+        while not self._closed.wait(LOOK_EVERY):
+            running = self._running
+            last, looks = running, looks + 1 if running is last else 0
+            if not (running and looks and (frame := sys._current_frames().get(running[1]))):
+                continue
+            if _in_a_debugger(frame):
+                looks = 0
+                continue
+            hook, thread = running
+            urgent = on_a_driver and hook != "reset"
+            limit = HANGS_ON_A_DRIVER if urgent else HANGS_AFTER
+            place = f"{hook} of task {self._name}", self._line(traceback.extract_stack(frame))
+            if urgent and looks == 1:
+                logger.warning("env: {} holds up the control loop{}".format(*place))
+            if looks == round(limit / LOOK_EVERY):
+                self.hang = "{} hangs{}: it has not returned in {:g} s".format(*place, limit)
+                if thread == threading.main_thread().ident:
+                    signal.pthread_kill(thread, INTERRUPT)
+            elif looks == round((limit + 1) / LOOK_EVERY):
+                logger.error(f"{self.hang}, and cannot be interrupted")
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    callers = traceback.walk_stack(frame.f_back) if frame and frame.f_back else ()
+    in_a_hook = any(each.f_code is TaskRunner.call.__code__ for each, _ in callers)
+    if in_a_hook:
+        raise _Interrupted
+
+
+def _in_a_debugger(frame: FrameType) -> bool:
+    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    return any(name.startswith(DEBUGGERS) for name in modules)
+
+
+def _file_of(kind: type) -> str:
+    with suppress(TypeError, OSError):
+        return inspect.getfile(kind)
+    return ""
+
+
+def _numbers(given: Any, size: int) -> list[float]:
+    values = np.asarray(given, float)
+    if values.shape != (size,) or not all(map(isfinite, numbers := values.tolist())):
+        raise ValueError(f"it must be {size} finite numbers")
+    return numbers
+
+
+def _finite(given: Any) -> float:
+    if not isfinite(number := given.item() if isinstance(given, np.ndarray) else float(given)):
+        raise ValueError("it must be a finite number")
+    return number
