@@ -1,13 +1,15 @@
 import os
 import secrets
+import shutil
 import signal
+import sys
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
 from dt_rl_core.ros.node import BaseNode
-from support import Process
+from support import ROOT, Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -36,6 +38,18 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def examples(monkeypatch):
+    """The examples, in the working directory."""
+    files = list(ROOT.glob("examples/*.py"))
+    for file in files:
+        shutil.copy(file, ".")
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    yield
+    for file in files:
+        sys.modules.pop(file.stem, None)
 
 
 @pytest.fixture

@@ -25,17 +25,23 @@ ROS2 = Path(shutil.which("ros2") or "ros2")
 MOCK = ("robot_ip:=127.0.0.1", "use_mock_hardware:=true")
 
 
-def pushing_run(folder, experiment="ur5_ppo"):
+def pushing_run(folder, experiment="ur5_ppo", action=None, **given):
     """A run to resume, which drives the elbow or a base at full speed, with room for seconds."""
-    train(experiment, output=folder, env_steps=1, hidden_sizes=[1], batch_size=1e5)
+    train(experiment, output=folder, env_steps=1, hidden_sizes=[1], batch_size=1e5, **given)
     checkpoint = torch.load(Path(folder, "checkpoint.pt"))
-    weights = checkpoint["learner"]["networks"]["weights"]
-    weights.zero_()
-    at = len(checkpoint["spec"]["observation_low"]) + 3  # the means' biases, then log σ
-    action = [0.0, -2.0] if experiment == "ur5_ppo" else [2.0, 0.0]
-    weights[at : at + 4] = torch.tensor([*action, -9.0, -9.0])
+    action = action or ([0.0, -2.0] if experiment == "ur5_ppo" else [2.0, 0.0])
+    at = len(checkpoint["spec"]["observation_low"]) + 1 + len(action)  # the means' biases, log σ
+    for part in (checkpoint["learner"]["networks"], checkpoint["policy"]):
+        part["weights"].zero_()
+        part["weights"][at : at + 2 * len(action)] = torch.tensor(action + [-9.0] * len(action))
     torch.save(checkpoint, Path(folder, "checkpoint.pt"))
-    return ("dt_rl", "train", f"resume:={folder}", "mode:=realtime", "env_steps:=1e6")
+    named = [f"task:={given['task']}"] if "task" in given else []
+    return ("dt_rl", "train", f"resume:={folder}", "mode:=realtime", "env_steps:=1e6", *named)
+
+
+def pushing_touch(folder, task="touch:Touch", **given):
+    """As `pushing_run`, for the example task: its elbow moves at 0.5 rad/s."""
+    return pushing_run(folder, None, [0, 0, -2.0, 0, 0, 0], task=task, base_dt=0.04, **given)
 
 
 def pushing_policy(folder="pushing"):

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -30,6 +31,7 @@ FORMAT_1 = {
 
 # For each run on a PyBullet task: those, and the return of the first episode after a resume.
 ON_TASKS = json.loads((STORED / "format_1_tasks/expected.json").read_text())
+TRAJECTORIES = json.loads((STORED / "format_1_trajectories.json").read_text())
 
 
 @pytest.fixture
@@ -84,3 +86,23 @@ def test_a_stored_study_is_reported_and_counts_as_done(study):
         {name: summary(study / f"variant={name}/seed_0")["average_return"] for name in FORMAT_1},
         rel=1e-5,
     )
+
+
+@pytest.mark.parametrize("name", TRAJECTORIES)
+def test_a_task_answers_the_same_seed_and_actions_as_in_its_release(name):
+    """Stored are the return so far, and the sum of the observation's sizes, every 25 cycles."""
+    env, random, found = gymnasium.make(name), np.random.default_rng(0), []
+    for seed in range(3):
+        env.reset(seed=seed)
+        total = 0.0
+        for step in range(300):
+            if step % 10 == 0:
+                action = random.uniform(-1.2, 1.2, env.action_space.shape).astype(np.float32)
+            seen, reward, *ends, _ = env.step(action)
+            total += reward
+            if step % 25 == 24 or any(ends):
+                found.append([total, np.abs(seen).sum()])
+            if any(ends):
+                break
+    env.close()
+    assert np.array(found) == pytest.approx(np.array(TRAJECTORIES[name]), abs=1e-5)

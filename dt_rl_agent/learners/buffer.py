@@ -34,6 +34,10 @@ class Buffer:
             column[at] = value
         self.added += 1
 
+    def clear(self) -> None:
+        """Drops every row."""
+        self.added = 0
+
     def state_dict(self) -> dict[str, Any]:
         """Views of the filled part: saving makes no copy."""
         views = {name: torch.from_numpy(rows[: len(self)]) for name, rows in self.columns.items()}

@@ -22,7 +22,7 @@ def test_an_update_follows_algorithm_3_1(policy, score):
     assert learner.update_if_due()["td_error"] == 3
     step = 0.5 * 3  # I δ
     assert learner.value.linears[-1].bias.item() == pytest.approx(0.1 * step)
-    assert learner.policy.mean.linears[-1].bias.item() == pytest.approx(0.01 * step * score)
+    assert learner.policy.network.linears[-1].bias.item() == pytest.approx(0.01 * step * score)
     assert learner.policy.log_std.item() == pytest.approx(0.01 * step * (2 * score - 1))
 
 

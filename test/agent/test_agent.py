@@ -7,15 +7,18 @@ import pytest
 
 from dt_rl_agent.experience import Progress
 from dt_rl_agent.policies.actors import NoisyActor
+from dt_rl_agent.policies.layers import Layer
 from dt_rl_agent.rollout import Agent
 from dt_rl_core.records import Observation, Status
 from dt_rl_core.settings.validation import validate
 from support import Tiny, spec_of, train_on
 
+LINE = [Layer("Linear", [[1, 1], [1]])]
+
 
 class Notebook:
     def __init__(self, policy="gaussian"):
-        self.actor = NoisyActor(np.float32([0, 0, 3]), (1, 1), spec_of(1, 1), policy)  # very wide
+        self.actor = NoisyActor(LINE, np.float32([0, 0, 3]), spec_of(1, 1), policy)  # very wide
         self.progress, self.unfinished = Progress(), []
         self.transitions, self.episodes = [], []
         self.store, self.log = self.transitions.append, self.episodes.append

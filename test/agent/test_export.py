@@ -29,7 +29,7 @@ def test_trainer_evaluator_and_onnx_give_the_same_actions(experiment):
             trained = learner.policy.sample(torch.tensor(seen), torch.zeros(1))[0].numpy()
             trained *= spec.action_high
         else:
-            trained = learner.policy.mean(torch.tensor(seen)).numpy()
+            trained = learner.policy.network(torch.tensor(seen)).numpy()
     trained = trained.clip(spec.action_low, spec.action_high)
     assert trained.std() > 0
 
@@ -44,7 +44,7 @@ def test_trainer_evaluator_and_onnx_give_the_same_actions(experiment):
 def test_exported_actions_stay_within_the_bounds():
     train("reacher_ppo", output="run", env_steps=1)
     checkpoint = torch.load("run/checkpoint.pt")
-    checkpoint["learner"]["networks"]["weights"] *= 1e4
+    checkpoint["policy"]["weights"] *= 1e4
     torch.save(checkpoint, "run/checkpoint.pt")
     action = ExportedPolicy(export(Path("run"))).act(np.ones(9, np.float32))
     assert np.abs(action).tolist() == [1, 1]

@@ -33,7 +33,7 @@ def test_the_cauchy_score_is_the_closed_form_and_bounded_by_d_over_sigma(seed, s
     learner, random = srma(3, sigma=sigma), np.random.default_rng(seed)
     learner.actor.weights[:4] = random.normal(size=4)
     observation = random.standard_normal(3, np.float32)
-    action = learner.policy.mean(torch.tensor(observation)).detach() + np.float32(sigma * z)
+    action = learner.policy.network(torch.tensor(observation)).detach() + np.float32(sigma * z)
     features = np.append(observation, 1)
     score = autograd_score(learner, torch.tensor(observation), action)[:4].numpy()
     assert score == pytest.approx(2 * z / (1 + z * z) * features / sigma, abs=1e-3)

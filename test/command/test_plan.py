@@ -11,6 +11,7 @@ from dt_rl_core.files import shipped
 from dt_rl_core.ros.arguments import read_node_arguments, read_policy_arguments
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.task_settings import for_task
+from dt_rl_env.tasks import TASKS
 from support import train
 
 LIVE = {"mode": "realtime"}
@@ -43,9 +44,14 @@ def assert_accepted(settings, executables):
         assert (for_task(own) if role == "env" else own).read_by(role) == settings.read_by(role)
 
 
+def shipped_kind(experiment):
+    task = TASKS.get(load_experiment(experiment, {}).task)
+    return task.robot if task else ""
+
+
 @pytest.mark.parametrize("experiment", shipped())
 def test_every_node_of_every_planned_run_accepts_its_arguments(experiment):
-    for given in EVERY_RUN + ON_A_ROBOT[robot_kind(load_experiment(experiment, {}).task)]:
+    for given in EVERY_RUN + ON_A_ROBOT[shipped_kind(experiment)]:
         settings = load_experiment(experiment, given)
         assert_accepted(settings, plan(settings))
 

@@ -38,6 +38,6 @@ def test_a_buffer_past_the_processs_limit_is_refused(start):
 
 def test_export_and_evaluation_need_no_buffer(monkeypatch):
     train("reacher_sac", output="run", env_steps=1, hidden_sizes=[4])
-    monkeypatch.setattr("dt_rl_agent.learners.base.free_memory", lambda: 10_000)
+    monkeypatch.setattr("dt_rl_agent.learners.learner.free_memory", lambda: 10_000)
     assert export(Path("run")).exists()
     assert evaluate(Path("run"), EvaluationSettings(episodes=1), NO_STOP)["episodes"] == 1

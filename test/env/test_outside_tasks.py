@@ -1,4 +1,3 @@
-import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,8 +20,9 @@ from dt_rl_core.records import Action
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.tasks import outside
-from support import NO_STOP, ROOT, assert_same_run, rows, train
+from dt_rl_env.task_settings import inspect_env
+from dt_rl_env.tasks import gymnasium_task
+from support import NO_STOP, assert_same_run, rows, train
 
 
 class Sloppy(gymnasium.Env):
@@ -48,12 +48,8 @@ SLOPPY = {"task": f"{__name__}:Sloppy", "env_period": 0.2}
 
 
 @pytest.fixture
-def puck(monkeypatch):
-    """The example, in the working directory."""
-    shutil.copy(ROOT / "examples/puck.py", ".")
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    yield {"task": "puck:Puck", "task_args": "{friction: 2}", "dt": 0.05, "base_dt": 0.05}
-    sys.modules.pop("puck", None)
+def puck(examples):
+    return {"task": "puck:Puck", "task_args": "{friction: 2}", "dt": 0.05, "base_dt": 0.05}
 
 
 def test_a_gymnasium_id_in_any_case_brings_its_own_step():
@@ -71,7 +67,7 @@ def test_a_sloppy_task_gets_clipped_actions_and_cannot_change_an_observation():
 
 
 def test_an_endless_or_misshapen_task_fails_with_the_cause(monkeypatch):
-    monkeypatch.setattr(outside, "ENDLESS", 50)
+    monkeypatch.setattr(gymnasium_task, "ENDLESS", 50)
     with pytest.raises(RunError, match="has not ended in 50 steps"):
         train(None, **SLOPPY)
     train(None, **SLOPPY, task_args={"max_episode_steps": 60}, env_steps=1, output="run")
@@ -139,7 +135,7 @@ def test_the_example_is_learned_through_the_nodes_as_in_one_process(start, puck)
 def test_reading_a_run_imports_nothing_that_it_names(puck):
     train(None, output="run", env_steps=1, **puck)
     del sys.modules["puck"]
-    outside.inspect.cache_clear()
+    inspect_env.cache_clear()
     report(Path("run"))
     policy = export(Path("run"))
     for refused in (

@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,11 +7,12 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
-from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import hold
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.tasks import TASKS
 
 every_task = pytest.mark.parametrize("name", TASKS)
@@ -119,7 +122,7 @@ def play(cycle, episode, scale=1.0):
 
 @every_task
 def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
-    settings = validate({"task": name, "dt": TASKS[name].dt})
+    settings = load_experiment(None, {"task": name, "dt": TASKS[name].dt})
     used, fresh = make_cycle(settings), make_cycle(settings, "rgb_array")
     for episode in range(5):
         play(used, episode, scale=5.0)
@@ -128,16 +131,20 @@ def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
 
 @every_task
 def test_a_tasks_own_hold_equals_its_single_steps(name):
-    one, other = (make_cycle(validate({"task": name, "dt": 0.2})).task for _ in range(2))
+    one, other = (
+        make_cycle(load_experiment(None, {"task": name, "dt": 0.2})).task for _ in range(2)
+    )
 
     @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
     def check(seed, value, steps):
         action = np.full(one.action_space.shape, value, np.float32)
         one.reset(seed=seed), other.reset(seed=seed)
-        held, stepped = (
-            getattr(one, "hold", lambda *a: hold(one, *a))(action, steps),
-            hold(other, action, steps),
-        )
+        if isinstance(one, RobotEnv):
+            one.follow(action)
+            held = one.advance(steps)
+        else:
+            held = getattr(one, "hold", partial(hold, one))(action, steps)
+        stepped = hold(other, action, steps)
         assert held[0].tolist() == stepped[0].tolist()
         assert held[1:] == pytest.approx(stepped[1:], abs=1e-9)
 

@@ -1,0 +1,67 @@
+"""The example task on a robot, in every mode, and tasks that break while the arm moves."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from rcl_interfaces.msg import Log
+from rclpy.qos import qos_profile_rosout_default
+
+from robot_rig import MODULES, Probe, pushing_touch
+from support import assert_same_run, listen, rows, train
+
+pytestmark = pytest.mark.usefixtures("examples")
+
+BREAKS = """
+import time
+from pathlib import Path
+import touch
+
+class Breaks(touch.Touch):
+    def reward(self, state, seconds):
+        if Path("now").exists():
+            {}
+        return 0.0
+"""
+
+
+def test_the_example_runs_in_lockstep_as_in_direct(start):
+    given = {"task": "touch:Touch", "env_steps": 800, "batch_size": 100, "base_dt": 0.04}
+    run = start("dt_rl", "train", "output:=nodes", *(f"{k}:={v}" for k, v in given.items()))
+    train(None, output="direct", **given)
+    assert run.ends() == 0
+    assert_same_run("nodes", "direct")
+
+
+def test_in_real_time_it_is_paused_homed_and_stopped_by_the_guard(start, node, namespace):
+    log = listen(node, Log, "/rosout", qos_profile_rosout_default)
+    run, probe = start(*pushing_touch("run"), f"namespace:={namespace}"), Probe(node)
+    probe.get_moving(0.49)
+    probe.watch_stop(lambda: probe.trigger("pause"))
+    assert probe.stays_still()
+    probe.until_operated(lambda: len(rows("run")) == 2)
+    probe.get_moving(0.49)
+    probe.watch_stop(lambda: run.child(MODULES["env"]).send_signal(signal.SIGKILL))
+    assert run.ends() == 1
+    said = [each.msg for each in log if each.name == f"{namespace[1:]}.env"]
+    assert any("the operator paused it" in each for each in said)
+
+
+@pytest.mark.parametrize("line", ["raise KeyError(7)", "while True: time.sleep(9)"])
+def test_a_hook_that_raises_or_hangs_stops_the_arm_and_is_named(start, node, namespace, line):
+    Path("breaks.py").write_text(BREAKS.format(line))
+    words = pushing_touch("run", "breaks:Breaks")
+    run, probe = start(*words, f"namespace:={namespace}"), Probe(node)
+    probe.get_moving(0.49)
+    probe.watch_stop(Path("now").touch)
+    assert run.ends() == 1
+    assert f"breaks.py:9 (`{line}`)" in run.output
+
+
+@pytest.mark.parametrize(("level", "shown"), [("info", True), ("error", False)])
+def test_ros_sets_the_log_level(start_node, node, namespace, level, shown):
+    env = start_node("env", "task:=point", "mode:=realtime", "dt:=0.04", ros=["--log-level", level])
+    assert node.spin_for(60, lambda: node.count_publishers(f"{namespace}/spec"))
+    env.signal_all(signal.SIGINT)
+    env.ends()
+    assert ("this run moves the arm" in env.output) == shown
