@@ -1,6 +1,6 @@
 """Exported policies in real time: Reacher at δt 4 ms, and goals through cmd_vel.
 
-Run it on an otherwise idle machine. It takes about seven minutes.
+Run it on an otherwise idle machine. Name experiments to run only those.
 """
 
 import subprocess
@@ -18,6 +18,7 @@ from support import read_bag
 CASES = {  # what differs from the experiment, and the episodes to play
     "reacher_ppo": (["dt:=0.004", "env_steps:=1e6"], 50),
     "goal_ppo": ([], 20),
+    "obstacles_ppo": (["safety_filter:=true"], 30),
 }
 GOAL_REWARD = 10
 
@@ -29,12 +30,13 @@ def dt_rl(*words: str) -> str:
 def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        for name, (overrides, episodes) in CASES.items():
+        for name in sys.argv[1:] or CASES:
+            overrides, episodes = CASES[name]
             dt_rl("train", name, "mode:=direct", f"output:={name}", *overrides)
             dt_rl("export", name)
             print(f"\n{name}")
             print(dt_rl("deploy", name, f"episodes:={episodes}", "record:=true"), end="")
-            if name == "goal_ppo":
+            if name != "reacher_ppo":
                 seen = read_bag(f"{name}/recording")["/observation"]
                 goals = sum(o.status == Status.TERMINATED and o.reward >= GOAL_REWARD for o in seen)
                 print(f"{goals} of {episodes} goals reached", flush=True)

@@ -24,8 +24,8 @@ def peer(cycles: int) -> float:
     return model.num_timesteps * STEPS_PER_CYCLE / (time.perf_counter() - start)
 
 
-def ours(env_steps: float, **overrides: object) -> float:
-    summary = train(EXPERIMENT, env_steps=env_steps, **overrides)
+def ours(env_steps: float, experiment: str = EXPERIMENT, **overrides: object) -> float:
+    summary = train(experiment, env_steps=env_steps, **overrides)
     return summary["env_steps"] / summary["wall_time"]
 
 
@@ -56,6 +56,9 @@ def main() -> None:
     print(f"{machine()}\n\n| | env steps a second | against {PEER} |\n|---|---|---|")
     for name, speed in speeds.items():
         print(f"| {name} | {speed:,.0f} | {speed / speeds[PEER]:.1f}× |")
+    arm = median(ours(1e5, "ur5_ppo", mode="direct") for _ in range(ROUNDS))
+    share = arm / speeds["direct"]
+    print(f"\nur5_reacher in direct: {arm:,.0f} env steps a second, {share:.2f} of Reacher's")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How soon the simulated arm is stopped from full speed, when a process dies or hangs.
+"""How soon the simulated arm is stopped, under the example task, when a process dies or hangs.
 
 The times are those at which a listener beside the driver hears the commands. Where ur_robot_driver
 is installed, a last row has its controller manager on mock hardware, timed by its joint states. It
@@ -22,10 +22,10 @@ from sensor_msgs.msg import JointState
 from dt_rl_core.ros.node import BaseNode
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
-from robot_rig import MODULES, Probe, has_driver, pushing_run, real_driver
-from support import Process
+from robot_rig import MODULES, Probe, has_driver, pushing_touch, real_driver
+from support import ROOT, Process
 
-TRIALS = 20
+TRIALS = int(sys.argv[1]) if sys.argv[1:] else 20
 REAL_DRIVER = ("robot:=external", "use_mock_hardware:=true")
 Words = tuple[str, ...]
 CASES = [
@@ -47,7 +47,7 @@ def trials(words: Words, number: signal.Signals, victim: str) -> list[tuple[floa
         real = REAL_DRIVER[0] in words
         probe = Probe(node, "/joint_states", JointState) if real else Probe(node)
         for _ in range(TRIALS if number == signal.SIGSTOP else 1):
-            probe.get_moving()
+            probe.get_moving(0.49)
             named = [run.child(MODULES[name]) for name in victim.split() if name in MODULES]
             sends = [each.send_signal for each in named] or [run.signal_all]
             times.append(probe.watch_stop(lambda sends=sends: [send(number) for send in sends]))
@@ -76,7 +76,8 @@ def main() -> None:
     print("|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         with redirect_stdout(StringIO()):
-            words = pushing_run("run")
+            shutil.copy(ROOT / "examples/touch.py", ".")
+            words = pushing_touch("run")
         shutil.copytree("run", "pristine")
         for number, victim in CASES:
             print(row(words, number, victim), flush=True)

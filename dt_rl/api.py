@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class Result(NamedTuple):
+    """What a finished run leaves: its folder, its summary and its episodes."""
+
     folder: Path
     summary: dict[str, Any]  # summary.json
     episodes: dict[str, "np.ndarray"]  # the columns of episodes.csv

@@ -42,6 +42,8 @@ SURVEY_EVERY = 0.1
 
 
 class Costs(NamedTuple):
+    """What acting and learning cost on this machine."""
+
     inference: float  # seconds
     update: float
     cycles_per_update: float

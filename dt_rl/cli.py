@@ -9,10 +9,13 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
+    """Runs the command in `sys.argv`, and returns its exit status."""
     return run_main(_dispatch)
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports bad usage like any other bad input."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 

@@ -36,6 +36,7 @@ def _settings(words: list[str]) -> Settings:
 
 
 def run_train(options: Namespace, stop: StopRequest) -> int:
+    """Trains one run."""
     settings = _settings(options.words)
     from dt_rl.training import run_training
 
@@ -43,6 +44,7 @@ def run_train(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_params(options: Namespace, stop: StopRequest) -> int:
+    """Prints the effective settings."""
     from dt_rl_agent.run.display import values_table
     from dt_rl_core.settings.dt_rules import scale_to_dt
     from dt_rl_core.terminal import Terminal
@@ -57,6 +59,7 @@ def run_params(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_check(options: Namespace, stop: StopRequest) -> int:
+    """Checks the robot and the machine."""
     settings = _settings(options.words)
     from dt_rl.check import check
 
@@ -72,6 +75,7 @@ def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:
 
 
 def run_sweep(options: Namespace, stop: StopRequest) -> int:
+    """Runs a study."""
     study, settings = _study(options.words, tuning=False)
     from dt_rl.studies.sweep import output_of, sweep
 
@@ -79,6 +83,7 @@ def run_sweep(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_tune(options: Namespace, stop: StopRequest) -> int:
+    """Runs a study, and picks its best values."""
     study, settings = _study(options.words, tuning=True)
     from dt_rl.studies.tune import tune
 
@@ -86,6 +91,7 @@ def run_tune(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_report(options: Namespace, stop: StopRequest) -> int:
+    """Writes a study's report."""
     folder = _folder(options.words, "report DIR")
     from dt_rl.studies.report import report
 
@@ -94,6 +100,7 @@ def run_report(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_call(options: Namespace, stop: StopRequest) -> int:
+    """Calls a Trigger service."""
     if len(options.words) != 1:
         raise InputError("name one service, such as /lab/resume")
     from dt_rl.service_call import call_trigger
@@ -102,6 +109,7 @@ def run_call(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_evaluate(options: Namespace, stop: StopRequest) -> int:
+    """Scores a policy."""
     folder = _folder(options.words[:1], "evaluate RUN")
     settings = build(EvaluationSettings, parse_overrides(options.words[1:]))
     from dt_rl.evaluate import evaluate, in_words
@@ -113,6 +121,7 @@ def run_evaluate(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_export(options: Namespace, stop: StopRequest) -> int:
+    """Writes a run's policy as ONNX."""
     folder = _folder(options.words, "export RUN")
     require_extra("export", "export", "onnx")
     from dt_rl_agent.run.policy import export
@@ -122,6 +131,7 @@ def run_export(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_deploy(options: Namespace, stop: StopRequest) -> int:
+    """Plays an exported policy through the nodes."""
     from dt_rl.launching.plan import plan_deployment, private_namespace, refuse_driver
     from dt_rl.launching.supervisor import supervise
 

@@ -24,6 +24,7 @@ def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
 
 
 def read_experiment(name: str) -> list[Section]:
+    """The sections of an experiment file, by its name or path."""
     if os.path.isdir(name) and name not in shipped():  # noqa: PTH112
         raise InputError(
             f"{name} is a folder; name a file in it, or continue with resume:={quote(name)}"
@@ -32,6 +33,7 @@ def read_experiment(name: str) -> list[Section]:
 
 
 def settings_from(sections: list[Section], overrides: Mapping[str, Any]) -> Settings:
+    """As `load_experiment`, from a file that has been read."""
     settings = load_settings(sections, overrides)
     new_robot = "robot_file" in lower_names(overrides)
     if settings.resume and not new_robot:

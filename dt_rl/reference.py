@@ -37,11 +37,13 @@ def groups() -> dict[str, dict[str, FieldInfo]]:
 
 
 def describe(field: FieldInfo) -> str:
+    """A setting's description, with its limits."""
     limits = f"{allowed(field)} {about(field).unit}".strip()
     return f"{field.description} ({limits})" if limits else str(field.description)
 
 
 def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
+    """Groups of settings, as `--help` prints them."""
     lines = []
     for heading, fields in shown.items():
         lines += ["", f"{heading}:"]
@@ -56,6 +58,7 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
 
 
 def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[str]:
+    """The lines of a section on a robot file's keys."""
     lines = ["", f"## {heading}", "", f"The keys of [such a file]({link}).", ""]
     lines += ["| Key | Default | Unit | Allowed | Meaning |", "|---" * 5 + "|"]
     for name, field in fields.items():
@@ -70,6 +73,7 @@ def _default(field: FieldInfo) -> str:
 
 
 def settings_page() -> str:
+    """The text of docs/settings.md."""
     lines = [PREAMBLE.rstrip()]
     for heading, fields in (groups() | EVALUATION | POLICY | SWEEP).items():
         lines += ["", f"## {heading}", ""]

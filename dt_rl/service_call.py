@@ -11,6 +11,7 @@ PATIENCE = 5.0  # seconds
 
 
 def call_trigger(service: str, stop: StopRequest) -> int:
+    """Calls the service, prints its answer, and returns an exit status."""
     try:
         ros_name(service)
     except ValueError as error:

@@ -21,6 +21,7 @@ def run_training(settings: Settings, stop: Stop) -> int:
 
 
 def train_direct(settings: Settings, stop: Stop) -> RunResult:
+    """Trains in this process, with no ROS."""
     choose_folder(settings)  # refuse now, not after loading torch
     from dt_rl_agent.trainer import training
 

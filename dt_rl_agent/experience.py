@@ -39,6 +39,8 @@ class Progress(NamedTuple):
 
 
 class Episode(NamedTuple):
+    """An episode that has ended."""
+
     progress: Progress  # after it
     episode_return: float
     length: int  # action cycles

@@ -42,6 +42,7 @@ class SharedWeights:
         self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # times that the learner was idle
 
     def attach(self, actor: Actor) -> None:
+        """Maps memory for this actor's weights."""
         size = 8 + actor.weights.nbytes
         os.ftruncate(self._file, size)
         memory = mmap.mmap(self._file, size)
@@ -49,6 +50,7 @@ class SharedWeights:
         self._weights = np.frombuffer(memory, np.float32, offset=8)
 
     def publish(self, actor: Actor) -> None:
+        """Offers the actor's weights to the other side."""
         if self._lock.acquire(timeout=1):  # it stays taken if the other side is killed holding it
             self._weights[:], self._version[0] = actor.weights, actor.version
             self._lock.release()
@@ -102,14 +104,17 @@ class LearnerProcess:
             raise
 
     def store(self, transition: Transition) -> None:
+        """Queues a transition for the learner."""
         self._pace.cycles += 1
         self._hand_over(transition)
 
     def log(self, episode: Episode) -> None:
+        """Queues an episode for the log."""
         self._hand_over_timing()  # first, so that the verdict covers every logged episode
         self._hand_over(episode)
 
     def learn(self) -> None:
+        """Takes the newest weights, and looks whether the learner is well."""
         self._shared.swap_into(self.actor)
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + LOOK_EVERY
@@ -132,6 +137,7 @@ class LearnerProcess:
             logger.warning(warning)
 
     def close(self) -> None:
+        """Ends the process."""
         if not self.folder:
             self._process.kill()  # it has opened nothing, and may take seconds to finish loading
         self._pipe.close()

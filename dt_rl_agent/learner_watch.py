@@ -24,11 +24,13 @@ class FreezeDetector:
         self._needed_since = self._needed_since or time.monotonic()
 
     def is_suspended(self) -> bool:
+        """Whether a signal has stopped the process."""
         with suppress(psutil.Error):
             return self._process.status() == psutil.STATUS_STOPPED
         return False
 
     def is_frozen(self) -> bool:
+        """Whether it has had work for long, and has not run."""
         with suppress(psutil.Error), self._process.oneshot():  # its death shows in its pipe
             now = self._process.cpu_times()[:2], self._process.num_ctx_switches()
             if now != self._last:

@@ -6,6 +6,7 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
+    """Runs the node, and returns its exit status."""
     return run_main(_run)
 
 

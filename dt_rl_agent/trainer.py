@@ -93,6 +93,7 @@ class Trainer:
             self.unfinished = []
 
     def store(self, transition: Transition) -> None:
+        """Hands a transition to the learner."""
         self.learner.store(transition)
         self._any_on_policy |= transition.on_policy
         if self._live:
@@ -101,9 +102,11 @@ class Trainer:
                 self._real_time.age += self.learner.updates - transition.action.policy_version
 
     def note_timing(self, timing: Timing) -> None:
+        """Takes in the env node's latest timing."""
         self._real_time.present = timing
 
     def log(self, episode: Episode) -> None:
+        """Records an episode that has ended."""
         self.progress, self._ended = episode.progress, episode
         if self._live:
             write_record(self.folder, self._real_time)
@@ -127,10 +130,12 @@ class Trainer:
         return metrics is not None
 
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
+        """Writes the last checkpoint, and the report."""
         self._checkpoint(unfinished)
         self.report(result)
 
     def report(self, result: RunResult) -> None:
+        """Writes the summary and the pictures, and prints the result."""
         timing, dt = self._real_time.timing, self._settings.dt
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
         summary = write_summary(

@@ -22,5 +22,6 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def require_extra(user: str, extra: str, module: str) -> None:
+    """Refuses a job whose optional package is not installed."""
     if not find_spec(module):
         raise InputError(f"{user} needs {module}, of dt_rl's extra [{extra}]: pip install {module}")

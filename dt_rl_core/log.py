@@ -21,6 +21,8 @@ def _line(record: logging.LogRecord) -> str:
 
 
 class _Stderr(logging.Handler):
+    """Prints each message at once."""
+
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):  # a closed terminal is no reason to lose a run
             print(_line(record), end="", file=sys.stderr, flush=True)

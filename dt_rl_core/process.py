@@ -17,6 +17,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stop(Protocol):
+    """Says whether a long job should end early."""
+
     @property
     def requested(self) -> bool: ...
 
@@ -46,6 +48,7 @@ class Deadline:
 
     @property
     def requested(self) -> bool:
+        """Whether the time is up."""
         return time.monotonic() > self.end or bool(self._stop and self._stop.requested)
 
 

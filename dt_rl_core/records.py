@@ -31,19 +31,23 @@ class Spec:
 
     @property
     def observation_size(self) -> int:
+        """The number of observations."""
         return len(self.observation_low)
 
     @property
     def action_size(self) -> int:
+        """The number of actions."""
         return len(self.action_low)
 
     def bounds(self) -> dict[str, list[float]]:
+        """Both spaces' bounds, as plain data."""
         return {name: getattr(self, name).tolist() for name in BOUNDS}
 
     @classmethod
     def from_bounds(
         cls, bounds: dict[str, Any], settings: dict[str, Any], robot: dict[str, Any]
     ) -> "Spec":
+        """The inverse of `bounds`."""
         low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
         return cls(low, high, action_low, action_high, settings, robot=robot)
 
@@ -88,6 +92,7 @@ class Observation(NamedTuple):
 
 
 def require_finite(seen: Observation, name: str, value: Floats | float) -> None:
+    """Fails the run on a NaN or an infinity, and names its step."""
     total = sum(value.tolist()) if isinstance(value, np.ndarray) else value
     if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
         raise RunError(
@@ -105,6 +110,8 @@ class Action(NamedTuple):
 
 
 class RunStatus(IntEnum):
+    """How a run ended."""
+
     FINISHED = 0
     INTERRUPTED = 1
     FAILED = 2
@@ -118,6 +125,7 @@ class RunResult(NamedTuple):
 
     @property
     def exit_status(self) -> int:
+        """That of a process that ends so."""
         return {RunStatus.FINISHED: 0, RunStatus.INTERRUPTED: 130, RunStatus.FAILED: 1}[
             self.outcome
         ]

@@ -8,6 +8,8 @@ FRESH_EPISODES = 2**48  # from this index on: past any that a run can train on
 
 
 class Stream(IntEnum):
+    """What a random generator is for. Each use has its own."""
+
     RESET = 0
     ACTING = 1
     LEARNING = 2
@@ -16,4 +18,5 @@ class Stream(IntEnum):
 
 
 def generator(seed: int, stream: Stream, episode: int = 0) -> np.random.Generator:
+    """The generator for one use of a seed."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, episode)))

@@ -11,10 +11,12 @@ class Terminal(Console):
         super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def on_broken_pipe(self) -> None:
+        """A closed pipe does not end the run."""
         self.quiet = True
 
 
 def progress_bar(terminal: Terminal, shown: bool = True) -> Progress:
+    """A bar that is drawn only on request."""
     return Progress(
         BarColumn(bar_width=None),
         TaskProgressColumn(),

@@ -13,13 +13,20 @@ from dt_rl_core.errors import InputError
 
 NS_PER_S = 1_000_000_000
 MAX_DT = 1.0
+BINS_PER_DECADE = 50
+EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
+MAX_LATE_FRACTION = 0.01
+COUNTS = ("cycles", "late_cycles", "skipped_cycles", "skipped_ticks", "dropped_actions")
+TIMES = ("latency", "period_error", "sensor_age")
 
 
 def to_ns(seconds: float) -> int:
+    """Seconds as whole nanoseconds."""
     return round(seconds * NS_PER_S)
 
 
 def to_seconds(nanoseconds: int) -> float:
+    """Nanoseconds as seconds."""
     return nanoseconds / NS_PER_S
 
 
@@ -42,13 +49,6 @@ def steps_per_cycle(dt: float, env_period: float, task: str) -> int:
     return steps
 
 
-BINS_PER_DECADE = 50
-EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
-MAX_LATE_FRACTION = 0.01
-COUNTS = ("cycles", "late_cycles", "skipped_cycles", "skipped_ticks", "dropped_actions")
-TIMES = ("latency", "period_error", "sensor_age")
-
-
 @dataclass
 class Histogram:
     """Of times in seconds. A percentile is its bin's upper edge: up to 5% high, and never low."""
@@ -57,11 +57,13 @@ class Histogram:
     maximum: float = 0.0
 
     def add(self, seconds: float) -> None:
+        """Counts one time."""
         index = ceil(BINS_PER_DECADE * log10(max(seconds, 1e-6) / 1e-6))
         self.counts[min(index, len(EDGES) - 1)] += 1
         self.maximum = max(self.maximum, seconds)
 
     def percentile(self, percent: float) -> float:
+        """The time that this percentage does not exceed."""
         so_far = np.cumsum(self.counts)
         index = np.searchsorted(100 * so_far, percent * so_far[-1])
         return self.maximum if index == len(EDGES) - 1 else min(float(EDGES[index]), self.maximum)
@@ -89,6 +91,7 @@ class Timing:
         return Timing(*(value + getattr(other, name) for name, value in vars(self).items()))
 
     def as_data(self) -> dict[str, Any]:
+        """For a checkpoint."""
         return asdict(self)
 
     @classmethod
@@ -99,6 +102,7 @@ class Timing:
 
     @property
     def late_fraction(self) -> float:
+        """The share of cycles whose action came too late."""
         return self.late_cycles / max(self.cycles, 1)
 
     def held(self, dt: float) -> bool:
@@ -148,6 +152,7 @@ class Timing:
 
 
 def verdict_in_words(verdict: dict[str, Any]) -> str:
+    """A verdict, as a run prints it."""
     if verdict["held_dt"] is None:
         return "no cycle has run, so there is no verdict on δt"
     late = f"{verdict['late_fraction']:.2%} of {verdict['cycles']:,} cycles were late"

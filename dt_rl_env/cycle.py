@@ -44,11 +44,13 @@ class DelayLine:
         self._waiting: list[tuple[int, Action]] = []  # (env step at which it is due, action)
 
     def put(self, action: Action, now: int) -> None:
+        """Takes in an action at env step `now`."""
         delay = to_ns(self._delay + self._random.uniform(0, self._jitter))
         due = now + -(-delay // self._period)
         self._waiting = [entry for entry in self._waiting if entry[0] < due] + [(due, action)]
 
     def take(self, now: int) -> Action | None:
+        """The action that falls due at env step `now`, if any."""
         return self._waiting.pop(0)[1] if self._waiting and self._waiting[0][0] <= now else None
 
 
@@ -172,4 +174,5 @@ class ActionCycle:
         return self.observe()
 
     def close(self) -> None:
+        """Closes the task."""
         self.task.close()

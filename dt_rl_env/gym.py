@@ -14,6 +14,8 @@ from dt_rl_env.tasks import TASKS
 
 
 class CycleEnv(gymnasium.Env):
+    """A shipped task at some δt, as a Gymnasium env."""
+
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 60}  # noqa: RUF012
 
     def __init__(

@@ -10,13 +10,17 @@ Publish = Callable[[Observation], None]
 
 
 class Lockstep:
+    """Runs a cycle for each action, and waits for the next one."""
+
     def __init__(self, cycle: ActionCycle, publish: Publish) -> None:
         self._cycle, self._publish = cycle, publish
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
+        """Starts an episode."""
         self._publish(self._cycle.start(episode, seed, seed_alone))
 
     def send(self, action: Action) -> str | None:
+        """Takes an action, or says why it is dropped."""
         if not (dropped := self._cycle.send(action)):
             self._publish(self._cycle.receive())
         return dropped
@@ -44,11 +48,13 @@ class Realtime:
         self._answered = self._in_time = False
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
+        """Starts an episode, at the first tick at which the robot is ready."""
         self._starting = (episode, seed, seed_alone)
         if self._robot:
             self._robot.prepare(reset_seed(*self._starting))
 
     def send(self, action: Action) -> str | None:
+        """Takes an action, or says why it is dropped."""
         if not (dropped := self._cycle.send(action)):
             self.timing.latency.add(to_seconds(self._clock() - self._sent_at[action.step]))
             self._answered = action.step == self._cycle.step

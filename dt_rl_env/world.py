@@ -16,6 +16,8 @@ GROUND_WIDTH = 12.0  # m
 
 
 class Camera(NamedTuple):
+    """Where a picture is taken from, in m and degrees."""
+
     distance: float
     yaw: float
     pitch: float
@@ -85,6 +87,7 @@ class World:
         return body
 
     def render(self) -> NDArray[np.uint8] | None:
+        """A picture, if it was made for pictures."""
         if self._render_mode != "rgb_array":
             return None
         distance, yaw, pitch, target = self._camera
@@ -99,6 +102,7 @@ class World:
         return np.asarray(pixels, np.uint8).reshape(HEIGHT, WIDTH, 4)[..., :3]
 
     def close(self) -> None:
+        """Disconnects from PyBullet."""
         if self.client >= 0 and pybullet.isConnected(self.client):
             pybullet.disconnect(self.client)
         self.client = -1  # PyBullet gives the number to the next world

@@ -10,6 +10,7 @@ CURVES = {"reward": "reward", "episode": "episode_return"}  # topic: field
 
 
 def main() -> int:
+    """Shows the plots until it is stopped."""
     for number in STOP_SIGNALS:  # a plot has nothing to save
         signal.signal(number, lambda *_: sys.exit(0))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

@@ -31,6 +31,8 @@ Files = dict[str, bytes]
 
 
 class ClusterPool:
+    """Runs a study's runs on a Ray cluster."""
+
     def __init__(self, address: str) -> None:
         handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
         try:
@@ -52,6 +54,7 @@ class ClusterPool:
         return 2 * int(ray.cluster_resources().get("CPU", 0)) + 1
 
     def start(self, run: Run) -> None:
+        """Submits a run."""
         robot = Path(run.settings.robot_file).read_bytes() if run.settings.robot_file else b""
         values = run.settings.model_dump(mode="json")
         gpus = int(run.settings.device == "cuda")
@@ -59,10 +62,12 @@ class ClusterPool:
         self._running[task.remote(__version__, values, robot, _pack(run.folder))] = run
 
     def ended(self, seconds: float) -> list[tuple[Run, str]]:
+        """The runs that have ended since the last call."""
         ready, _ = ray.wait(list(self._running), timeout=seconds)
         return [self._bring_back(result) for result in ready]
 
     def close(self) -> None:
+        """Stops what still runs, and leaves the cluster."""
         ray.shutdown()  # which ends this job's tasks
 
     def _bring_back(self, result: Any) -> tuple[Run, str]:

@@ -25,12 +25,15 @@ Lines = dict[str, list[ConditionResult]]
 
 
 class Drawing(NamedTuple):
+    """One figure of a report."""
+
     name: str
     caption: str
     figure: Figure
 
 
 def drawings(conditions: list[ConditionResult]) -> Iterator[Drawing]:
+    """Every figure that these results have the data for."""
     numeric = [
         axis
         for axis in conditions[0].point

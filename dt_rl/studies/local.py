@@ -14,15 +14,19 @@ from dt_rl_core.process import STOP_SIGNALS, Stop, run_main
 
 
 class LocalPool:
+    """Runs a study's runs as processes on this machine."""
+
     def __init__(self, workers: int, to_terminal: bool) -> None:
         import_module("dt_rl_agent.trainer")  # once, here: each run is a fork of this process
         self._workers, self._to_terminal = workers, to_terminal
         self._running: dict[BaseProcess, Run] = {}
 
     def capacity(self) -> int:
+        """How many may run at a time."""
         return self._workers
 
     def start(self, run: Run) -> None:
+        """Starts a run."""
         arguments = (run, os.getpid(), self._to_terminal)
         process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the run has its handlers
@@ -33,6 +37,7 @@ class LocalPool:
         self._running[process] = run
 
     def ended(self, seconds: float) -> list[tuple[Run, str]]:
+        """The runs that have ended since the last call."""
         wait([process.sentinel for process in self._running], seconds)
         ended = []
         for process, run in list(self._running.items()):
@@ -43,6 +48,7 @@ class LocalPool:
         return ended
 
     def close(self) -> None:
+        """Stops what still runs."""
         for process in self._running:
             process.terminate()
         for process in self._running:

@@ -24,6 +24,8 @@ FREE = NO_EFFECT | {"robot_ip", "robot_file"}
 
 
 class Entry(BaseModel):
+    """One condition of a stored study."""
+
     point: dict[str, Any]
     settings: dict[str, Any]
     robot: dict[str, Any]
@@ -31,12 +33,15 @@ class Entry(BaseModel):
 
 
 class Manifest(BaseModel):
+    """What a study's folder was asked to hold."""
+
     format: int
     name: str
     conditions: dict[str, Entry]
 
 
 def read_manifest(output: Path) -> Manifest:
+    """The manifest in a study's folder."""
     path = output / MANIFEST_FILE
     try:
         data = json.loads(path.read_bytes())

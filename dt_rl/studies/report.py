@@ -25,6 +25,7 @@ from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.schema import shipped_fields
 
 REPORT_FILE = "report.html"
+Row = dict[str, Any]
 
 
 def report(folder: Path) -> str:
@@ -82,10 +83,8 @@ def _shared_settings(results: Results) -> dict[str, str]:
     }
 
 
-Row = dict[str, Any]
-
-
 def counts(condition: ConditionResult) -> dict[str, int]:
+    """How many of a condition's runs ended in each way."""
     statuses = Counter(run.status for run in condition.runs)
     return {
         "seeds": len(condition.runs),
@@ -97,6 +96,7 @@ def counts(condition: ConditionResult) -> dict[str, int]:
 
 
 def write_tables(folder: Path, conditions: list[ConditionResult]) -> None:
+    """Writes summary.csv and runs.csv."""
     _write(folder / "summary.csv", [_summary_row(condition) for condition in conditions])
     _write(folder / "runs.csv", [row for condition in conditions for row in _run_rows(condition)])
 

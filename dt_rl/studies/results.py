@@ -20,9 +20,12 @@ from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 
 BINS = 50
+RESAMPLES = 10_000
 
 
 class SeedResult(NamedTuple):
+    """The figures of one run."""
+
     folder: Path
     seed: int | None  # None if it cannot be read
     status: str
@@ -35,16 +38,21 @@ class SeedResult(NamedTuple):
 
 
 class ConditionResult(NamedTuple):
+    """The runs that differ only in their seed."""
+
     point: Point
     settings: dict[str, Any]
     runs: list[SeedResult]
 
     @property
     def finished(self) -> list[SeedResult]:
+        """The runs that count."""
         return [run for run in self.runs if run.status == FINISHED]
 
 
 class Results(NamedTuple):
+    """Every run of a study, by condition."""
+
     name: str
     conditions: list[ConditionResult]
     left_out: int  # run folders that the study no longer lists
@@ -52,6 +60,7 @@ class Results(NamedTuple):
 
 
 def task_time(settings: dict[str, Any]) -> float:
+    """A run's length in seconds."""
     return settings["env_steps"] * settings["env_period"]
 
 
@@ -157,9 +166,6 @@ def _curve(times: np.ndarray, returns: np.ndarray, length: float) -> np.ndarray:
     return np.interp(np.arange(BINS), filled, means, left=np.nan, right=np.nan)
 
 
-RESAMPLES = 10_000
-
-
 class Estimate(NamedTuple):
     """None where there are too few runs to say."""
 
@@ -189,6 +195,7 @@ def mean_curve(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def in_words(value: Estimate) -> str:
+    """A mean and its interval, for a table."""
     if value.mean is None:
         return ""
     digits = 0 if abs(value.mean) >= 1000 else 2 if abs(value.mean) >= 0.1 else 5

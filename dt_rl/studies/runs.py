@@ -20,6 +20,8 @@ MEASURES = ("average_return", "final_return")
 
 
 class Run(NamedTuple):
+    """One run of a study."""
+
     label: str
     settings: Settings
     folder: Path

@@ -17,7 +17,7 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
 from dt_rl_core.settings.run import task_name
-from dt_rl_core.settings.schema import shipped_fields
+from dt_rl_core.settings.schema import OWNERS, shipped_fields
 from dt_rl_env.loading import is_own_env
 
 VARIANT = "variant"
@@ -27,6 +27,8 @@ Point = dict[str, Any]  # a condition's value on each of the study's axes
 
 
 class Condition(NamedTuple):
+    """One point of a study's grid, with its checked settings."""
+
     point: Point
     settings: Settings
 
@@ -41,6 +43,8 @@ class Condition(NamedTuple):
 
 
 class Study(NamedTuple):
+    """Every condition, and the seeds that each runs with."""
+
     name: str
     conditions: list[Condition]
     seeds: list[int]
@@ -48,6 +52,7 @@ class Study(NamedTuple):
 
 
 def label(point: Point) -> str:
+    """A condition in words."""
     words = (
         value if axis == VARIANT else f"{axis} {as_text(value)}" for axis, value in point.items()
     )
@@ -55,13 +60,16 @@ def label(point: Point) -> str:
 
 
 def run_folder(output: Path, condition: str, seed: int) -> Path:
+    """Where one run of a study goes."""
     return output / condition / f"seed_{seed}"
 
 
 def expand(file: StudyFile) -> Study:
     """Checks every condition, so that a mistake in the last one shows before the first runs."""
     sections = read_experiment(file.experiment)
-    own = merge(sections, overrides=file.settings)
+    first = next(iter(file.variants.values()), {}) | {k: v[0] for k, v in file.grid.items()}
+    named = {name: first[name] for name in OWNERS if name in first}  # they may be plug-ins
+    own = merge(sections, overrides=named | file.settings)
     if replaced := sorted(own.keys() & {"seed", "output", "resume"}):
         logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []

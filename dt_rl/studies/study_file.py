@@ -26,6 +26,8 @@ NOT_IN_A_STUDY = {
 
 
 class StudyFile(NamedTuple):
+    """The parts of a study file."""
+
     path: Path
     experiment: str
     seeds: list[int]
@@ -35,14 +37,19 @@ class StudyFile(NamedTuple):
 
 
 class _Seeds(SettingsModel):
+    """Checks a count of seeds."""
+
     seeds: int = setting(1, "How many.", ge=1, le=MAX_RUNS)
 
 
 class _Seed(SettingsModel):
+    """Checks one seed."""
+
     seed: int = setting(0, "One of a list.", ge=0, le=2**32 - 1)
 
 
 def read_study(name: str, overrides: Mapping[str, Any], options: SweepSettings) -> StudyFile:
+    """Reads a study by its name or path, and applies the overrides."""
     path = find_file(name, "study", "studies")
     tree = read_yaml(path)
     try:

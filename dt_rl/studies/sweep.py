@@ -58,16 +58,19 @@ class SweepProgress:
             self._bar.start()
 
     def print(self, text: str, style: str = "") -> None:
+        """Prints a line above the bar."""
         with suppress(OSError):
             self._terminal.print(text, style=style)
 
     def end(self, run: Run, finished: bool) -> None:
+        """Notes that a run has ended."""
         self._past += _done(run) - self._before[run.folder]
         self._total -= run.settings.env_steps - _done(run)
         self._finished += finished
         self._failed += not finished
 
     def show(self, running: Collection[Run]) -> None:
+        """Brings the display up to date."""
         done = self._past + sum(_done(run) - self._before[run.folder] for run in running)
         now = time.monotonic()
         text = f"{self._finished}/{self._runs} runs finished"
@@ -86,12 +89,14 @@ class SweepProgress:
             self.print(text)
 
     def close(self) -> None:
+        """Takes the bar down."""
         if not self._bar.disable:
             with suppress(OSError):
                 self._bar.stop()
 
 
 def output_of(study: Study, options: SweepSettings) -> Path:
+    """The study's folder."""
     return user_path(options.output or Path("runs", study.name))
 
 

@@ -25,6 +25,7 @@ TUNED_FILE = "tuned.yaml"
 
 
 def at_base_dt(file: StudyFile) -> Study:
+    """The study, with every run at the δt that its values are tuned for."""
     study = expand(file)
     if len(study.conditions) < 2:
         raise InputError(f"{file.path} leaves nothing to choose; give it a grid or variants")
@@ -44,6 +45,7 @@ def at_base_dt(file: StudyFile) -> Study:
 
 
 def tune(study: Study, options: SweepSettings, stop: Stop) -> int:
+    """Runs the study, and writes its best values as an experiment."""
     output, terminal = output_of(study, options), Terminal()
     sweep(study, output, options, stop)
     if stop.requested:
@@ -102,6 +104,7 @@ def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) ->
 
 
 def load_study(name: str, typed: Mapping[str, str], tuning: bool) -> tuple[Study, SweepSettings]:
+    """A checked study, and the settings of the command that runs it."""
     own = SweepSettings.model_fields
     given = lower_names(typed)
     options = build(SweepSettings, {key: value for key, value in given.items() if key in own})

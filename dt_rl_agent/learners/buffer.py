@@ -44,6 +44,7 @@ class Buffer:
         return views | {"added": self.added}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Takes up saved rows."""
         self.added = state["added"]
         for name, column in self.columns.items():
             column[: len(self)] = state[name].numpy()

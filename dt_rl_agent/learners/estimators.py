@@ -32,9 +32,11 @@ class Estimator:
         self.anchor, self.anchor_gradient = theta.weights.clone(), torch.zeros_like(theta.weights)
 
     def rollouts_wanted(self, update: int) -> int:
+        """How many rollouts the next update needs."""
         return self.settings.rollouts
 
     def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
+        """The policy gradient from these rollouts."""
         return self.gradient(rollouts, self.theta.weights)
 
     def gradient(self, rollouts: list[Rollout], at: Tensor) -> Tensor:
@@ -64,9 +66,11 @@ class Estimator:
         return factors.cumprod(0) * rollout.rewards[first:]
 
     def state_dict(self) -> dict[str, Any]:
+        """What it keeps between updates."""
         return {"anchor": self.anchor, "anchor_gradient": self.anchor_gradient}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Takes up a saved state."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
 

@@ -22,6 +22,7 @@ class Rollouts:
         self._cycles: list[tuple] = []
 
     def add(self, cycle: Transition) -> None:
+        """Adds a cycle to the episode under way."""
         if cycle.first:
             self._cycles = []  # drops an episode that a fault ended
         seen, taken = cycle.observation.tolist(), cycle.action.values.tolist()
@@ -33,6 +34,7 @@ class Rollouts:
             self._cycles = []
 
     def take(self, device: str) -> list[Rollout]:
+        """Hands over the whole episodes, as tensors."""
         whole, self.whole = self.whole, []
         return [
             Rollout(
@@ -43,9 +45,11 @@ class Rollouts:
         ]
 
     def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint holds of them."""
         return {"whole": self.whole, "cycles": self._cycles}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Takes up saved episodes."""
         self.whole, self._cycles = state["whole"], state["cycles"]
 
 

@@ -191,8 +191,10 @@ class FlatWeights:
         return self.gradient
 
     def state_dict(self) -> dict[str, Tensor]:
+        """The tensors that a checkpoint holds."""
         return {name: getattr(self, name) for name in self.saved}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Copies saved tensors into ours."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])

@@ -27,6 +27,7 @@ BAR_EVERY, LINE_EVERY = 0.25, 5.0  # seconds
 
 
 def title(settings: Settings) -> str:
+    """A run in a few words."""
     return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
 
 
@@ -64,10 +65,12 @@ class Display:
         self._bar.start()
 
     def print(self, text: object, style: str = "") -> None:
+        """Prints above the bar."""
         with suppress(OSError):
             self._terminal.print(text, style=style)
 
     def show(self, episode: Episode, late_fraction: float | None) -> None:
+        """Shows the progress after an episode."""
         self._returns.append(episode.episode_return)
         env_steps, now = episode.progress.env_steps, time.monotonic()
         if now < self._next and env_steps < self._total:
@@ -88,11 +91,13 @@ class Display:
             self.print(f"{env_steps:,}/{self._total:,} env steps  {text}")
 
     def stop(self) -> None:
+        """Takes the bar down."""
         if self._terminal.is_terminal:
             with suppress(OSError):
                 self._bar.stop()
 
     def close(self, summary: dict[str, Any]) -> None:
+        """Prints how the run ended."""
         self.stop()
         line = f"{summary['status']} after {summary['env_steps']:,} env steps"
         if summary["episodes"]:

@@ -36,6 +36,7 @@ def choose_folder(settings: Settings) -> Path:
 
 @contextmanager
 def owned_folder(settings: Settings) -> Iterator[Path]:
+    """The run's folder, locked for the block."""
     folder = choose_folder(settings)
     with locked(folder, "run"):
         choose_folder(settings)  # it may have been filled before we had the lock

@@ -22,6 +22,8 @@ HEADER = "episode,env_steps,time,return,length"
 
 
 class Row(NamedTuple):
+    """One episode in episodes.csv."""
+
     episode: int
     env_steps: int
     time: float
@@ -29,6 +31,7 @@ class Row(NamedTuple):
     length: int
 
     def line(self) -> bytes:
+        """The row as it is written."""
         return f"{','.join(map(repr, self))}\n".encode()
 
 
@@ -101,11 +104,14 @@ def rewind_log(folder: Path, progress: Progress) -> None:
 
 
 class EpisodeLog:
+    """Writes episodes.csv."""
+
     def __init__(self, folder: Path, env_period: float) -> None:
         self._file = (folder / EPISODES_FILE).open("ab")
         self._env_period = to_ns(env_period)
 
     def append(self, episode: Episode) -> None:
+        """Writes an episode's row."""
         episodes, env_steps, _ = episode.progress
         time = to_seconds(env_steps * self._env_period)
         row = Row(episodes - 1, env_steps, time, episode.episode_return, episode.length)
@@ -113,13 +119,17 @@ class EpisodeLog:
         self._file.flush()
 
     def sync(self) -> None:
+        """Waits until the rows are on the disk."""
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
+        """Closes the file."""
         self._file.close()
 
 
 class EventLog:
+    """Writes TensorBoard's events."""
+
     def __init__(self, folder: Path, env_steps: int) -> None:
         name = f"events.out.tfevents.{time.time():.6f}"
         self._writer = RecordWriter((folder / name).open("wb"))
@@ -128,10 +138,12 @@ class EventLog:
         self._write(step=env_steps + 1, session_log=SessionLog(status=SessionLog.START))
 
     def add(self, env_steps: int, scalars: dict[str, float]) -> None:
+        """Writes one point of each curve."""
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         self._write(step=env_steps, summary=Summary(value=values))
 
     def close(self) -> None:
+        """Closes the file."""
         self._writer.close()
 
     def _write(self, **fields: Any) -> None:

@@ -14,6 +14,7 @@ BINS = 50
 
 
 def plot_returns(folder: Path, title: str) -> None:
+    """Draws each episode's return over task time."""
     pairs = ((row.time, row.episode_return) for row in read_rows(folder))
     points = np.fromiter(pairs, np.dtype((float, 2)))
     figure = Figure(figsize=(7, 3.6), layout="constrained")

@@ -13,6 +13,8 @@ TIMING_FILE = "timing.json"  # the record as of the last logged episode; a check
 
 @dataclass
 class RealTimeRecord:
+    """The counts behind a run's verdict on δt, and behind its update ratio."""
+
     earlier: Timing = field(default_factory=Timing)  # from env nodes before the present one
     present: Timing = field(default_factory=Timing)
     cycles: int = 0  # that reached the learner
@@ -21,9 +23,11 @@ class RealTimeRecord:
 
     @property
     def timing(self) -> Timing:
+        """That of the whole run."""
         return self.earlier + self.present
 
     def figures(self, dt: float) -> dict[str, Any]:
+        """For summary.json."""
         cycles = max(self.cycles, 1)
         return {
             "update_ratio": self.updates / cycles,
@@ -32,16 +36,19 @@ class RealTimeRecord:
         }
 
     def as_data(self) -> dict[str, Any]:
+        """For a checkpoint."""
         counts = {"cycles": self.cycles, "updates": self.updates, "age": self.age}
         return counts | {"timing": self.timing.as_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "RealTimeRecord":
+        """From a checkpoint."""
         counts = (data[name] for name in ("cycles", "updates", "age"))
         return cls(Timing.from_data(data["timing"]), Timing(), *counts)
 
 
 def write_record(folder: Path, record: RealTimeRecord) -> None:
+    """Replaces the folder's timing.json."""
     with replacing(folder / TIMING_FILE) as file:
         file.write(json.dumps(asdict(record), separators=(",", ":")).encode())
 

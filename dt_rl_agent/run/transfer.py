@@ -14,6 +14,7 @@ SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout
 
 
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
+    """Gives the learner the weights of the run that `init_from` names."""
     folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
     for name in SHAPE:  # a plug-in's other sizes show as it takes the weights

@@ -21,6 +21,8 @@ from dt_rl_core.settings.validation import build, known_name
 
 
 class _Given(NamedTuple):
+    """A node's command line, taken apart."""
+
     sections: list[Section]
     overrides: dict[str, str]
     node: str  # its name, after any remapping
@@ -59,6 +61,7 @@ def _refuse_others(role: str, given: _Given, loads: Collection[str]) -> None:
 
 
 def read_policy_arguments(argv: list[str]) -> tuple[PolicySettings, list[str]]:
+    """The policy node's settings, and the arguments that are ROS's."""
     fields = PolicySettings.model_fields
     given = _parse("policy", argv, fields, f"Its settings are {', '.join(fields)}.")
     values: dict[str, object] = {}

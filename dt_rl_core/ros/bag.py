@@ -46,9 +46,11 @@ class Recording:
         self._add("/spec", messages.spec_message(spec, run_id))
 
     def add_action(self, message: msg.Action) -> None:
+        """Records an action."""
         self._add("/action", message)
 
     def add_observation(self, message: msg.Observation) -> None:
+        """Records an observation, and the episode that it ends."""
         self._add("/observation", message)
         self._return = self._return + message.reward if message.step else 0.0
         if message.status in (Status.TERMINATED, Status.TRUNCATED):

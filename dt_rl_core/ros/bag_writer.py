@@ -22,6 +22,7 @@ NICENESS = 10
 
 
 def write(path: Path) -> None:
+    """Writes messages from standard input until that ends."""
     shares = (each / "share/dt_rl_msgs/msg" for each in Path(dt_rl_msgs.__file__).parents)
     definitions = next(filter(Path.is_dir, shares))
     types = get_typestore(Stores.ROS2_JAZZY)
@@ -40,6 +41,7 @@ def write(path: Path) -> None:
 
 
 def main() -> int:
+    """Returns the process's exit status."""
     StopRequest()  # only the end of the input ends us
     try:
         write(Path(sys.argv[1]))

@@ -22,6 +22,8 @@ ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is sti
 
 
 class EnvClient:
+    """Connects to an env node, starts its episodes and exchanges its messages."""
+
     def __init__(self, node: BaseNode, dt: float | None, stop: Stop) -> None:
         """With no `dt` it takes the env node's."""
         self._node, self._dt, self._stop = node, dt, stop
@@ -76,11 +78,13 @@ class EnvClient:
         return self._call(self.env.id, episode, seed, seed_alone) or self.receive()
 
     def send(self, action: Action) -> None:
+        """Publishes an action."""
         self._actions.publish(messages.fill_action(self._message, action))
         if self._recording:
             self._recording.add_action(self._message)
 
     def receive(self) -> Observation | RunResult:
+        """Waits for the next observation, or for the run's end."""
         while not self._inbox:
             self._reader.spin_once()
             if not self._inbox and (result := self._result()):

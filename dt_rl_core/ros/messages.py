@@ -40,6 +40,7 @@ def stamped(message: Any) -> Any:
 
 
 def spec_message(spec: Spec, run_id: str) -> msg.Spec:
+    """What an env node offers, as a message."""
     return msg.Spec(
         run_id=run_id,
         task=spec.settings["task"],
@@ -56,6 +57,7 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
 
 
 def read_spec(message: msg.Spec) -> Spec:
+    """What an env node offers, from its message."""
     named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
     settings = json.loads(message.settings or "{}")
     robot = settings.pop(ROBOT, {})
@@ -83,6 +85,7 @@ def fill_observation(message: msg.Observation, observation: Observation) -> msg.
 
 
 def read_observation(message: msg.Observation) -> Observation:
+    """The record of an observation."""
     return Observation(
         message.episode,
         message.step,
@@ -104,12 +107,14 @@ def fill_action(message: msg.Action, action: Action) -> msg.Action:
 
 
 def read_action(message: msg.Action) -> Action:
+    """The record of an action."""
     return Action(message.episode, message.step, _unpacked(message.values), message.end_episode)
 
 
 def start_request(
     run_id: str, agent_id: str, dt: float, episode: int, seed: int, seed_alone: bool
 ) -> srv.StartEpisode.Request:
+    """Asks for an episode."""
     return srv.StartEpisode.Request(
         run_id=run_id,
         agent_id=agent_id,
@@ -121,10 +126,12 @@ def start_request(
 
 
 def reward_message(reward: float) -> msg.Reward:
+    """A reward, for a plot."""
     return stamped(msg.Reward(reward=float(reward)))
 
 
 def episode_message(episode: int, episode_return: float, length: int) -> msg.Episode:
+    """An episode's return and length."""
     message = msg.Episode(
         episode=int(episode), episode_return=float(episode_return), length=int(length)
     )
@@ -132,6 +139,7 @@ def episode_message(episode: int, episode_return: float, length: int) -> msg.Epi
 
 
 def timing_message(timing: Timing, dt: float, run_id: str) -> msg.Timing:
+    """The verdict on δt so far."""
     message = msg.Timing(
         run_id=run_id,
         held_dt=bool(timing.held(dt)),
@@ -146,6 +154,7 @@ def timing_message(timing: Timing, dt: float, run_id: str) -> msg.Timing:
 
 
 def read_timing(message: msg.Timing) -> Timing:
+    """The counts behind a verdict."""
     return Timing(
         **{name: getattr(message, name) for name in COUNTS},
         latency=Histogram(message.latency_counts.tolist(), message.latency_max),
@@ -154,6 +163,7 @@ def read_timing(message: msg.Timing) -> Timing:
 
 
 def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
+    """The ages of a robot's states so far."""
     ages = timing.sensor_age
     message = msg.SensorTiming(
         run_id=run_id,
@@ -165,10 +175,12 @@ def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
 
 
 def read_sensor_age(message: msg.SensorTiming) -> Histogram:
+    """The ages of a robot's states, from their message."""
     return Histogram(message.age_counts.tolist(), message.age_max)
 
 
 def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> msg.RunEnd:
+    """A node's last message."""
     return msg.RunEnd(
         sender=sender,
         outcome=int(result.outcome),
@@ -178,4 +190,5 @@ def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> ms
 
 
 def read_result(message: msg.RunEnd) -> RunResult:
+    """How the other node ended."""
     return RunResult(RunStatus(message.outcome), message.reason)

@@ -11,7 +11,7 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_msgs import msg
 
-ANSWER_TIME = 3.0  # seconds that a living peer gets to show up, or to answer a goodbye
+ANSWER_TIME = 3.0  # seconds that a living peer gets to show up, or to answer an end message
 LOOK_EVERY = 0.25
 
 
@@ -32,7 +32,7 @@ class Peer:
         node.create_subscription(msg.RunEnd, "run_end", self._on_end_message, messages.END_MESSAGES)
 
     def connect(self, peer_id: str, *, engaged: bool = True) -> None:
-        """`engaged` is whether the peer knows us too, and so will answer a goodbye."""
+        """`engaged` is whether the peer knows us too, and so will answer an end message."""
         if not self.id:
             self.id, self._publishers = peer_id, self._present()
             self._next_look = time.monotonic() + (0 if self._publishers else ANSWER_TIME)
@@ -50,7 +50,7 @@ class Peer:
             self._await_end_message(LOOK_EVERY)
 
     def disconnect(self, result: RunResult, timing: msg.Timing | None = None) -> RunResult:
-        """Says goodbye, and returns how the run ended for both.
+        """Publishes `run_end`, waits for the other node's, and returns the run's final status.
 
         A launcher interrupts one node when the other dies: no answer tells that from a Ctrl-C.
         """
@@ -63,6 +63,7 @@ class Peer:
 
     @contextmanager
     def disconnecting_on_error(self) -> Iterator[None]:
+        """Tells the peer of an error in the block."""
         try:
             yield
         except Exception as error:

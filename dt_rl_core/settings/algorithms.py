@@ -38,6 +38,8 @@ class Settings(RobotSettings):
 
 
 class PPOSettings(Settings):
+    """A run of PPO."""
+
     gamma: float = setting(
         0.99, "The discount γ of one cycle.", follows_dt="short_decay", ge=0, le=1
     )
@@ -64,6 +66,8 @@ class PPOSettings(Settings):
 
 
 class SACSettings(Settings):
+    """A run of SAC."""
+
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
     minibatch_size: int = setting(256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5)
     buffer_size: int = setting(
@@ -105,11 +109,15 @@ class SACSettings(Settings):
 
 
 class ActorCriticSettings(Settings):
+    """A run of one-step actor-critic."""
+
     learning_rate: float = setting(3e-4, "The policy's step size, in plain SGD.", gt=0, le=1)
     value_learning_rate: float = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
 
 
 class SRMASettings(Settings):
+    """A run of SRMA."""
+
     gamma: float = setting(
         0.97,
         "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.",

@@ -10,6 +10,8 @@ from dt_rl_core.timing import MAX_DT
 
 
 class EvaluationSettings(SettingsModel):
+    """The settings of `dt-rl evaluate`."""
+
     episodes: int = setting(100, "How many to score.", ge=1, le=10**5)
     seed: int = setting(
         0, "Fixes the episodes. No seed gives those of a training run.", ge=0, le=2**32 - 1
@@ -29,6 +31,8 @@ class EvaluationSettings(SettingsModel):
 
 
 class PolicySettings(SettingsModel):
+    """The settings of the policy node."""
+
     policy_file: str = setting(..., "What `dt-rl export` wrote, or the run folder with it.")
     episodes: int | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
     seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
@@ -37,6 +41,8 @@ class PolicySettings(SettingsModel):
 
 
 class SweepSettings(SettingsModel):
+    """The settings of `dt-rl sweep` and `dt-rl tune`."""
+
     output: str = setting("", "The study's folder. Unset, it is runs/ and the study's name.")
     seeds: str = setting("", "Replaces the study's: a count, or a list such as [3, 4].")
     variants: str = setting("", "Only these of the study's variants: a name, or a list of names.")

@@ -11,6 +11,8 @@ from dt_rl_core.timing import to_ns
 
 
 class Formula(NamedTuple):
+    """How a tuned value changes with δt, in words and as a function."""
+
     text: str
     apply: Callable[[Any, int, int], Any]  # (value, dt, base_dt), with the times in nanoseconds
 

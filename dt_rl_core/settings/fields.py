@@ -64,6 +64,7 @@ def bounds(field: FieldInfo) -> dict[str, float]:
 
 
 def choices(field: FieldInfo) -> tuple[str, ...]:
+    """The words that a setting takes; none if it takes any value."""
     return get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
 
 

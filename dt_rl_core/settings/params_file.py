@@ -26,6 +26,7 @@ class Section(NamedTuple):
 
 
 def read_sections(path: Path) -> list[Section]:
+    """Each node's part of a ROS parameter file."""
     sections = list(_walk(path, "", read_yaml(path)))
     if not sections:
         raise _bad_layout(path, "holds no settings")

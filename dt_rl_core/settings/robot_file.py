@@ -20,6 +20,7 @@ Values = Mapping[str, Any]
 
 
 def find_robot_file(name: str) -> Path:
+    """A robot file, by its path or a shipped one's name."""
     try:
         return find_file(name, "robot", "robots")
     except InputError:  # the nearest name would be another robot's
@@ -41,6 +42,7 @@ def read_robot_file(path: Path) -> dict[str, Any]:
 
 
 def as_robot_file(values: Values) -> str:
+    """The text of a run's copy."""
     text = yaml.safe_dump(dict(values), sort_keys=False, default_flow_style=None, width=200)
     return f"# This run's robot. To change a limit, give another file as robot_file:=PATH.\n{text}"
 
@@ -55,14 +57,16 @@ def changed_meaning(trained: Values, now: Values) -> str:
 
     A base's actions are in m/s and rad/s, whatever its file says.
     """
-    if "moving_joints" not in trained or "moving_joints" not in now:
+    if "joints" not in trained or "joints" not in now:
         return ""
-    before, after = trained["moving_joints"], now["moving_joints"]
-    places = [[each["joints"].index(j) for j in each["moving_joints"]] for each in (trained, now)]
+    key = "moving_joints" if trained.get("moving_joints") and now.get("moving_joints") else "joints"
+    before, after = trained[key], now[key]
+    places = [[each["joints"].index(joint) for joint in each[key]] for each in (trained, now)]
     renamed = not set(before) & set(now["joints"])  # another make of arm
-    if places[0] != places[1] or not (renamed or before == after):
+    reordered = set(trained["joints"]) == set(now["joints"]) and trained["joints"] != now["joints"]
+    if places[0] != places[1] or reordered or not (renamed or before == after):
         return (
-            f"its actions drive the moving_joints {as_text(before)} of {as_text(trained['joints'])}"
+            f"its actions drive the {key} {as_text(before)} of {as_text(trained['joints'])}"
             f", not {as_text(after)} of {as_text(now['joints'])}"
         )
     if not same_value(trained["max_speed"], now["max_speed"]):
@@ -72,12 +76,13 @@ def changed_meaning(trained: Values, now: Values) -> str:
 
 
 def require_same_meaning(trained: Values, now: Values, policy: object) -> None:
+    """Refuses a robot on which the policy's actions would mean something else."""
     if change := changed_meaning(trained, now):
         raise InputError(
             f"{policy} was trained with another robot: {change}. Give a robot_file that agrees, "
             "or start a new run with init_from:=RUN"
         )
-    if "moving_joints" in now and not trained:
+    if "joints" in now and not trained:
         logger.info(
             f"note: {policy} is of format 1, and has no copy of its robot file; "
             "max_speed and moving_joints must be as they were in training"

@@ -30,6 +30,7 @@ ONLY_FOR_ARMS = ("ur_type", "robot_ip", "tf_prefix", "use_mock_hardware", "joint
 
 
 def ros_name(name: str) -> str:
+    """A valid ROS name, without a slash at its end."""
     if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
         raise ValueError(
             "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
@@ -49,6 +50,8 @@ def in_namespace(namespace: str) -> list[str]:
 
 
 class RunSettings(SettingsModel):
+    """The task, the mode, δt, and where the run goes."""
+
     task: str = setting(
         "reacher",
         "What to learn: a task of docs/tasks.md, a Gymnasium id, MODULE:CLASS or a plug-in's name.",
@@ -230,6 +233,8 @@ def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("
 
 
 class RobotSettings(RunSettings):
+    """Adds which robot the task runs on, and how it is reached."""
+
     robot: Literal["simulated", "external", "driver"] = _connection(
         "simulated",
         "simulated: a PyBullet robot, on private topics. external: join a running driver. "

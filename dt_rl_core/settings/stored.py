@@ -74,6 +74,7 @@ def with_own_robot(settings: Settings, folder: Path) -> Settings:
 
 
 def read_stored(folder: Path) -> Settings:
+    """The settings in a run's params.yaml."""
     return validate(merge(read_sections(folder / PARAMS_FILE)))
 
 

@@ -22,6 +22,8 @@ class Quoted(str):
 
 
 class _TextLoader(yaml.BaseLoader):
+    """Keeps scalars as text, and refuses what is ambiguous."""
+
     def construct_scalar(self, node: Any) -> str:
         return Quoted(node.value) if node.style else node.value
 
@@ -74,6 +76,7 @@ def _split_number(node: Any) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    """A file's lists, mappings and text."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

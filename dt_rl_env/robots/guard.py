@@ -11,6 +11,8 @@ ZEROS_NEEDED = 0.03
 
 
 class Guard:
+    """Keeps a copy of the last command, and brakes from it if no new one comes."""
+
     def __init__(self, robot: RobotConfig) -> None:
         self.latched = False
         self.heard = -inf  # when the env node last spoke
@@ -21,9 +23,11 @@ class Guard:
 
     @property
     def at_rest(self) -> bool:
+        """Whether its command is zero."""
         return not any(self.command)
 
     def on_heartbeat(self, command: Vector, now: float) -> None:
+        """Takes in the command that the env node is about to send."""
         self.heard, self.understands = now, len(command) in (0, len(self.command))
         if not self.latched and len(command) == len(self.command) and isfinite(sum(command)):
             self.command = list(command)

@@ -18,6 +18,8 @@ HEALTH_EVERY = 1.0
 
 
 class Monitor:
+    """Publishes what people watch during a run."""
+
     def __init__(self, node: Node, settings: dict, run_id: str) -> None:
         self._node, self._settings, self._run_id = node, settings, run_id
         self._dropped = dict.fromkeys(("foreign", "stale", "malformed"), 0)  # actions
@@ -30,6 +32,7 @@ class Monitor:
         self._unsent_cycles = 0
 
     def show(self, observation: Observation) -> None:
+        """Publishes a cycle's reward, and an episode's return."""
         if observation.step == 0 or observation.status is Status.DISCARDED:
             self._return = 0.0
             return
@@ -46,6 +49,7 @@ class Monitor:
             )
 
     def health_due(self) -> bool:
+        """Whether it is time for `show_health`."""
         return time.monotonic() >= self._next_health
 
     def show_health(self, state: str, trouble: str, figures: dict[str, object]) -> None:
@@ -70,6 +74,7 @@ class Monitor:
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
 
     def watch(self, timing: Timing, of_robot: bool) -> None:
+        """From now on, publishes the verdict of these counts."""
         self._timing, publisher = timing, self._node.create_publisher
         self._timings = publisher(msg.Timing, "timing", messages.LATCHED)
         self._ages = of_robot and publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
@@ -87,6 +92,7 @@ class Monitor:
         return message
 
     def count_dropped(self, cause: str) -> None:
+        """Counts an action that was not used, and warns of the first."""
         if not self._dropped[cause]:
             logger.warning(f"env: dropped a {cause} action; /diagnostics counts any more")
         self._dropped[cause] += 1

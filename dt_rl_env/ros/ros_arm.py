@@ -26,9 +26,14 @@ from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 
 CONTROLLERS = "Controllers Activity"  # ends the name of the controller manager's status
 SETTLING = 1.2  # seconds, in which the rest of a driver is found, and its manager reports
+PATIENCE = 3.0  # seconds, after which a run goes on without the answer; a late one still counts
+ASK_AGAIN = 0.5  # seconds; a request or its answer can be lost while DDS is still matching
+RELAYED = ("JointState", "Float64MultiArray", "JointTrajectory")
 
 
 class RosArm(RosRobot):
+    """Subscribes to an arm's driver, and asks its controller what it drives."""
+
     robot: ArmDriver
 
     def __init__(self, node: Node, config: JointsConfig) -> None:
@@ -131,12 +136,9 @@ class RosArm(RosRobot):
                     self.robot.activity.on_report(state, time.monotonic())
 
 
-PATIENCE = 3.0  # seconds, after which a run goes on without the answer; a late one still counts
-ASK_AGAIN = 0.5  # seconds; a request or its answer can be lost while DDS is still matching
-RELAYED = ("JointState", "Float64MultiArray", "JointTrajectory")
-
-
 class ControllerQuery:
+    """Asks one listener on the command topic for a controller's parameters."""
+
     def __init__(self, node: Node, endpoint: TopicEndpointInfo) -> None:
         self.listener = Listener(full_name(endpoint))
         self._node, self._endpoint, self._born = node, endpoint, time.monotonic()
@@ -150,6 +152,7 @@ class ControllerQuery:
 
     @property
     def pending(self) -> bool:
+        """Whether an answer is still worth waiting for."""
         return bool(self._calls) and time.monotonic() < self._born + PATIENCE
 
     def advance(self) -> None:
@@ -171,6 +174,7 @@ class ControllerQuery:
                 self._calls[name] = self._client.call_async(GetParameters.Request(names=[name]))
 
     def close(self) -> None:
+        """Stops asking."""
         if self._client:
             self._node.destroy_client(self._client)
 

@@ -13,6 +13,8 @@ from dt_rl_env.ros.sensor import Reading, Sensor
 
 
 class RosBase(RosRobot):
+    """Subscribes to a base's odometry, laser and IMU."""
+
     robot: BaseDriver
 
     def __init__(self, node: Node, config: DiffDriveConfig) -> None:

@@ -17,9 +17,12 @@ from dt_rl_env.robots.robot import Vector
 from dt_rl_env.ros.sensor import Sensor
 
 NAMELESS = "UNKNOWN"  # in a node's name: DDS finds an endpoint a moment before its node
+COMMANDS = QoSProfile(depth=1)  # suits a driver with any middleware's defaults
+ZEROS_FOR = 0.1  # seconds of zero commands before we leave: a controller acknowledges none
 
 
 def full_name(endpoint: TopicEndpointInfo) -> str:
+    """That of an endpoint's node, with its namespace."""
     return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
 
 
@@ -31,6 +34,7 @@ class RosRobot:
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
 
     def catch_up(self) -> None:
+        """Takes in every message that has come."""
         for sensor in self._sensors:
             sensor.poll()
 
@@ -54,23 +58,23 @@ class RosRobot:
         return list(map(full_name, found))
 
 
-COMMANDS = QoSProfile(depth=1)  # suits a driver with any middleware's defaults
-ZEROS_FOR = 0.1  # seconds of zero commands before we leave: a controller acknowledges none
-
-
 def command_type(config: RobotConfig) -> type:
+    """The message that the driver takes."""
     if isinstance(config, DiffDriveConfig):
         return Twist if config.command_type == "twist" else TwistStamped
     return Float64MultiArray
 
 
 class Commands:
+    """Publishes commands to the driver."""
+
     def __init__(self, node: Node, config: RobotConfig) -> None:
         self.topic, self._kind = node.resolve_topic_name(config.command_topic), command_type(config)
         self._node = node
         self._publisher = node.create_publisher(self._kind, config.command_topic, COMMANDS)
 
     def send(self, velocities: Vector) -> None:
+        """Publishes one command."""
         if self._kind is Float64MultiArray:
             message = Float64MultiArray(data=array("d", velocities))
         else:
@@ -81,10 +85,13 @@ class Commands:
         self._publisher.publish(message)
 
     def are_heard(self) -> bool:
+        """Whether anything subscribes."""
         return bool(self._publisher.get_subscription_count())
 
     def flush(self) -> None:
+        """Waits a moment for the last command to arrive."""
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def close(self) -> None:
+        """Takes the publisher off the graph."""
         self._node.destroy_publisher(self._publisher)

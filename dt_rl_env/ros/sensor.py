@@ -16,6 +16,8 @@ MAX_DELAY = 0.5  # seconds. No robot could be driven on older data, so such a st
 
 
 class Reading(NamedTuple):
+    """A message, with its times."""
+
     message: Any
     arrival: float  # on the steady clock
     sent: int  # nanoseconds on the sender's wall clock, from DDS
@@ -32,6 +34,8 @@ class Reading(NamedTuple):
 
 
 class Sensor:
+    """A subscription that its owner polls."""
+
     def __init__(
         self,
         node: Node,

@@ -18,6 +18,7 @@ FALLEN = 0.7  # m; the height of the upper pole's centre that ends an episode
 
 
 def upper_centre(cart: float, lower: float, upper: float) -> tuple[float, float]:
+    """The x and z of the upper pole's centre."""
     return (
         cart + POLE * sin(lower) + POLE / 2 * sin(lower + upper),
         POLE * cos(lower) + POLE / 2 * cos(lower + upper),
@@ -25,6 +26,8 @@ def upper_centre(cart: float, lower: float, upper: float) -> tuple[float, float]
 
 
 class DoublePendulum(BulletTask):
+    """A cart balances two poles."""
+
     model = "mjcf/inverted_double_pendulum.xml"
     joint_names = ("slider", "hinge", "hinge2")
     gravity = 9.8

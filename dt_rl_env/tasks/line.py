@@ -17,6 +17,8 @@ WIDTH, HEIGHT, MARGIN = 480, 360, 40
 
 
 class LineTask(gymnasium.Env):
+    """A point on a line, whose speed is the action."""
+
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
     ends: ClassVar[tuple[float, float]]
     start: ClassVar[float]

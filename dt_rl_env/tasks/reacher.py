@@ -19,6 +19,8 @@ STUCK = 0.99 * ELBOW_LIMIT
 
 
 class Reacher(BulletTask):
+    """A two-link arm brings its fingertip to a target, by torques."""
+
     model = "mjcf/reacher.xml"
     joint_names = ("joint0", "joint1")
     gravity = 0.0

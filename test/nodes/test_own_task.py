@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from rcl_interfaces.msg import Log
-from rclpy.qos import qos_profile_rosout_default
 
 from robot_rig import MODULES, Probe, pushing_touch
 from support import assert_same_run, listen, rows, train
@@ -34,7 +33,7 @@ def test_the_example_runs_in_lockstep_as_in_direct(start):
 
 
 def test_in_real_time_it_is_paused_homed_and_stopped_by_the_guard(start, node, namespace):
-    log = listen(node, Log, "/rosout", qos_profile_rosout_default)
+    log = listen(node, Log, "/rosout")
     run, probe = start(*pushing_touch("run"), f"namespace:={namespace}"), Probe(node)
     probe.get_moving(0.49)
     probe.watch_stop(lambda: probe.trigger("pause"))

@@ -18,6 +18,7 @@ f32 = np.float32
 
 def compiled(function: F) -> F:
     # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
+    """Compiles a function with numba, on its first call."""
     flags = {"contract", "reassoc", "arcp", "nsz"}
     return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
 
@@ -39,6 +40,7 @@ def tanh_in_place(values: Floats) -> None:
 
 @compiled
 def weight_count(sizes: np.ndarray) -> int:
+    """The weights and biases of a network of these sizes."""
     return ((sizes[:-1] + 1) * sizes[1:]).sum()
 
 

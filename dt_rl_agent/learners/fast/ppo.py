@@ -23,6 +23,7 @@ def fast_epoch(
     clip_range: float,
     cauchy: bool,
 ) -> np.ndarray:
+    """One pass. Returns the sums over samples of both losses, the KL and the clip count."""
     weights, gradient = adam[0], adam[1]
     action_size = policy_sizes[-1]
     std_at = weight_count(policy_sizes)

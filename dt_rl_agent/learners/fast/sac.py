@@ -58,6 +58,7 @@ def fast_update(
     target_entropy: float,
     tau: float,
 ) -> np.ndarray:
+    """Steps the critics, the policy, the temperature and the targets. Returns the metrics."""
     policy, critics = policy_adam[0], critic_adam[0]
     count, size = actions.shape
     second = weight_count(critic_sizes)

@@ -50,6 +50,7 @@ def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float
 
 
 def quaternion(roll: float, pitch: float, yaw: float) -> Vector:
+    """An orientation as x, y, z, w."""
     about_x, about_y = (sin(roll / 2), 0, 0, cos(roll / 2)), (0, sin(pitch / 2), 0, cos(pitch / 2))
     return product((0, 0, sin(yaw / 2), cos(yaw / 2)), product(about_y, about_x))
 
@@ -66,6 +67,7 @@ def product(first: Vector, second: Vector) -> Vector:
 
 
 def tilt(roll: float, pitch: float) -> float:
+    """The angle from upright."""
     return acos(cos(roll) * cos(pitch))
 
 
@@ -180,6 +182,7 @@ class BaseDriver(DriverRobot):
             self.roll, self.pitch, _ = angles
 
     def on_imu(self, orientation: Vector, now: float) -> None:
+        """Takes in the IMU's orientation."""
         if angles := roll_pitch_yaw(*product(orientation, self._from_imu)):
             self.roll, self.pitch, _ = angles
             self._imu_time = now

@@ -94,9 +94,11 @@ class BulletBase:
         )
 
     def step(self) -> None:
+        """Moves the world on by one period."""
         pybullet.stepSimulation(self._client)
 
     def pose(self) -> Pose:
+        """Where the chassis is."""
         (x, y, _), orientation = pybullet.getBasePositionAndOrientation(self.body, self._client)
         return Pose(x, y, *pybullet.getEulerFromQuaternion(orientation))
 
@@ -107,6 +109,7 @@ class BulletBase:
         return vx * cos(yaw) + vy * sin(yaw), turn_rate
 
     def scan(self) -> list[float]:
+        """The exact range of each of a task's beams."""
         return [LASER_RANGE * share for share in self.cast(BEAM_STARTS, BEAM_ENDS)]
 
     def cast(self, starts: Sequence[tuple], ends: Sequence[tuple]) -> list[float]:
@@ -137,10 +140,12 @@ class SimulatedBaseDriver:
         self.step()
 
     def on_command(self, speed: float, turn_rate: float) -> None:
+        """Drives so until the next command."""
         if isfinite(speed + turn_rate):
             self.base.drive(speed, turn_rate)
 
     def step(self) -> None:
+        """Moves on by one period, and measures the odometry."""
         self.base.step()
         if not self.frozen:
             x, y, *angles = self.base.pose()
@@ -149,6 +154,7 @@ class SimulatedBaseDriver:
             self.twist = self.base.twist()
 
     def scan(self) -> Scan:
+        """A sweep of its laser."""
         shares = self.base.cast(self._starts, self._ends)
         return Scan(-pi, tau / RAYS, 0.0, REACH, [REACH * s if s < 1 else inf for s in shares])
 
@@ -222,6 +228,8 @@ class UnfilteredBase(SimulatedRobot):
 
 
 class _NoFilter(SafetyFilter):
+    """Passes every command on as it is."""
+
     def limit(self, desired: Vector, position: Vector, seconds: float) -> list[float]:
         self.command = list(desired)
         return self.command

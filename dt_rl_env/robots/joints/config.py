@@ -100,6 +100,7 @@ class JointsConfig(RobotConfig):
 
     @cached_property
     def kinematics(self) -> Kinematics:
+        """The arm's geometry."""
         return Kinematics(self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw)
 
     @cached_property

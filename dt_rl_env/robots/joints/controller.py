@@ -63,9 +63,12 @@ class Activity:
 
     @property
     def state(self) -> str | None:
+        """As the manager names it; None if it is unknown."""
         return self.certain or self._agreed
 
     def on_report(self, state: str, now: float) -> None:
+        """Takes in some manager's word from the diagnostics."""
+
         def is_recent(each: str) -> bool:
             return now - self._heard.get(each, -inf) < REPORTS_WITHIN * (
                 3 if self.conflicting else 1

@@ -77,6 +77,7 @@ class ArmDriver(DriverRobot):
             self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
 
     def on_description(self, urdf: str) -> None:
+        """Compares the driver's URDF with the robot file."""
         self.by_description = description_mismatch(self.config, urdf)
 
     def on_tcp(self, place: Vector, now: float) -> None:
@@ -103,6 +104,7 @@ class ArmDriver(DriverRobot):
 
     @property
     def distance_from_home(self) -> float:
+        """That of the furthest joint."""
         return max_abs_difference(self.angles, self.config.home)
 
     def mismatch(self) -> str:
@@ -162,6 +164,7 @@ class ArmDriver(DriverRobot):
         return RESTART if self._is_paused() else []
 
     def wrong_rate(self) -> str:
+        """The problem of joint states at another rate than the robot file's."""
         return (
             f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.config.rate:g}; "
             "check ur_type, and the load on the driver's host"

@@ -61,11 +61,13 @@ class BulletArm:
         )
 
     def place(self, angles: Vector) -> None:
+        """Puts it at rest in this pose."""
         for joint, angle in zip(self._joints, angles, strict=True):
             pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
         self.angles, self.speeds = list(angles), [0.0] * len(angles)
 
     def step(self, velocities: Vector) -> None:
+        """Follows these velocities for one period."""
         client = self.world.client
         pybullet.setJointMotorControlArray(
             self._body,
@@ -80,6 +82,7 @@ class BulletArm:
         self.angles, self.speeds = [state[0] for state in states], [state[1] for state in states]
 
     def tip(self) -> Vector:
+        """Where PyBullet has the tip."""
         return pybullet.getLinkState(
             self._body,
             len(self._joints),

@@ -10,6 +10,8 @@ RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot 
 
 
 class SimulatedArmDriver:
+    """Takes commands and gives joint states, with a pendant that can pause and stop it."""
+
     def __init__(self, robot: JointsConfig) -> None:
         self.arm = BulletArm(robot, 1 / robot.rate)
         self.slider = 100.0
@@ -24,6 +26,7 @@ class SimulatedArmDriver:
 
     @property
     def speed_scaling(self) -> float:
+        """In percent; 0 while the program is paused or stopped."""
         return 0.0 if self.paused or not self.program_running else self.slider
 
     def on_command(self, velocities: Vector) -> None:
@@ -36,6 +39,7 @@ class SimulatedArmDriver:
             self.controller_active, self._held = False, self._zero
 
     def step(self) -> None:
+        """Moves on by one period."""
         self._resuming = RESUMING if self.paused else self._resuming - self._period
         if self._resuming <= 0:
             self._on_robot = self._held
@@ -61,14 +65,17 @@ class SimulatedArmDriver:
         return True
 
     def play(self) -> bool:
+        """Starts or continues the program, unless a protective stop stands."""
         if not self.protective_stop:
             self.paused, self.program_running, self.controller_active = False, True, True
         return not self.protective_stop
 
     def unlock_protective_stop(self) -> bool:
+        """Allows `play` again."""
         self.protective_stop = False
         return True
 
     def inject_protective_stop(self) -> bool:
+        """Pauses the program until it is unlocked."""
         self.protective_stop = True
         return self.pause()
