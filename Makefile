@@ -29,5 +29,6 @@ docs: install
 benchmark: install
 	$(BIN)/python benchmarks/ppo_speed.py
 	$(BIN)/python benchmarks/sac_speed.py
+	$(BIN)/python benchmarks/control_tick.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/studies.py

@@ -26,6 +26,8 @@
   <exec_depend>rqt_plot</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>ur_robot_driver</exec_depend>
 
   <export>

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,18 @@ def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     name = next((line.split(": ")[1] for line in lines if "model name" in line), platform.machine())
     return f"{name}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+@contextmanager
+def busy(count: int) -> Iterator[None]:
+    """For the block, that many processes spin."""
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for each in spinners:
+            each.kill()
+            each.wait()
 
 
 def command(experiment: str | None, **overrides: object) -> list[str]:

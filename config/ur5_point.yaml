@@ -6,7 +6,7 @@
     mode: realtime
     robot: simulated
     dt: 0.04
-    env_steps: 180000
+    env_steps: 90000
 
     # Tuned at base_dt. Change dt alone: dt_rule adapts these.
     base_dt: 0.04

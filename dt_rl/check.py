@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dt_rl.arm_picture import draw_arm
 from dt_rl.launching.plan import plan, private_namespace
 from dt_rl.launching.supervisor import supervise
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
@@ -29,8 +30,10 @@ from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
-from dt_rl_env.loading import is_own_env, make_cycle
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
+from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.robot import Vector
 from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
@@ -39,6 +42,7 @@ TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
 MARGIN = 1.5  # a long run meets worse moments than a short trial
 DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
 SURVEY_EVERY = 0.1
+PICTURE = "check.png"  # in the working directory
 
 
 class Costs(NamedTuple):
@@ -56,7 +60,10 @@ def check(settings: Settings, stop: StopRequest) -> int:
     if is_own_env(settings.task):
         print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
         return 0
-    if settings.robot != "simulated" and not preflight(settings, stop):
+    ready, pose = preflight(settings, stop) if settings.robot != "simulated" else (True, None)
+    if uses_robot_file(settings) and isinstance(arm := load_robot(settings), JointsConfig):
+        _show_arm(arm, pose)
+    if not ready:
         return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
     timing = costs and _real_time_trial(settings, stop)
@@ -79,6 +86,24 @@ def check(settings: Settings, stop: StopRequest) -> int:
         f"update ratio to expect at dt {settings.dt:g} s: {ratio:.2f} of the updates that fall due"
     )
     return 0 if holds or settings.mode != "realtime" else 1
+
+
+def _show_arm(arm: JointsConfig, pose: Vector | None) -> None:
+    sides = np.subtract(arm.workspace_high, arm.workspace_low)
+    if wide := [
+        f"{side:g} m in {axis}"
+        for axis, side in zip("xyz", sides, strict=True)
+        if side > 3 * arm.kinematics.reach + 1
+    ]:
+        print(
+            f"warning  the tip's box measures {' and '.join(wide)}, which is far more than the "
+            "arm can reach; set workspace_low and workspace_high to what is free in your cell"
+        )
+    try:
+        draw_arm(arm, pose, Path(PICTURE))
+        print(f"{PICTURE} shows the arm, its box, its reach and any path home", flush=True)
+    except OSError as error:
+        print(f"warning  {PICTURE} cannot be written here: {error.strerror}")
 
 
 def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
@@ -158,8 +183,8 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         return read_summary(folder)["timing"]
 
 
-def preflight(settings: Settings, stop: StopRequest) -> bool:
-    """Prints its findings, and returns whether a run could start."""
+def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | None]:
+    """Prints its findings, and returns whether a run could start, and where the robot stands."""
     robot = load_robot(settings)
     with BaseNode("dt_rl_check", in_namespace(settings.namespace)) as node:
         driver = listen_to(node, robot)
@@ -181,4 +206,4 @@ def preflight(settings: Settings, stop: StopRequest) -> bool:
     if where:
         print(where)
     print(f"the {robot.kind} is {'NOT ready' if problems else 'ready'}", flush=True)
-    return not problems
+    return not problems, driver.robot.position if driver.robot.states else None

@@ -23,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
 def _dispatch(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
     from dt_rl import commands
-    from dt_rl.reference import EVALUATION, POLICY, SWEEP, groups, settings_help
+    from dt_rl.reference import EVALUATION, POLICY, ROBOT, SWEEP, groups, settings_help
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
@@ -65,6 +65,13 @@ def _dispatch(stop: StopRequest) -> int:
         "Measure which δt this machine can hold; moves nothing",
         usage,
         of_a_run,
+    )
+    add(
+        "robot",
+        commands.run_robot,
+        "Write an arm's robot file, from a URDF or a running stack; moves nothing",
+        "[URDF] [name:=value ...]",
+        settings_help(ROBOT),
     )
     add(
         "evaluate",

@@ -3,13 +3,14 @@
 import json
 from argparse import Namespace
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING
 
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import shipped, user_path
 from dt_rl_core.process import StopRequest
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.commands import EvaluationSettings, SweepSettings
+from dt_rl_core.settings.commands import EvaluationSettings, RobotFileSettings, SweepSettings
 from dt_rl_core.settings.load import parse_overrides
 from dt_rl_core.settings.validation import build
 
@@ -64,6 +65,21 @@ def run_check(options: Namespace, stop: StopRequest) -> int:
     from dt_rl.check import check
 
     return check(settings, stop)
+
+
+def run_robot(options: Namespace, stop: StopRequest) -> int:
+    """Writes a robot file."""
+    from dt_rl.robot_file.write import write_robot_file
+
+    words = options.words
+    named = {"urdf": words.pop(0)} if words and ":=" not in words[0] else {}
+    settings = build(RobotFileSettings, named | parse_overrides(words))
+    path = write_robot_file(settings, stop)
+    print(
+        f"wrote {path}. Fit its box to your cell, and then look at it with:\n"
+        f"  dt-rl check ur5_point robot_file:={quote(str(path))}"
+    )
+    return 0
 
 
 def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:

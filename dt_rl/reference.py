@@ -5,7 +5,12 @@ import textwrap
 from pydantic.fields import FieldInfo
 
 from dt_rl_core.settings.algorithms import ALGORITHMS
-from dt_rl_core.settings.commands import EvaluationSettings, PolicySettings, SweepSettings
+from dt_rl_core.settings.commands import (
+    EvaluationSettings,
+    PolicySettings,
+    RobotFileSettings,
+    SweepSettings,
+)
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
@@ -23,6 +28,7 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
 POLICY = {"policy_node and dt-rl deploy": PolicySettings.model_fields}
+ROBOT = {"dt-rl robot": RobotFileSettings.model_fields}
 SWEEP = {"dt-rl sweep and dt-rl tune": SweepSettings.model_fields}
 
 
@@ -69,13 +75,13 @@ def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[st
 
 
 def _default(field: FieldInfo) -> str:
-    return "" if field.is_required() else as_text(field.default)
+    return "" if field.is_required() or field.default in ((), {}) else as_text(field.default)
 
 
 def settings_page() -> str:
     """The text of docs/settings.md."""
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in (groups() | EVALUATION | POLICY | SWEEP).items():
+    for heading, fields in (groups() | ROBOT | EVALUATION | POLICY | SWEEP).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]
@@ -92,7 +98,7 @@ def settings_page() -> str:
                 f"{field.description}{only}",
             )
             lines.append(f"| {' | '.join(cells)} |")
-    lines += robot_keys("Robot file of an arm", "ur5.md#other-arms", JointsConfig.model_fields)
+    lines += robot_keys("Robot file of an arm", "own-arm.md", JointsConfig.model_fields)
     lines += robot_keys("Robot file of a base", "mobile-base.md", DiffDriveConfig.model_fields)
     return "\n".join(lines)
 

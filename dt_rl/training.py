@@ -27,6 +27,7 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
 
     with closing(make_cycle(settings)) as cycle, training(settings, cycle.spec) as trainer:
         agent = Agent(settings, cycle.spec, trainer)
+        cycle.report_to(trainer.note_robot)
         result = agent.run(cycle, stop)
         trainer.finish(result, agent.actions)
     return result

@@ -23,7 +23,7 @@ from dt_rl_agent.run.real_time import read_record, write_record
 from dt_rl_agent.run.summary import write_summary
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
-from dt_rl_core.records import RunResult, RunStatus, Spec
+from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.timing import Timing
 
@@ -112,6 +112,10 @@ class LearnerProcess:
         """Queues an episode for the log."""
         self._hand_over_timing()  # first, so that the verdict covers every logged episode
         self._hand_over(episode)
+
+    def note_robot(self, report: RobotReport) -> None:
+        """Queues what the robot has done, for the run folder."""
+        self._hand_over(report)
 
     def learn(self) -> None:
         """Takes the newest weights, and looks whether the learner is well."""
@@ -238,6 +242,8 @@ def _take_in(pipe: Connection, trainer: Any, wait: bool) -> RunResult | None:
         match message:
             case Transition():
                 trainer.store(message)
+            case RobotReport():
+                trainer.note_robot(message)
             case Timing():
                 trainer.note_timing(message)
             case Episode():

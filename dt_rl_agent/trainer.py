@@ -14,17 +14,18 @@ from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpo
 from dt_rl_agent.run.display import Display, title
 from dt_rl_agent.run.folder import owned_folder
 from dt_rl_agent.run.logs import EpisodeLog, EventLog, logged_progress, read_rows, rewind_log
+from dt_rl_agent.run.motion import MotionRecord
 from dt_rl_agent.run.plots import plot_returns, plot_timing
 from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record, write_record
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.records import RunResult, RunStatus, Spec
+from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_core.settings.robot_file import ROBOT_FILE, as_robot_file, require_same_meaning
+from dt_rl_core.settings.robot_file import ROBOT_FILE, require_same_meaning, write_copy
 from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
 from dt_rl_core.timing import Timing
@@ -46,14 +47,19 @@ class Trainer:
         self._ended: Episode | None = None
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
+        self._motion: MotionRecord | None = None
 
     def open(self, folder: Path, files: ExitStack) -> None:
         """Starts a run in `folder`, or takes up the one there."""
         self.folder = folder
         self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
         self._stored["output"] = str(folder)
-        if self._settings.resume:
-            self._restore(load_checkpoint(folder))
+        checkpoint = load_checkpoint(folder) if self._settings.resume else None
+        if checkpoint:
+            self._restore(checkpoint)
+        if self._spec.robot:
+            counts = checkpoint.filter_counts if checkpoint else []
+            self._motion = MotionRecord(folder, self._spec, counts or [0, 0, 0])
         rewind_log(folder, self.progress)
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
         self._episodes = files.enter_context(
@@ -61,8 +67,7 @@ class Trainer:
         )
         self._checkpoint(self.unfinished)
         if self._spec.robot:
-            with replacing(folder / ROBOT_FILE) as file:
-                file.write(as_robot_file(self._spec.robot).encode())
+            write_copy(folder, self._spec.robot)
         with replacing(folder / PARAMS_FILE) as file:
             file.write(as_params_file(self._stored).encode())
         if self._live:
@@ -105,6 +110,11 @@ class Trainer:
         """Takes in the env node's latest timing."""
         self._real_time.present = timing
 
+    def note_robot(self, report: RobotReport) -> None:
+        """Takes in what the robot has done."""
+        if self._motion:
+            self._motion.add(report, self.progress.episodes)
+
     def log(self, episode: Episode) -> None:
         """Records an episode that has ended."""
         self.progress, self._ended = episode.progress, episode
@@ -146,7 +156,10 @@ class Trainer:
             update="fast" if self.learner.fast else "torch",
             wall_time=round(time.monotonic() - self._started, 3),
             **in_real_time,
+            **(self._motion.figures() if self._motion else {}),
         )
+        if self._motion:
+            self._motion.plot()
         if timing.cycles:
             plot_timing(self.folder, timing, dt)
         plot_returns(self.folder, title(self._settings))
@@ -188,6 +201,7 @@ class Trainer:
                 self._real_time,
                 self.actor,
                 task_settings(self._spec.settings),
+                self._motion.counts if self._motion else [],
             ),
         )
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval

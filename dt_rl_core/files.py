@@ -60,6 +60,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     os.close(directory)
 
 
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet takes text that starts like a formula for one, unless a quote comes first."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def shipped(subfolder: str = "") -> dict[str, Path]:
     """By name, those in a checkout's config/, or else in the installed share folder."""
     here = Path(__file__).absolute()

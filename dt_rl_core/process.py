@@ -65,6 +65,12 @@ def muted_stderr() -> Iterator[None]:
         os.close(nothing)
 
 
+def require_display() -> None:
+    """Refuses `gui` where no window can open."""
+    if not os.environ.get("DISPLAY"):
+        raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
+
+
 def finish_loading() -> None:
     """Call before a timed loop. From now on collections are short, and skip what is loaded."""
     gc.freeze()

@@ -109,6 +109,32 @@ class Action(NamedTuple):
     end_episode: bool = False
 
 
+class RobotEvent(NamedTuple):
+    """Something that stopped a robot, or let it go on. See RobotEvent.msg."""
+
+    stamp: float
+    time: float
+    kind: str
+    cause: str
+
+
+class RobotReport(NamedTuple):
+    """What a control loop has done since its last report. See RobotReport.msg."""
+
+    motion: np.ndarray  # a row for each tick; `split_motion` takes it apart
+    events: list[RobotEvent]
+    followed: int
+    limited: int
+    overridden: int
+
+
+def split_motion(motion: np.ndarray, robot: dict[str, Any]) -> list[np.ndarray]:
+    """The times, positions, velocities, commands and any setpoints, for this robot file."""
+    count = len(robot.get("joints", ()))
+    times, *rest = np.split(motion, np.cumsum([1, *([count] * 3 if count else [3, 2, 2])]), axis=1)
+    return [times[:, 0], *rest]
+
+
 class RunStatus(IntEnum):
     """How a run ended."""
 

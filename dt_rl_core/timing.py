@@ -124,7 +124,7 @@ class Timing:
         if (age := self.sensor_age.percentile(99)) >= dt:
             return (
                 f"the robot's sensor data were up to {1000 * age:.0f} ms old (p99), which is over "
-                "δt: its joint states or odometry come too seldom, or late"
+                "δt: its joint states, odometry or other sensors come too seldom, or late"
             )
         unanswered = self.late_cycles - self.skipped_cycles
         if self.late_fraction >= MAX_LATE_FRACTION and unanswered > 2 * self.skipped_cycles:

@@ -5,13 +5,23 @@ cuts the cycle short.
 """
 
 import time
+from collections.abc import Callable
 from functools import partial
 from math import isfinite
 
 import gymnasium
 import numpy as np
 
-from dt_rl_core.records import NO_ACTION, Action, Floats, Held, Observation, Spec, Status
+from dt_rl_core.records import (
+    NO_ACTION,
+    Action,
+    Floats,
+    Held,
+    Observation,
+    RobotReport,
+    Spec,
+    Status,
+)
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.timing import to_ns
 from dt_rl_env.robot_env import RobotEnv
@@ -90,6 +100,11 @@ class ActionCycle:
         """The task's own figures for the episode."""
         return self.robot_env.metrics() if self.robot_env else {}
 
+    def report_to(self, deliver: Callable[[RobotReport], None]) -> None:
+        """From now on, `deliver` hears what a robot within a robot file's limits has done."""
+        if self.robot_env and self.spec.robot:
+            self.robot_env.loop.log.deliver = deliver
+
     def keep_pace(self, period: float) -> None:
         """From now on each env step waits until `period` seconds after the one before it."""
         self._pace, self._due = period, 0.0
@@ -142,10 +157,14 @@ class ActionCycle:
         if terminated or truncated:
             self.status = Status.TERMINATED if terminated else Status.TRUNCATED
 
-    def observe(self) -> Observation:
-        """Closes the cycle."""
+    def truncate_if_asked(self) -> None:
+        """At a cycle's end: ends the episode if the action in force asks for that."""
         if self._active.end_episode and not self.status:
             self.status = Status.TRUNCATED
+
+    def observe(self) -> Observation:
+        """Closes the cycle."""
+        self.truncate_if_asked()
         self.step += 1
         observation = Observation(
             self.episode,

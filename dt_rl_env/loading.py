@@ -14,10 +14,10 @@ from dt_rl_core.settings.schema import task_arguments
 from dt_rl_core.timing import steps_per_cycle
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.robot_env import RobotEnv
+from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.control_loop import ControlLoop
 from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.loading import read_robot
 from dt_rl_env.robots.robot import SimulatedRobot
 from dt_rl_env.tasks import TASKS, shipped_class
 from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
@@ -79,17 +79,19 @@ def make_cycle(
     """
     assert settings.env_period
     steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
-    render_mode = "human" if settings.gui else render_mode
+    render_mode = "human" if settings.gui and not loop else render_mode
     env: gymnasium.Env
     if robot_task_class(settings.task):
         runner = make_runner(settings)
-        loop = loop or ControlLoop(_simulated_robot(settings, render_mode), settings.dt)
-        env = RobotEnv(runner, loop, settings.env_period)
+        loop = loop or ControlLoop(
+            _simulated_robot(settings, render_mode), settings.dt, speed_limit=settings.speed_limit
+        )
+        env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:
         env = shipped_class(settings.task)(settings.env_period, render_mode)
     else:
         env = GymnasiumTask(settings.task, arguments_of(settings), render_mode)
-    robot = read_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else None
+    robot = read_robot(settings).as_values() if uses_robot_file(settings) else None
     fault_delay = loop.faults.delay if loop and loop.faults else 0.0
     return ActionCycle(env, steps, settings.read_by("env"), fault_delay, robot)
 

@@ -38,7 +38,7 @@ class Realtime:
         publish: Publish,
         clock: Callable[[], int],
     ) -> None:
-        self._robot = cycle.robot_env
+        self._robot_env = cycle.robot_env
         self.timing = Timing()
         self._cycle, self._publish, self._clock = cycle, publish, clock
         self._period = to_ns(cycle.spec.settings["env_period"])
@@ -50,8 +50,8 @@ class Realtime:
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
         """Starts an episode, at the first tick at which the robot is ready."""
         self._starting = (episode, seed, seed_alone)
-        if self._robot:
-            self._robot.prepare(reset_seed(*self._starting))
+        if self._robot_env:
+            self._robot_env.prepare(reset_seed(*self._starting))
 
     def send(self, action: Action) -> str | None:
         """Takes an action, or says why it is dropped."""
@@ -69,9 +69,9 @@ class Realtime:
             self._sent_at = [time + passed * self._period for time in self._sent_at]
         if passed <= 0:
             return
-        robot = self._robot
+        robot_env = self._robot_env
         if self._starting:
-            if robot and not robot.ready():
+            if robot_env and not robot_env.ready():
                 return
             observation, self._starting = cycle.start(*self._starting), None
             self._sent_at, self._tick = [], self._clock() // self._period  # a reset takes time
@@ -80,13 +80,15 @@ class Realtime:
         elif not cycle.status:
             self.timing.skipped_ticks += passed - 1
             self._in_time |= self._answered and tick <= self._due
-            if not robot:
+            if not robot_env:
                 cycle.advance(1)
-            elif not robot.loop.running:
+            elif not robot_env.loop.running:
                 cycle.status = Status.DISCARDED
             else:
                 cycle.advance(passed)  # it did not wait for us
-                if cycle.status and not robot.loop.end():
+                if tick >= self._due:
+                    cycle.truncate_if_asked()
+                if cycle.status and not robot_env.loop.end():
                     cycle.status = Status.DISCARDED
             if tick >= self._due or cycle.status:
                 self._close_cycle()
@@ -94,8 +96,8 @@ class Realtime:
     def _close_cycle(self) -> None:
         timing, steps = self.timing, self._cycle.steps
         timing.cycles += 1
-        if self._robot and self._cycle.status is not Status.DISCARDED:
-            timing.sensor_age.add(self._robot.loop.state_age)
+        if self._robot_env and self._cycle.status is not Status.DISCARDED:
+            timing.sensor_age.add(self._robot_env.loop.state_age)
         if self._tick >= self._due:  # else the episode's end cut it short, and nothing was due
             skipped = (self._tick - self._due) // steps
             timing.cycles += skipped

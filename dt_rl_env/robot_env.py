@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import Future
-from functools import partial
 from typing import Any
 
 import gymnasium
@@ -12,8 +11,9 @@ from dt_rl_core.errors import RunError
 from dt_rl_core.records import Floats, Held
 from dt_rl_core.timing import steps_in
 from dt_rl_env.robots.control_loop import ControlLoop
-from dt_rl_env.robots.robot import SimulatedRobot
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.tasks.runner import TaskRunner
+from dt_rl_env.tasks.task import RobotTask
 
 
 class RobotEnv(gymnasium.Env):
@@ -25,13 +25,17 @@ class RobotEnv(gymnasium.Env):
 
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
 
-    def __init__(self, runner: TaskRunner, loop: ControlLoop, env_period: float) -> None:
-        self.loop, self._runner, self._env_period = loop, runner, env_period
+    def __init__(
+        self, runner: TaskRunner, loop: ControlLoop, env_period: float, is_real: bool
+    ) -> None:
+        self.loop, self.runner, self._env_period = loop, runner, env_period
         self.action_space, self.observation_space = runner.action_space, runner.observation_space
         self._bounds = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
         self._episode_steps = steps_in(runner.task.episode_time, env_period)
         self._simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
         self._ticks = round(env_period / self._simulated.period) if self._simulated else 0
+        supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors
+        self._supplies = supplies and not is_real
         self._next_seed: int | None = None
         self._drawing: Future | None = None
         runner.watch(on_a_driver=not self._simulated)
@@ -46,8 +50,8 @@ class RobotEnv(gymnasium.Env):
 
         The task's `reset` may be slow, so it runs in a thread while the control loop goes on.
         """
-        if self._runner.hang:
-            raise RunError(self._runner.hang)
+        if self.runner.hang:
+            raise RunError(self.runner.hang)
         if self._drawing and self._drawing.done():
             start, self._drawing = self._drawing.result(), None
             if self._next_seed is None:
@@ -60,40 +64,45 @@ class RobotEnv(gymnasium.Env):
 
     def _draw(self, rng: np.random.Generator, start: Future) -> None:
         try:
-            start.set_result(self._runner.reset(rng, {}))
+            start.set_result(self.runner.reset(rng, {}))
         except Exception as error:
             start.set_exception(error)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        runner = self._runner
+        runner = self.runner
         if self._simulated:
             super().reset(seed=seed)
             start = runner.reset(self.np_random, options or {})
-            self._simulated.place(start, partial(runner.call, "build_scene"))
+            self._simulated.place(start, runner.build_scene)
         self.loop.begin()
-        self._steps_left, self._state = self._episode_steps, self.loop.robot.state()
+        self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
         runner.call("on_start", self._state)
         return runner.observe(self._state), {}
 
     def follow(self, action: Floats) -> None:
         """From the next control tick on, the task's `command` is given this action."""
         clipped = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
-        self.loop.follow(partial(self._runner.command, clipped))
+        self.loop.follow(lambda state: self.runner.command(clipped, self._sensed(state)))
+
+    def _sensed(self, state: RobotState) -> RobotState:
+        return self.runner.with_simulated_sensors(state) if self._supplies else state
 
     def advance(self, steps: int) -> Held:
         """Up to `steps` env steps, with one observation built at their end."""
-        runner, loop, simulated = self._runner, self.loop, self._simulated
+        runner, loop, simulated = self.runner, self.loop, self._simulated
         total, made, over = 0.0, 0, False
         while made < steps and self._steps_left and not over:
             if simulated:
                 for _ in range(self._ticks):
                     simulated.step(loop.tick(simulated.period) or ())
-            self._state = state = loop.robot.state()
+            self._state = state = self._sensed(loop.robot.state())
             total += runner.reward(state, self._env_period)
             over = runner.call("terminated", state, then=bool)
             made, self._steps_left = made + 1, self._steps_left - 1
+        if simulated and (over or not self._steps_left):
+            loop.log.flush()
         return runner.observe(self._state), total, over, not self._steps_left, made
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -103,18 +112,18 @@ class RobotEnv(gymnasium.Env):
     @property
     def succeeded(self) -> bool | None:
         """Whether the episode has reached its goal; None in a task that has none."""
-        return self._runner.call(
+        return self.runner.call(
             "succeeded", self._state, then=lambda x: x if x is None else bool(x)
         )
 
     def metrics(self) -> dict[str, float]:
         """The task's own figures for the episode so far."""
-        return self._runner.metrics(self._state)
+        return self.runner.metrics(self._state)
 
     def render(self) -> Any:
         return self._simulated.world.render() if self._simulated else None
 
     def close(self) -> None:
-        self._runner.close()
+        self.runner.close()
         if self._simulated:
             self._simulated.world.close()

@@ -25,12 +25,12 @@ from dt_rl_env.loading import (
     make_runner,
     on_a_driver,
     robot_task_class,
+    uses_robot_file,
 )
 from dt_rl_env.tasks import TASKS
 from dt_rl_env.tasks.gymnasium_task import GymnasiumTask, registered_id
 
-# A robot and its watchdogs keep wall time, and it has no window in the env node.
-NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time", "gui")
+NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time")  # a robot and its watchdogs keep wall time
 MAX_OWN_PERIOD = 0.1  # seconds
 ROBOT_DT = 0.04  # seconds; the δt of a user's task on a robot, where none is given
 
@@ -80,6 +80,9 @@ def _for_robot(settings: Settings) -> Settings:
         )
     if runner.config.kind == "base":
         _refuse(settings, ONLY_FOR_ARMS)
+        _refuse(settings, ["gui"] if settings.robot != "simulated" else [])
+        if settings.speed_limit < 1 and not uses_robot_file(settings):
+            raise InputError("speed_limit is the safety filter's; add safety_filter:=true")
         if settings.robot == "driver":
             raise InputError(
                 "robot driver starts a UR's; start the base's, and use robot:=external"

@@ -1,17 +1,19 @@
 """A PyBullet world of one's own: the scene that a task builds in it, and a camera on it."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 import pybullet
 from numpy.typing import ArrayLike, NDArray
 
-from dt_rl_core.errors import InputError
+from dt_rl_core.process import require_display
+from dt_rl_env.robots.safety import box_edges
 
 WIDTH, HEIGHT = 480, 360
 BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)
 SAND, GREY = (0.85, 0.8, 0.65, 1.0), (0.45, 0.45, 0.5, 1.0)
+GREEN, ORANGE = (0.1, 0.65, 0.25, 1.0), (1.0, 0.55, 0.1, 1.0)
+EDGE = 0.004  # m, half the width of an outline's edges
 GROUND_WIDTH = 12.0  # m
 
 
@@ -28,8 +30,8 @@ class World:
     """What `RobotTask.build_scene` builds in. `client` is its PyBullet client."""
 
     def __init__(self, render_mode: str | None, camera: Camera) -> None:
-        if render_mode == "human" and not os.environ.get("DISPLAY"):
-            raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
+        if render_mode == "human":
+            require_display()
         self._render_mode, self._camera = render_mode, camera
         self.is_shown = render_mode is not None
         self.ground: int | None = None
@@ -43,8 +45,7 @@ class World:
     def add_ground(self, heights: ArrayLike | None = None) -> int:
         """A square of 12 m: flat, or with these heights on an even grid, a row for each y."""
         if heights is None:
-            half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
-            self.ground = self._add((0, 0, -0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
+            self.ground = self.add_floor(0.0)
             return self.ground
         field = np.asarray(heights, float)
         rows, columns = field.shape
@@ -59,6 +60,21 @@ class World:
         )
         return self.ground
 
+    def add_floor(self, height: float) -> int:
+        """A level floor at this height."""
+        half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
+        return self._add((0, 0, height - 0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
+
+    def add_outline(self, low: np.ndarray, high: np.ndarray, colour: tuple) -> None:
+        """The edges of a box, which are only seen."""
+        here = {"physicsClientId": self.client}
+        for start, end in box_edges(low, high) if self.is_shown else ():
+            half = ((end - start) / 2 + EDGE).tolist()
+            edge = pybullet.createVisualShape(
+                pybullet.GEOM_BOX, halfExtents=half, rgbaColor=colour, **here
+            )
+            pybullet.createMultiBody(0, -1, edge, ((start + end) / 2).tolist(), **here)
+
     def add_box(self, centre: ArrayLike, size: ArrayLike) -> int:
         """A fixed box with these edge lengths along x, y and z."""
         return self._add(centre, GREY, pybullet.GEOM_BOX, halfExtents=np.divide(size, 2).tolist())
@@ -67,12 +83,13 @@ class World:
         """A fixed, upright cylinder."""
         return self._add(centre, GREY, pybullet.GEOM_CYLINDER, radius=radius, height=height)
 
-    def add_marker(self, centre: ArrayLike, radius: float = 0.035) -> None:
+    def add_marker(self, centre: ArrayLike, radius: float = 0.03) -> int | None:
         """A red ball that is only seen, as for a target. Nothing touches it."""
-        if self.is_shown:
-            here = {"physicsClientId": self.client}
-            ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius, rgbaColor=RED, **here)
-            pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
+        if not self.is_shown:
+            return None
+        here = {"physicsClientId": self.client}
+        ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius, rgbaColor=RED, **here)
+        return pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
 
     def clear(self) -> None:
         """Removes every body, the robot's too."""

@@ -1,4 +1,4 @@
-"""A task of your own on an arm: bring the tip to a target near home. In this folder:
+"""A task of your own on an arm: bring the tip to a target, and touch nothing. In this folder:
 
 dt-rl train task:=touch:Touch algorithm:=sac mode:=direct dt:=0.04 env_steps:=3e4
 """
@@ -30,3 +30,6 @@ class Touch(RobotTask):
 
     def reward(self, state, seconds):
         return -seconds * np.linalg.norm(self.target - state.tip)
+
+    def terminated(self, state):
+        return np.linalg.norm(state.sensors["wrench"]) > self.force

@@ -5,13 +5,13 @@ from collections import deque
 import numpy as np
 
 from dt_rl.experiments import load_experiment
+from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.control_loop import ControlLoop
 from dt_rl_env.robots.diff_drive.driver import BaseDriver
 from dt_rl_env.robots.diff_drive.sim import CAMERA, BulletBase, SimulatedBaseDriver
 from dt_rl_env.robots.driver import Listener
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.robots.robot import Command, Velocity
 from dt_rl_env.tasks import shipped_class
 from dt_rl_env.tasks.runner import TaskRunner

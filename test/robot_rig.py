@@ -9,11 +9,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from ament_index_python.packages import get_packages_with_prefixes
 from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
 
 from dt_rl_agent.run.policy import export
 from support import PATIENCE, ROOT, Process, call, train, wait_for
@@ -60,9 +63,9 @@ def has_driver():
 
 
 @contextmanager
-def real_driver(ur_type):
+def real_driver(ur_type, controller="forward_velocity_controller"):
     """ur_robot_driver's own launch file, on mock hardware, from when its controllers are loaded."""
-    own = ("initial_joint_controller:=forward_velocity_controller", "launch_rviz:=false")
+    own = (f"initial_joint_controller:={controller}", "launch_rviz:=false")
     file = ("ur_robot_driver", "ur_control.launch.py", f"ur_type:={ur_type}")
     with Process(ROS2, "launch", *file, *MOCK, *own) as driver:
         wait_for(
@@ -135,3 +138,35 @@ class Probe:
     def stays_still(self, seconds=0.5):
         self.commands.clear()
         return not self.node.spin_for(seconds, lambda: any(speed for _, speed in self.commands))
+
+
+class SetpointProbe(Probe):
+    """For an arm under position or trajectory control, from its robot file's values.
+
+    `jump` is the largest step from one position command to the next, from the measured pose to a
+    first command, or of the arm itself beyond what 0.5 rad/s explains.
+    """
+
+    def __init__(self, node, robot, above="simulated_driver"):
+        self._robot, self.jump, self.pose, self._setpoint, self._stamp = robot, 0.0, None, None, 0
+        kind = JointTrajectory if robot.command_interface == "trajectory" else Float64MultiArray
+        super().__init__(node, f"{above}/{'/'.join(robot.command_topic.split('/')[-2:])}", kind)
+        node.create_subscription(JointState, f"{above}/joint_states", self._on_state, 1000)
+
+    def _on_state(self, state):
+        pose = np.array([state.position[state.name.index(name)] for name in self._robot.joints])
+        stamp = state.header.stamp.sec + 1e-9 * state.header.stamp.nanosec
+        if self.pose is not None and self._robot.command_interface == "trajectory":
+            self.jump = max(self.jump, np.abs(pose - self.pose).max() - 0.5 * (stamp - self._stamp))
+        self.pose, self._stamp = pose, stamp
+
+    def _on_command(self, message):
+        if isinstance(message, JointTrajectory):
+            assert not any(message.points[-1].velocities), "each ends at rest"
+            speed = max(map(abs, message.points[0].velocities))
+        else:
+            before = self.pose if self._setpoint is None else self._setpoint
+            self._setpoint = np.array(message.data)
+            step = 0.0 if before is None else np.abs(self._setpoint - before).max()
+            self.jump, speed = max(self.jump, step), round(step * self._robot.rate, 9)
+        self.commands.append((time.monotonic(), speed))

@@ -5,14 +5,13 @@ import time
 from dt_rl_agent.learners.sac import SAC
 from dt_rl_agent.node import main
 
-plain = SAC._update
+plain = SAC.update
 
 
 def slow(self):
-    if metrics := plain(self):
-        time.sleep(0.5)
-    return metrics
+    time.sleep(0.5)
+    return plain(self)
 
 
-SAC._update = slow
+SAC.update = slow
 raise SystemExit(main())

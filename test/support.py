@@ -30,7 +30,7 @@ from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robot_loading import load_robot
 
 ROOT = Path(__file__).parents[1]
 PATIENCE = 90  # seconds; only a hang waits this long

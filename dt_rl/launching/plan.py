@@ -14,6 +14,7 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
+from dt_rl_core.process import require_display
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about, as_text, same_value
@@ -35,8 +36,8 @@ from dt_rl_core.settings.schema import (
 )
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_env.loading import on_a_driver, uses_robot_file
+from dt_rl_env.robot_loading import load_robot, read_robot
 from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.loading import load_robot, read_robot
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
@@ -114,9 +115,14 @@ def with_env(
         if settings.robot == "simulated":
             name = read_robot(settings).simulator
             executables.append(Executable(name, f"dt_rl_env.{name}_node", of_env))
+        of_task = task_settings(settings.read_by("env"))  # guard and viewer do not load the task
+        plain = {k: v for k, v in settings.read_by("env").items() if k not in of_task}
+        if settings.gui:
+            require_display()
+            if read_robot(settings).kind == "arm":
+                viewer = "viewer", "dt_rl_env.viewer_node", arguments(plain)
+                executables.append(Executable(*viewer, needed=False))
         if settings.start_guard:
-            of_task = task_settings(settings.read_by("env"))  # the guard does not load the task
-            plain = {k: v for k, v in settings.read_by("env").items() if k not in of_task}
             executables.append(
                 Executable("guard", "dt_rl_env.guard_node", arguments(plain), apart=True)
             )
@@ -212,9 +218,7 @@ def plan_deployment(
     settings = settings_from([], carried | _of_task(policy) | {"mode": "realtime"} | given)
     policy.refuse_other_settings(settings.read_by("env"))
     if policy.robot and uses_robot_file(settings):
-        require_same_meaning(
-            policy.robot, read_robot(settings).model_dump(mode="json"), policy.path
-        )
+        require_same_meaning(policy.robot, read_robot(settings).as_values(), policy.path)
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; score a policy there with `dt-rl evaluate RUN`")
     return settings, with_env(settings, default_namespace, "policy", own.model_dump())

@@ -13,7 +13,7 @@ from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.loading import uses_robot_file
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robot_loading import load_robot
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1

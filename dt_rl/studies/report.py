@@ -20,7 +20,7 @@ from dt_rl.studies.results import (
 )
 from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, MEASURES, NOT_STARTED, UNFINISHED
 from dt_rl.studies.study import label
-from dt_rl_core.files import replacing
+from dt_rl_core.files import replacing, spreadsheet_text
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.schema import shipped_fields
 
@@ -133,6 +133,4 @@ def _write(path: Path, rows: list[Row]) -> None:
 
 
 def _cell(value: Any) -> str:
-    """A spreadsheet takes text that starts like a formula for one, unless a quote comes first."""
-    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if formula else as_text(value)
+    return spreadsheet_text(value) if isinstance(value, str) else as_text(value)

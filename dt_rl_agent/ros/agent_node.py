@@ -70,8 +70,9 @@ class AgentNode(MainNode):
             assert learning.folder
             self.get_logger().info(f"training {title(settings)} in {learning.folder}")
             with client.recording(learning.folder) if settings.record else nullcontext():
+                client.report_to(learning.note_robot)
                 finish_loading()
-                result = client.env.disconnect(agent.run(client, stop))
+                result = client.disconnect(agent.run(client, stop))
             learning.finish(result, agent.actions)
         self.get_logger().info(f"the run is {result.outcome.name.lower()}")
         return result

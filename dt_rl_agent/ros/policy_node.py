@@ -44,8 +44,10 @@ class PolicyNode(MainNode):
                 return client.env.disconnect(spec)
             self.get_logger().info(f"playing {policy.path}")
             with client.recording(folder) if settings.record else nullcontext():
+                if settings.record:
+                    client.report_to(lambda report: None)
                 finish_loading()
-                result = client.env.disconnect(player.run(client, stop))
+                result = client.disconnect(player.run(client, stop))
         with suppress(OSError):  # a closed terminal
             if returns := player.returns:
                 print(f"mean return {fmean(returns):.2f} over {len(returns)} episodes")

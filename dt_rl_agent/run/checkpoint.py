@@ -34,6 +34,7 @@ class Checkpoint(NamedTuple):
     real_time: RealTimeRecord
     actor: Actor | None  # so that acting needs no learner's code; format 1 has none
     task_settings: dict[str, Any]  # those of a plug-in task
+    filter_counts: list[int]
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
@@ -54,6 +55,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
             "weights": torch.from_numpy(actor.weights),
         },
         "task_settings": checkpoint.task_settings,
+        "filter_counts": checkpoint.filter_counts,
         "wall_time": checkpoint.wall_time,
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
@@ -92,7 +94,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
         fields["spec"] = Spec.from_bounds(data["spec"], data["settings"], robot)
-        fields.setdefault("task_settings", {})
+        fields = {"task_settings": {}, "filter_counts": []} | fields
         fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:

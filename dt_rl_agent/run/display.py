@@ -106,6 +106,11 @@ class Display:
                 f"average {summary['average_return']:.2f}"
             )
         self.print(f"{line}, in {self._folder}")
+        if (share := summary.get("filter")) and share["ticks"]:
+            self.print(
+                f"the safety filter overrode the policy at a bound in {share['overridden']:.1%} "
+                f"of control ticks, and changed its command in {share['limited']:.1%}"
+            )
         if "timing" in summary:
             self._show_verdict(summary)
         if summary["status"] != "finished":

@@ -27,7 +27,7 @@ def plot_returns(folder: Path, title: str) -> None:
         means = np.array([group.mean(axis=0) for group in groups])
         axes.plot(*means.T, lw=2, label=f"mean of {len(groups[-1])}")
         axes.legend(loc="lower right")
-    _save(figure, folder / "returns.png")
+    save(figure, folder / "returns.png")
 
 
 def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
@@ -45,9 +45,10 @@ def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
         axes.plot(1000 * EDGES[shown], above[shown], color=f"C{index}", label=label)
         axes.plot(1000 * limit, MAX_LATE_FRACTION, "X", color=f"C{index}", label="its limit")
     axes.legend(loc="lower left")
-    _save(figure, folder / "timing.png")
+    save(figure, folder / "timing.png")
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
+    """Replaces a picture."""
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)

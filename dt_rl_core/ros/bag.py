@@ -11,10 +11,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rclpy.serialization import serialize_message
 
 from dt_rl_core.errors import RunError
-from dt_rl_core.records import Spec, Status
+from dt_rl_core.records import Spec, Status, split_motion
 from dt_rl_core.ros import messages
 from dt_rl_msgs import msg
 
@@ -29,7 +30,7 @@ class Recording:
         self._path = next(folder / name for name in names if not (folder / name).exists())
         self._may_wait, self._return = spec.settings["mode"] != "realtime", 0.0
         self._outbox: queue.Queue[tuple | None] = queue.Queue(BACKLOG)
-        self._broken = False
+        self._broken, self._robot = False, spec.robot
         # Apart from the terminal: it ends when its input does, and so closes the bag even if we
         # are killed.
         self._writer = subprocess.Popen(
@@ -58,6 +59,12 @@ class Recording:
                 "/episode", messages.episode_message(message.episode, self._return, message.step)
             )
 
+    def add_motion(self, motion: np.ndarray) -> None:
+        """Records a robot's ticks. The writer makes joint states and commands of them."""
+        if len(motion):
+            names = self._robot.get("joints", ())
+            self._queue(("motion", time.time_ns(), (names, split_motion(motion, self._robot))))
+
     def close(self) -> None:
         """Waits until all is written."""
         self._outbox.put(None)
@@ -69,10 +76,13 @@ class Recording:
             raise RunError(f"cannot record to {self._path}: {failure or f'exit code {status}'}")
 
     def _add(self, topic: str, message: Any) -> None:
+        self._queue((topic, time.time_ns(), serialize_message(message)))
+
+    def _queue(self, entry: tuple) -> None:
         if self._broken:
             raise RunError("the recording failed")  # `close` gives the cause
         try:
-            self._outbox.put((topic, time.time_ns(), serialize_message(message)), self._may_wait)
+            self._outbox.put(entry, self._may_wait)
         except queue.Full:
             self._writer.kill()
             raise RunError(f"the recording fell {BACKLOG:,} messages behind") from None

@@ -3,14 +3,19 @@
 import os
 import pickle
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 import dt_rl_msgs
 from dt_rl_core.process import StopRequest
+from dt_rl_core.timing import NS_PER_S, to_ns
 
 TOPICS = {
     "/spec": "Spec",
@@ -18,6 +23,7 @@ TOPICS = {
     "/action": "Action",
     "/episode": "Episode",
 }
+JOINT_STATE = "sensor_msgs/msg/JointState"
 NICENESS = 10
 
 
@@ -37,7 +43,35 @@ def write(path: Path) -> None:
         with suppress(EOFError, pickle.UnpicklingError):  # the sender was killed
             while entry := pickle.load(sys.stdin.buffer):
                 topic, time, data = entry
-                bag.write(connections[topic], time, data)
+                for name, when, message in (
+                    _joint_states(types, time, *data) if topic == "motion" else [entry]
+                ):
+                    if name not in connections:
+                        connections[name] = bag.add_connection(name, JOINT_STATE, typestore=types)
+                    bag.write(connections[name], when, message)
+
+
+def _joint_states(
+    types: Typestore, now: int, names: list[str], motion: list[np.ndarray]
+) -> Iterator[tuple[str, int, bytes]]:
+    """Two messages for each tick. Their stamps are on the control loop's clock."""
+    kind: Any
+    kind, header, stamp = (
+        types.types[name]
+        for name in (JOINT_STATE, "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+    )
+    for time, position, velocity, command, setpoint in zip(*motion, strict=True):
+        head = header(stamp(*divmod(to_ns(time), NS_PER_S)), "")
+        for topic, values in (
+            ("/joint_states", (position, velocity)),
+            ("/commands", (setpoint, command)),
+        ):
+            message = kind(head, list(names), *map(np.ascontiguousarray, values), np.zeros(0))
+            yield (
+                topic,
+                now - to_ns(motion[0][-1] - time),
+                bytes(types.serialize_cdr(message, JOINT_STATE)),
+            )
 
 
 def main() -> int:

@@ -3,14 +3,14 @@
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Action, Observation, RunResult, RunStatus, Spec
+from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.bag import Recording
 from dt_rl_core.ros.node import BaseNode, EagerReader
@@ -33,6 +33,7 @@ class EnvClient:
         self._inbox: deque[msg.Observation] = deque()
         self._expected = (-1, 0)
         self._recording: Recording | None = None
+        self._reports: EagerReader | None = None
         self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
         observations = node.create_subscription(
@@ -64,12 +65,36 @@ class EnvClient:
         self.find()
         return self._call("", 0, 0) or self._spec  # type: ignore[return-value]
 
+    def report_to(self, deliver: Callable[[RobotReport], None]) -> None:
+        """After `connect`: from now on, `deliver` hears what the env node's robot has done."""
+
+        def on_report(message: msg.RobotReport) -> None:
+            if message.run_id == self.env.id:
+                deliver(report := messages.read_report(message))
+                if self._recording:
+                    self._recording.add_motion(report.motion)
+
+        if self._spec and self._spec.robot:
+            kind, qos = msg.RobotReport, messages.REPORTS
+            reports = self._node.create_subscription(kind, "robot_report", on_report, qos)
+            self._reports = EagerReader(self._node, reports)
+
+    def disconnect(self, result: RunResult) -> RunResult:
+        """Ends the run for both nodes, and takes in the robot's last reports."""
+        result = self.env.disconnect(result)
+        if self._reports:
+            self._reports.take_all()
+        return result
+
     @contextmanager
     def recording(self, folder: Path) -> Iterator[None]:
         """After `connect`: all that passes in the block goes to a new rosbag2 in `folder`."""
         assert self._spec
         with closing(Recording(folder, self._spec, self.env.id)) as self._recording:
-            yield
+            try:
+                yield
+            finally:
+                self._recording = None
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation | RunResult:
         """Leaves an episode that is still under way."""

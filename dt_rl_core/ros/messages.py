@@ -12,7 +12,17 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Spec, Status
+from dt_rl_core.records import (
+    Action,
+    Floats,
+    Observation,
+    RobotEvent,
+    RobotReport,
+    RunResult,
+    RunStatus,
+    Spec,
+    Status,
+)
 from dt_rl_core.timing import COUNTS, NS_PER_S, Histogram, Timing
 from dt_rl_msgs import msg, srv
 
@@ -20,6 +30,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Deep enough that a reader which was paused for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
+REPORTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ROBOT = "robot_values"  # in Spec.settings, beside the settings
 FOR_PEOPLE = QoSProfile(depth=100)
 
@@ -177,6 +188,26 @@ def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
 def read_sensor_age(message: msg.SensorTiming) -> Histogram:
     """The ages of a robot's states, from their message."""
     return Histogram(message.age_counts.tolist(), message.age_max)
+
+
+def report_message(report: RobotReport, run_id: str) -> msg.RobotReport:
+    """What a control loop has done."""
+    return msg.RobotReport(
+        run_id=run_id,
+        ticks=len(report.motion),
+        motion=array("d", report.motion.tobytes()),
+        events=[msg.RobotEvent(**event._asdict()) for event in report.events],
+        followed=int(report.followed),
+        limited=int(report.limited),
+        overridden=int(report.overridden),
+    )
+
+
+def read_report(message: msg.RobotReport) -> RobotReport:
+    """What a control loop has done, from its message."""
+    motion = np.frombuffer(message.motion).reshape(message.ticks, -1 if message.ticks else 0)
+    events = [RobotEvent(each.stamp, each.time, each.kind, each.cause) for each in message.events]
+    return RobotReport(motion, events, message.followed, message.limited, message.overridden)
 
 
 def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> msg.RunEnd:

@@ -1,4 +1,4 @@
-"""The settings of the commands that do not train one run: evaluate, deploy, sweep and tune."""
+"""The settings of the commands that do not train one run, such as evaluate, deploy and sweep."""
 
 import re
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from dt_rl_core.settings.fields import SettingsModel, setting
+from dt_rl_core.settings.run import ros_name
 from dt_rl_core.timing import MAX_DT
 
 
@@ -38,6 +39,22 @@ class PolicySettings(SettingsModel):
     seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
     record: bool = setting(False, "Write observations, actions and episodes to an MCAP rosbag2.")
     output: str = setting("", "The folder for that. Unset, it is the policy file's.")
+
+
+class RobotFileSettings(SettingsModel):
+    """The settings of `dt-rl robot`."""
+
+    urdf: str = setting("", "The arm's URDF. Unset, a running stack is asked.")
+    output: str = setting("", "The file to write. Unset, it has the robot's name.")
+    tip_link: str = setting("", "Unset, it is the last link before any fingers.")
+    home: tuple[float, ...] = setting((), "Unset, the present pose, or one that is well bent.")
+    command_interface: Literal["velocity", "position", "trajectory"] | None = setting(
+        None, "velocity, position or trajectory. Unset, the active controller's, or position."
+    )
+    controller: str = setting("", "Its name. Unset, the active one, or the usual name.")
+    driver_namespace: str = setting("", "That of the running stack.")
+
+    _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)
 
 
 class SweepSettings(SettingsModel):

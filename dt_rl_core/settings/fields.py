@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
@@ -65,7 +65,8 @@ def bounds(field: FieldInfo) -> dict[str, float]:
 
 def choices(field: FieldInfo) -> tuple[str, ...]:
     """The words that a setting takes; none if it takes any value."""
-    return get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    kinds = (field.annotation, *get_args(field.annotation))  # it may be optional
+    return next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
 
 
 def allowed(field: FieldInfo) -> str:
@@ -134,7 +135,7 @@ def items(value: Any) -> Any:
 def _parse(kind: Any, value: Any) -> Any:
     """A value as it was typed or saved, made ready for a field of this type."""
     origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType and len(parts) == 2 and parts[1] is NoneType:
+    if origin in (UnionType, Union) and len(parts) == 2 and parts[1] is NoneType:
         return None if value is None else _parse(parts[0], value)
     if origin in (tuple, list) and parts and isinstance(listed := items(value), list | tuple):
         return [_parse(parts[0], item) for item in listed]

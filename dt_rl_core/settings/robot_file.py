@@ -9,12 +9,14 @@ from typing import Any
 import yaml
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.files import find_file, shipped, user_path
+from dt_rl_core.files import find_file, replacing, shipped, user_path
 from dt_rl_core.log import logger
 from dt_rl_core.settings.fields import as_text, same_value
+from dt_rl_core.settings.schema import lower_names
 from dt_rl_core.settings.yaml_text import Quoted, read_yaml
 
-ROBOT_FILE = "robot.yaml"  # in a run folder
+ROBOT_FILE, URDF_FILE = "robot.yaml", "robot.urdf"  # in a run folder
+URDF_KEYS = ("urdf", "urdf_topic", "urdf_text")  # a copy has its URDF in another place
 
 Values = Mapping[str, Any]
 
@@ -32,6 +34,11 @@ def find_robot_file(name: str) -> Path:
 
 def read_robot_file(path: Path) -> dict[str, Any]:
     """Its values as text, by their keys in lower case."""
+    if path.suffix.lower() in (".urdf", ".xacro", ".xml", ".sdf"):
+        raise InputError(
+            f"{path} is a description, not a robot file; "
+            f"`dt-rl robot {quote(str(path))}` writes one for a URDF"
+        )
     values = read_yaml(path)
     if not isinstance(values, dict):
         raise InputError(f"{path}: a robot file is lines of `key: value`; copy a shipped one")
@@ -41,15 +48,30 @@ def read_robot_file(path: Path) -> dict[str, Any]:
     return {name.strip().lower(): value for name, value in values.items()}
 
 
-def as_robot_file(values: Values) -> str:
-    """The text of a run's copy."""
-    text = yaml.safe_dump(dict(values), sort_keys=False, default_flow_style=None, width=200)
-    return f"# This run's robot. To change a limit, give another file as robot_file:=PATH.\n{text}"
+def write_copy(folder: Path, values: Values) -> None:
+    """Writes a run's copy of its robot file, and of the URDF."""
+    kept = {name: value for name, value in values.items() if name not in URDF_KEYS}
+    if values.get("urdf_text"):
+        with replacing(folder / URDF_FILE) as file:
+            file.write(values["urdf_text"].encode())
+        kept = {"urdf": URDF_FILE} | kept
+    text = yaml.safe_dump(kept, sort_keys=False, default_flow_style=None, width=200)
+    with replacing(folder / ROBOT_FILE) as file:
+        file.write(
+            b"# This run's robot. To change a limit, give another file as robot_file:=PATH.\n"
+        )
+        file.write(text.encode())
 
 
 def differing_keys(one: Values, other: Values) -> list[str]:
     """Of those that `one` has. Either may hold text."""
-    return [name for name, value in one.items() if not same_value(value, other.get(name))]
+    return [name for name in one if name not in URDF_KEYS and not _same(one[name], other.get(name))]
+
+
+def _same(one: Any, other: Any) -> bool:
+    if not isinstance(one, dict):
+        return same_value(one, other)
+    return isinstance(other, dict) and not differing_keys(lower_names(one), lower_names(other))
 
 
 def changed_meaning(trained: Values, now: Values) -> str:

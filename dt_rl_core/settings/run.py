@@ -265,6 +265,14 @@ class RobotSettings(RunSettings):
         readers=("env",),
         resumable=True,
     )
+    speed_limit: float = setting(
+        1.0,
+        "A share of the robot's max_speed, for a slow first run. An action means what it did.",
+        readers=("env",),
+        resumable=True,
+        ge=0.01,
+        le=1,
+    )
     start_guard: bool = _connection(
         True, "False if you start guard_node yourself, on the driver's host.", RECORDED
     )

@@ -145,6 +145,8 @@ def _combined(
 ) -> type[Settings]:
     _refuse_taken(name, task, learner.model_fields)
     fields = _task_fields(name, task) | {key: _carried(readers) for key in carried}
+    for key in fields.keys() & RULE_SETTINGS:  # with the learner's own defaults
+        fields[key] = _read_by(BOTH, learner.model_fields[key])
     declared: Any = {key: (field.annotation or Any, field) for key, field in fields.items()}
     return create_model("Settings", __base__=learner, **declared) if fields else learner
 

@@ -1,17 +1,56 @@
 """What every robot file states."""
 
+import re
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
+from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
+from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.robot import Velocity
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
 Numbers = tuple[float, ...]
+WRENCH = "geometry_msgs/msg/WrenchStamped"
+
+
+class SensorConfig(SettingsModel):
+    """Where the numbers of one of `state.sensors` come from."""
+
+    topic: str = setting(..., "Where it comes.")
+    type: str = setting(..., "The message's, such as geometry_msgs/msg/WrenchStamped.")
+    field: str = setting(..., "The numbers' place in the message, as wrench.force or data[2].")
+    timeout: float = setting(0.1, "An older value is a fault.", unit="s", gt=0, le=60)
+
+    _is_ros_name = field_validator("topic")(ros_name)
+
+    @field_validator("type")
+    @classmethod
+    def _names_a_message(cls, typed: str) -> str:
+        if not (parts := re.fullmatch(r"([a-z]\w*)/(?:msg/)?([A-Z]\w*)", typed, re.ASCII)):
+            raise ValueError("is no message type, such as geometry_msgs/msg/WrenchStamped")
+        return f"{parts[1]}/msg/{parts[2]}"
+
+    @field_validator("field")
+    @classmethod
+    def _names_a_field(cls, typed: str) -> str:
+        if not re.fullmatch(r"([a-z]\w*(\[\d+\])?(\.|$))+(?<!\.)", typed.lower(), re.ASCII):
+            raise ValueError("is no field, such as wrench.force or data[2]")
+        return typed.lower()
+
+    @property
+    def wrench_part(self) -> slice | None:
+        """Which of a wrench's force and torque it is, if it is a part of one."""
+        if self.type not in (WRENCH, WRENCH.removesuffix("Stamped")):
+            return None
+        parts = {"": slice(6), "force": slice(3), "torque": slice(3, 6)}
+        names = (f"{part}.{axis}" for part in ("force", "torque") for axis in "xyz")
+        parts |= {name: slice(at, at + 1) for at, name in enumerate(names)}
+        return parts.get(self.field.removeprefix("wrench").lstrip("."))
 
 
 class RobotConfig(SettingsModel):
@@ -26,10 +65,30 @@ class RobotConfig(SettingsModel):
     max_acceleration: float = setting(
         ..., "Of the velocity that changes most.", unit="rad/s² or m/s²", ge=0.1, le=40
     )
-    stop_acceleration: float = setting(..., "Of every stop.", unit="rad/s² or m/s²", ge=0.1, le=40)
-    command_topic: str = setting(
-        ..., "Takes velocities: an arm's as a std_msgs/Float64MultiArray, a base's as a twist."
+    stop_acceleration: float = setting(
+        0.1, "Of every stop. Unset, it is max_acceleration.", unit="rad/s² or m/s²", ge=0.1, le=40
     )
+    command_topic: str = setting(
+        ..., "Takes an arm's Float64MultiArray or JointTrajectory, or a base's twist."
+    )
+    sensors: dict[str, SensorConfig] = setting(
+        {}, "By name, each with a topic, a type, a field and a timeout; see docs/own-task.md."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stops_as_it_starts(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"stop_acceleration": values.get("max_acceleration")} | values
+
+    @field_validator("sensors", mode="before")
+    @classmethod
+    def _each_is_a_sensor(cls, given: object) -> dict[str, SensorConfig]:
+        if not (isinstance(given, dict) and all(isinstance(each, dict) for each in given.values())):
+            raise ValueError("must be lines of `name: {topic: ..., type: ..., field: ...}`")
+        try:
+            return {name: build(SensorConfig, each) for name, each in given.items()}
+        except InputError as error:
+            raise ValueError(f"has a mistake: {error}") from None
 
     @field_validator("*")
     @classmethod
@@ -50,18 +109,34 @@ class RobotConfig(SettingsModel):
         """The kinds of command that this robot takes, each with its number of values."""
 
     @property
+    def takes_positions(self) -> bool:
+        """Whether its driver follows a setpoint. To such a driver, zeros are a pose."""
+        return False
+
+    @property
     def zeros(self) -> list[float]:
         """The velocities of a robot at rest."""
         return [0.0] * self.command_sizes[Velocity]
+
+    def as_values(self) -> dict[str, Any]:
+        """Every key with its value, as plain data."""
+        return self.model_dump(mode="json", exclude_none=True)
 
     def for_run(self, settings: Settings) -> Self:
         """With the names that this run uses."""
         simulated = settings.robot == "simulated"
         above = PRIVATE_DRIVER if simulated else settings.driver_namespace.rstrip("/")
-        topics = {}
+        topics: dict[str, Any] = {}
         for name, own in self:
             if name.endswith("_topic"):
                 if above and own and (name != "diagnostics_topic" or simulated):
                     own = f"{above}/{own.lstrip('/')}"
                 topics[name] = getattr(settings, name, "") or own
+        topics["sensors"] = {
+            name: each.model_copy(update={"topic": f"{above}/{each.topic.lstrip('/')}"})
+            if above
+            else each
+            for name, each in self.sensors.items()
+            if not simulated or (each.wrench_part and self.kind == "arm")  # a task supplies others
+        }
         return self.model_copy(update=topics)

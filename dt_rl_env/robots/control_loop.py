@@ -13,10 +13,13 @@ from dt_rl_env.robots.driver import DriverRobot
 from dt_rl_env.robots.faults import FaultDetector
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.homing import Homing
+from dt_rl_env.robots.motion_log import MotionLog
 from dt_rl_env.robots.robot import Command, Robot, RobotState, Vector
 from dt_rl_env.robots.safety import SILENCE, braking_time
+from dt_rl_env.robots.setpoint import HOLD, advanced
 
 AGENT_GRACE = 0.1  # seconds past δt, after which an agent counts as silent
+ENDING = "the run is ending"
 
 Commander = Callable[[RobotState], Command]  # the task's `command`, with the action bound to it
 
@@ -38,20 +41,29 @@ class ControlLoop:
     """
 
     def __init__(
-        self, robot: Robot, dt: float, clock: Callable[[], float] = time.monotonic
+        self,
+        robot: Robot,
+        dt: float,
+        clock: Callable[[], float] = time.monotonic,
+        speed_limit: float = 1.0,
     ) -> None:
         self.robot, self.safety, self.phase = robot, robot.make_filter(), Phase.IDLE
+        self.safety.speed_limit, self.log = speed_limit, MotionLog(robot)
+        self.setpoint: Vector = ()  # of a driver that takes positions, while we hold it
         self.faults = FaultDetector(robot, self.safety) if isinstance(robot, DriverRobot) else None
         self.started = not self.faults  # whether the robot is ours to command
         self.fault = ""  # stands until the operator resumes
         self.waiting = ""  # why it has not started; clears by itself
         self.notice = ""  # why the last episode was dropped, where no operator is needed
-        self._homing = Homing(robot.config) if isinstance(robot.config, JointsConfig) else None
+        self._homing = (
+            Homing(robot.config, speed_limit) if isinstance(robot.config, JointsConfig) else None
+        )
         self._clock, self._patience = clock, dt + AGENT_GRACE
         self._commander: Commander | None = None
         self._wants_reset = self._asked = False
         self._last_motion = self._reset_began = clock()
         self._deadline = inf
+        self._takes_positions = bool(self.faults) and robot.config.takes_positions
 
     @property
     def ready(self) -> bool:
@@ -76,29 +88,52 @@ class ControlLoop:
     def tick(self, elapsed: float) -> Vector | None:
         """The velocities to send, `elapsed` seconds after the last tick.
 
-        None until the robot is ours: even a zero could fight its owner.
+        None until the robot is ours: even a zero could fight its owner. A driver that takes
+        positions is sent `setpoint`, and nothing while a fault stands and the arm is at rest.
         """
-        safety, position = self.safety, self.robot.position
-        if self.faults:
-            self.faults.on_command(safety.command, self._clock())
-            if elapsed > SILENCE and not self.at_rest:
-                self.halt(f"the env node stalled for {elapsed:.2f} s")
-                return safety.stop(braking_time(elapsed))
+        if not self.faults:
+            return self._sent(self._filtered(elapsed), elapsed)
+        began, before = self._clock(), self.safety.command
+        self.faults.on_command(before, began)
+        if elapsed <= SILENCE or not any(before):
             self._check_faults(self.faults)
-        desired: Vector | None = None
-        if self.phase is Phase.RUNNING and self._commander:
-            desired = safety.desired_velocity(self._commander(self.robot.state()), position)
-        elif self.phase is Phase.HOMING:
-            desired = self._reset_velocity()
-        if desired is None:
-            safety.stop(elapsed)
-        else:  # after a late tick the speed still rises by little; braking makes up for lost time
-            safety.limit(desired, position, min(elapsed, 2 / self.robot.config.rate))
-        if self.faults and not self.at_rest:
+            command = self._filtered(elapsed)
+        # The task's `command` may have been slow too. Either way the guard has been braking.
+        if (silence := elapsed + self._clock() - began) > SILENCE and any(before):
+            self.halt(f"the env node stalled for {silence:.2f} s")
+            self.safety.command = before
+            if self._takes_positions:
+                self._let_go()
+            return self._sent(self.safety.stop(braking_time(silence)), elapsed)
+        if not self.at_rest:
             self._last_motion = self._clock()
             if self._homing:
-                self._homing.trust(position)
-        return safety.command if self.started else None
+                self._homing.trust(self.robot.position)
+        if self._takes_positions:
+            self._move_setpoint()
+        return self._sent(command, elapsed)
+
+    def _filtered(self, elapsed: float) -> Vector:
+        safety, position = self.safety, self.setpoint or self.robot.position
+        # After a late tick the speed still rises by little; braking makes up for lost time.
+        seconds = min(elapsed, 2 / self.robot.config.rate)
+        if self.phase is Phase.RUNNING and self._commander:
+            desired = safety.desired_velocity(self._commander(self.robot.state()), position)
+            command, log = safety.limit(desired, position, seconds), self.log
+            log.followed += 1
+            log.limited += command != desired
+            log.overridden += safety.overrode
+            return command
+        if self.phase is Phase.HOMING and (homeward := self._reset_velocity()):
+            return safety.limit(homeward, position, seconds)
+        return safety.stop(elapsed)
+
+    def _sent(self, command: Vector, elapsed: float) -> Vector | None:
+        if not self.started or (self._takes_positions and not self.setpoint):
+            self.log.time += elapsed
+            return None
+        self.log.tick(elapsed, command, self.setpoint)
+        return command
 
     # An episode.
 
@@ -113,7 +148,8 @@ class ControlLoop:
         self.phase, self._wants_reset, self.notice = Phase.RUNNING, False, ""
         self._commander, self._deadline = None, self._clock() + self._patience
         if not self.faults:  # it has just been placed, at rest
-            self.safety = self.robot.make_filter()
+            self.safety, before = self.robot.make_filter(), self.safety
+            self.safety.speed_limit = before.speed_limit
 
     def follow(self, commander: Commander) -> None:
         """From the next tick on, the robot follows these commands."""
@@ -124,59 +160,91 @@ class ControlLoop:
         doubtful = bool(self.running and self.faults and self.faults.tracking.doubtful)
         self.phase, self._wants_reset = Phase.IDLE, False
         if doubtful:
-            self.notice = (
+            self._discard(
                 "the robot's data seemed frozen as its episode ended, so that is discarded"
             )
         return not doubtful
 
     # The operator.
 
-    def halt(self, fault: str) -> None:
+    def halt(self, fault: str, kind: str = "fault") -> None:
         """Stops the robot until `resume`. The first fault is the one that is kept."""
+        if not self.fault:
+            self.log.event(kind, fault)
         self.phase, self.fault = Phase.IDLE, self.fault or fault
+
+    def shut_down(self) -> None:
+        """Stops the robot for good."""
+        self.phase, self.fault = Phase.IDLE, ENDING
 
     def resume(self) -> str:
         """Clears the fault. Returns why it cannot, or else empty."""
         assert self.faults
+        if self.fault == ENDING:
+            return ENDING
         if refusal := self.faults.reported_fault(self._clock()):
             return refusal
         if self.fault and (self.started or self._asked):  # consent is never given in advance
             self.safety.restart(self.robot.position)
             if self._homing:
                 self._homing.trust(self.robot.position)
+        self.log.event("resume", f"the operator resumed after: {self.fault}")
         self.fault = ""
         self.faults.tracking.restart()
         return ""
 
     # Only behind a driver.
 
+    def _discard(self, cause: str) -> None:
+        self.phase, self.notice = Phase.IDLE, cause
+        self.log.event("discard", cause)
+
+    def _move_setpoint(self) -> None:
+        """By one period however late the tick is, so that no step is a jump."""
+        assert self.faults
+        stopped = self.fault and self.at_rest and self._clock() - self._last_motion > HOLD
+        if stopped or self.faults.guard_has_it:
+            self._let_go()
+        elif self.setpoint:
+            self.setpoint = advanced(self.setpoint, self.safety.command, 1 / self.robot.config.rate)
+
+    def _let_go(self) -> None:
+        """The controller holds its last pose. Ours would be stale once another has moved it."""
+        self.setpoint, self.safety.command = (), self.robot.config.zeros
+
     def _check_faults(self, faults: FaultDetector) -> None:
         assert isinstance(self.robot, DriverRobot)
         now = self._clock()
         reported = faults.reported_fault(now)
         seen = faults.motion_fault(now, self.started and not self.fault, self.running)
+        if self.setpoint and not self.fault:
+            seen = seen or faults.off_its_setpoint(self.setpoint)
         if not self.started:
             reported = reported or faults.moving_by_itself(now)
             self.waiting = reported or self.robot.pending
         elif reported and self.fault == faults.stalled:
             self.fault = reported  # the cause comes later than its effect
+            self.log.event("fault", reported)
         if self.started and (reported or seen):
             self.halt(reported if reported and seen in ("", faults.stalled) else seen)
         elif self.running and now > self._deadline:
-            self.phase = Phase.IDLE
-            self.notice = "the agent fell silent, so its episode is discarded"
+            self._discard("the agent fell silent, so its episode is discarded")
         elif self.phase is Phase.IDLE and self._wants_reset and not (reported or self.fault):
             self._start_reset(self.robot)
 
     def _start_reset(self, robot: DriverRobot) -> None:
         if not self.at_rest or robot.pending or robot.mismatch():
             return
+        if self._takes_positions and not (self.setpoint or robot.has_settled(self._last_motion)):
+            return
         if self._homing and (question := self._homing.needs_confirmation(robot.position)):
             self._asked = True
-            self.halt(question)
+            self.halt(question, "pause")
             return
         if not self.started:
             self.safety.restart(robot.position)
+        if self._takes_positions and not self.setpoint:
+            self.setpoint = robot.position
         self.started, self.waiting = True, ""
         self.phase, self._reset_began = Phase.HOMING, self._clock()
 
@@ -187,7 +255,7 @@ class ControlLoop:
             if fault := self._homing.overdue(robot.position, self._clock() - self._reset_began):
                 self.halt(fault)
                 return None
-            desired = list(self._homing.velocity(robot.position))
+            desired = list(self._homing.velocity(self.setpoint or robot.position))
         if not any(desired) and self.at_rest and robot.has_settled(self._last_motion):
             self.phase = Phase.READY
         return desired

@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from math import inf
+from functools import partial
+from math import inf, isfinite
+from typing import NamedTuple
 
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.robot import Robot, Vector
@@ -18,6 +20,14 @@ class Listener:
     relays: bool = False  # it publishes joint states or commands, as a driver or a bridge does
     joints: tuple[str, ...] = ()  # these two as its parameters say; empty if they do not
     interface: str = ""
+
+
+class Measurement(NamedTuple):
+    """A sensor's numbers, when they came, and how old they were as they were sent."""
+
+    values: Vector
+    arrival: float
+    delay: float
 
 
 class DriverRobot(Robot):
@@ -39,6 +49,9 @@ class DriverRobot(Robot):
         self.listeners: list[Listener] = []
         self.pending = ""  # what the driver has yet to tell us, before the robot may set off
         self._first_travel: Vector = ()
+        self._readings = dict.fromkeys(config.sensors, Measurement((), -inf, 0.0))
+        self.readers = {name: partial(self._read, name) for name in config.sensors}
+        self._bad_sensors: set[str] = set()
 
     @property
     @abstractmethod
@@ -50,8 +63,17 @@ class DriverRobot(Robot):
         """Whether it is known to stand still, after a motion that was commanded until then."""
 
     def state_age(self, now: float) -> float:
-        """Seconds since its newest state was measured."""
-        return now - self.state_time + self.state_delay
+        """Seconds since the oldest part of its state was measured."""
+        others = (each.arrival - each.delay for each in self._readings.values())
+        return now - min([self.state_time - self.state_delay, *others])
+
+    def on_sensor(self, name: str, measurement: Measurement) -> None:
+        """Takes in one of the robot file's sensors. A task never sees a bad value."""
+        if measurement.values and all(map(isfinite, measurement.values)):
+            self._readings[name] = measurement
+            self._bad_sensors.discard(name)
+        else:
+            self._bad_sensors.add(name)
 
     def mismatch(self) -> str:
         """How the driver's robot differs from the robot file's, or else empty."""
@@ -63,10 +85,17 @@ class DriverRobot(Robot):
 
     def problems(self, now: float) -> list[str]:
         """Each reason not to move, with its fix."""
-        if not self.other_publishers:
-            return []
-        others = ", ".join(self.other_publishers)
-        return [f"{others} also publishes on {self.config.command_topic}; stop it"]
+        found = []
+        for name, sensor in self.config.sensors.items():
+            where = f"sensor {name} on {sensor.topic}"
+            if name in self._bad_sensors:
+                found.append(f"{where} has a {sensor.field} that is missing or not finite")
+            elif now - self._readings[name].arrival > sensor.timeout:
+                state = "has gone stale" if self._readings[name].values else "gives nothing"
+                found.append(f"{where} {state}; check its node, its type and its timeout")
+        if others := ", ".join(self.other_publishers):
+            found.append(f"{others} also publishes on {self.config.command_topic}; stop it")
+        return found
 
     def recovery(self) -> list[str]:
         """The steps that an operator has to take at the robot, as things stand."""
@@ -79,6 +108,9 @@ class DriverRobot(Robot):
     @abstractmethod
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
         """For `dt-rl check`: problems, warnings, and where the robot is."""
+
+    def _read(self, name: str) -> Vector:
+        return self._readings[name].values
 
     def _note_state(self, now: float, delay: float) -> None:
         self.state_time, self.state_delay, self.states = now, delay, self.states + 1

@@ -3,6 +3,7 @@
 from math import inf
 
 from dt_rl_env.robots.driver import DriverRobot
+from dt_rl_env.robots.guard import LATCHED
 from dt_rl_env.robots.robot import Vector
 from dt_rl_env.robots.safety import SILENCE, SafetyFilter
 from dt_rl_env.robots.tracking import Tracking
@@ -27,6 +28,22 @@ class FaultDetector:
     def on_guard(self, objection: str, now: float) -> None:
         """Takes in the guard's state: its objection to motion, or an empty one."""
         self._guard_time, self._guard_objection = now, objection
+
+    @property
+    def guard_has_it(self) -> bool:
+        """Whether the guard has taken the robot over."""
+        return self._guard_objection == LATCHED
+
+    def off_its_setpoint(self, setpoint: Vector) -> str:
+        """The fault of an arm that is far from the pose it is told to have, or else empty."""
+        robot = self._robot
+        errors = [abs(to - at) for to, at in zip(setpoint, robot.position, strict=True)]
+        if max(errors) <= getattr(robot.config, "max_tracking_error", inf):
+            return ""
+        return (
+            f"{robot.axes[errors.index(max(errors))]} is {max(errors):.3f} rad from its setpoint, "
+            "which is over max_tracking_error; it is blocked, or its controller is slow"
+        )
 
     def on_command(self, command: Vector, now: float) -> None:
         """`command` has been in force until now."""

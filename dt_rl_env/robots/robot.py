@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from dt_rl_env.world import World
 
 Vector = Sequence[float]
+Readers = Mapping[str, Callable[[], Any]]  # by the name of the sensor that each reads
 
 
 class Velocity(NamedTuple):
@@ -43,7 +45,7 @@ class Command(NamedTuple):
 class Sensors(Mapping[str, np.ndarray]):
     """A robot's sensors by name. Each is read when it is first asked for."""
 
-    def __init__(self, **readers: Callable[[], ArrayLike]) -> None:
+    def __init__(self, readers: Readers) -> None:
         self._readers = readers
         self._values: dict[str, ArrayLike] = {}
 
@@ -51,7 +53,8 @@ class Sensors(Mapping[str, np.ndarray]):
         if name not in self._values:
             if name not in self._readers:
                 raise KeyError(
-                    f"the robot has no sensor {name}; it has {', '.join(self) or 'none'}"
+                    f"the robot has no sensor {name}; it has {', '.join(self) or 'none'}. List it "
+                    "under the robot file's sensors, or return it from simulate_sensors"
                 )
             self._values[name] = self._readers[name]()
         return np.array(self._values[name], float)
@@ -63,23 +66,33 @@ class Sensors(Mapping[str, np.ndarray]):
         return len(self._readers)
 
 
-NO_SENSORS = Sensors()
-
-
 class RobotState:
     """What a task sees of its robot at one moment. Each array is a new one, and the task's own."""
 
-    __slots__ = ("_position", "_tip_at", "_velocity", "sensors")
+    __slots__ = ("_position", "_readers", "_sensors", "_tip_at", "_velocity")
 
     def __init__(
         self,
         position: Vector,
         velocity: Vector,
         tip_at: Callable[[Vector], Vector],
-        sensors: Sensors = NO_SENSORS,
+        readers: Readers,
     ) -> None:
         self._position, self._velocity, self._tip_at = position, velocity, tip_at
-        self.sensors = sensors
+        self._readers = readers
+        self._sensors: Sensors | None = None
+
+    def _supplied(self, values: Mapping[str, ArrayLike]) -> "RobotState":
+        """The same, with the sensors that a task simulates."""
+        more = {name: partial(np.atleast_1d, value) for name, value in values.items()}
+        return RobotState(self._position, self._velocity, self._tip_at, {**self._readers, **more})
+
+    @property
+    def sensors(self) -> Sensors:
+        """Each further sensor's numbers, by its name."""
+        if self._sensors is None:
+            self._sensors = Sensors(self._readers)
+        return self._sensors
 
     @property
     def position(self) -> np.ndarray:
@@ -106,6 +119,11 @@ class Robot(ABC):
     @abstractmethod
     def position(self) -> Vector:
         """Where it is, as its safety filter takes it."""
+
+    @property
+    @abstractmethod
+    def velocity(self) -> Vector:
+        """Its measured speeds, one for each entry of a command."""
 
     @abstractmethod
     def state(self) -> RobotState:

@@ -1,6 +1,11 @@
 """The safety filter's interface, and the ramps that every robot moves and stops on."""
 
 from abc import ABC, abstractmethod
+from itertools import combinations, product
+from operator import ne, sub
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.robot import Command, Vector
@@ -11,7 +16,7 @@ REACTION = 0.2  # seconds from a fault to the start of braking, at the most
 
 def max_abs_difference(one: Vector, other: Vector) -> float:
     """The largest difference in any entry."""
-    return max([abs(a - b) for a, b in zip(one, other, strict=True)])
+    return max(map(abs, map(sub, one, other)))
 
 
 def ramp(current: Vector, desired: Vector, step: float) -> list[float]:
@@ -41,11 +46,19 @@ def approach(
     return [speed * (to - at) / (distance or 1) for at, to in zip(position, goal, strict=True)]
 
 
+def box_edges(low: ArrayLike, high: ArrayLike) -> np.ndarray:
+    """The two ends of each of a box's twelve edges, for a picture."""
+    pairs = combinations(product((False, True), repeat=3), 2)
+    return np.where([pair for pair in pairs if sum(map(ne, *pair)) == 1], high, low)
+
+
 class SafetyFilter(ABC):
     """Turns a desired velocity into a safe one. Every command to a robot comes from here."""
 
     def __init__(self, config: RobotConfig) -> None:
         self.command = config.zeros  # the last that went out
+        self.speed_limit = 1.0  # the share of the robot's speeds that it allows
+        self.overrode = False  # whether `limit` last had to brake or swerve before a bound
         self._config = config
 
     def desired_velocity(self, command: Command, position: Vector) -> Vector:

@@ -2,23 +2,37 @@
 
 import re
 from array import array
-from cmath import rect
+from copy import deepcopy
+from xml.etree import ElementTree
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, Vector3, Wrench, WrenchStamped
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Float64, Float64MultiArray
+from std_msgs.msg import Bool, Float64, Float64MultiArray, String
+from trajectory_msgs.msg import JointTrajectory
 
 from dt_rl_core.ros import messages
-from dt_rl_env.robots.config import PRIVATE_DRIVER
+from dt_rl_core.timing import to_seconds
+from dt_rl_env.robots.config import PRIVATE_DRIVER, WRENCH
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.model_check import tcp_frame
 from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
+from dt_rl_env.ros.commands import COMMANDS, command_type
 from dt_rl_env.ros.ros_arm import CONTROLLERS
-from dt_rl_env.ros.ros_robot import COMMANDS
 from dt_rl_env.ros.sensor import LATEST
 from dt_rl_env.ros.sim_node import SimNode
 
 REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
+
+
+def description_of(robot: JointsConfig) -> str:
+    """The arm's URDF, with the joints' names of this run."""
+    tree = deepcopy(robot.model.tree)
+    names = dict(zip(robot.model_joints, robot.joints, strict=True))
+    for joint in tree.findall("joint"):
+        joint.set("name", names.get(joint.attrib["name"], joint.attrib["name"]))
+    return ElementTree.tostring(tree, "unicode")
 
 
 class ArmSimNode(SimNode):
@@ -31,6 +45,7 @@ class ArmSimNode(SimNode):
         super().__init__("ur5_sim", argv, simulates="arm")
         robot = self.config
         self.driver = driver = SimulatedArmDriver(robot)
+        self._build_scene(driver.arm.world)
         self._program_said = False  # the driver is silent until the program first runs
         self._states = self.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
         self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
@@ -42,13 +57,17 @@ class ArmSimNode(SimNode):
             self.resolve_topic_name(PRIVATE_DRIVER),
         )
         controller.declare_parameter("joints", list(robot.joints))
-        controller.declare_parameter("interface_name", "velocity")
-        controller.create_subscription(
-            Float64MultiArray,
-            self.resolve_topic_name(robot.command_topic),
-            lambda said: driver.on_command(said.data),
-            LATEST,
-        )
+        if robot.command_interface != "trajectory":
+            controller.declare_parameter("interface_name", robot.command_interface)
+        topic = self.resolve_topic_name(robot.command_topic)
+        controller.create_subscription(command_type(robot), topic, self._on_command, LATEST)
+        describe = self._publisher(String, robot.description_topic, messages.LATCHED)
+        describe(String(data=description_of(robot)))
+        wrenches = {each.topic: each.type == WRENCH for each in robot.sensors.values()}
+        self._wrenches = [
+            (self._publisher(WrenchStamped if stamped else Wrench, topic), stamped)
+            for topic, stamped in wrenches.items()
+        ]
         self.create_subscription(
             Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
         )
@@ -59,6 +78,22 @@ class ArmSimNode(SimNode):
         self._offer("inject/protective_stop", driver.inject_protective_stop)
         self.create_steady_timer(REPORT_EVERY, self._report_controllers)
         self.create_steady_timer(TCP_EVERY, self._report_tcp)
+
+    def _on_command(self, message: Float64MultiArray | JointTrajectory) -> None:
+        if isinstance(message, Float64MultiArray):
+            self.driver.on_command(message.data)
+        elif sorted(message.joint_names) == self.driver.names:
+            order = [message.joint_names.index(name) for name in self.config.joints]
+            self.driver.on_trajectory(
+                [
+                    (
+                        point.time_from_start.sec + to_seconds(point.time_from_start.nanosec),
+                        [point.positions[at] for at in order],
+                        [point.velocities[at] if point.velocities else 0.0 for at in order],
+                    )
+                    for point in message.points
+                ]
+            )
 
     def _on_slider(self, message: Float64) -> None:
         if 0 <= message.data <= 100:
@@ -74,13 +109,18 @@ class ArmSimNode(SimNode):
             state = JointState(name=driver.names, position=angles, velocity=speeds)
             self._states.publish(messages.stamped(state))
             self._scaling(Float64(data=float(driver.speed_scaling)))
+            for publish, stamped in self._wrenches:
+                force, torque = (
+                    Vector3(x=x, y=y, z=z) for x, y, z in driver.arm.wrench().reshape(2, 3).tolist()
+                )
+                wrench = Wrench(force=force, torque=torque)
+                publish(messages.stamped(WrenchStamped(wrench=wrench)) if stamped else wrench)
 
     def _report_tcp(self) -> None:
         if not (self.driver.silent or self.driver.frozen):
-            x, y, z = self.driver.arm.tip()
-            turned, message = complex(x, y) / rect(1, self.config.base_yaw), PoseStamped()
+            tip, message = [*self.driver.arm.tip(), 1], PoseStamped()
             place, message.header.frame_id = message.pose.position, "base"
-            place.x, place.y, place.z = turned.real, turned.imag, float(z)
+            place.x, place.y, place.z, _ = np.linalg.solve(tcp_frame(self.config), tip).tolist()
             self._tcp(messages.stamped(message))
 
     def _report_controllers(self) -> None:

@@ -11,11 +11,11 @@ from rclpy.node import Node
 from dt_rl_core.log import logger
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import BaseNode
+from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.loading import load_robot
 from dt_rl_env.robots.safety import SILENCE
-from dt_rl_env.ros.ros_robot import ZEROS_FOR, Commands
+from dt_rl_env.ros.commands import ZEROS_FOR, Commands
 from dt_rl_env.ros.sensor import Reading, Sensor
 from dt_rl_msgs import msg
 
@@ -28,6 +28,9 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
     """Watches from a thread. The block does not end before a stop that is due has been made."""
     settings, ros_arguments = read_node_arguments("env", env_arguments)
     robot, leaving = load_robot(settings), threading.Event()
+    if robot.takes_positions:  # its controller stops by itself
+        yield
+        return
     with BaseNode("backstop", ros_arguments, spins=False) as node:
         watch = _Backstop(node, robot)
         thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
@@ -80,7 +83,7 @@ class _Backstop:
         threading.Thread(target=logger.error, args=(alarm,), daemon=True).start()  # it may block
         began = now
         while ramp is self._ramp and now < max(began, self._moving) + MATCHING:
-            commands.send(ramp.command)
+            commands.send(ramp.command, ())
             now = self._look()
         commands.close()
         if ramp is self._ramp:

@@ -11,7 +11,7 @@ from dt_rl_core.ros import messages
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.diff_drive.driver import product, quaternion
 from dt_rl_env.robots.diff_drive.sim import CAMERA, SCAN_EVERY, BulletBase, SimulatedBaseDriver
-from dt_rl_env.ros.ros_robot import command_type
+from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.sensor import LATEST
 from dt_rl_env.ros.sim_node import SimNode
 from dt_rl_env.world import World
@@ -26,7 +26,9 @@ class BaseSimNode(SimNode):
     def __init__(self, argv: list[str]) -> None:
         super().__init__("base_sim", argv, simulates="base")
         robot = self.config
-        base = BulletBase(World(None, CAMERA), 1 / robot.rate, self._build_scene)
+        base = BulletBase(
+            World("human" if self.settings.gui else None, CAMERA), 1 / robot.rate, self._build_scene
+        )
         self.driver = SimulatedBaseDriver(robot, base)
         self._imu_mounting = quaternion(*robot.imu)
         self._odometry = self._publisher(Odometry, robot.odom_topic)

@@ -12,17 +12,18 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode, EagerReader
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.control_loop import ControlLoop
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.loading import load_robot
-from dt_rl_env.ros.guard_node import LATCHED
+from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
 from dt_rl_env.ros.ros_arm import RosArm
 from dt_rl_env.ros.ros_base import RosBase
-from dt_rl_env.ros.ros_robot import COMMANDS, ZEROS_FOR, Commands, RosRobot
+from dt_rl_env.ros.ros_robot import RosRobot
 from dt_rl_msgs import msg
 
 SURVEY_EVERY, FIRST_SURVEYS = 0.5, 0.1  # seconds: once the robot is ours, and until then
+REPORT_EVERY = 0.2
 
 
 def listen_to(node: Node, robot: JointsConfig | DiffDriveConfig) -> RosRobot:
@@ -40,17 +41,19 @@ class ControlLink:
             f"{node.resolve_topic_name(robot.command_topic)}"
         )
         self._node, self._config, self._topics = node, robot, listen_to(node, robot)
-        self.loop = ControlLoop(self._topics.robot, settings.dt)
+        self.loop = ControlLoop(self._topics.robot, settings.dt, speed_limit=settings.speed_limit)
         self._last_tick: float | None = None
         self._born, self._next_survey = time.monotonic(), 0.0
-        self._guard_latched = self._announced = False
+        self._announced = False
         self._commands = Commands(node, robot)
-        self._heartbeats = node.create_publisher(msg.Heartbeat, "heartbeat", COMMANDS)
+        kind, topic = heartbeat_topic(robot)
+        self._heartbeats, self._heartbeat = node.create_publisher(kind, topic, COMMANDS), kind()
         guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
         self._guard = EagerReader(node, guard)
         node.create_service(Trigger, "pause", self._on_pause)
         node.create_service(Trigger, "resume", self._on_resume)
         node.create_steady_timer(1 / robot.rate, self._tick)
+        node.create_steady_timer(REPORT_EVERY, self.loop.log.flush)
 
     @contextmanager
     def stopping(self) -> Iterator[None]:
@@ -58,12 +61,13 @@ class ControlLink:
         try:
             yield
         finally:
-            self.loop.halt("the run is ending")
+            self.loop.shut_down()
             while not self.loop.at_rest:  # without the executor, which may be what failed
                 time.sleep(1 / self._config.rate)
                 self._tick()
             self._node.spin_for(ZEROS_FOR, lambda: False)
             self._commands.flush()
+            self.loop.log.flush()
 
     def catch_up(self) -> None:
         """Takes in the robot's newest state."""
@@ -81,7 +85,11 @@ class ControlLink:
             steps = [
                 f"Make sure that nobody and nothing is within the {kind}'s reach.",
                 *self._topics.robot.recovery(),
-                *([f"dt-rl call {name('rearm')}"] if self._guard_latched else []),
+                *(
+                    [f"dt-rl call {name('rearm')}"]
+                    if loop.faults and loop.faults.guard_has_it
+                    else []
+                ),
                 f"dt-rl call {name('resume')}  (a std_srvs/srv/Trigger)",
             ]
             listed = "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1))
@@ -108,16 +116,19 @@ class ControlLink:
             for note in self._topics.robot.unchecked():
                 logger.info(f"note: {note}")
         # The guard hears of a command first, so that it never misses one that it must undo.
-        self._heartbeats.publish(msg.Heartbeat(velocities=array("d", command or ())))
+        self._heartbeat.velocities = array("d", command or ())
+        if self._config.takes_positions:
+            self._heartbeat.positions = array("d", self.loop.setpoint)
+        self._heartbeats.publish(self._heartbeat)
         if command:
-            self._commands.send(command)
+            self._commands.send(command, self.loop.setpoint)
         if time.monotonic() > self._next_survey:
             pause = SURVEY_EVERY if self.loop.started else FIRST_SURVEYS
             self._next_survey = time.monotonic() + pause
             self._topics.survey()
 
     def _on_guard(self, message: msg.GuardState) -> None:
-        objection, self._guard_latched = message.objection, message.objection == LATCHED
+        objection = message.objection
         if message.command_topic != self._topics.command_topic:
             objection = (
                 f"the guard would stop {message.command_topic}, not {self._topics.command_topic}; "
@@ -127,7 +138,7 @@ class ControlLink:
         self.loop.faults.on_guard(objection, time.monotonic())
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.loop.halt("the operator paused it")
+        self.loop.halt("the operator paused it", "pause")
         return Trigger.Response(success=True, message="stopping")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -13,7 +13,9 @@ from dt_rl_core.ros.node import EagerReader, MainNode
 from dt_rl_core.ros.peer import Peer
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
+from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.ros.control_link import ControlLink
+from dt_rl_env.ros.markers import Markers
 from dt_rl_env.ros.monitor import Monitor
 from dt_rl_env.ros.ticker import Ticker
 from dt_rl_env.task_settings import for_task
@@ -51,6 +53,13 @@ class EnvNode(MainNode):
             self._ticker = Ticker(self, cycle.spec.settings, self._on_tick)
             self._pace = Realtime(cycle, self._publish, self._ticker.now)
             self._monitor.watch(self._pace.timing, of_robot=bool(link))
+        if robot := cycle.robot_env:
+            reports = self.create_publisher(msg.RobotReport, "robot_report", messages.REPORTS)
+            cycle.report_to(
+                lambda each: reports.publish(messages.report_message(each, self._run_id))
+            )
+            if isinstance(robot.loop.robot.config, JointsConfig):
+                Markers(self, robot, robot.loop.robot.config)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         self.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = self.create_publisher(msg.Spec, "spec", messages.LATCHED)

@@ -1,6 +1,7 @@
 """Runs a `Guard` on the ROS graph."""
 
 import time
+from typing import Any
 
 from std_srvs.srv import Trigger
 
@@ -9,17 +10,16 @@ from dt_rl_core.process import StopRequest, finish_loading
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import EagerReader
 from dt_rl_core.settings.robot_file import differing_keys
-from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.loading import read_robot
+from dt_rl_env.robot_loading import read_robot
+from dt_rl_env.robots.guard import LATCHED, Guard
 from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
 from dt_rl_env.ros.robot_node import RobotNode
-from dt_rl_env.ros.ros_robot import COMMANDS, ZEROS_FOR, Commands
 from dt_rl_msgs import msg
 
 STATE_EVERY = 0.02  # seconds
 ENV_GONE = 0.7  # seconds of silence, after which there is nothing left to guard
 LAST_WAIT = 10.0  # seconds that a stopped guard waits for an env node that stays
-LATCHED = "the guard is latched; call its rearm service"
 
 
 class GuardNode(RobotNode):
@@ -27,11 +27,11 @@ class GuardNode(RobotNode):
 
     def __init__(self, argv: list[str]) -> None:
         super().__init__("guard", argv)
-        self._file_values = read_robot(self.settings).model_dump(mode="json")
+        self._file_values = read_robot(self.settings).as_values()
         self._guard, self._disagreement = Guard(self.config), ""
         self._commands = Commands(self, self.config)
         self._states = self.create_publisher(msg.GuardState, "guard_state", COMMANDS)
-        beats = self.create_subscription(msg.Heartbeat, "heartbeat", self._on_beat, COMMANDS)
+        beats = self.create_subscription(*heartbeat_topic(self.config), self._on_beat, COMMANDS)
         self._heartbeats = EagerReader(self, beats)
         self.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         self.create_service(Trigger, "rearm", self._on_rearm)
@@ -64,14 +64,16 @@ class GuardNode(RobotNode):
         self._disagreement = ", ".join(key for key in keys if not key.endswith("_topic"))
         self._report()
 
-    def _on_beat(self, message: msg.Heartbeat) -> None:
-        self._guard.on_heartbeat(message.velocities, time.monotonic())
+    def _on_beat(self, message: Any) -> None:
+        self._guard.on_heartbeat(
+            message.velocities, time.monotonic(), getattr(message, "positions", ())
+        )
 
     def _tick(self) -> None:
         self._heartbeats.take_all()  # so that our own stall is not blamed on the env node
         was_latched = self._guard.latched
         if command := self._guard.tick(time.monotonic()):
-            self._commands.send(command)
+            self._commands.send(command, self._guard.setpoint)
             if not was_latched:
                 self._report()
                 logger.warning(

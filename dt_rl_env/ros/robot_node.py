@@ -4,7 +4,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import MainNode
 from dt_rl_core.settings.run import ROBOT_FIELDS
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robot_loading import load_robot
 
 
 class RobotNode(MainNode):

@@ -28,6 +28,8 @@ CONTROLLERS = "Controllers Activity"  # ends the name of the controller manager'
 SETTLING = 1.2  # seconds, in which the rest of a driver is found, and its manager reports
 PATIENCE = 3.0  # seconds, after which a run goes on without the answer; a late one still counts
 ASK_AGAIN = 0.5  # seconds; a request or its answer can be lost while DDS is still matching
+# With depth, since other robots' states may come between ours.
+SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELAYED = ("JointState", "Float64MultiArray", "JointTrajectory")
 
 
@@ -37,14 +39,12 @@ class RosArm(RosRobot):
     robot: ArmDriver
 
     def __init__(self, node: Node, config: JointsConfig) -> None:
-        # Depth, since other robots' states may come between ours.
-        several = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
-        states = Sensor(node, JointState, config.joint_states_topic, self._on_state, several)
+        states = Sensor(node, JointState, config.joint_states_topic, self._on_state, SEVERAL)
         super().__init__(node, ArmDriver(config), [states])
         for kind, topic, callback, qos in (
             (Bool, config.program_topic, self._on_program, messages.LATCHED),
             (Float64, config.speed_scaling_topic, self._on_scaling, LATEST),
-            (DiagnosticArray, config.diagnostics_topic, self._on_health, several),
+            (DiagnosticArray, config.diagnostics_topic, self._on_health, SEVERAL),
             (String, config.description_topic, self._on_description, messages.LATCHED),
         ):
             if topic:
@@ -166,6 +166,8 @@ class ControllerQuery:
                 for value in call.result().values:
                     self.listener.interface = value.string_value or self.listener.interface
                     self.listener.joints = tuple(value.string_array_value) or self.listener.joints
+        if self.listener.joints and self._endpoint.topic_type.endswith("/JointTrajectory"):
+            self.listener.interface = "trajectory"
         if self._calls and time.monotonic() > self._next_ask and self._client.service_is_ready():
             self._next_ask = time.monotonic() + ASK_AGAIN
             for name, call in self._calls.items():

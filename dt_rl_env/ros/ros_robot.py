@@ -1,24 +1,16 @@
 """A robot's driver on the ROS graph: its state coming in, and commands going out."""
 
-from array import array
 from collections.abc import Iterable
+from functools import partial
 
-from geometry_msgs.msg import Twist, TwistStamped, Vector3
-from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 from rclpy.topic_endpoint_info import TopicEndpointInfo
-from std_msgs.msg import Float64MultiArray
 
-from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.driver import DriverRobot, Listener
-from dt_rl_env.robots.robot import Vector
-from dt_rl_env.ros.sensor import Sensor
+from dt_rl_env.ros.commands import command_type
+from dt_rl_env.ros.sensor import Sensor, field_sensor
 
 NAMELESS = "UNKNOWN"  # in a node's name: DDS finds an endpoint a moment before its node
-COMMANDS = QoSProfile(depth=1)  # suits a driver with any middleware's defaults
-ZEROS_FOR = 0.1  # seconds of zero commands before we leave: a controller acknowledges none
 
 
 def full_name(endpoint: TopicEndpointInfo) -> str:
@@ -31,6 +23,10 @@ class RosRobot:
 
     def __init__(self, node: Node, robot: DriverRobot, sensors: list[Sensor]) -> None:
         self.robot, self._node, self._sensors = robot, node, sensors
+        self._sensors += [
+            field_sensor(node, name, each, partial(robot.on_sensor, name))
+            for name, each in robot.config.sensors.items()
+        ]
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
 
     def catch_up(self) -> None:
@@ -56,42 +52,3 @@ class RosRobot:
     def _publishers(self, topic: str) -> list[str]:
         found = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
         return list(map(full_name, found))
-
-
-def command_type(config: RobotConfig) -> type:
-    """The message that the driver takes."""
-    if isinstance(config, DiffDriveConfig):
-        return Twist if config.command_type == "twist" else TwistStamped
-    return Float64MultiArray
-
-
-class Commands:
-    """Publishes commands to the driver."""
-
-    def __init__(self, node: Node, config: RobotConfig) -> None:
-        self.topic, self._kind = node.resolve_topic_name(config.command_topic), command_type(config)
-        self._node = node
-        self._publisher = node.create_publisher(self._kind, config.command_topic, COMMANDS)
-
-    def send(self, velocities: Vector) -> None:
-        """Publishes one command."""
-        if self._kind is Float64MultiArray:
-            message = Float64MultiArray(data=array("d", velocities))
-        else:
-            speed, turn_rate = map(float, velocities)
-            message = Twist(linear=Vector3(x=speed), angular=Vector3(z=turn_rate))
-        if self._kind is TwistStamped:  # with no stamp the driver times it out by its own clock
-            message = TwistStamped(twist=message)
-        self._publisher.publish(message)
-
-    def are_heard(self) -> bool:
-        """Whether anything subscribes."""
-        return bool(self._publisher.get_subscription_count())
-
-    def flush(self) -> None:
-        """Waits a moment for the last command to arrive."""
-        self._publisher.wait_for_all_acked(Duration(seconds=0.5))
-
-    def close(self) -> None:
-        """Takes the publisher off the graph."""
-        self._node.destroy_publisher(self._publisher)

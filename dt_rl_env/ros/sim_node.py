@@ -12,8 +12,8 @@ from std_srvs.srv import Trigger
 from dt_rl_core.process import Stop, finish_loading
 from dt_rl_env.loading import make_runner
 from dt_rl_env.robots.config import PRIVATE_DRIVER
+from dt_rl_env.ros.commands import COMMANDS
 from dt_rl_env.ros.robot_node import RobotNode
-from dt_rl_env.ros.ros_robot import COMMANDS
 from dt_rl_env.world import World
 
 LINGER = 0.6  # seconds; stopped with the rest of a run, it lets the env node finish braking

@@ -1,7 +1,6 @@
 """UR-Reacher-2 (Mahmood et al. 2018), as Farrahi (2021, section 6.3) ran it."""
 
 from math import atan2, cos, exp, hypot, sin
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -35,12 +34,10 @@ class ArmReacher(RobotTask):
             self.reset_options, target=self._draw_target(rng), joints=self.robot.home[self._moving]
         )
         self._action = [0.0, 0.0]
+        self.target = self.robot.tip(self._home)[0], *self._target
         # As in the thesis's code, the first observation shows a random last action.
         self._first_action: list[float] | None = rng.uniform(-1, 1, 2).tolist()
         return self._pose(*joints)
-
-    def build_scene(self, world: Any) -> None:
-        world.add_marker((self.robot.tip(self._home)[0], *self._target))
 
     def command(self, action: np.ndarray, state: RobotState) -> Velocity:
         self._action, speeds = action.tolist(), [0.0] * len(self._home)
@@ -77,13 +74,13 @@ class ArmReacher(RobotTask):
     def _draw_target(self, rng: np.random.Generator) -> np.ndarray:
         """Uniform in the two angles, not in the rectangle, and bent as at home where it can be."""
         lows, highs = self.robot.lower[self._moving], self.robot.upper[self._moving]
-        upper_arm, forearm = np.abs(self.robot.dh_a[self._moving]).tolist()
         for _ in range(MAX_DRAWS):
             shoulder, elbow = rng.uniform(lows, highs).tolist()
             if (target := self._target_at(shoulder, elbow)) is None:
                 continue
-            if elbow * self._home[self._moving[1]] >= 0:
+            if elbow * self._home[self._moving[1]] >= 0 or not len(self.robot.dh_a):
                 return target
+            upper_arm, forearm = np.abs(self.robot.dh_a[self._moving]).tolist()
             turn = 2 * atan2(forearm * sin(elbow), upper_arm + forearm * cos(elbow))
             mirrored = self._target_at(shoulder + turn, -elbow)
             return target if mirrored is None else mirrored

@@ -1,7 +1,5 @@
 """`point`: any arm brings its tip to a target in space, with all its joints."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -35,9 +33,6 @@ class Point(RobotTask):
                 self.target = self.robot.tip(pose)
                 return self.home
         raise ValueError("no pose near home is well inside the limits; widen them, or move home")
-
-    def build_scene(self, world: Any) -> None:
-        world.add_marker(self.target, TOLERANCE)
 
     def command(self, action: np.ndarray, state: RobotState) -> Velocity:
         outward = (state.position - self.home) * np.sign(action) > ROAM

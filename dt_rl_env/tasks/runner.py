@@ -12,19 +12,23 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from math import isfinite
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import Floats
-from dt_rl_core.settings.fields import shortened
+from dt_rl_core.settings.fields import TaskSettings, shortened
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.safety import JOINT_MARGIN
 from dt_rl_env.robots.robot import Command, RobotState
 from dt_rl_env.tasks.gymnasium_task import flat_box
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
+
+if TYPE_CHECKING:
+    from dt_rl_env.world import World
 
 LOOK_EVERY = 0.05  # seconds
 HANGS_AFTER = 10.0  # seconds in one hook
@@ -48,6 +52,9 @@ class TaskRunner:
         self._files = {_file_of(each) for each in kind.__mro__} - {_file_of(RobotTask)}
         self._running: tuple[str, int] | None = None  # the hook, and its thread
         self._closed = threading.Event()
+        declared = getattr(kind, "Settings", TaskSettings)
+        if not (isinstance(declared, type) and issubclass(declared, TaskSettings)):
+            raise InputError(f"the Settings of task {name} must derive from TaskSettings")
         try:
             self.task = kind(RobotInfo(config), **arguments)
         except InputError:
@@ -107,6 +114,23 @@ class TaskRunner:
         """The command for an action. The hook gets a copy, which it may change."""
         return self.call("command", action.copy(), state, then=self._command)
 
+    @property
+    def target(self) -> list[float] | None:
+        """The task's `target`, if that is a place."""
+        with suppress(ValueError, TypeError):
+            return _numbers(self.task.target, 3)
+        return None
+
+    def with_simulated_sensors(self, state: RobotState) -> RobotState:
+        """The state, with the values that the task supplies."""
+        return self.call("simulate_sensors", state, then=lambda got: state._supplied(dict(got)))
+
+    def build_scene(self, world: "World") -> None:
+        """Adds the episode's things and its target to a simulated world."""
+        self.call("build_scene", world)
+        if self.target:
+            world.add_marker(self.target)
+
     def observe(self, state: RobotState) -> Floats:
         """The observation of a state."""
         return self.call("observe", state, then=self._observation)
@@ -138,8 +162,9 @@ class TaskRunner:
             raise ValueError("a base starts where it stands, so return None")
         pose = _numbers(result, len(self.config.joints))
         # Reset options come only from Gymnasium, whose simulated arm may be placed anywhere.
-        if not self.task.reset_options and (violation := self.config.limit_violation(pose)):
-            raise ValueError(f"in that pose {violation}")
+        anywhere = self.task.reset_options or tuple(pose) == self.config.home
+        if not anywhere and (violation := self.config.limit_violation(pose, -JOINT_MARGIN)):
+            raise ValueError(f"in that pose {violation}, less a margin of {JOINT_MARGIN:g}")
         return pose
 
     def _failure(self, hook: str, error: BaseException) -> str:

@@ -52,6 +52,7 @@ class RobotTask(ABC):
     robot_kind: ClassVar[str] = ""  # "arm" or "base"; empty takes what the robot file describes
     action_space: Box
     observation_space: Box
+    target: Any = None  # if it is x, y and z, pictures and markers show it
     reset_options: Mapping[str, Any] = {}  # those of Gymnasium's `reset`, for this episode
 
     def __init__(self, robot: RobotInfo) -> None:
@@ -86,6 +87,10 @@ class RobotTask(ABC):
 
     def metrics(self, state: RobotState) -> Mapping[str, float]:
         """Figures of an episode that ends in `state`. `dt-rl evaluate` reports their means."""
+        return {}
+
+    def simulate_sensors(self, state: RobotState) -> Mapping[str, ArrayLike]:
+        """The values of sensors that a simulated robot lacks. Never called on a real one."""
         return {}
 
     def build_scene(self, world: "World") -> None:  # noqa: B027

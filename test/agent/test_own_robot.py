@@ -14,7 +14,7 @@ from dt_rl_agent.run.policy import export
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.loading import load_robot
+from dt_rl_env.robot_loading import load_robot
 from support import NO_STOP, ROOT, assert_same_run, rows, train
 
 SLOW = (ROOT / "config/robots/ur5.yaml").read_text().replace("reset_speed: 0.6", "reset_speed: 0.3")

@@ -101,3 +101,9 @@ def test_entry_points_give_plug_ins_short_names(monkeypatch):
     task = make_cycle(settings).task
     task.reset(seed=0)
     assert task.step(np.zeros(6))[1] == -0.05
+
+
+def test_a_tasks_settings_of_another_base_class_are_refused():
+    Path("plain.py").write_text(GENTLE.replace("Settings(TaskSettings)", "Settings"))
+    with pytest.raises(InputError, match="must derive from TaskSettings"):
+        load_experiment(None, {"task": "plain:Gentle"})

@@ -80,7 +80,9 @@ def test_a_terminal_gets_a_bar_and_a_folder_name_stays_text():
 def test_every_experiment_loads_and_has_its_launch_file():
     launch_files = {path.name for path in (ROOT / "launch").glob("*.py")}
     assert launch_files == {f"{name}.launch.py" for name in [*shipped(), "policy", "study"]}
-    assert all(name.endswith(load_experiment(name, {}).algorithm) for name in shipped())
+    for name in shipped():
+        settings = load_experiment(name, {})
+        assert name.endswith((settings.algorithm, settings.task))
 
 
 def test_the_settings_page_is_current():

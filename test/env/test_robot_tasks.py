@@ -49,7 +49,7 @@ def env():
 
 
 def play(env, wanted, seconds):
-    env._runner.task.wanted = wanted
+    env.runner.task.wanted = wanted
     for _ in range(round(100 * seconds)):
         env.step(np.zeros(1))
         yield env.loop.robot.state()

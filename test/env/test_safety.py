@@ -12,6 +12,7 @@ from dt_rl_env.robots.control_loop import Phase
 from dt_rl_env.robots.guard import Guard
 from dt_rl_env.robots.joints.driver import ArmDriver
 from dt_rl_env.robots.joints.safety import JointsFilter
+from dt_rl_env.robots.robot import Command, Velocity
 from robot_models import Cell
 from support import robot
 
@@ -197,3 +198,25 @@ def test_a_faster_driver_than_the_files_is_taken_for_another_arm():
     for step in range(600):
         sensed.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
     assert "500 Hz, not the robot file's 125; check ur_type" in sensed.problems(1.2)[0]
+
+
+def test_a_slow_command_does_not_undo_the_guards_stop():
+    cell = Cell()
+    cell.go_home()
+    cell.run(0.6, (0, -1))
+
+    def slow(state):
+        cell.now += 0.5
+        return Command(Velocity, [0, 0, -1, 0, 0, 0])
+
+    cell.loop.follow(slow)
+    assert not any(cell.loop.tick(cell.period)) and "stalled for 0.51 s" in cell.loop.fault
+
+
+def test_a_run_that_is_ending_cannot_be_resumed():
+    cell = Cell(start=np.add(robot().home, 0.09).tolist())
+    cell.run(0.1)
+    cell.loop.shut_down()
+    assert cell.loop.resume() == "the run is ending"
+    cell.run(0.2)
+    assert cell.loop.at_rest and cell.sensed.distance_from_home > 0.05

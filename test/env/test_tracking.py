@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dt_rl_agent.experience import ActionSample, Progress
 from dt_rl_agent.rollout import Agent
-from dt_rl_core.records import Status
+from dt_rl_core.records import Action, Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.pacing import Realtime
@@ -176,3 +176,16 @@ def test_no_cycle_of_frozen_odometry_reaches_the_learner(speed, freezes_at):
             pace.send(action)
     assert last.status is Status.DISCARDED
     assert 0 < len(notebook.transitions) <= 10 * freezes_at
+
+
+def test_an_agent_that_ends_its_episode_stops_the_robot():
+    yard, seen = Yard("goal"), []
+    settings = validate({"task": "goal", "mode": "realtime", "dt": 0.1, "env_period": 0.02})
+    cycle = make_cycle(settings, loop=yard.loop)
+    pace = Realtime(cycle, seen.append, lambda: yard.ticks * 20_000_000)
+    pace.start(0, 0)
+    while len(seen) < 2:
+        yard.run(0.02)
+        pace.tick()
+        pace.send(Action(0, 0, np.ones(2), end_episode=True))
+    assert seen[1].status is Status.TRUNCATED and not yard.loop.running

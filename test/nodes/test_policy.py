@@ -38,7 +38,7 @@ def test_the_node_refuses_an_env_at_another_dt_and_leaves_it_free(start, start_n
 def test_a_policy_that_gives_nan_stops_with_the_cause(start):
     train("reacher_ppo", output="run", env_steps=1)
     checkpoint = torch.load("run/checkpoint.pt")
-    checkpoint["learner"]["networks"]["weights"][:] = torch.nan
+    checkpoint["policy"]["weights"][:] = torch.nan
     torch.save(checkpoint, "run/checkpoint.pt")
     process = start("dt_rl", "deploy", export(Path("run")), "mode:=lockstep")
     with pytest.raises(RunError, match=r"the action at step 0 .* is not finite"):

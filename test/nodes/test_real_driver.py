@@ -11,18 +11,20 @@ import psutil
 import pytest
 from sensor_msgs.msg import JointState
 
+from arms import arm
 from robot_rig import (
     MOCK,
     MODULES,
     REAL_COMMANDS,
     ROS2,
     Probe,
+    SetpointProbe,
     has_driver,
     pushing_policy,
     pushing_run,
     real_driver,
 )
-from support import ROOT, listen, summary, wait_for
+from support import ROOT, listen, rows, summary, wait_for
 
 if not has_driver():
     pytest.skip("ur_robot_driver is not on PyPI; source a ROS 2 install", allow_module_level=True)
@@ -107,3 +109,38 @@ def test_another_model_behind_the_real_driver_is_refused(start, probe, ur_type):
     with real_driver(ur_type):
         check = start("dt_rl", "check", "ur5_ppo", *EXTERNAL)
         assert check.ends() == 1 and f"describes {ur_type}, " in check.output
+
+
+@pytest.mark.parametrize(
+    ("ur_type", "controller"),
+    [
+        ("ur10", "forward_velocity_controller"),
+        ("ur3", "forward_position_controller"),
+        ("ur5", "scaled_joint_trajectory_controller"),
+    ],
+)
+def test_a_file_from_the_real_stack_drives_its_controller_and_a_kill_stops_it(
+    start, namespace, node, ur_type, controller
+):
+    with real_driver(ur_type, controller):
+        assert start("dt_rl", "robot", "output:=arm.yaml").ends() == 0
+        robot = arm("arm.yaml")
+        assert (robot.controller, robot.rate, robot.tip_link) == (controller, 125, "tool0")
+        probe = (
+            SetpointProbe(node, robot, "") if robot.takes_positions else Probe(node, REAL_COMMANDS)
+        )
+        given = {"task": "point", "robot_file": "arm.yaml", "dt": 0.04}
+        words = pushing_run("run", None, [0, 0, 2.0, 0, 0, 0], **given)
+        run = start(*words, *EXTERNAL, f"namespace:={namespace}")
+        probe.until_operated(lambda: len(rows("run")) > 2)
+        probe.get_moving(0.49)
+        states = listen(node, JointState, "/joint_states")
+        probe.until(lambda: len(states) > 3)
+        braking, at_rest = probe.watch_stop(run.child(MODULES["env"]).kill)
+        probe.until(lambda: run.popen.poll() is not None)
+    elbow = [state.position[state.name.index("elbow_joint")] for state in states]
+    print(f"braking {braking:.3f} s, at rest {at_rest:.3f} s, {elbow[-1] - elbow[3]:.3f} rad on")
+    print(f"jump {getattr(probe, 'jump', 0):.4f} rad;", summary("run")["timing"])
+    assert elbow[-1] > elbow[1] > 0 and max(elbow) - elbow[-1] < 0.01
+    assert max(elbow[-20:]) - min(elbow[-20:]) < 1e-6
+    assert getattr(probe, "jump", 0) < 0.01

@@ -227,7 +227,7 @@ def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
         process.signal_all(number)
         time.sleep(0.05)
     assert process.ends() == 130
-    assert load_checkpoint(Path("run")).position.episodes == len(rows("run"))
+    assert load_checkpoint(Path("run")).progress.episodes == len(rows("run"))
     resumes(start, "run")
 
 
@@ -243,7 +243,7 @@ def test_a_dead_learner_stops_the_run_and_erases_no_logged_episode_and_no_late_c
     assert "the learner process died" in process.output
     before = summary("run")
     assert before["status"] == "failed" and before["timing"]["late_cycles"]
-    assert load_checkpoint(Path("run")).position.episodes == 0
+    assert load_checkpoint(Path("run")).progress.episodes == 0
     shutil.copytree("run", "as_format_1", ignore=shutil.ignore_patterns("timing.json"))
     resumes(start, "run")
     after = summary("run")
@@ -264,7 +264,7 @@ def test_a_frozen_learner_is_named_saves_what_it_was_given_and_leaves(start):
     logged = len(rows("run"))
     assert process.ends() == 1
     assert "the learner process is frozen" in summary("run")["reason"]
-    assert load_checkpoint(Path("run")).position.episodes == len(rows("run")) > logged
+    assert load_checkpoint(Path("run")).progress.episodes == len(rows("run")) > logged
 
 
 def test_a_learner_that_never_wakes_is_killed(monkeypatch):
@@ -291,7 +291,7 @@ def test_the_learner_saves_and_leaves_when_the_agent_is_killed(start):
     process.child("dt_rl_agent.node").kill()
     assert process.ends() == 1
     assert summary("run")["reason"] == "the agent node died"
-    assert load_checkpoint(Path("run")).position.episodes == len(rows("run"))
+    assert load_checkpoint(Path("run")).progress.episodes == len(rows("run"))
 
 
 def test_a_hung_learner_stops_the_run_and_no_cycle_is_dropped_in_silence(monkeypatch):

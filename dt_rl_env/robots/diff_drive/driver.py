@@ -15,7 +15,7 @@ import numpy as np
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.diff_drive.safety import DiffDriveFilter
 from dt_rl_env.robots.driver import DriverRobot
-from dt_rl_env.robots.robot import RobotState, Sensors, Vector
+from dt_rl_env.robots.robot import Readers, RobotState, Vector
 from dt_rl_env.robots.tracking import Tolerances
 
 STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
@@ -143,12 +143,16 @@ class BaseDriver(DriverRobot):
     def travel(self) -> Vector:
         return self._driven.real, self._turned, self._driven.imag
 
+    @property
+    def velocity(self) -> Vector:
+        return self.twist
+
     def state(self, bumper: Callable[[], bool] = bool) -> RobotState:
         """No driver tells us of a touch, since the obstacle stop comes first; a simulator may."""
         place = self.place - self.origin
         scan = partial(_beams, self.obstacles, self.place, self.yaw)
         tilted = (self.roll, self.pitch)
-        sensors = Sensors(scan=scan, tilt=lambda: tilted, bumper=bumper)
+        sensors: Readers = {"scan": scan, "tilt": lambda: tilted, "bumper": bumper, **self.readers}
         return RobotState((place.real, place.imag, self.yaw), self.twist, on_the_floor, sensors)
 
     def make_filter(self) -> DiffDriveFilter:

@@ -48,13 +48,15 @@ class DiffDriveFilter(SafetyFilter):
         if len(desired) != 2 or not all(map(isfinite, desired)):
             return self.stop(seconds)
         limits = zip(desired, (self._config.max_speed, self._config.max_turn_rate), strict=True)
-        speed, turn_rate = (min(max(value, -top), top) for value, top in limits)
+        share, self.overrode = self.speed_limit, False
+        speed, turn_rate = (min(max(value, -share * top), share * top) for value, top in limits)
         # If the desired velocity is unsafe, try its turn alone, which moves no part of the circle.
         for goal in ((speed, turn_rate), (0.0, turn_rate)):
             command = ramp(self.command, goal, self._config.max_acceleration * seconds)
             if self._can_stop(command, position):
                 self.command = command
                 return command
+            self.overrode = True
         return self.stop(seconds)
 
     def _can_stop(self, command: Vector, position: Vector) -> bool:

@@ -10,7 +10,7 @@ import pybullet
 
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.diff_drive.driver import BEAMS, LASER_RANGE, BaseDriver, Scan, on_the_floor
-from dt_rl_env.robots.robot import RobotState, Sensors, SimulatedRobot, Vector
+from dt_rl_env.robots.robot import Readers, RobotState, SimulatedRobot, Vector
 from dt_rl_env.robots.safety import SafetyFilter
 from dt_rl_env.world import BLUE, Camera, World
 
@@ -172,6 +172,10 @@ class SimulatedBase(SimulatedRobot):
     def position(self) -> Vector:
         return self._sensed.position
 
+    @property
+    def velocity(self) -> Vector:
+        return self._sensed.twist
+
     def state(self) -> RobotState:
         return self._sensed.state(self._driver.base.touches)
 
@@ -209,9 +213,13 @@ class UnfilteredBase(SimulatedRobot):
     def position(self) -> Vector:
         return self._pose.x, self._pose.y, self._pose.yaw
 
+    @property
+    def velocity(self) -> Vector:
+        return self._twist
+
     def state(self) -> RobotState:
         base, pose = self._base, self._pose
-        sensors = Sensors(scan=base.scan, tilt=lambda: pose[2:4], bumper=base.touches)
+        sensors: Readers = {"scan": base.scan, "tilt": lambda: pose[2:4], "bumper": base.touches}
         return RobotState(self.position, self._twist, on_the_floor, sensors)
 
     def make_filter(self) -> SafetyFilter:

@@ -23,11 +23,19 @@ def controllers(robot: JointsConfig, listeners: list[Listener]) -> list[Listener
 def controller_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
     """From what each says of itself."""
     for each in listeners:
-        if each.interface not in ("", "velocity"):
+        if each.interface not in ("", robot.command_interface):
+            way_out = (
+                ""
+                if each.interface == "effort"
+                else f"write command_interface: {each.interface}, or "
+            )
             return (
                 f"{each.name} takes {each.interface} commands on {robot.command_topic}, and dt_rl "
-                "sends velocities; give a velocity controller's topic as command_topic"
+                f"sends {robot.command_interface} commands; {way_out}give a "
+                f"{robot.command_interface} controller's topic as command_topic"
             )
+        if each.interface == "trajectory" and set(each.joints) == set(robot.joints):
+            continue  # a trajectory names its joints
         if each.interface and each.joints and each.joints != robot.joints:
             return (
                 f"{each.name} takes the joints {', '.join(each.joints)}, not "
@@ -39,12 +47,13 @@ def controller_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
 
 def topic_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
     """From the topic's name, where no controller has answered. To a position, zeros are a pose."""
-    *_, kind = "velocity", *re.findall("position|effort|velocity", robot.command_topic.lower())
-    if kind == "velocity" or any(each.interface for each in listeners):
+    ours, named = robot.command_interface, robot.command_topic.lower()
+    *_, kind = ours, *re.findall("position|effort|velocity", named)
+    if ours in (kind, "trajectory") or any(each.interface for each in listeners):
         return ""
     return (
         f"{robot.command_topic} is named as a topic for {kind} commands, and dt_rl sends "
-        "velocities; give a velocity controller's topic as command_topic"
+        f"{ours} commands; correct command_topic or command_interface"
     )
 
 

@@ -19,6 +19,7 @@ from dt_rl_env.robots.safety import SILENCE, max_abs_difference
 from dt_rl_env.robots.tracking import Tolerances
 
 AT_REST = 0.02  # rad/s
+SMOOTHING = 0.03  # seconds
 RESTART = [
     "Stop the robot's program. If it is only paused, Play brings the old motion back.",
     "Remove the cause, and unlock any protective or emergency stop.",
@@ -65,6 +66,9 @@ class ArmDriver(DriverRobot):
             self._other_joints = names
             return
         order = [names.index(joint) for joint in self.config.joints]
+        has_speeds = len(speeds) == len(names) and isfinite(sum(speeds[i] for i in order))
+        if self.config.takes_positions and not has_speeds and len(angles) == len(names):
+            speeds = self._speeds_from(angles, order, now)
         for what, values in (("positions", angles), ("velocities", speeds)):
             if len(values) != len(names) or not isfinite(sum(values[i] for i in order)):
                 self._lacking = what
@@ -92,8 +96,12 @@ class ArmDriver(DriverRobot):
 
     travel = position
 
+    @property
+    def velocity(self) -> Vector:
+        return self.speeds
+
     def state(self) -> RobotState:
-        return RobotState(self.angles, self.speeds, self.config.kinematics.tip)
+        return RobotState(self.angles, self.speeds, self.config.kinematics.tip, self.readers)
 
     def make_filter(self) -> JointsFilter:
         return JointsFilter(self.config)
@@ -205,6 +213,13 @@ class ArmDriver(DriverRobot):
         tip = ", ".join(f"{value:.3f}" for value in config.kinematics.tip(self.angles))
         where = f"joint states at {self.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame"
         return problems, warnings + self.unchecked(), where
+
+    def _speeds_from(self, angles: Vector, order: list[int], now: float) -> Vector:
+        """For a driver that reports none: the change of position, smoothed."""
+        speeds, seconds = [0.0] * len(angles), now - self.state_time
+        for at, before, speed in zip(order, self.angles, self.speeds, strict=True):
+            speeds[at] = (SMOOTHING * speed + angles[at] - before) / (SMOOTHING + seconds)
+        return speeds
 
     def _is_paused(self) -> bool:
         return self.speed_scaling is not None and not self.speed_scaling > 0

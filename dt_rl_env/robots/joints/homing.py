@@ -12,9 +12,11 @@ GAIN = 4.0  # 1/s
 class Homing:
     """Moves the arm to its start pose. From a pose that we did not leave it in, it asks first."""
 
-    def __init__(self, config: JointsConfig) -> None:
+    def __init__(self, config: JointsConfig, speed_limit: float) -> None:
         self.start: Vector | None = config.home  # None to stay where it is
         self._config = config
+        slower = max(1.0, config.reset_speed / (speed_limit * config.max_speed))
+        self._timeout = slower * config.reset_timeout
         self._known_pose: Vector = config.home  # where we, or the operator, last had it
 
     def trust(self, position: Vector) -> None:
@@ -39,7 +41,7 @@ class Homing:
 
     def overdue(self, position: Vector, seconds: float) -> str:
         """The fault of a reset that has taken too long, or else empty."""
-        if seconds <= (timeout := self._config.reset_timeout):
+        if seconds <= (timeout := self._timeout):
             return ""
         distance = max_abs_difference(position, self.start or position)
         return (

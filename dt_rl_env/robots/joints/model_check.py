@@ -1,118 +1,74 @@
 """Whether the driver's arm has the robot file's geometry: by its URDF, and by its own TCP pose."""
 
-from cmath import rect
-from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
 from math import dist
-from xml.etree import ElementTree
 
 import numpy as np
 
+from dt_rl_core.errors import InputError
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.kinematics import Kinematics
+from dt_rl_env.robots.joints.urdf import Urdf
 from dt_rl_env.robots.robot import Vector
 
 MAX_GAP = 0.01  # m; a calibration moves a UR's links by a millimetre or two
 MAX_TURN = 0.05  # of the cosine between two axes
 POSES = 16
-X, Y, Z = np.eye(3)
 
-Joint = tuple[np.ndarray, np.ndarray]  # its frame in the joint's before it, and its axis there
+
+def tcp_frame(robot: JointsConfig) -> np.ndarray:
+    """The frame of a UR's TCP pose: the URDF's link `base`, or the DH frame."""
+    if not robot.urdf_text:
+        return robot.chain[0].origin
+    with suppress(InputError):
+        return reduce(np.matmul, (joint.origin for joint in robot.model.chain("base")))
+    return np.eye(4)
 
 
 def tcp_mismatch(robot: JointsConfig, angles: Vector, tcp: Vector) -> str:
-    """`tcp` is in the DH frame, which a UR calls `base`."""
-    place = complex(*tcp[:2]) * rect(1, robot.base_yaw)
-    distance = dist(robot.kinematics.tip(angles), (place.real, place.imag, tcp[2]))
+    """How far the robot's own TCP is from the tip, if that is too far."""
+    distance = dist(robot.kinematics.tip(angles), (tcp_frame(robot) @ [*tcp, 1])[:3])
     if distance <= MAX_GAP:
         return ""
     return (
         f"the TCP pose on {robot.tcp_pose_topic} is {100 * distance:.1f} cm from the robot file's "
-        "tip; either ur_type is not this arm's, or the pendant has a TCP offset that dh_d lacks. "
-        'For a tool that DH cannot describe, write tcp_pose_topic: "" in the robot file'
+        "tip; either ur_type is not this arm's, or the pendant has a TCP offset that the robot "
+        'file lacks. To skip this test, write tcp_pose_topic: "" there'
     )
 
 
-def description_mismatch(robot: JointsConfig, urdf: str) -> str | None:
+def description_mismatch(robot: JointsConfig, text: str) -> str | None:
     """Empty if the URDF agrees, and None if it does not describe these joints as one chain.
 
     Only the joints' axes are compared with each other, so a mounting or a tool changes nothing.
     """
+    ours = robot.kinematics
+    first, last = (robot.joints[ours.order[end]] for end in (0, -1))
     try:
-        root = ElementTree.fromstring(urdf)
-        theirs = _chain(root, robot.joints)
-    except (ElementTree.ParseError, KeyError, ValueError):
+        urdf = Urdf(text)
+        chain = urdf.chain(urdf.joints[last].child)
+        theirs = Kinematics(chain[[each.name for each in chain].index(first) :], robot.joints)
+    except (KeyError, ValueError):
+        return None
+    if theirs.order != ours.order:
         return None
     gap = turn = 0.0
-    for angles in np.random.default_rng(0).uniform(-np.pi, np.pi, (POSES, len(robot.joints))):
-        differences = np.abs(_between_axes(theirs, angles) - _between_axes(_dh(robot), angles))
+    for pose in np.random.default_rng(0).uniform(-np.pi, np.pi, (POSES, len(robot.joints))):
+        differences = np.abs(
+            _between_axes(theirs, pose.tolist()) - _between_axes(ours, pose.tolist())
+        )
         gap, turn = np.maximum((gap, turn), differences.max(axis=(1, 2)))
     if gap <= MAX_GAP and turn <= MAX_TURN:
         return ""
     return (
-        f"{robot.description_topic} describes {root.get('name', 'an arm')}, whose joints' axes lie "
+        f"{robot.description_topic} describes {urdf.name}, whose joints' axes lie "
         f"up to {100 * gap:.1f} cm from the robot file's; give this arm's ur_type or robot_file"
     )
 
 
-def _dh(robot: JointsConfig) -> list[Joint]:
-    links = zip(robot.dh_a, robot.dh_d, robot.dh_alpha, strict=True)
-    frames = [np.eye(4), *(_frame((a, 0, d), _rotation(X, alpha)) for a, d, alpha in links)]
-    return [(frame, Z) for frame in frames[:-1]]
-
-
-def _chain(root: ElementTree.Element, names: Iterable[str]) -> list[Joint]:
-    joints = {joint.attrib["name"]: joint for joint in root.findall("joint")}
-    above = {_attribute(joint, "child", "link"): joint for joint in joints.values()}
-    chain: list[Joint] = []
-    previous = None
-    for joint in (joints[name] for name in names):
-        frame, upward = _origin(joint), joint
-        # Each link is taken once, so a loop in the file ends as a missing key.
-        while previous is not None and (
-            (upward := above.pop(_attribute(upward, "parent", "link"))) is not previous
-        ):
-            if upward.get("type") != "fixed":
-                raise ValueError("another joint moves between two of ours")
-            frame = _origin(upward) @ frame
-        axis = _numbers(joint, "axis", "xyz", "1 0 0")
-        chain.append((frame, axis / np.linalg.norm(axis)))
-        previous = joint
-    return chain
-
-
-def _between_axes(chain: list[Joint], angles: Iterable[float]) -> np.ndarray:
+def _between_axes(arm: Kinematics, pose: Vector) -> np.ndarray:
     """For each two axes: their distance times the sine of their angle, and that angle's cosine."""
-    frame, points, directions = np.eye(4), [], []
-    for (origin, axis), angle in zip(chain, angles, strict=True):
-        frame = frame @ origin
-        points.append(frame[:3, 3])
-        directions.append(frame[:3, :3] @ axis)
-        frame = frame @ _frame((0, 0, 0), _rotation(axis, angle))
-    along = np.array(directions)
+    points, along = arm.axes(pose)
     moments = along @ np.cross(points, along).T
     return np.abs([moments + moments.T, along @ along.T])
-
-
-def _origin(joint: ElementTree.Element) -> np.ndarray:
-    roll, pitch, yaw = _numbers(joint, "origin", "rpy", "0 0 0")
-    rotation = _rotation(Z, yaw) @ _rotation(Y, pitch) @ _rotation(X, roll)
-    return _frame(_numbers(joint, "origin", "xyz", "0 0 0").tolist(), rotation)
-
-
-def _attribute(joint: ElementTree.Element, tag: str, name: str, default: str = "") -> str:
-    return next((part.get(name, default) for part in joint.findall(tag)), default)
-
-
-def _numbers(joint: ElementTree.Element, tag: str, name: str, default: str) -> np.ndarray:
-    return np.array(_attribute(joint, tag, name, default).split(), float).reshape(3)
-
-
-def _rotation(axis: np.ndarray, angle: float) -> np.ndarray:
-    x, y, z = axis
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
-
-
-def _frame(place: Vector, rotation: np.ndarray) -> np.ndarray:
-    frame = np.eye(4)
-    frame[:3, :3], frame[:3, 3] = rotation, place
-    return frame

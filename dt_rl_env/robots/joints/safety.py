@@ -5,6 +5,7 @@ joint limits and its box. Braking keeps the direction in joint space, so the way
 straight line, and braking is always a part of a line that has already been found safe.
 """
 
+from collections.abc import Iterator
 from math import ceil, inf, isfinite
 
 import numpy as np
@@ -16,6 +17,7 @@ from dt_rl_env.robots.safety import REACTION, SafetyFilter, approach, ramp
 JOINT_MARGIN = 0.02  # rad. The margins cover a creep that goes unnoticed, and the sag below.
 BOX_MARGIN = 0.02  # m
 SAG = 0.004  # m by which the tip's curve may stray between two points that we test
+ROUNDING = 1e-14  # m; a link that a motion leaves in its place must not seem to go deeper
 PAST_A_LIMIT = 0.01  # rad or m; less may be noise
 GAIN = 8.0  # 1/s, toward a `Position`
 DAMPING = 0.02  # m; it keeps a `TipVelocity` from asking for wild speeds near a singularity
@@ -23,13 +25,21 @@ MAX_TIP_SPEED = 1000.0  # m/s; no arm is as fast, and more could overflow
 
 
 class JointsFilter(SafetyFilter):
-    """Keeps an arm within its speeds, its joint limits and its tip's box."""
+    """Keeps an arm within its speeds, its joint limits and its boxes."""
 
     _config: JointsConfig
 
     def __init__(self, robot: JointsConfig) -> None:
         super().__init__(robot)
-        self._stride = (8 * SAG / robot.kinematics.reach) ** 0.5  # rad, summed over the joints
+        self._stride = (
+            8 * SAG / max(robot.kinematics.reach, SAG)
+        ) ** 0.5  # rad, summed over the joints
+        lows, highs = robot.boxes()
+        self._inner = [(a + BOX_MARGIN, b - BOX_MARGIN) for a, b in zip(lows, highs, strict=True)]
+        self._joint_limits = [
+            (a + JOINT_MARGIN, b - JOINT_MARGIN)
+            for a, b in zip(robot.lower, robot.upper, strict=True)
+        ]
         self._excess = inf  # the least since it was taken over: it may begin outside its limits
 
     def desired_velocity(self, command: Command, position: Vector) -> Vector:
@@ -59,49 +69,49 @@ class JointsFilter(SafetyFilter):
         sane = len(desired) == len(angles) == len(self.command)
         if not (sane and all(map(isfinite, desired)) and isfinite(sum(angles))):
             return self.stop(seconds)
-        fastest = max(map(abs, desired))
-        if fastest > robot.max_speed:
-            desired = [speed / fastest * robot.max_speed for speed in desired]
+        fastest, top = max(map(abs, desired)), self.speed_limit * robot.max_speed
+        if fastest > top:
+            desired = [speed / fastest * top for speed in desired]
+        # An arm that is already inside a margin, or past it, may go no deeper.
+        box, at_a_bound = self._inner, False
+        here = robot.coordinates(angles)
+        for now, (low, high) in zip(here, box, strict=True):
+            at_a_bound = at_a_bound or now - low < SAG or high - now < SAG
+        if at_a_bound:
+            box = [(min(a, now), max(b, now)) for now, (a, b) in zip(here, box, strict=True)]
         # If the desired velocity is unsafe, try again with one joint held still. The arm then
         # slides along a limit.
-        for dropped in (None, *(joint for joint, speed in enumerate(desired) if speed)):
-            goal = [0.0 if joint == dropped else speed for joint, speed in enumerate(desired)]
+        self.overrode = False
+        for goal in _each_less_a_joint(desired):
             command = ramp(self.command, goal, robot.max_acceleration * seconds)
-            if self._can_stop(command, angles):
+            if self._can_stop(command, angles, box, at_a_bound):
                 self.command = command
                 return command
+            self.overrode = True
         return self.stop(seconds)
 
-    def _can_stop(self, command: Vector, angles: Vector) -> bool:
-        """An arm that is already inside a margin, or past it, may go no deeper."""
-        robot = self._config
-        time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
-        for angle, speed, low, high in zip(angles, command, robot.lower, robot.upper, strict=True):
-            end = angle + speed * time
-            if (speed < 0 and end < low + JOINT_MARGIN) or (
-                speed > 0 and end > high - JOINT_MARGIN
-            ):
+    def _can_stop(
+        self, command: Vector, angles: Vector, box: list[tuple[float, float]], at_a_bound: bool
+    ) -> bool:
+        robot, sizes = self._config, list(map(abs, command))
+        time = REACTION + max(sizes) / (2 * robot.stop_acceleration)
+        for angle, speed, (low, high) in zip(angles, command, self._joint_limits, strict=True):
+            if speed and (angle + speed * time < low if speed < 0 else angle + speed * time > high):
                 return False
-        tip, here = robot.kinematics.tip, robot.kinematics.tip(angles)
-        lows = [
-            min(low + BOX_MARGIN, now) for low, now in zip(robot.workspace_low, here, strict=True)
-        ]
-        highs = [
-            max(top - BOX_MARGIN, now) for top, now in zip(robot.workspace_high, here, strict=True)
-        ]
-        room = min(
-            min(now - low, top - now) for low, now, top in zip(lows, here, highs, strict=True)
-        )
-        count = ceil(sum(map(abs, command)) * time / self._stride)
+        count = ceil(sum(sizes) * time / self._stride)
         times = [time * point / count for point in range(count, 0, -1)]
-        if room < SAG:  # so that it cannot creep outward through a dip between two points
-            times.append(1 / robot.rate)
+        if at_a_bound:  # so that it cannot creep outward through a dip between two points
+            times.insert(1, 1 / robot.rate)
         for then in times:
-            x, y, z = tip(
-                [angle + speed * then for angle, speed in zip(angles, command, strict=True)]
-            )
-            if not (
-                lows[0] <= x <= highs[0] and lows[1] <= y <= highs[1] and lows[2] <= z <= highs[2]
-            ):
-                return False
+            pose = [angle + speed * then for angle, speed in zip(angles, command, strict=True)]
+            for value, (low, high) in zip(robot.coordinates(pose), box, strict=True):
+                if not low - ROUNDING <= value <= high + ROUNDING:
+                    return False
         return True
+
+
+def _each_less_a_joint(desired: Vector) -> Iterator[Vector]:
+    yield desired
+    for joint, speed in enumerate(desired):
+        if speed:
+            yield [*desired[:joint], 0.0, *desired[joint + 1 :]]

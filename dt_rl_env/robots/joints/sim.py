@@ -1,70 +1,94 @@
-"""An arm in PyBullet, built from its robot file's geometry."""
+"""An arm in PyBullet, built from its robot file's description."""
 
+import tempfile
 from collections.abc import Callable
-from math import atan2, ceil, hypot
+from copy import deepcopy
+from functools import cache, partial
+from math import ceil
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
+import numpy as np
 import pybullet
 
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_core.log import logger
+from dt_rl_env.robots.joints.config import WRIST_FORCE, JointsConfig
 from dt_rl_env.robots.joints.safety import JointsFilter
+from dt_rl_env.robots.joints.urdf import add_rod, find_mesh
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
-from dt_rl_env.world import BLUE, Camera, World
+from dt_rl_env.world import GREEN, ORANGE, Camera, World
 
-CAMERA = Camera(1.7, 80, -10, (0, 0.05, 0.6))
 TORQUE = 150.0  # N·m
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
+MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
+AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
+
+
+def camera_on(robot: JointsConfig) -> Camera:
+    """One that sees the whole arm, from the side of its pose at home."""
+    points = np.array(robot.kinematics.skeleton(robot.home))
+    x, y, _ = points[np.hypot(*(points - points[0]).T[:2]).argmax()] - points[0]
+    middle = (points.min(0) + points.max(0)) / 2
+    yaw = float(np.degrees(np.arctan2(y, x))) + 25
+    return Camera(0.4 + 1.35 * robot.kinematics.reach, yaw, -18, tuple(middle.tolist()))
 
 
 class BulletArm:
-    """A velocity-controlled body, with no gravity (a controller cancels it) and no collisions."""
+    """A velocity-controlled body over a floor. It has no gravity, since a controller cancels it."""
 
     def __init__(self, robot: JointsConfig, period: float, world: World | None = None) -> None:
-        self.world = world or World(None, CAMERA)
-        client, count = self.world.client, len(robot.joints)
-        pybullet.setPhysicsEngineParameter(fixedTimeStep=period, physicsClientId=client)
-        offsets = [(a, 0.0, d) for a, d in zip(robot.dh_a, robot.dh_d, strict=True)]
-        turns = [(0, 0, robot.base_yaw), *((alpha, 0, 0) for alpha in robot.dh_alpha)]
-        # Link i turns about z, in the frame that DH step i - 1 ends in. The last link is the tip.
-        self._body = pybullet.createMultiBody(
-            linkMasses=[MASS] * (count + 1),
-            linkCollisionShapeIndices=[-1] * (count + 1),
-            linkVisualShapeIndices=[
-                self._rod(end) if self.world.is_shown else -1 for end in (*offsets, (0, 0, 0))
-            ],
-            linkPositions=[(0, 0, 0), *offsets],
-            linkOrientations=[pybullet.getQuaternionFromEuler(turn) for turn in turns],
-            linkInertialFramePositions=[(0, 0, 0)] * (count + 1),
-            linkInertialFrameOrientations=[(0, 0, 0, 1)] * (count + 1),
-            linkParentIndices=list(range(count + 1)),
-            linkJointTypes=[pybullet.JOINT_REVOLUTE] * count + [pybullet.JOINT_FIXED],
-            linkJointAxis=[(0, 0, 1)] * (count + 1),
-            physicsClientId=client,
+        self.world = world = world or World(None, camera_on(robot))
+        here = {"physicsClientId": world.client}
+        pybullet.setPhysicsEngineParameter(
+            fixedTimeStep=period, deterministicOverlappingPairs=1, **here
         )
-        for link in range(count + 1):
-            pybullet.changeDynamics(
-                self._body, link, localInertiaDiagonal=[INERTIA] * 3, physicsClientId=client
-            )
-        self._joints, self._torques = list(range(count)), [TORQUE] * count
+        with tempfile.NamedTemporaryFile(suffix=".urdf") as file:
+            Path(file.name).write_bytes(_for_pybullet(robot, world.is_shown))
+            self._body = pybullet.loadURDF(file.name, useFixedBase=True, flags=AS_IS, **here)
+        count = pybullet.getNumJoints(self._body, **here)
+        index = {
+            pybullet.getJointInfo(self._body, each, **here)[1].decode(): each
+            for each in range(count)
+        }
+        self._joints = [index[name] for name in robot.model_joints]
+        self._tip = index[robot.chain[-1].name]
+        wrist = robot.model_joints[robot.kinematics.order[-1]]
+        self._past_the_wrist = {
+            index[name]
+            for name, joint in robot.model.joints.items()
+            if any(each.name == wrist for each in robot.model.chain(joint.child))
+        }
+        self._torques = [TORQUE] * len(self._joints)
+        if robot.floor_height is not None:
+            floor = world.add_floor(robot.floor_height)
+            mounted = robot.model_joints[robot.kinematics.order[0]]
+            for link in (
+                -1,
+                *(
+                    index[each.name]
+                    for each in robot.model.chain(robot.model.joints[mounted].child)
+                ),
+            ):
+                pybullet.setCollisionFilterPair(self._body, floor, link, -1, False, **here)
+        near = np.array(robot.kinematics.skeleton(robot.home)[0]), 1.1 * robot.kinematics.reach
+        for low, high, colour in (
+            (robot.workspace_low, robot.workspace_high, GREEN),
+            (robot.links_low, robot.links_high, ORANGE),
+        ):
+            if low:
+                corners = np.clip([low, high], near[0] - near[1], near[0] + near[1])
+                world.add_outline(corners[0], corners[1], colour)
+        self.bodies = pybullet.getNumBodies(**here)  # any more are a scene
         self.place(robot.home)
-
-    def _rod(self, end: Vector) -> int:
-        x, _, z = end
-        return pybullet.createVisualShape(
-            pybullet.GEOM_CAPSULE,
-            radius=0.03,
-            length=hypot(x, z),
-            rgbaColor=BLUE,
-            visualFramePosition=(x / 2, 0, z / 2),
-            visualFrameOrientation=pybullet.getQuaternionFromEuler((0, atan2(x, z), 0)),
-            physicsClientId=self.world.client,
-        )
 
     def place(self, angles: Vector) -> None:
         """Puts it at rest in this pose."""
         for joint, angle in zip(self._joints, angles, strict=True):
             pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
-        self.angles, self.speeds = list(angles), [0.0] * len(angles)
+        self.angles: Vector = list(angles)
+        self.speeds: Vector = [0.0] * len(angles)
+        self._stepped = False
 
     def step(self, velocities: Vector) -> None:
         """Follows these velocities for one period."""
@@ -78,17 +102,77 @@ class BulletArm:
             physicsClientId=client,
         )
         pybullet.stepSimulation(client)
-        states = pybullet.getJointStates(self._body, self._joints, client)
-        self.angles, self.speeds = [state[0] for state in states], [state[1] for state in states]
+        self.angles, self.speeds, _, _ = zip(
+            *pybullet.getJointStates(self._body, self._joints, client), strict=True
+        )
+        self._stepped = True
 
     def tip(self) -> Vector:
         """Where PyBullet has the tip."""
-        return pybullet.getLinkState(
-            self._body,
-            len(self._joints),
-            computeForwardKinematics=True,
-            physicsClientId=self.world.client,
-        )[4]
+        return self._tip_pose()[0]
+
+    def wrench(self) -> np.ndarray:
+        """The force and torque of all that touches the arm past its wrist, in the tip's frame."""
+        total, client = np.zeros((2, 3)), self.world.client
+        contacts = pybullet.getContactPoints(self._body, physicsClientId=client)
+        felt = [each for each in contacts if self._stepped and each[3] in self._past_the_wrist]
+        if not felt:
+            return total.ravel()
+        place, orientation = self._tip_pose()
+        for each in felt:  # along its normal, and along its two directions of friction
+            force = np.dot([each[9], each[10], each[12]], [each[7], each[11], each[13]])
+            total += force, np.cross(np.subtract(each[5], place), force)
+        return (total @ np.reshape(pybullet.getMatrixFromQuaternion(orientation), (3, 3))).ravel()
+
+    def _tip_pose(self) -> tuple[Vector, Vector]:
+        here = {"physicsClientId": self.world.client}
+        return pybullet.getLinkState(self._body, self._tip, computeForwardKinematics=1, **here)[4:6]
+
+
+def _for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
+    """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
+    tree = deepcopy(robot.model.tree)
+    tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
+    for joint in tree.findall("joint"):
+        slides = robot.model.joints[name := joint.attrib["name"]].kind == "prismatic"
+        moves = "prismatic" if slides else "continuous"
+        joint.set("type", moves if name in robot.model_joints else "fixed")
+        joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
+        if slides:
+            ElementTree.SubElement(
+                joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
+            )
+    heavy = {robot.model.joints[name].child for name in robot.model_joints}
+    ends = {joint.parent: joint.origin[:3, 3].tolist() for joint in robot.chain}
+    tags = ("collision", "visual") if shown else ("collision",)
+    for link in tree.findall("link"):
+        name = link.attrib["name"]
+        link[:] = [part for part in link if part.tag in tags and _has_its_mesh(part)]
+        for tag in tags:
+            if name in ends and (name in heavy or any(ends[name])) and link.find(tag) is None:
+                add_rod(link, tag, ends[name])
+        share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
+        inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
+        ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
+        ElementTree.SubElement(
+            inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
+        )
+    return ElementTree.tostring(tree)
+
+
+def _has_its_mesh(part: ElementTree.Element) -> bool:
+    for mesh in part.iter("mesh"):
+        path = find_mesh(mesh.get("filename", ""))
+        if not (path and path.suffix.lower() in MESH_KINDS):
+            _note_missing_meshes()
+            return False
+        mesh.set("filename", str(path))
+    return True
+
+
+@cache
+def _note_missing_meshes() -> None:
+    logger.info("note: some of the URDF's meshes are missing, so those links are simulated as rods")
 
 
 class SimulatedArm(SimulatedRobot):
@@ -98,21 +182,30 @@ class SimulatedArm(SimulatedRobot):
 
     def __init__(self, config: JointsConfig, env_period: float, render_mode: str | None) -> None:
         self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
-        self.world = World(render_mode, CAMERA)
-        self._arm = BulletArm(config, self.period, self.world)
+        self.world = World(render_mode, camera_on(config))
+        self._arm, self._tip = BulletArm(config, self.period, self.world), config.kinematics.tip
+        self._readers = {
+            name: partial(self._wrench, part)
+            for name, sensor in ({"wrench": WRIST_FORCE} | config.sensors).items()
+            if (part := sensor.wrench_part)
+        }
 
     @property
     def position(self) -> Vector:
         return self._arm.angles
 
+    @property
+    def velocity(self) -> Vector:
+        return self._arm.speeds
+
     def state(self) -> RobotState:
-        return RobotState(self._arm.angles, self._arm.speeds, self.config.kinematics.tip)
+        return RobotState(self._arm.angles, self._arm.speeds, self._tip, self._readers)
 
     def make_filter(self) -> JointsFilter:
         return JointsFilter(self.config)
 
     def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
-        if pybullet.getNumBodies(self.world.client) > 1:  # the last episode had a scene
+        if pybullet.getNumBodies(self.world.client) > self._arm.bodies:
             self.world.clear()
             self._arm = BulletArm(self.config, self.period, self.world)
         self._arm.place(start or self.config.home)
@@ -120,3 +213,6 @@ class SimulatedArm(SimulatedRobot):
 
     def step(self, velocities: Vector) -> None:
         self._arm.step(velocities)
+
+    def _wrench(self, part: slice) -> np.ndarray:
+        return self._arm.wrench()[part]

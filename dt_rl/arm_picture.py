@@ -1,0 +1,65 @@
+"""The picture that `dt-rl check` draws: an arm, its boxes, its reach and its path home."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from dt_rl_core.files import replacing
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.robot import Vector
+
+VIEWS = {"from above": (0, 1), "along y": (0, 2), "along x": (1, 2)}
+POSES = 4000
+
+
+def draw_arm(robot: JointsConfig, pose: Vector | None, path: Path) -> None:
+    """Three views. `pose` is where the arm stands, if that is known."""
+    kinematics = robot.kinematics
+    poses = np.random.default_rng(0).uniform(robot.lower, robot.upper, (POSES, len(robot.joints)))
+    tips = np.array([kinematics.tip(each) for each in poses.tolist()])
+    allowed = np.array([not robot.excess(each) for each in poses.tolist()])
+    home = np.array(kinematics.skeleton(robot.home))
+    seen = np.vstack([tips, home])
+    low, high = seen.min(0) - 0.15, seen.max(0) + 0.15
+    figure = Figure(figsize=(13, 5), layout="constrained")
+    for axes, (title, (a, b)) in zip(figure.subplots(1, 3), VIEWS.items(), strict=True):
+        axes.set(title=title, xlabel=f"{'xyz'[a]} (m)", ylabel=f"{'xyz'[b]} (m)", aspect="equal")
+        axes.set(xlim=(low[a], high[a]), ylim=(low[b], high[b]))
+        for chosen, colour, label in (
+            (~allowed, "0.85", "the tip's reach"),
+            (allowed, "#a5d6a7", "within every limit"),
+        ):
+            axes.plot(tips[chosen, a], tips[chosen, b], ".", ms=3, color=colour, label=label)
+        for corner, other, colour, label in (
+            (robot.workspace_low, robot.workspace_high, "green", "the tip's box"),
+            (robot.links_low, robot.links_high, "darkorange", "the links' box"),
+        ):
+            if corner:
+                sides = other[a] - corner[a], other[b] - corner[b]
+                style = {"fill": False, "lw": 2, "zorder": 3, "color": colour, "label": label}
+                axes.add_patch(Rectangle((corner[a], corner[b]), *sides, **style))  # type: ignore[arg-type]
+        if b == 2 and robot.floor_height is not None:
+            axes.axhline(robot.floor_height, color="saddlebrown", label="the simulated floor")
+        axes.plot(home[:, a], home[:, b], "o-", lw=4, color="C0", zorder=5, label="home")
+        if pose is not None:
+            way = np.array(
+                [kinematics.skeleton(each) for each in np.linspace(pose, robot.home, 41).tolist()]
+            )
+            for between in way[8:-1:8]:
+                axes.plot(between[:, a], between[:, b], lw=1.5, color="C3", alpha=0.3)
+            axes.plot(way[0, :, a], way[0, :, b], "o-", lw=3, color="C3", zorder=4, label="now")
+            axes.plot(
+                way[:, -1, a],
+                way[:, -1, b],
+                "--",
+                color="black",
+                zorder=6,
+                label="the tip's path home",
+            )
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, markerscale=1.5
+    )
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)

@@ -1,0 +1,164 @@
+"""Chooses cautious values for an arm, and writes them as a commented robot file."""
+
+import json
+import os
+import re
+from math import floor, isfinite, tau
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.files import replacing, user_path
+from dt_rl_core.process import Stop
+from dt_rl_core.settings.commands import RobotFileSettings
+from dt_rl_core.settings.validation import build
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.kinematics import Kinematics
+from dt_rl_env.robots.joints.urdf import MOVABLE, Joint, Urdf, checked_urdf, read_urdf
+
+MAX_SPEED, MAX_ACCELERATION, RATE = 0.5, 2.0, 100
+BOX = 0.35  # of the arm's reach, to each side of the tip at home
+CLEARANCE = 0.05  # m between the box and a floor at 0
+POSES = 300  # among which a home is chosen
+TIP_NAMES = ("tool0", "tcp", "ee_link", "flange")
+CONTROLLERS = {
+    "velocity": ("forward_velocity_controller", "commands"),
+    "position": ("forward_position_controller", "commands"),
+    "trajectory": ("joint_trajectory_controller", "joint_trajectory"),
+}
+COMMENTS = {
+    "urdf": "The arm's geometry, and the link whose origin is the tip. Places are in {root}.",
+    "joints": "In the controller's order.",
+    "home": "Where episodes start. {home}",
+    "lower": "The URDF's limits, or a turn to each side where it has none. You may narrow them.",
+    "max_speed": "In rad/s and rad/s². In the shipped tasks max_speed is an action of 1.",
+    "workspace_low": "The tip stays in this box. It is a guess: FIT IT TO YOUR CELL.\n"
+    "# links_low and links_high add a box that holds every link.",
+    "command_interface": "velocity, position or trajectory. {controller}",
+    "program_topic": "The robot moves only while its program runs.",
+}
+
+
+def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
+    """Returns the file's path. It never overwrites one."""
+    if options.urdf:
+        if options.driver_namespace:
+            raise InputError("driver_namespace is for a running stack; leave it or the URDF out")
+        source = user_path(options.urdf)
+        text = read_urdf(source)
+        interface = options.command_interface or "position"
+        name, topic = CONTROLLERS[interface]
+        name = options.controller or name
+        found: dict[str, Any] = {"command_interface": interface, "controller": name}
+        found |= {"command_topic": f"/{name}/{topic}", "rate": RATE}
+    else:
+        from dt_rl.robot_file.survey import survey
+
+        description, found = survey(options, stop)
+        text = checked_urdf(description, "robot_description", Path.cwd())
+    urdf = Urdf(text)
+    path = user_path(options.output or f"{re.sub(r'[^A-Za-z0-9_-]', '_', urdf.name)}.yaml")
+    source = source if options.urdf else path.with_suffix(".urdf")
+    for each in [path] if options.urdf else [path, source]:
+        if each.exists() or not each.parent.is_dir() or path == source:
+            raise InputError(f"{each} exists, or its folder does not; name another as output:=")
+    values = _values(urdf, found, options)
+    build(JointsConfig, values | {"urdf_text": text})
+    near = source.absolute().is_relative_to(path.absolute().parent)
+    place = os.path.relpath(source, path.parent) if near else str(source.absolute())
+    words = {
+        "root": urdf.chain(values["tip_link"])[0].parent,
+        "home": "It is where the arm stood." if "home" in found else "Check it on your arm.",
+        "controller": "Check these against your stack." if options.urdf else "As the stack had it.",
+    }
+    if not options.urdf:
+        with replacing(source) as file:
+            file.write(text.encode())
+    with replacing(path) as file:
+        file.write(_commented({"urdf": place} | values, words).encode())
+    return path
+
+
+def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> dict[str, Any]:
+    names = found.get("joints", [])
+    for name in names:
+        if name not in urdf.joints:
+            raise InputError(f"the URDF has no joint {name}; {suggest(name, urdf.joints)}")
+    tip = options.tip_link or _tip_link(urdf, names)
+    chain = urdf.chain(tip)
+    names = names or [joint.name for joint in chain if joint.kind in MOVABLE]
+    kinematics, joints = Kinematics(chain, names), [urdf.joints[name] for name in names]
+    if options.home and len(options.home) != len(names):
+        raise InputError(f"home needs {len(names)} entries, for {', '.join(names)}")
+    home = list(options.home or found.get("home") or _dexterous_pose(kinematics, joints))
+    lower = [j.lower if isfinite(j.lower) else at - tau for j, at in zip(joints, home, strict=True)]
+    upper = [j.upper if isfinite(j.upper) else at + tau for j, at in zip(joints, home, strict=True)]
+    tip_at, half = np.array(kinematics.tip(home)), max(BOX * kinematics.reach, 0.05)
+    low = tip_at - half
+    if tip_at[2] > 2 * CLEARANCE:
+        low[2] = max(low[2], CLEARANCE)
+    return {
+        "tip_link": tip,
+        "joints": names,
+        "home": np.round(home, 4).tolist(),
+        "lower": np.round(lower, 4).tolist(),
+        "upper": np.round(upper, 4).tolist(),
+        "max_speed": floor(1e3 * min(MAX_SPEED, *(joint.velocity for joint in joints))) / 1e3,
+        "max_acceleration": MAX_ACCELERATION,
+        "workspace_low": low.round(2).tolist(),
+        "workspace_high": (tip_at + half).round(2).tolist(),
+    } | {name: value for name, value in found.items() if name not in ("joints", "home")}
+
+
+def _tip_link(urdf: Urdf, names: list[str]) -> str:
+    """The last link of the arm proper: where its joints end, or branch into fingers."""
+
+    def movable(joint: Joint) -> bool:
+        return joint.name in names if names else joint.kind in MOVABLE
+
+    chains = {joint.child: urdf.chain(joint.child) for joint in urdf.joints.values()}
+    moved = {link: [j.name for j in chain if movable(j)] for link, chain in chains.items()}
+    longest = max(moved.values(), key=len, default=[])
+    others = [each for each in moved.values() if each != longest[: len(each)]]
+    shared = (sum(a == b for a, b in zip(longest, each, strict=False)) for each in others)
+    arm = longest[: min(shared, default=len(longest))]
+    if not arm:
+        raise InputError("the URDF has no arm, or several; name the one's tip as tip_link:=LINK")
+    ends = [link for link, joints in moved.items() if joints == arm]
+    named = (link for name in TIP_NAMES for link in ends if link.endswith(name))
+    return next(named, max(ends, key=lambda link: len(chains[link])))
+
+
+def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
+    """Well inside its limits and above its base, with the tip free to move every way."""
+    limits = np.clip([[joint.lower, joint.upper] for joint in joints], -np.pi, np.pi)
+    middle, span = limits.mean(1), np.ptp(limits, axis=1)
+    shares = np.random.default_rng(0).uniform(-0.3, 0.3, (POSES, len(joints)))
+
+    def score(pose: list[float]) -> float:
+        weakest = np.linalg.svd(kinematics.jacobian(pose), compute_uv=False)[:3].min()
+        heights = np.array(kinematics.moving_points(pose)[2::3] or [0]) / max(
+            kinematics.reach, 1e-3
+        )
+        low = min(0, heights[-1] - 0.45) + min(0, heights.min() - 0.1)
+        return weakest + low - 0.02 * np.abs((pose - middle) / np.maximum(span, 1e-9)).sum()
+
+    return max((middle + span * shares).round(2).tolist(), key=score)
+
+
+def _commented(values: dict[str, Any], words: dict[str, str]) -> str:
+    lines = ["# From `dt-rl robot`. Give it to a run as robot_file:=PATH."]
+    for name, value in values.items():
+        if name in COMMENTS:
+            one_line = {key: " ".join(text.split()) for key, text in words.items()}
+            lines += ["", f"# {COMMENTS[name].format(**one_line)}"]
+        lines.append(f"{name}: {_yaml(value)}")
+    return "\n".join([*lines, ""])
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    return str(value) if re.fullmatch(r"[\w./-]+", str(value), re.ASCII) else json.dumps(value)

@@ -1,0 +1,108 @@
+"""What a run keeps of its robot: events.csv, motion.png, and how often the filter stepped in."""
+
+import csv
+from collections import deque
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dt_rl_agent.run.plots import save
+from dt_rl_core.files import spreadsheet_text
+from dt_rl_core.records import RobotReport, Spec, split_motion
+
+EVENTS_FILE, MOTION_FILE = "events.csv", "motion.png"
+SHOWN = 20.0  # seconds of motion in the picture
+BASE_AXES = ("x (m)", "y (m)", "yaw (rad)"), ("speed (m/s)", "turn rate (rad/s)")
+
+
+class MotionRecord:
+    """Takes in a control loop's reports."""
+
+    def __init__(self, folder: Path, spec: Spec, counts: list[int]) -> None:
+        self.counts = counts  # ticks that followed the task, were limited, and were overridden
+        self._folder, self._robot = folder, spec.robot
+        self._speed_limit = spec.settings.get("speed_limit", 1.0)
+        self._recent: deque[np.ndarray] = deque()
+        self._extremes: np.ndarray | None = None  # of each column: its least, and its greatest
+        if not (folder / EVENTS_FILE).exists():
+            self._append(["utc", "time", "episode", "event", "cause"])
+
+    def add(self, report: RobotReport, episode: int) -> None:
+        """Writes its events at once, and keeps the newest motion."""
+        for stamp, time, kind, cause in report.events:
+            when = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="milliseconds")
+            self._append([when, f"{time:.3f}", episode, kind, spreadsheet_text(cause)])
+        self.counts = np.add(self.counts, report[2:]).tolist()
+        if len(motion := report.motion):
+            self._recent.append(motion)
+            while self._recent[0][-1, 0] < motion[-1, 0] - SHOWN:
+                self._recent.popleft()
+            every = motion if self._extremes is None else np.vstack([motion, self._extremes])
+            self._extremes = np.array([every.min(0), every.max(0)])
+
+    def figures(self) -> dict[str, Any]:
+        """For summary.json."""
+        ticks, limited, overridden = self.counts
+        shares = {"limited": limited / max(ticks, 1), "overridden": overridden / max(ticks, 1)}
+        return {"filter": {"ticks": ticks} | shares}
+
+    def plot(self) -> None:
+        """Each position and speed over the last seconds, with its limits and its whole range."""
+        if self._extremes is None:
+            return
+        robot, motion = self._robot, np.vstack(self._recent)
+        motion = motion[motion[:, 0] >= motion[-1, 0] - SHOWN]
+        times, positions, speeds, commands, setpoints = split_motion(motion, robot)
+        _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
+        names, speed_names = (robot["joints"],) * 2 if "joints" in robot else BASE_AXES
+        figure = Figure(figsize=(11, 1.0 + 1.3 * len(names)), layout="constrained")
+        axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
+        tops = [robot["max_speed"], robot.get("max_turn_rate", robot["max_speed"])]
+        for index, (left, right) in enumerate(axes):
+            limits = [robot[key][index] for key in ("lower", "upper") if key in robot]
+            asked = setpoints[:, index] if setpoints.size else None
+            _draw(
+                left,
+                names[index],
+                times,
+                positions[:, index],
+                asked,
+                position_range[:, index],
+                limits,
+            )
+            if index < len(speed_names):
+                top = self._speed_limit * tops[min(index, 1)]
+                shown = speeds[:, index], commands[:, index], speed_range[:, index]
+                _draw(right, speed_names[index], times, *shown, [-top, top])
+            else:
+                right.set_visible(False)
+        for column, title in zip(axes.T, ("position", "velocity"), strict=True):
+            column[0].set_title(title)
+            column[-1].set_xlabel("time on the control loop (s)")
+        figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        save(figure, self._folder / MOTION_FILE)
+
+    def _append(self, row: list) -> None:
+        with (self._folder / EVENTS_FILE).open("a", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerow(row)
+
+
+def _draw(
+    axes: Any,
+    name: str,
+    times: np.ndarray,
+    measured: np.ndarray,
+    asked: np.ndarray | None,
+    extremes: np.ndarray,
+    limits: list[float],
+) -> None:
+    axes.axhspan(*extremes, color="C0", alpha=0.12, lw=0, label="range since the last start")
+    axes.plot(times, measured, lw=1.4, label="measured")
+    if asked is not None:
+        axes.plot(times, asked, lw=0.7, color="C1", label="commanded")
+    for index, limit in enumerate(limits):
+        axes.axhline(limit, color="C3", ls="--", lw=1, label=None if index else "limit")
+    axes.set_ylabel(name, fontsize=8, parse_math=False)

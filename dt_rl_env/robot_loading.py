@@ -1,0 +1,59 @@
+"""Reads the robot file of a run, and the URDF that it names."""
+
+from pathlib import Path
+from typing import Any
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
+from dt_rl_core.settings.validation import build
+from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.joints.config import WRIST_FORCE, JointsConfig
+from dt_rl_env.robots.joints.urdf import checked_urdf, read_urdf
+from dt_rl_env.tasks import TASKS
+
+
+def load_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
+    """The run's robot, with the joint names and topics that this run uses."""
+    robot = read_robot(settings)
+    if settings.robot == "simulated" and robot.kind == "arm" and settings.task not in TASKS:
+        robot = robot.model_copy(update={"sensors": {"wrench": WRIST_FORCE} | robot.sensors})
+    return robot.for_run(settings)
+
+
+def read_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
+    """The run's robot, as its file has it. A user's task is not imported: the guard calls this."""
+    shipped = TASKS.get(settings.task)
+    if shipped and not shipped.robot:
+        raise InputError(f"task {settings.task} has no robot; give the run's own task")
+    needed = shipped.robot if shipped else ""
+    path = find_robot_file(
+        settings.robot_file or ("base" if needed == "base" else settings.ur_type)
+    )
+    values = read_robot_file(path)
+    kind = "arm" if "joints" in values else "base" if "odom_topic" in values else needed or "arm"
+    try:
+        if needed not in ("", kind):
+            raise InputError(f"this describes no {needed}, which task {settings.task} needs")
+        if kind == "base":
+            return build(DiffDriveConfig, values)
+        return build(JointsConfig, values | _description(values, path, settings))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _description(values: dict[str, Any], path: Path, settings: Settings) -> dict[str, str]:
+    file, topic = (as_text(values.get(key)) for key in ("urdf", "urdf_topic"))
+    if (file and topic) or values.get("urdf_text"):
+        raise InputError("give either urdf or urdf_topic, and no urdf_text")
+    if file:
+        return {"urdf_text": read_urdf(path.parent / user_path(file))}
+    if topic:
+        from dt_rl_env.ros.description import fetch_description
+
+        above = settings.driver_namespace.rstrip("/")
+        topic = f"{above}/{topic.lstrip('/')}" if above else topic
+        return {"urdf_text": checked_urdf(fetch_description(topic), topic, path.absolute().parent)}
+    return {}

@@ -1,0 +1,47 @@
+"""What a control loop did, collected for the run folder and for a recording."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from dt_rl_core.records import RobotEvent, RobotReport
+from dt_rl_env.robots.robot import Robot, Vector
+
+MAX_ROWS = 2000  # ticks in one report
+
+
+class MotionLog:
+    """Collects each tick and each event, and hands them to `deliver` in reports."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.deliver: Callable[[RobotReport], None] | None = None
+        self.followed = self.limited = self.overridden = 0
+        self._robot, self.time = robot, 0.0
+        self._rows: list[float] = []
+        self._ticks = 0
+        self._events: list[RobotEvent] = []
+
+    def tick(self, elapsed: float, command: Vector, setpoint: Vector = ()) -> None:
+        """Notes the robot's state, and the command that answers it."""
+        self.time += elapsed
+        if self.deliver:
+            robot = self._robot
+            self._rows += (self.time, *robot.position, *robot.velocity, *command, *setpoint)
+            self._ticks += 1
+            if self._ticks >= MAX_ROWS:
+                self.flush()
+
+    def event(self, kind: str, cause: str) -> None:
+        """Notes a fault, a pause or a resume, and reports it at once."""
+        self._events.append(RobotEvent(time.time(), self.time, kind, cause))
+        self.flush()
+
+    def flush(self) -> None:
+        """Delivers all that is new."""
+        if self.deliver and (self._ticks or self._events):
+            motion = np.array(self._rows).reshape(self._ticks, -1 if self._ticks else 0)
+            counts = self.followed, self.limited, self.overridden
+            self.deliver(RobotReport(motion, self._events, *counts))
+        self._rows, self._events = [], []
+        self._ticks = self.followed = self.limited = self.overridden = 0

@@ -1,0 +1,30 @@
+"""Takes a URDF from a latched topic."""
+
+from functools import cache
+
+from std_msgs.msg import String
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.ros import messages
+from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.settings.run import ros_name
+
+PATIENCE = 8.0  # seconds
+
+
+@cache
+def fetch_description(topic: str) -> str:
+    """The text on a topic such as /robot_description."""
+    try:
+        ros_name(topic)
+    except ValueError as error:
+        raise InputError(f"urdf_topic {topic} {error}") from None
+    heard: list[String] = []
+    with BaseNode("dt_rl_description", []) as node:
+        node.create_subscription(String, topic, heard.append, messages.LATCHED)
+        if not node.spin_for(PATIENCE, lambda: heard):
+            raise InputError(
+                f"no URDF comes on {topic}; start the robot's stack first, and check "
+                "ROS_DOMAIN_ID and driver_namespace"
+            )
+    return heard[0].data

@@ -1,0 +1,26 @@
+"""PyBullet's window on an arm behind a driver, for `gui:=true` in real time.
+
+It is a process of its own, so that drawing never delays a command. It only listens.
+"""
+
+import sys
+
+from dt_rl_core.process import StopRequest, muted_stderr, run_main
+
+
+def main() -> int:
+    """Runs the node, and returns its exit status."""
+    return run_main(_run)
+
+
+def _run(stop: StopRequest) -> int:
+    with muted_stderr():
+        from dt_rl_env.ros.viewer_node import ViewerNode
+
+    with ViewerNode(sys.argv[1:]) as node:
+        node.run(stop)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

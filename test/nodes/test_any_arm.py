@@ -1,0 +1,81 @@
+"""Other interfaces, sensors, and what a run shows and keeps of its arm, through real topics."""
+
+import csv
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from visualization_msgs.msg import MarkerArray
+
+from arms import NEAR_THE_FLOOR, arm, edited, robot_file, ur5_on
+from robot_rig import MODULES, Probe, SetpointProbe, pushing_run, pushing_touch
+from support import ROOT, listen, read_bag, rows, summary
+
+pytestmark = pytest.mark.usefixtures("examples")
+
+
+@pytest.mark.parametrize("interface", ["position", "trajectory"])
+def test_a_pause_and_a_frozen_env_node_leave_the_arm_holding_its_pose(
+    start, node, namespace, interface
+):
+    file = ur5_on(interface)
+    probe = SetpointProbe(node, arm(file))
+    run = start(*pushing_touch("run", robot_file=file), f"namespace:={namespace}", "record:=true")
+    probe.get_moving(0.49)
+    probe.watch_stop(lambda: probe.trigger("pause"))
+    probe.get_moving(0.49)
+    env = run.child(MODULES["env"])
+    probe.watch_stop(lambda: env.send_signal(signal.SIGSTOP))
+    env.send_signal(signal.SIGCONT)
+    assert probe.stays_still() and 0.3 < probe.pose[2] < 1.5
+    probe.get_moving(0.49)
+    run.signal_all(signal.SIGINT)
+    assert run.ends() == 130
+    assert interface == "trajectory" or probe.jump < 0.01
+
+    with Path("run/events.csv").open() as file:
+        events = [(row["event"], row["cause"]) for row in csv.DictReader(file)]
+    assert events[events.index(("pause", "the operator paused it")) + 1][0] == "resume"
+    assert any(kind == "fault" and "stalled" in cause for kind, cause in events)
+    assert Path("run/motion.png").stat().st_size and summary("run")["filter"]["limited"] > 0
+    bag = read_bag("run/recording")
+    assert len(bag["/joint_states"]) == len(bag["/commands"]) > 100
+    assert min(each.velocity[2] for each in bag["/commands"]) == pytest.approx(-0.5)
+    assert bag["/commands"][0].position == pytest.approx(bag["/joint_states"][0].position, abs=0.01)
+
+
+def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(start, node, namespace):
+    wrench = {"topic": "/ft", "type": "geometry_msgs/msg/WrenchStamped", "field": "wrench.force"}
+    file = edited(
+        ROOT / "config/robots/ur5.yaml",
+        **NEAR_THE_FLOOR,
+        sensors={"wrench": wrench | {"timeout": 0.5}},
+    )
+    words = pushing_run("run", None, [0, 0.3, 0, 0, 0, 0], task="touch:Touch", robot_file=file)
+    before, markers = len(rows("run")), listen(node, MarkerArray, "markers")
+    run, probe = start(*words, f"namespace:={namespace}"), Probe(node)
+    probe.until_operated(lambda: len(rows("run")) > before)
+    run.signal_all(signal.SIGINT)
+    assert run.ends() == 130 and 10 < rows("run")[-1].length < 90
+    assert summary("run")["timing"]["sensor_age_p99"] > 0
+    shown = {each.ns: each.points for each in markers[-1].markers}
+    assert shown.keys() == {"workspace", "tip", "target"} and len(shown["workspace"]) == 24
+    assert 0.02 < shown["tip"][0].z < 0.16
+
+
+def test_a_robot_file_is_written_from_a_running_stack_and_checked_against_it(start, namespace):
+    original = arm(robot_file("panda"))
+    own = ("-r", f"__ns:={namespace}", "-p", "task:=point", "-p", "robot_file:=arm.yaml")
+    start("dt_rl_env.ur5_sim_node", "--ros-args", *own)
+    stack = f"driver_namespace:={namespace}/simulated_driver"
+    assert start("dt_rl", "robot", stack, "output:=found.yaml").ends() == 0
+    found = arm("found.yaml")
+    assert (found.joints, found.command_interface) == (original.joints, "position")
+    assert np.allclose(found.home, original.home) and found.tip_link == original.tip_link
+
+    edited("found.yaml", "live.yaml", urdf=None, urdf_topic="/robot_description", rate=100)
+    words = ("ur5_point", "robot:=external", stack, "robot_file:=live.yaml")
+    check = start("dt_rl", "check", *words)
+    check.says("check.png shows the arm")
+    assert "the arm is ready" in check.output and "the tip's box measures" not in check.output
