@@ -4,10 +4,11 @@ import re
 import time
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from ament_index_python.resources import get_resources
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
@@ -70,7 +71,8 @@ def field_sensor(
     """Subscribes to one of a robot file's sensors."""
     package, _, kind_name = config.type.split("/")
     # Only a package of messages is imported: the robot file may be a stored run's.
-    installed = package in get_resources("rosidl_interfaces")
+    folders = getattr(find_spec(package), "submodule_search_locations", None) or ()
+    installed = any(any(Path(each).glob("*rosidl_typesupport*")) for each in folders)
     if not (kind := installed and getattr(import_module(f"{package}.msg"), kind_name, None)):
         raise InputError(f"sensor {name}: there is no message {config.type}; source its package")
     steps = [int(each) if each.isdigit() else each for each in re.findall(r"\w+", config.field)]

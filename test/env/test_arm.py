@@ -103,7 +103,7 @@ def test_stopping_the_program_first_keeps_the_old_motion_from_coming_back():
 def test_only_an_external_robot_or_a_driver_gets_the_usual_topics():
     def topics(**given):
         described = load_robot(load_experiment("ur5_ppo", given)).model_dump()
-        return {topic for name, topic in described.items() if name.endswith("_topic")}
+        return {topic for name, topic in described.items() if name.endswith("_topic") and topic}
 
     assert all(topic.startswith("simulated_driver/") for topic in topics())
     assert {"/joint_states", "/forward_velocity_controller/commands"} < topics(robot="external")

@@ -31,7 +31,7 @@ def camera_on(robot: JointsConfig) -> Camera:
     x, y, _ = points[np.hypot(*(points - points[0]).T[:2]).argmax()] - points[0]
     middle = (points.min(0) + points.max(0)) / 2
     yaw = float(np.degrees(np.arctan2(y, x))) + 25
-    return Camera(0.4 + 1.35 * robot.kinematics.reach, yaw, -18, tuple(middle.tolist()))
+    return Camera(0.6 + 1.35 * robot.kinematics.reach, yaw, -18, tuple(middle.tolist()))
 
 
 class BulletArm:
