@@ -7,6 +7,8 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 from types import FrameType
 from typing import Protocol
 
@@ -69,6 +71,20 @@ def require_display() -> None:
     """Refuses `gui` where no window can open."""
     if not os.environ.get("DISPLAY"):
         raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
+
+
+def require_usable_ros() -> None:
+    """Before rclpy is imported: that would end the process, or fail with no advice."""
+    chosen = os.environ.get("RMW_IMPLEMENTATION", "")
+    folder = Path(str(getattr(find_spec("rclpy"), "origin", ""))).parent
+    is_a_wheel = any(folder.parent.glob("ros_rclpy-*.dist-info"))
+    if is_a_wheel and chosen not in ("", "rmw_fastrtps_cpp"):
+        raise InputError(
+            f"RMW_IMPLEMENTATION is {chosen}, and the ROS that pip installs has only Fast DDS; "
+            "unset it, or build dt_rl in a ROS workspace"
+        )
+    if not (folder / "experimental").is_dir():
+        raise InputError("dt_rl needs rclpy 7.1.4 or later; upgrade ROS 2 Jazzy, and source it")
 
 
 def finish_loading() -> None:

@@ -1,61 +1,55 @@
 """What every launch file calls: an experiment, a policy or a study as a launch description."""
 
-import asyncio
-import atexit
-import signal
-import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
-    EmitEvent,
-    ExecuteProcess,
+    GroupAction,
     OpaqueFunction,
     Shutdown,
 )
-from launch.events import matches_action
-from launch.events.process import ProcessExited, SignalProcess
+from launch.launch_description_sources import get_launch_description_from_python_launch_file
 from pydantic.fields import FieldInfo
 
 from dt_rl.experiments import read_experiment, settings_from
+from dt_rl.launching.actions import Run, exit_with
+from dt_rl.launching.arguments import LAUNCHS_OWN, Arguments
 from dt_rl.launching.plan import (
     DEPLOYMENT,
     Executable,
-    backstop_for,
     driver_executable,
     plan,
     plan_deployment,
 )
-from dt_rl.launching.supervisor import GRACE, run_status
 from dt_rl.reference import describe
 from dt_rl.studies.study_file import NOT_IN_A_STUDY
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.commands import SweepSettings
-from dt_rl_core.settings.load import parse_overrides
-from dt_rl_core.settings.params_file import Section
-from dt_rl_core.settings.schema import known_fields, load_plugins, shipped_fields
+from dt_rl_core.settings.commands import LaunchSettings, SweepSettings
+from dt_rl_core.settings.fields import same_value
+from dt_rl_core.settings.schema import OWNERS, known_fields, load_plugins, shipped_fields
+from dt_rl_core.settings.validation import build, known_name
 
-NOT_SETTINGS = {"launch-prefix", "launch-prefix-filter"}
+DRIVER, DRIVER_FILES = "ur_robot_driver", ("ur_control.launch.py", "ur_rsp.launch.py")
 
 
 def describe_launch(launch_file: str) -> LaunchDescription:
     """For `launch/NAME.launch.py`, the description that runs the experiment NAME."""
-    name = Path(launch_file).name
+    name = Path(launch_file).name.removesuffix(".launch.py")
     arguments = [
         DeclareLaunchArgument(
             "params_file",
-            default_value=name.removesuffix(".launch.py"),
+            default_value=name,
             description="The experiment: a ROS parameter file, or the name of a shipped one. "
             "Every other argument overrides it, unless left empty.",
         ),
     ]
-    return _description(launch_file, arguments, shipped_fields(), _start_run)
+    return _description(launch_file, arguments, shipped_fields(), partial(_start_run, name))
 
 
 def describe_policy_launch(launch_file: str) -> LaunchDescription:
@@ -81,143 +75,107 @@ def _description(
     launch_file: str,
     own: list[DeclareLaunchArgument],
     fields: dict[str, FieldInfo],
-    start: Callable[[dict[str, str], dict[str, str]], list[Action]],
+    start: Callable[[Arguments, bool], Run],
 ) -> LaunchDescription:
-    """`start` gets all launch arguments, and those among them that override a setting."""
-    # Inside a user's own launch file, arguments that we do not know are that file's.
-    on_top = any(Path(word).name == Path(launch_file).name for word in sys.argv[1:])
-    not_settings = NOT_SETTINGS | {argument.name for argument in own}
+    """In a scope of its own, so that none of our arguments reaches an including file."""
+    arguments: Arguments
+
+    def read(context: LaunchContext) -> list[Action]:  # before our defaults are in the table
+        nonlocal arguments
+        try:
+            arguments = Arguments(context, launch_file)
+        except InputError as error:
+            return _refuse(error, shutdown=True)
+        return [OpaqueFunction(function=begin)]
 
     def begin(context: LaunchContext) -> list[Action]:
-        given = context.launch_configurations
-        overrides = {name: given[name] for name in fields if given[name]}
+        shutdown = True
         try:
-            if on_top:
-                typed = parse_overrides(context.argv)
-                overrides |= {name: typed[name] for name in typed if name not in not_settings}
-            return start(given, overrides)
+            shutdown = build(
+                LaunchSettings, {"shutdown": arguments.take("shutdown", "true")}
+            ).shutdown
+            return start(arguments, shutdown).actions
         except InputError as error:
-            logger.error(str(error))
-            _exit_with(2)
-            return [Shutdown(reason="bad input")]
+            return _refuse(error, shutdown)
 
     settings = [
         DeclareLaunchArgument(name, default_value="", description=describe(field))
-        for name, field in fields.items()
+        for name, field in (LaunchSettings.model_fields | fields).items()
     ]
-    return LaunchDescription([*own, *settings, OpaqueFunction(function=begin)])
+    return LaunchDescription([GroupAction([OpaqueFunction(function=read), *own, *settings])])
 
 
-def _start_run(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
-    sections = read_experiment(given["params_file"])
-    settings = settings_from(sections, _of_plugins(given, sections, overrides) | overrides)
-    return _processes(settings, plan(settings, given.get("ros_namespace", "")), given)
+def _refuse(error: InputError, shutdown: bool) -> list[Action]:
+    logger.error(str(error))
+    if not shutdown:
+        return []
+    exit_with(2)
+    return [Shutdown(reason="bad input")]
 
 
-def _of_plugins(
-    given: dict[str, str], sections: list[Section], overrides: dict[str, str]
-) -> dict[str, str]:
-    """A plug-in's settings are no declared arguments, but an including file may set them."""
-    values = {k: v for section in sections for k, v in section.values.items()} | overrides
-    load_plugins(values)
-    names = known_fields(values).keys() - shipped_fields().keys()
-    return {name: given[name] for name in names if given.get(name)}
+def _start_run(own: str, arguments: Arguments, shutdown: bool) -> Run:
+    sections = read_experiment(arguments.experiment(own))
+    values = {k: v for section in sections for k, v in section.values.items()}
+    values |= arguments.overrides(shipped_fields())
+    load_plugins(values)  # their settings are no declared arguments, but may be given all the same
+
+    def start(overrides: dict[str, str]) -> tuple[Settings, list[Executable]]:
+        settings = settings_from(sections, overrides)
+        return settings, plan(settings, arguments.namespace)
+
+    return _run(
+        arguments, known_fields({k: values[k] for k in OWNERS if k in values}), start, shutdown
+    )
 
 
-def _start_policy(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
-    return _processes(*plan_deployment(overrides, given.get("ros_namespace", "")), given)
+def _start_policy(arguments: Arguments, shutdown: bool) -> Run:
+    start = partial(plan_deployment, default_namespace=arguments.namespace)
+    return _run(arguments, DEPLOYMENT, start, shutdown)
 
 
-def _processes(
-    settings: Settings, executables: list[Executable], given: dict[str, str]
-) -> list[Action]:
-    driver = _driver(settings, given) if settings.robot == "driver" else None
-    return _Run(executables, driver).actions
+def _run(
+    arguments: Arguments,
+    known: Collection[str],
+    start: Callable[[dict[str, str]], tuple[Settings, list[Executable]]],
+    shutdown: bool,
+) -> Run:
+    others = arguments.given.keys() - set(known)
+    wanted = same_value(arguments.overrides(known).get("robot"), "driver")
+    declared = _declared_by_the_driver(wanted) if others or wanted else set()
+    theirs = {name: arguments.given.pop(name) for name in sorted(others & declared)}
+    for name in sorted(others - declared - LAUNCHS_OWN) if wanted and arguments.on_top else ():
+        known_name(name, {*known, *declared})
+    settings, executables = arguments.apply(known, start)
+    if settings.robot != "driver":
+        if theirs and arguments.on_top:
+            raise InputError(f"{min(theirs)} is an argument of {DRIVER}; it needs robot:=driver")
+        return Run(executables, shutdown, None, arguments.remaps)
+    _declared_by_the_driver(needed=True)
+    # As an included launch file would, the driver gets the arguments of a file that includes ours.
+    ours = {*known, *shipped_fields(), *LAUNCHS_OWN, "ros_namespace"}
+    outer = {k: v for k, v in (arguments.inherited | arguments.given).items() if k not in ours}
+    return Run(executables, shutdown, driver_executable(settings, outer | theirs), arguments.remaps)
 
 
-def _start_study(given: dict[str, str], overrides: dict[str, str]) -> list[Action]:
-    words = [given["command"], given["study"], *(f"{k}:={v}" for k, v in overrides.items())]
-    executable = Executable(given["command"], "dt_rl", words, leads=True)
-    return _Run([executable]).actions
-
-
-def _driver(settings: Settings, given: dict[str, str]) -> Executable:
-    """As an included launch file would, it gets the arguments of the file that includes ours."""
-    ours = {
-        *shipped_fields(),
-        *settings.model_dump(),
-        *DEPLOYMENT,
-        *NOT_SETTINGS,
-        "params_file",
-        "ros_namespace",
-    }
-    more = {name: v for name, v in given.items() if isinstance(v, str) and name not in ours}
-    executable = driver_executable(settings, more)
+def _declared_by_the_driver(needed: bool) -> set[str]:
     try:
-        get_package_share_directory("ur_robot_driver")
+        folder = Path(get_package_share_directory(DRIVER), "launch")
     except PackageNotFoundError:
-        raise InputError("robot driver needs the package ur_robot_driver; install it") from None
-    return executable
+        if needed:
+            raise InputError(f"robot driver needs the package {DRIVER}; install it") from None
+        return set()
+    files = (str(folder / name) for name in DRIVER_FILES if (folder / name).exists())
+    descriptions = map(get_launch_description_from_python_launch_file, files)
+    return {
+        each.name
+        for description in descriptions
+        for each in description.entities
+        if isinstance(each, DeclareLaunchArgument)
+    }
 
 
-def _exit_with(status: int) -> None:
-    """Once launch has ended. Any sooner, it would leave other processes running."""
-    for task in asyncio.all_tasks():
-        if getattr(task.get_coro(), "__qualname__", "") == "LaunchService.run_async":
-            task.add_done_callback(lambda _: sys.exit(status))
-
-
-class _Run:
-    """Ends the launch with the run, and with its exit status: by itself launch always gives 0."""
-
-    def __init__(self, executables: list[Executable], driver: Executable | None = None) -> None:
-        self._running = len(executables)
-        self._leader = self._first_failure = 0
-        self._statuses: list[int] = []
-        self._watching = ExitStack()
-        self._watching.enter_context(backstop_for(executables))
-        atexit.register(self._watching.close)  # a launch that is terminated waits for no process
-        self._driver = [self._process(driver, GRACE / 2, self._on_driver_exit)] if driver else []
-        # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
-        self.actions = self._driver + [
-            self._process(each, 1 if each.apart else GRACE / 2, self._on_exit)
-            for each in executables
-        ]
-
-    def _process(
-        self,
-        executable: Executable,
-        until_sigterm: float,
-        on_exit: Callable[[Executable, ProcessExited], list[Action]],
-    ) -> ExecuteProcess:
-        return ExecuteProcess(
-            cmd=executable.command,
-            name=executable.name,
-            output="screen",
-            sigterm_timeout=str(until_sigterm),
-            sigkill_timeout=str(GRACE / 2),
-            on_exit=lambda event, context: on_exit(executable, event),
-        )
-
-    def _on_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
-        self._running -= 1
-        if executable.leads:
-            self._leader = event.returncode
-        if executable.needed:
-            self._first_failure = self._first_failure or event.returncode
-            self._statuses.append(event.returncode)
-        actions = [Shutdown(reason=f"{executable.name} ended")] if executable.needed else []
-        if not self._running:
-            self._watching.close()
-            if status := run_status(self._leader, self._first_failure, self._statuses):
-                _exit_with(status)
-            for driver in self._driver:
-                stop = SignalProcess(
-                    signal_number=signal.SIGTERM, process_matcher=matches_action(driver)
-                )
-                actions.append(EmitEvent(event=stop))
-        return actions
-
-    def _on_driver_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
-        self._driver, self._first_failure = [], self._first_failure or event.returncode
-        return [Shutdown(reason="the driver ended")]
+def _start_study(arguments: Arguments, shutdown: bool) -> Run:
+    command, study = arguments.take("command", "sweep"), arguments.take("study")
+    known = {*SweepSettings.model_fields, *shipped_fields()} - NOT_IN_A_STUDY.keys() | {"output"}
+    words = arguments.apply(known, lambda given: [f"{k}:={v}" for k, v in given.items()])
+    return Run([Executable(command, "dt_rl", [command, study, *words], leads=True)], shutdown)

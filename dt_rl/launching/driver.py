@@ -13,6 +13,7 @@ import sys
 import time
 from contextlib import suppress
 
+from dt_rl.launching.tied import tied
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest, run_main
 
@@ -23,9 +24,7 @@ PATIENCE = 15.0  # seconds; launch itself goes on to SIGTERM after 5, and to SIG
 def _run(_: StopRequest) -> int:
     stop = StopRequest((signal.SIGTERM,))  # from the launcher when the run is over, or has died
     stopping_time, *arguments = sys.argv[1:]
-    launch = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "INT", *LAUNCH, *arguments], process_group=0
-    )
+    launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
     try:
         while not stop.requested:
             if launch.poll() is not None:

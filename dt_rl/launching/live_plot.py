@@ -1,35 +1,54 @@
-"""Opens rqt_plot on a run's reward and episode return, once those topics exist."""
+"""A window of rqt_plot's plots on a run, one for each curve. Arguments: the mode, then ROS's."""
 
+import os
 import signal
 import sys
+import threading
 import time
 
 from dt_rl_core.process import STOP_SIGNALS
 
-CURVES = {"reward": "reward", "episode": "episode_return"}  # topic: field
+# By topic: its field, and the seconds that are shown.
+CURVES = {"reward": ("reward", 10), "episode": ("episode_return", 120)}
+IN_REAL_TIME = {"timing": ("latency_p99", 120)}
+WIDTH, HEIGHT = 1000, 300  # pixels, of each plot
 
 
 def main() -> int:
     """Shows the plots until it is stopped."""
-    for number in STOP_SIGNALS:  # a plot has nothing to save
-        signal.signal(number, lambda *_: sys.exit(0))
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))  # a plot has nothing to save
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     import rclpy
+    from python_qt_binding.QtWidgets import QApplication, QVBoxLayout, QWidget
     from rclpy.signals import SignalHandlerOptions
-    from rqt_plot.main import main as rqt_plot
+    from rqt_plot.data_plot import DataPlot
+    from rqt_plot.plot_widget import PlotWidget
 
     from dt_rl_core.ros.profile import dds_profile
 
-    # rqt_plot looks for a topic once, before a new process would have discovered it. In this
-    # process it inherits our context, and with it all that we have waited for.
     with dds_profile(shared_memory=False):
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = rclpy.create_node("plot")
-    curves = {node.resolve_topic_name(topic): field for topic, field in CURVES.items()}
-    while not all(map(node.count_publishers, curves)):
+    wanted = CURVES | (IN_REAL_TIME if sys.argv[1] == "realtime" else {})
+    curves = {node.resolve_topic_name(topic): curve for topic, curve in wanted.items()}
+    while not all(map(node.count_publishers, curves)):  # rqt_plot looks for a topic only once
         time.sleep(0.1)
-    sys.argv[1:] = ["--empty", *(f"{topic}/{field}" for topic, field in curves.items())]
-    return rqt_plot()
+
+    application, window = QApplication([]), QWidget()
+    layout = QVBoxLayout(window)
+    for topic, (field, seconds) in curves.items():
+        widget = PlotWidget(node, initial_topics=[f"{topic}/{field}"])
+        plot = DataPlot(widget)
+        plot.set_autoscale(x=False, y=DataPlot.SCALE_VISIBLE)
+        plot.set_xlim([0, seconds])
+        widget.switch_data_plot_widget(plot)
+        layout.addWidget(widget)
+    window.setWindowTitle(f"dt_rl in {node.get_namespace()}")
+    window.resize(WIDTH, HEIGHT * len(curves))
+    window.show()
+    threading.Thread(target=rclpy.spin, args=(node,), daemon=True).start()
+    return application.exec_()
 
 
 if __name__ == "__main__":

@@ -2,19 +2,23 @@
 
 import os
 import secrets
+import shutil
+import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dt_rl.experiments import settings_from
+from dt_rl.launching.tied import tied
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.process import require_display
+from dt_rl_core.process import require_display, require_usable_ros
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about, as_text, same_value
@@ -41,6 +45,7 @@ from dt_rl_env.robots.joints.config import JointsConfig
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
+RVIZ = "rviz2"
 STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brought to rest
 # The policy node's settings, and those of a run that still mean something with no learner.
 DEPLOYMENT = PolicySettings.model_fields | {
@@ -60,12 +65,15 @@ class Executable(NamedTuple):
     needed: bool = True  # its failure is the run's failure
     apart: bool = False  # from the terminal, and from any signal to the run's process group
     moves: bool = False  # it commands a robot
+    namespace: str | None = None  # of a node
 
     @property
     def command(self) -> list[str]:
         """It stops when its launcher dies. -P keeps a user's files from shadowing our imports."""
-        tied = ["setpriv", "--pdeathsig", "TERM", *(["setsid"] if self.apart else [])]
-        return [*tied, sys.executable, "-P", "-m", self.module, *self.arguments]
+        program = (
+            [self.module] if self.module == RVIZ else [sys.executable, "-P", "-m", self.module]
+        )
+        return tied([*program, *self.arguments], signal.SIGTERM, self.apart)
 
 
 def private_namespace() -> str:
@@ -100,6 +108,7 @@ def with_env(
     settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
 ) -> list[Executable]:
     """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
+    require_usable_ros()
     place = in_namespace(settings.namespace or default_namespace)
 
     def arguments(values: dict) -> list[str]:
@@ -128,18 +137,33 @@ def with_env(
             )
         elif not settings.namespace and default_namespace.startswith(PRIVATE):
             raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
-    if settings.plot and _can_plot():
-        executables.append(Executable("plot", "dt_rl.launching.live_plot", place, needed=False))
-    return executables
+    if settings.plot and _can_show("plot", "rqt_plot", find_spec("rqt_plot")):
+        words = [settings.mode, *place]
+        executables.append(Executable("plot", "dt_rl.launching.live_plot", words, needed=False))
+    if settings.rviz and _can_show("rviz", RVIZ, shutil.which(RVIZ)):
+        executables.append(Executable("rviz", RVIZ, _rviz_arguments(settings, place), needed=False))
+    return [each._replace(namespace=place[-1].partition(":=")[2]) for each in executables]
 
 
-def backstop_for(executables: list[Executable]) -> AbstractContextManager[None]:
+def _rviz_arguments(settings: Settings, place: list[str]) -> list[str]:
+    robot, view = load_robot(settings), Path(__file__).with_name("arm.rviz")
+    assert isinstance(robot, JointsConfig)
+    remap = (
+        ["-r", f"robot_description:={robot.description_topic}"] if robot.description_topic else []
+    )
+    return ["-d", str(view), "-f", robot.chain[0].parent, *place, *remap]
+
+
+def backstop_for(
+    executables: list[Executable], remaps: Iterable[tuple[str, str]] = ()
+) -> AbstractContextManager[None]:
     """For whoever starts a plan: in the block, it stops a robot that has lost its env and guard."""
     for each in executables:
         if each.moves:
             from dt_rl_env.ros.backstop import backstop
 
-            return backstop(each.arguments)
+            rules = (word for old, new in remaps for word in ("-r", f"{old}:={new}"))
+            return backstop([*each.arguments, *rules])
     return nullcontext()
 
 
@@ -155,8 +179,9 @@ def refuse_driver(settings: Settings) -> None:
 def driver_executable(settings: Settings, more: dict[str, str]) -> Executable:
     """`more` are launch arguments that are not ours, and may be the driver's."""
     robot = load_robot(settings)
+    ours = driver_arguments(settings)
     stopping_time = robot.max_speed / robot.stop_acceleration + STOP_MARGIN
-    words = _overrides(more | driver_arguments(settings))
+    words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
     return Executable(
         "driver", "dt_rl.launching.driver", [f"{stopping_time:.2f}", *words], apart=True
     )
@@ -180,18 +205,14 @@ def _overrides(values: dict) -> list[str]:
     return [f"{name}:={value}" for name, value in values.items() if value not in (None, "")]
 
 
-def _can_plot() -> bool:
-    if not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
-        k for k, v in os.environ.items() if v
-    }:
-        logger.info("note: plot needs a display and there is none, so training goes on without it")
-    elif not find_spec("rqt_plot"):
-        logger.info(
-            "note: plot needs rqt_plot, which is not installed, so training goes on without it"
+def _can_show(setting: str, program: str, installed: object) -> bool:
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+    if not (has_display and installed):
+        lacking = (
+            f"{program}, which is not installed" if has_display else "a display and there is none"
         )
-    else:
-        return True
-    return False
+        logger.info(f"note: {setting} needs {lacking}, so training goes on without it")
+    return has_display and bool(installed)
 
 
 def plan_deployment(

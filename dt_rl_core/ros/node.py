@@ -7,6 +7,7 @@ import select
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Self
 
 import rclpy
@@ -50,6 +51,9 @@ class BaseNode(Node):
     ) -> None:
         """A node that never `spins` offers no parameter services, and only polls its topics."""
         context = rclpy.Context()
+        logs = next(filter(None, map(os.environ.get, ("ROS_LOG_DIR", "ROS_HOME", "HOME"))), "")
+        if not (logs and os.access(next(filter(Path.exists, Path(logs, "log").parents)), os.W_OK)):
+            ros_arguments = ["--ros-args", "--disable-external-lib-logs", *ros_arguments]
         with dds_profile(shared_memory):
             try:
                 # rclpy's signal handler would close the context before a last message could go out.

@@ -57,6 +57,12 @@ class RobotFileSettings(SettingsModel):
     _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)
 
 
+class LaunchSettings(SettingsModel):
+    """What every launch file takes, besides a run's settings."""
+
+    shutdown: bool = setting(True, "False lets an including launch outlive the run.")
+
+
 class SweepSettings(SettingsModel):
     """The settings of `dt-rl sweep` and `dt-rl tune`."""
 

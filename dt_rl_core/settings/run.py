@@ -26,7 +26,14 @@ ONLY_FOR = {
     "joint_states_topic": ("external",),
     "command_topic": ("external",),
 }
-ONLY_FOR_ARMS = ("ur_type", "robot_ip", "tf_prefix", "use_mock_hardware", "joint_states_topic")
+ONLY_FOR_ARMS = (
+    "ur_type",
+    "robot_ip",
+    "tf_prefix",
+    "use_mock_hardware",
+    "joint_states_topic",
+    "rviz",
+)
 
 
 def ros_name(name: str) -> str:
@@ -160,7 +167,7 @@ class RunSettings(SettingsModel):
     gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
     plot: bool = setting(
         False,
-        "Open rqt_plot on the live reward and episode return.",
+        "Open rqt_plot on the reward, the episode return and, in real time, the latency.",
         readers=("launcher",),
         resumable=True,
         modes=WITH_ROS,
@@ -272,6 +279,13 @@ class RobotSettings(RunSettings):
         resumable=True,
         ge=0.01,
         le=1,
+    )
+    rviz: bool = setting(
+        False,
+        "Open RViz on an arm, its boxes and its target.",
+        readers=("launcher",),
+        resumable=True,
+        modes=WITH_ROS,
     )
     start_guard: bool = _connection(
         True, "False if you start guard_node yourself, on the driver's host.", RECORDED

@@ -1,4 +1,4 @@
-"""Markers for RViz or Foxglove: an arm's boxes, its tip and the task's target."""
+"""Markers for RViz or Foxglove: an arm, its boxes, its tip and the task's target."""
 
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
@@ -15,6 +15,7 @@ EVERY = 0.1  # seconds
 COLOURS = {
     "workspace": (0.1, 0.65, 0.25),
     "links": (1.0, 0.55, 0.1),
+    "arm": (0.55, 0.55, 0.6),
     "tip": (0.1, 0.4, 0.8),
     "target": (1.0, 0.15, 0.1),
 }
@@ -40,13 +41,14 @@ class Markers:
 
     def _publish(self) -> None:
         if self._publisher.get_subscription_count():
-            tip = self._robot.kinematics.tip(self._env.loop.robot.position)
+            *joints, tip = self._robot.kinematics.skeleton(self._env.loop.robot.position)
+            arm = self._marker("arm", Marker.LINE_STRIP, 0.02, [*joints, tip])
             balls = [
                 self._marker(name, Marker.SPHERE_LIST, 0.04, [place])
                 for name, place in (("tip", tip), ("target", self._env.runner.target))
                 if place
             ]
-            self._publisher.publish(MarkerArray(markers=self._boxes + balls))
+            self._publisher.publish(MarkerArray(markers=[*self._boxes, arm, *balls]))
 
     def _marker(self, name: str, kind: int, size: float, places: list[Vector]) -> Marker:
         red, green, blue = COLOURS[name]

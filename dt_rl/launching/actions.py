@@ -1,0 +1,113 @@
+"""A plan's executables as launch actions, which end together."""
+
+import asyncio
+import atexit
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from launch import Action
+from launch.actions import EmitEvent, ExecuteProcess, Shutdown
+from launch.events import matches_action
+from launch.events.process import ProcessExited, ShutdownProcess, SignalProcess
+from launch_ros.actions import Node
+
+from dt_rl.launching.plan import Executable, backstop_for
+from dt_rl.launching.supervisor import GRACE, run_status
+
+_under_way: set["Run"] = set()
+
+
+def exit_with(status: int) -> None:
+    """Once launch has ended. Any sooner, it would leave other processes running."""
+    for task in asyncio.all_tasks():
+        if getattr(task.get_coro(), "__qualname__", "") == "LaunchService.run_async":
+            task.add_done_callback(lambda _: sys.exit(status))
+
+
+class Run:
+    """With `shutdown`, the launch ends with its last run, and has a failed run's exit status.
+
+    By itself launch always gives 0.
+    """
+
+    def __init__(
+        self,
+        executables: list[Executable],
+        shutdown: bool,
+        driver: Executable | None = None,
+        remaps: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        _under_way.add(self)
+        self._shutdown, self._leader, self._first_failure = shutdown, 0, 0
+        self._statuses: list[int] = []
+        self._watching = ExitStack()
+        self._watching.enter_context(backstop_for(executables, remaps))
+        atexit.register(self._watching.close)  # a launch that is terminated waits for no process
+        self._driver = [self._process(driver, GRACE / 2, self._on_driver_exit)] if driver else []
+        # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
+        self._running = {
+            each.name: self._process(each, 1 if each.apart else GRACE / 2, self._on_exit)
+            for each in executables
+        }
+        self.actions = [*self._driver, *self._running.values()]
+
+    def _process(
+        self,
+        executable: Executable,
+        until_sigterm: float,
+        on_exit: Callable[[Executable, ProcessExited], list[Action]],
+    ) -> ExecuteProcess:
+        options = {
+            "output": "screen",
+            "sigterm_timeout": str(until_sigterm),
+            "sigkill_timeout": str(GRACE / 2),
+            "on_exit": lambda event, context: on_exit(executable, event),
+        }
+        if executable.namespace is None:
+            return ExecuteProcess(cmd=executable.command, name=executable.name, **options)
+        program, *arguments = executable.command
+        return Node(
+            executable=program,
+            arguments=arguments,
+            exec_name=executable.name,
+            namespace=executable.namespace,
+            **options,
+        )
+
+    def _on_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
+        del self._running[executable.name]
+        actions = []
+        if executable.leads:
+            self._leader = event.returncode
+        if executable.needed:
+            self._first_failure = self._first_failure or event.returncode
+            self._statuses.append(event.returncode)
+            actions = self._end(f"{executable.name} ended")
+        if not self._running:
+            self._watching.close()
+            status = run_status(self._leader, self._first_failure, self._statuses)
+            if status and self._shutdown:
+                exit_with(status)
+            for driver in self._driver:
+                stop = SignalProcess(
+                    signal_number=signal.SIGTERM, process_matcher=matches_action(driver)
+                )
+                actions.append(EmitEvent(event=stop))
+        return actions
+
+    def _on_driver_exit(self, executable: Executable, event: ProcessExited) -> list[Action]:
+        self._driver, self._first_failure = [], self._first_failure or event.returncode
+        return self._end("the driver ended")
+
+    def _end(self, reason: str) -> list[Action]:
+        if self not in _under_way:
+            return []
+        _under_way.remove(self)
+        if self._shutdown and not _under_way:
+            return [Shutdown(reason=reason)]
+        stops = (
+            ShutdownProcess(process_matcher=matches_action(each)) for each in self._running.values()
+        )
+        return [EmitEvent(event=stop) for stop in stops]

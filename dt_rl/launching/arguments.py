@@ -1,0 +1,136 @@
+"""Which launch arguments are meant for a run.
+
+Launch keeps all arguments in one table, whoever declared them. So one with a setting's name may
+have been given to our file, or belong to a file that includes ours, or be left over from another
+include.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from launch import LaunchContext
+from launch.actions import IncludeLaunchDescription
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
+
+from dt_rl.experiments import read_experiment
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.log import logger
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.settings.params_file import NODES, merge, read_sections
+
+Result = TypeVar("Result")
+
+LAUNCHS_OWN = {"launch-prefix", "launch-prefix-filter"}
+# Names that other packages use too. Such an argument is passed over where it cannot apply.
+COMMON = (
+    "use_sim_time",
+    "namespace",
+    "gui",
+    "robot_ip",
+    "ur_type",
+    "tf_prefix",
+    "use_mock_hardware",
+)
+NEVER_INHERITED = ("rviz", "shutdown")
+
+_given_to_others: set[tuple[str, str]] = set()  # launch leaves an include's arguments in the table
+
+
+class Arguments:
+    """`given` were addressed to our file. `inherited` are the rest of the table."""
+
+    def __init__(self, context: LaunchContext, launch_file: str) -> None:
+        table = {k: v for k, v in context.launch_configurations.items() if isinstance(v, str)}
+        typed = dict(word.split(":=", 1) for word in context.argv if ":=" in word)
+        self.on_top = any(Path(word).name == Path(launch_file).name for word in sys.argv[1:])
+        if self.on_top:
+            self.given = parse_overrides(context.argv)
+        else:
+            self.given = {name: table[name] for name in _names_of_our_include(context)}
+        self.inherited = {
+            name: typed.get(name, "") if (name, value) in _given_to_others else value
+            for name, value in table.items()
+            if name not in (*self.given, *NEVER_INHERITED)
+        }
+        _given_to_others.update(self.given.items())
+        self.namespace = table.get("ros_namespace", "")
+        self.remaps = list(context.launch_configurations.get("ros_remaps", ()))
+        # They reach the nodes as checked settings, since a node refuses a name that it lacks.
+        self._parameters = _parameters(context.launch_configurations.pop("global_params", ()))
+
+    def take(self, name: str, default: str = "") -> str:
+        """The value of an argument that is no setting."""
+        return self.given.pop(name, "") or self.inherited.pop(name, "") or default
+
+    def experiment(self, own: str) -> str:
+        """`params_file`. Another file's is taken only if it is an experiment."""
+        theirs = self.inherited.pop("params_file", "")
+        if "params_file" in self.given or theirs in ("", own):
+            return self.given.pop("params_file", "") or own
+        try:
+            if not merge(read_experiment(theirs)).keys() - set(COMMON):
+                raise InputError("it has no setting of ours")
+        except InputError as error:
+            logger.info(
+                f"note: running {own}; the including file's params_file is no experiment ({error})"
+            )
+            return own
+        logger.info(f"note: running the including file's params_file, {theirs}, in place of {own}")
+        return theirs
+
+    def overrides(self, known: Collection[str]) -> dict[str, str]:
+        """The values of these settings. A name that was typed for us and is unknown stays too."""
+        outer = {k: v for k, v in (self.inherited | self._parameters).items() if k in known and v}
+        given = {k: v for k, v in self.given.items() if v and k not in LAUNCHS_OWN}
+        return outer | {k: v for k, v in given.items() if self.on_top or k.lower() in known}
+
+    def apply(self, known: Collection[str], start: Callable[[dict[str, str]], Result]) -> Result:
+        """Calls `start` with the overrides, and says which of them were not addressed to us."""
+        overrides, passed_over = self.overrides(known), []
+        while True:
+            try:
+                result = start(overrides)
+                break
+            except InputError as error:
+                name = str(error).partition(" ")[0]
+                if name not in COMMON or name in self.given or name not in overrides:
+                    raise
+                passed_over.append(f"{name}:={overrides.pop(name)}")
+        if outer := [f"{k}:={v}" for k, v in overrides.items() if not self.given.get(k)]:
+            logger.info(f"note: taken from the including launch file: {' '.join(outer)}")
+        if passed_over:
+            logger.info(f"note: these do not apply to the run: {' '.join(passed_over)}")
+        for name in self.given.keys() - overrides.keys() - {*known, *LAUNCHS_OWN}:
+            logger.warning(f"warning: {name} is no setting; {suggest(name, known)}")
+        return result
+
+
+def _names_of_our_include(context: LaunchContext) -> list[str]:
+    """Launch has no way to ask. But it visits actions by recursion, so ours is on the stack."""
+    for frame in inspect.stack(0):
+        if isinstance(include := frame.frame.f_locals.get("entity"), IncludeLaunchDescription):
+            names = (
+                normalize_to_list_of_substitutions(name) for name, _ in include.launch_arguments
+            )
+            return [perform_substitutions(context, name) for name in names]
+    return []
+
+
+def _parameters(entries: Collection[Any]) -> dict[str, str]:
+    """Those of SetParameter, and of SetParametersFromFile for every node or for ours."""
+    values: dict[str, Any] = {}
+    for entry in entries:
+        if isinstance(entry, tuple):
+            values[entry[0]] = entry[1]
+            continue
+        try:
+            for section in read_sections(Path(entry)):
+                if section.name.rpartition("/")[2] in ("*", "**", *NODES):
+                    values |= section.values
+        except InputError as error:
+            logger.info(f"note: the run takes no parameter from {entry} ({error})")
+    return {name: as_text(value) for name, value in values.items()}
