@@ -40,9 +40,7 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     from dt_rl_agent.run.logs import HEADER, read_rows
     from dt_rl_agent.run.summary import read_summary
     from dt_rl_core.settings.validation import validate
-    from dt_rl_env.task_settings import inspect_env
 
-    inspect_env.cache_clear()  # a notebook may have defined the task anew
     run = load_experiment(os.fspath(experiment) if experiment else None, _as_typed(settings))
     if not run.start_agent:
         raise InputError("train needs its agent; leave start_agent out")

@@ -114,7 +114,7 @@ def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
 
 def _simulated(settings: Settings, **changes: Any) -> Settings:
     """The same task and learner, on no real robot: only what applies in every mode is kept."""
-    plain = validate(settings.in_mode("direct")).in_mode("realtime")
+    plain = validate(settings.in_mode("direct")).in_mode("realtime") | {"duration": None}
     return validate(plain | {"output": "", "resume": "", "gui": False} | changes)
 
 
@@ -130,7 +130,7 @@ class _Stopwatch:
 
     def store(self, transition: Transition) -> None:
         self._cycles += 1
-        self._learner.store(transition)
+        self._learner.take_in(transition)
 
     def log(self, episode: Episode) -> None:
         pass

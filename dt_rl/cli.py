@@ -1,6 +1,7 @@
 """The `dt-rl` command line: its commands, their usage and their help."""
 
 import argparse
+import sys
 from typing import NoReturn
 
 from dt_rl_core import __version__
@@ -117,5 +118,5 @@ def _dispatch(stop: StopRequest) -> int:
         "It is `ros2 service call SERVICE std_srvs/srv/Trigger`, for an install without `ros2`.",
     )
     options, words = parser.parse_known_args()
-    options.words = words
+    options.words, sys.argv[1:] = words, []  # or a task's own rclpy.init would take them
     return options.job(options, stop)

@@ -51,6 +51,9 @@ def run_params(options: Namespace, stop: StopRequest) -> int:
     from dt_rl_core.terminal import Terminal
 
     settings = _settings(options.words)
+    from dt_rl.experiments import with_stated_step
+
+    settings = with_stated_step(settings)
     values = scale_to_dt(settings).model_dump(mode="json")
     if options.json:
         print(json.dumps(values, indent=2))
@@ -63,8 +66,9 @@ def run_check(options: Namespace, stop: StopRequest) -> int:
     """Checks the robot and the machine."""
     settings = _settings(options.words)
     from dt_rl.check import check
+    from dt_rl.experiments import with_stated_step
 
-    return check(settings, stop)
+    return check(with_stated_step(settings), stop)
 
 
 def run_robot(options: Namespace, stop: StopRequest) -> int:

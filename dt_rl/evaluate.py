@@ -41,7 +41,9 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
     if options.task and not same_value(options.task, trained.task):
         raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
     require_consent("task", trained.task, options.task, folder)
-    settings = trained.model_copy(update={"dt": options.dt or trained.dt, "gui": options.gui})
+    settings = trained.model_copy(
+        update={"dt": options.dt or trained.dt, "gui": options.gui, "duration": None}
+    )
     settings = for_task(with_own_robot(settings, folder))
     period = _step_period(options, checkpoint.settings)
     film = GifRecorder(user_path(options.gif)) if options.gif else None
@@ -66,7 +68,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
                 for name, value in cycle.metrics().items():
                     metrics[name].append(value)
 
-        player = Player(_policy(actor, options), options.seed, options.episodes, watch)
+        player = Player(_policy(actor, options), options.seed, options.episodes, watch, cycle.spec)
         if player.run(cycle, stop).outcome is not RunStatus.FINISHED:
             return None
     if film:
@@ -117,7 +119,7 @@ def in_words(result: dict[str, Any]) -> str:
         "" if result["dt"] == result["trained_dt"] else f", trained at {result['trained_dt']:g} s"
     )
     rate = result["success_rate"]
-    goal = "" if rate is None else f"; {rate:.0%} reached the goal"
+    goal = "" if rate is None else f"; {rate:.0%} reached the goal, as of their last step"
     means = "".join(f"; mean {name} {value:.4g}" for name, value in result["metrics"].items())
     return (
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "

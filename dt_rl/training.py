@@ -1,6 +1,6 @@
 """Carries out one run without launch: for the command, for Python and for a sweep."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from dt_rl.launching.plan import plan, private_namespace, refuse_driver
 from dt_rl.launching.supervisor import supervise
@@ -9,6 +9,7 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import make_cycle
 
 
@@ -25,9 +26,12 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
     choose_folder(settings)  # refuse now, not after loading torch
     from dt_rl_agent.trainer import training
 
-    with closing(make_cycle(settings)) as cycle, training(settings, cycle.spec) as trainer:
+    with closing(make_cycle(settings)) as cycle, ExitStack() as stack:
+        settings = with_env_settings(settings, cycle.spec.settings)
+        trainer = stack.enter_context(training(settings, cycle.spec))
         agent = Agent(settings, cycle.spec, trainer)
         cycle.report_to(trainer.note_robot)
-        result = agent.run(cycle, stop)
+        with closing(cycle):  # at once, since a user's env may stop its robot there
+            result = agent.run(cycle, stop)
         trainer.finish(result, agent.actions)
     return result

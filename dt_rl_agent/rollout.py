@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from itertools import count
-from typing import Protocol
+from statistics import fmean
+from typing import Any, Protocol
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
 from dt_rl_agent.policies.actors import Actor
@@ -56,7 +57,9 @@ class Rollout(ABC):
 
     def run(self, env: Env, stop: Stop) -> RunResult:
         """Until the last episode is over, the env has ended the run, or `stop` is requested."""
-        while (episode := self.next_episode()) is not None:
+        while not (ended := self.before_episode(env, stop)):
+            if (episode := self.next_episode()) is None:
+                return RunResult(RunStatus.FINISHED)
             seen = env.start(episode, self.seed)
             while True:
                 if isinstance(seen, RunResult):
@@ -69,7 +72,11 @@ class Rollout(ABC):
                 if not action:
                     break
                 seen = env.receive()
-        return RunResult(RunStatus.FINISHED)
+        return ended
+
+    def before_episode(self, env: Env, stop: Stop) -> RunResult | None:
+        """Called while no episode runs. A result ends the run."""
+        return None
 
     @abstractmethod
     def next_episode(self) -> int | None:
@@ -92,25 +99,28 @@ class Player(Rollout):
         seed: int,
         episodes: int | None,
         watch: Callable[[Observation], None] = lambda seen: None,
+        spec: Spec | None = None,
     ) -> None:
         """With no number of `episodes` it plays until it is stopped."""
         self.returns: list[float] = []
         self.seed, self._act, self._episodes, self._watch = seed, act, episodes, watch
-        self._indices, self._return = count(FRESH_EPISODES), 0.0
+        self._indices, self._return, self._spec = count(FRESH_EPISODES), 0.0, spec
 
     def next_episode(self) -> int | None:
         self._return = 0.0
         return None if len(self.returns) == self._episodes else next(self._indices)
 
     def respond(self, seen: Observation) -> Action | None:
+        if seen.status is not Status.DISCARDED:
+            require_finite(seen, "observation", seen.values, self._spec)
+            require_finite(seen, "reward", seen.reward)
         self._return += seen.reward
         self._watch(seen)
         if seen.status:
             if seen.status is not Status.DISCARDED:
                 self.returns.append(self._return)
             return None
-        require_finite(seen, "observation", seen.values)
-        require_finite(seen, "action", action := self._act(seen))
+        require_finite(seen, "action", action := self._act(seen), self._spec)
         return Action(seen.episode, seen.step, action)
 
 
@@ -122,8 +132,11 @@ class Agent(Rollout):
         self.actions = list(learning.unfinished)  # of the current episode, by step
         self._settings, self._learning = scale_to_dt(settings), learning
         self._env_period = to_ns(spec.settings["env_period"])
-        self._cycle_steps = to_ns(settings.dt) // self._env_period
-        self._neutral = ActionSample(spec.neutral_action, 0.0, 0)
+        self._cycle_steps = round(settings.dt / spec.settings["env_period"])
+        self._neutral = learning.actor.as_sample(spec.neutral_action)
+        # With the actions under way in the observation, a cycle is the outcome of the action that
+        # was chosen in it, however late that takes effect.
+        self._spec, self._has_history = spec, bool(spec.settings.get("history"))
         # A robot notices a fault late, so its latest cycles wait until they are known to be good.
         self._pending_cycles = steps_in(spec.fault_delay, settings.dt)
         self._pending: deque[Transition] = deque()
@@ -133,6 +146,20 @@ class Agent(Rollout):
             self.progress.episodes if self.progress.env_steps < self._settings.env_steps else None
         )
 
+    def before_episode(self, env: Env, stop: Stop) -> RunResult | None:
+        """Evaluates on the same env, which keeps nothing from one episode to the next."""
+        trainer: Any = self._learning
+        if not (self._settings.eval_interval and trainer.evaluation_is_due()):
+            return None
+        act = self._learning.actor.deterministic
+        player = Player(
+            lambda seen: act(seen.values), 0, self._settings.eval_episodes, spec=self._spec
+        )
+        if (result := player.run(env, stop)).outcome is not RunStatus.FINISHED:
+            return result
+        trainer.note_evaluation(fmean(player.returns))
+        return None
+
     def meanwhile(self) -> None:
         self._learning.learn()
 
@@ -141,7 +168,7 @@ class Agent(Rollout):
             self._pending.clear()
             self._end_episode(seen)
             return None
-        require_finite(seen, "observation", seen.values)
+        require_finite(seen, "observation", seen.values, self._spec)
         require_finite(seen, "reward", seen.reward)
         # A run that was stopped mid-episode sends the same actions again, which brings the
         # simulator back to where it was. The learner has those cycles already.
@@ -172,15 +199,16 @@ class Agent(Rollout):
         final = seen.status is Status.TERMINATED or (
             seen.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
         )
+        chosen = seen.step - 1 if self._has_history else seen.action_step
         return Transition(
             self._previous,
-            self._neutral if seen.action_step == NO_ACTION else self.actions[seen.action_step],
+            self._neutral if chosen == NO_ACTION else self.actions[chosen],
             seen.reward,
             seen.values,
             0.0 if final else self._settings.gamma ** (seen.env_steps / self._cycle_steps),
             seen.step == 1,
             seen.status is not Status.RUNNING,
-            seen.action_step == seen.step - 1,
+            chosen == seen.step - 1,
             seen.episode,
         )
 

@@ -12,6 +12,7 @@ from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
+from dt_rl_agent.run.evaluations import BEST_FOLDER, Evaluations
 from dt_rl_agent.run.folder import owned_folder
 from dt_rl_agent.run.logs import EpisodeLog, EventLog, logged_progress, read_rows, rewind_log
 from dt_rl_agent.run.motion import MotionRecord
@@ -21,14 +22,17 @@ from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
+from dt_rl_core.records import Floats, RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, require_same_meaning, write_copy
+from dt_rl_core.settings.run import RELEASED_TASKS
 from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
 from dt_rl_core.timing import Timing
+
+INSPECTED, FAR = 500, 50.0  # cycles whose observations are looked at, and a size that is warned of
 
 
 class Trainer:
@@ -47,6 +51,7 @@ class Trainer:
         self._ended: Episode | None = None
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
+        self._to_inspect = 0 if settings.normalize or settings.task in RELEASED_TASKS else INSPECTED
         self._motion: MotionRecord | None = None
 
     def open(self, folder: Path, files: ExitStack) -> None:
@@ -64,6 +69,10 @@ class Trainer:
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
         self._episodes = files.enter_context(
             closing(EpisodeLog(folder, self._spec.settings["env_period"]))
+        )
+        interval, period = self._settings.eval_interval, self._spec.settings["env_period"]
+        self._evaluations = (
+            Evaluations(folder, interval, period, self.progress.env_steps) if interval else None
         )
         self._checkpoint(self.unfinished)
         if self._spec.robot:
@@ -88,6 +97,7 @@ class Trainer:
         if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
             self._stored["robot_file"] = checkpoint.settings["robot_file"]  # where that came from
         self.learner.load_state_dict(checkpoint.learner)
+        self.learner.change_learning_rate(checkpoint.settings["learning_rate"])
         self.progress, self.unfinished = checkpoint.progress, checkpoint.unfinished
         self._started -= checkpoint.wall_time
         if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
@@ -99,8 +109,11 @@ class Trainer:
 
     def store(self, transition: Transition) -> None:
         """Hands a transition to the learner."""
-        self.learner.store(transition)
+        self.learner.take_in(transition)
         self._any_on_policy |= transition.on_policy
+        if self._to_inspect:
+            self._to_inspect -= 1
+            self._mind_the_scale(transition.observation)
         if self._live:
             self._real_time.cycles += 1
             if transition.on_policy:
@@ -139,6 +152,23 @@ class Trainer:
                 self._checkpoint([])
         return metrics is not None
 
+    def evaluation_is_due(self) -> bool:
+        """Whether the policy should be scored before the next episode."""
+        return bool(self._evaluations and self._evaluations.is_due(self.progress.env_steps))
+
+    def note_evaluation(self, mean_return: float) -> None:
+        """Logs the policy's score, and keeps the policy if it is the best so far."""
+        assert self._evaluations
+        if self._evaluations.would_be_best(mean_return):
+            (best := self.folder / BEST_FOLDER).mkdir(exist_ok=True)
+            checkpoint = self._as_checkpoint([])
+            checkpoint.learner.pop("buffer", None)
+            save_checkpoint(best, checkpoint)
+            if self._spec.robot:
+                write_copy(best, self._spec.robot)
+        self._evaluations.add(self.progress.env_steps, mean_return)
+        self._events.add(self.progress.env_steps, {"evaluation/return": mean_return})
+
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         """Writes the last checkpoint, and the report."""
         self._checkpoint(unfinished)
@@ -173,6 +203,20 @@ class Trainer:
                 f"{self.learner.updates}; a lower learning_rate or smaller rewards may help"
             )
 
+    def _mind_the_scale(self, observation: Floats) -> None:
+        """Networks learn badly from numbers that are far from ±1."""
+        actor, spec, far = self.actor, self._spec, ""
+        at = int(np.abs(observation).argmax())
+        odd = (np.abs(actor.middle) > 2 * actor.reach) | (np.abs(np.log10(actor.reach)) > 0.7)
+        if not actor.scales and odd.any():
+            low, high = (bound[odd.argmax()] for bound in actor.bounds)
+            far = f"action {spec.name_of('action', int(odd.argmax()))} is from {low:g} to {high:g}"
+        elif abs(observation[at]) > FAR:
+            far = f"observation {spec.name_of('observation', at)} is {observation[at]:g}"
+        if far:
+            self._to_inspect = 0
+            self.display.print(f"warning: {far}, far from ±1; normalize:=true would scale it")
+
     def _show(self, episode: Episode) -> None:
         scalars = {f"train/{name}": value for name, value in self._metrics.items()}
         scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
@@ -183,28 +227,27 @@ class Trainer:
             self._any_on_policy = True  # once is enough
             self.display.print(
                 f"note: no action took effect within its own cycle, and {self._settings.algorithm} "
-                "learns only from those that do; raise dt above the latency, or use sac"
+                "learns only from those that do; raise dt above the latency, or use history:=N"
             )
 
     def _checkpoint(self, unfinished: list[ActionSample]) -> None:
         self._episodes.sync()  # the log must never be behind the checkpoint
-        state, wall_time = self.learner.state_dict(), time.monotonic() - self._started
-        save_checkpoint(
-            self.folder,
-            Checkpoint(
-                self._stored,
-                self._spec,
-                state,
-                self.progress,
-                unfinished,
-                wall_time,
-                self._real_time,
-                self.actor,
-                task_settings(self._spec.settings),
-                self._motion.counts if self._motion else [],
-            ),
-        )
+        save_checkpoint(self.folder, self._as_checkpoint(unfinished))
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
+
+    def _as_checkpoint(self, unfinished: list[ActionSample]) -> Checkpoint:
+        return Checkpoint(
+            self._stored,
+            self._spec,
+            self.learner.state_dict(),
+            self.progress,
+            unfinished,
+            time.monotonic() - self._started,
+            self._real_time,
+            self.actor,
+            task_settings(self._spec.settings),
+            self._motion.counts if self._motion else [],
+        )
 
 
 @contextmanager

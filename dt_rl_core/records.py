@@ -14,6 +14,7 @@ Floats = NDArray[np.float32]
 Held = tuple[Floats, float, bool, bool, int]
 
 NO_ACTION = -1
+UNBOUNDED = 1e30  # a larger bound stands for none
 BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")
 
 
@@ -28,6 +29,8 @@ class Spec:
     settings: dict[str, Any]
     fault_delay: float = 0.0  # seconds for which a fault can go unnoticed
     robot: dict[str, Any] = field(default_factory=dict)  # its robot file's values, if it has one
+    # Under `observation` and `action`: each entry's name, where the space is more than a vector.
+    names: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def observation_size(self) -> int:
@@ -38,6 +41,10 @@ class Spec:
     def action_size(self) -> int:
         """The number of actions."""
         return len(self.action_low)
+
+    def name_of(self, kind: str, index: int) -> str:
+        """That of an entry of the `observation` or the `action`."""
+        return self.names[kind][index] if kind in self.names else f"[{index}]"
 
     def bounds(self) -> dict[str, list[float]]:
         """Both spaces' bounds, as plain data."""
@@ -91,12 +98,19 @@ class Observation(NamedTuple):
     status: Status = Status.RUNNING
 
 
-def require_finite(seen: Observation, name: str, value: Floats | float) -> None:
+def require_finite(
+    seen: Observation, name: str, value: Floats | float, spec: Spec | None = None
+) -> None:
     """Fails the run on a NaN or an infinity, and names its step."""
     total = sum(value.tolist()) if isinstance(value, np.ndarray) else value
     if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
+        what = str(value)
+        if isinstance(value, np.ndarray):
+            at = int(np.nan_to_num(np.abs(value), nan=np.inf).argmax())
+            named = f" ({spec.name_of(name, at)})" if spec and name in spec.names else ""
+            what = f"entry {at}{named} is {value[at]}"
         raise RunError(
-            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {value}"
+            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {what}"
         )
 
 

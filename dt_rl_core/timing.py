@@ -13,6 +13,7 @@ from dt_rl_core.errors import InputError
 
 NS_PER_S = 1_000_000_000
 MAX_DT = 1.0
+ROUNDING = 1e-5  # of a time that was typed with six digits
 BINS_PER_DECADE = 50
 EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
 MAX_LATE_FRACTION = 0.01
@@ -30,23 +31,33 @@ def to_seconds(nanoseconds: int) -> float:
     return nanoseconds / NS_PER_S
 
 
+def whole_steps(seconds: float, period: float) -> int:
+    """How many steps last exactly that long; 0 if none do. 1/240 s has no exact decimal form."""
+    steps = round(seconds / period)
+    return steps if abs(seconds / period - steps) <= min(ROUNDING * steps, 0.01) else 0
+
+
 def steps_in(seconds: float, period: float) -> int:
     """The fewest steps that last that long."""
-    return -(-to_ns(seconds) // to_ns(period))
+    return whole_steps(seconds, period) or ceil(seconds / period)
 
 
-def steps_per_cycle(dt: float, env_period: float, task: str) -> int:
+def step_dividing(dt: float, longest: float) -> float:
+    """The longest env step that divides δt, and is no longer than `longest`."""
+    return longest if whole_steps(dt, longest) else float(f"{dt / steps_in(dt, longest):.12g}")
+
+
+def steps_per_cycle(dt: float, env_period: float, task: str, way_out: str = "") -> int:
     """How many env steps one action is held for."""
     if not 0 < dt <= MAX_DT:
         raise InputError(f"dt {dt} is not a time in seconds above 0 and at most {MAX_DT:g}")
-    period = to_ns(env_period)
-    steps, rest = divmod(to_ns(dt), period)
-    if rest or not steps:
-        nearest = " or ".join(f"{to_seconds(n * period):g}" for n in (steps, steps + 1) if n)
-        raise InputError(
-            f"dt {dt} s is not a multiple of {task}'s {env_period:g} s step; try {nearest}"
-        )
-    return steps
+    if steps := whole_steps(dt, env_period):
+        return steps
+    fewer = int(dt / env_period)
+    nearest = " or ".join(f"{count * env_period:g}" for count in (fewer, fewer + 1) if count)
+    raise InputError(
+        f"dt {dt:g} s is not a multiple of {task}'s {env_period:g} s step; try {nearest}{way_out}"
+    )
 
 
 @dataclass
@@ -86,6 +97,7 @@ class Timing:
     period_error: Histogram = field(default_factory=Histogram)
     sensor_age: Histogram = field(default_factory=Histogram)  # of a robot's state, when observed
     unmeasured_cycles: int = 0  # of logged episodes, whose timing was lost
+    slow_steps: int = 0  # env steps in which the task used up most of its period
 
     def __add__(self, other: "Timing") -> "Timing":
         return Timing(*(value + getattr(other, name) for name, value in vars(self).items()))
@@ -113,6 +125,22 @@ class Timing:
         in_time = unproved / max(self.cycles + lost, 1) < MAX_LATE_FRACTION
         return self.cycles > 0 and in_time and steady and fresh
 
+    def failed_test(self, dt: float) -> str:
+        """Each test of `held` that failed, in words; empty if none did."""
+        failed = [
+            f"the {name} was {1000 * time:.2f} ms (p99), and must be under {1000 * limit:g} ms"
+            for name, time, limit in (
+                ("period error", self.period_error.percentile(99), dt / 2),
+                ("sensor age", self.sensor_age.percentile(99), dt),
+            )
+            if time >= limit
+        ]
+        if not (failed or self.held(dt)) or self.late_fraction >= MAX_LATE_FRACTION:
+            late = f"{self.late_fraction:.2%} of {self.cycles:,} cycles were late"
+            lost = self.unmeasured_cycles
+            failed.insert(0, late + (f", and {lost:,} more are unmeasured" if lost else ""))
+        return "; ".join(failed)
+
     def likely_cause(self, dt: float) -> str:
         """Why δt was not held; empty if it was."""
         if self.held(dt):
@@ -125,6 +153,14 @@ class Timing:
             return (
                 f"the robot's sensor data were up to {1000 * age:.0f} ms old (p99), which is over "
                 "δt: its joint states, odometry or other sensors come too seldom, or late"
+            )
+        if (
+            self.slow_steps > MAX_LATE_FRACTION * self.cycles
+            and 2 * self.slow_steps > self.late_cycles
+        ):
+            return (
+                f"the task's step took most of env_period, or more, {self.slow_steps:,} times; "
+                "it must not wait or sleep, since the env node's timer paces it"
             )
         unanswered = self.late_cycles - self.skipped_cycles
         if self.late_fraction >= MAX_LATE_FRACTION and unanswered > 2 * self.skipped_cycles:
@@ -148,7 +184,10 @@ class Timing:
         figures |= {name: getattr(self, name) for name in COUNTS}
         if self.unmeasured_cycles:
             figures["unmeasured_cycles"] = self.unmeasured_cycles
-        return figures | {"likely_cause": self.likely_cause(dt)}
+        return figures | {
+            "failed_test": self.failed_test(dt),
+            "likely_cause": self.likely_cause(dt),
+        }
 
 
 def verdict_in_words(verdict: dict[str, Any]) -> str:
@@ -161,7 +200,7 @@ def verdict_in_words(verdict: dict[str, Any]) -> str:
     lines = [f"δt was held: {late}"]
     if not verdict["held_dt"]:
         lines = [
-            f"WARNING: δt WAS NOT HELD: {late}",
+            f"WARNING: δt WAS NOT HELD: {verdict['failed_test']}",
             f"likely cause: {verdict['likely_cause']}",
             "`dt-rl check` finds the smallest δt that this machine can hold",
         ]

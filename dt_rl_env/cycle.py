@@ -24,7 +24,9 @@ from dt_rl_core.records import (
 )
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.timing import to_ns
+from dt_rl_env.history import History
 from dt_rl_env.robot_env import RobotEnv
+from dt_rl_env.spaces import FlatSpace
 
 
 def hold(task: gymnasium.Env, action: Floats, steps: int) -> Held:
@@ -83,9 +85,17 @@ class ActionCycle:
         self._hold = getattr(task, "hold", partial(hold, task))
         seen, taken = task.observation_space, task.action_space
         assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
+        flat = {kind: getattr(task, f"{kind}s", None) for kind in ("observation", "action")}
+        names = {
+            k: each.names
+            for k, each in flat.items()
+            if isinstance(each, FlatSpace) and not each.is_plain
+        }
         self.spec = Spec(
-            seen.low, seen.high, taken.low, taken.high, settings, fault_delay, robot or {}
+            seen.low, seen.high, taken.low, taken.high, settings, fault_delay, robot or {}, names
         )
+        self._history = History(self.spec, settings["history"]) if settings.get("history") else None
+        self.spec, self._closed = self._history.spec if self._history else self.spec, False
         self.episode, self.step = -1, 0
         self.status = Status.TRUNCATED  # no episode is running
         self._delay: DelayLine | None = None
@@ -122,7 +132,8 @@ class ActionCycle:
         self._active = Action(episode, NO_ACTION, self.spec.neutral_action)
         self._values, self._reward, self._env_steps = values, 0.0, 0
         self._newest, self._earlier_steps = NO_ACTION, 0
-        return Observation(episode, 0, np.asarray(values, np.float32))
+        seen = self._history.start(values) if self._history else np.asarray(values, np.float32)
+        return Observation(episode, 0, seen)
 
     def send(self, action: Action) -> str | None:
         """Takes an action for the next env step on, or says why it is dropped."""
@@ -134,6 +145,8 @@ class ActionCycle:
         if values.shape != self.spec.action_low.shape or not isfinite(sum(values.tolist())):
             return "malformed"
         self._newest = action.step
+        if self._history:
+            self._history.sent = values
         if self._delay:
             self._delay.put(action, self._earlier_steps + self._env_steps)
         else:
@@ -169,7 +182,9 @@ class ActionCycle:
         observation = Observation(
             self.episode,
             self.step,
-            np.asarray(self._values, np.float32),
+            self._history.add(self._values)
+            if self._history
+            else np.asarray(self._values, np.float32),
             self._reward,
             self._env_steps,
             self._active.step,
@@ -193,5 +208,7 @@ class ActionCycle:
         return self.observe()
 
     def close(self) -> None:
-        """Closes the task."""
-        self.task.close()
+        """Closes the task, once."""
+        if not self._closed:
+            self._closed = True
+            self.task.close()

@@ -35,7 +35,9 @@ class CycleEnv(gymnasium.Env):
         settings = validate(
             {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
         )
-        self._cycle = make_cycle(for_task(settings), render_mode)
+        self._cycle = make_cycle(
+            for_task(settings, ["env_period"] if env_period else []), render_mode
+        )
         self.dt = settings.dt
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_modes": modes, "render_fps": 1 / settings.dt}

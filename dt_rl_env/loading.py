@@ -1,6 +1,7 @@
 """From a run's settings to its task, its robot and its action cycle."""
 
 import json
+from contextlib import ExitStack
 from typing import Any
 
 import gymnasium
@@ -49,6 +50,11 @@ def is_unfiltered_by_default(settings: Settings) -> bool:
     return bool(shipped and shipped.robot == "base" and settings.mode != "realtime")
 
 
+def is_gymnasium_task(name: str) -> bool:
+    """Whether the task is a Gymnasium env from outside dt_rl."""
+    return name not in TASKS and not robot_task_class(name)
+
+
 def uses_robot_file(settings: Settings) -> bool:
     """Whether the task runs on a robot, within the limits of that robot's file."""
     filtered = settings.safety_filter or not is_unfiltered_by_default(settings)
@@ -76,21 +82,27 @@ def make_cycle(
     """The action cycle of settings that `for_task` has completed.
 
     A task on a robot runs on the one behind `loop`, or else on one that is simulated here.
+    A Gymnasium env is made only here; the cycle's `spec.settings` then have its step.
     """
-    assert settings.env_period
-    steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
     render_mode = "human" if settings.gui and not loop else render_mode
     env: gymnasium.Env
     if robot_task_class(settings.task):
+        assert settings.env_period
         runner = make_runner(settings)
-        loop = loop or ControlLoop(
-            _simulated_robot(settings, render_mode), settings.dt, speed_limit=settings.speed_limit
-        )
+        if not loop:
+            simulated = _simulated_robot(settings, render_mode)
+            loop = ControlLoop(simulated, settings.dt, speed_limit=settings.speed_limit)
         env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:
         env = shipped_class(settings.task)(settings.env_period, render_mode)
     else:
         env = GymnasiumTask(settings.task, arguments_of(settings), render_mode)
+        with ExitStack() as on_error:
+            on_error.callback(env.close)
+            settings = env.fitted(settings)
+            on_error.pop_all()
+    assert settings.env_period
+    steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
     robot = read_robot(settings).as_values() if uses_robot_file(settings) else None
     fault_delay = loop.faults.delay if loop and loop.faults else 0.0
     return ActionCycle(env, steps, settings.read_by("env"), fault_delay, robot)

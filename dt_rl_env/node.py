@@ -14,7 +14,8 @@ def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
     from dt_rl_env.ros.env_node import EnvNode
 
-    with EnvNode(sys.argv[1:]) as node:
+    arguments, sys.argv[1:] = sys.argv[1:], []  # or a task's own rclpy.init would take them
+    with EnvNode(arguments) as node:
         return node.run(stop).exit_status
 
 

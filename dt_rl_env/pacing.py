@@ -6,6 +6,8 @@ from dt_rl_core.records import Action, Observation, Status
 from dt_rl_core.timing import Timing, to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle, reset_seed
 
+SLOW_STEP = 0.8  # of an env period
+
 Publish = Callable[[Observation], None]
 
 
@@ -81,7 +83,9 @@ class Realtime:
             self.timing.skipped_ticks += passed - 1
             self._in_time |= self._answered and tick <= self._due
             if not robot_env:
+                began = self._clock()
                 cycle.advance(1)
+                self.timing.slow_steps += self._clock() - began > SLOW_STEP * self._period
             elif not robot_env.loop.running:
                 cycle.status = Status.DISCARDED
             else:

@@ -30,6 +30,7 @@ class RobotEnv(gymnasium.Env):
     ) -> None:
         self.loop, self.runner, self._env_period = loop, runner, env_period
         self.action_space, self.observation_space = runner.action_space, runner.observation_space
+        self.observations, self.actions = runner.observations, runner.actions
         self._bounds = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
         self._episode_steps = steps_in(runner.task.episode_time, env_period)
         self._simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None

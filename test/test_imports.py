@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from support import ROOT
@@ -18,3 +19,9 @@ def test_reading_settings_loads_nothing_heavy():
         "print('loaded', sorted({'torch', 'numba', 'pybullet', 'rclpy'} & sys.modules.keys()))"
     )
     assert "loaded []" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_a_workspace_gets_the_versions_that_pip_would():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = (ROOT / "requirements.txt").read_text().replace(",<2", "").splitlines()[1:]
+    assert listed == [each for each in declared if not each.startswith("ros-")]

@@ -235,7 +235,10 @@ def plan_deployment(
             policy, moves=not same_value(given.get("robot", "simulated"), "simulated")
         )
     policy.refuse_other_settings(given | {"dt": trained["dt"]})
-    carried = {name: trained[name] for name in ("task", "task_args", "dt", "env_period", "ur_type")}
+    carried = {
+        name: trained[name]
+        for name in ("task", "task_args", "dt", "env_period", "ur_type", "history")
+    }
     settings = settings_from([], carried | _of_task(policy) | {"mode": "realtime"} | given)
     policy.refuse_other_settings(settings.read_by("env"))
     if policy.robot and uses_robot_file(settings):

@@ -126,7 +126,13 @@ def _tip_link(urdf: Urdf, names: list[str]) -> str:
     arm = longest[: min(shared, default=len(longest))]
     if not arm:
         raise InputError("the URDF has no arm, or several; name the one's tip as tip_link:=LINK")
-    ends = [link for link, joints in moved.items() if joints == arm]
+    ends = [
+        link
+        for link, chain in chains.items()
+        if [j.name for j in chain if j.kind in MOVABLE] == arm
+    ]
+    if not ends:
+        raise InputError("the controller lacks a joint of the arm; name its tip as tip_link:=LINK")
     named = (link for name in TIP_NAMES for link in ends if link.endswith(name))
     return next(named, max(ends, key=lambda link: len(chains[link])))
 

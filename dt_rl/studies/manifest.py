@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from dt_rl.studies.study import Condition, Study, label
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import replacing
-from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.fields import as_text, shortened
 from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.loading import uses_robot_file
@@ -17,7 +17,8 @@ from dt_rl_env.robot_loading import load_robot
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1
-NO_EFFECT = {"checkpoint_interval", "gui", "plot", "record", "namespace"}  # on a run's results
+# On a run's results:
+NO_EFFECT = {"checkpoint_interval", "gui", "plot", "rviz", "record", "namespace", "base_env_period"}
 OF_ONE_RUN = {"seed", "output", "resume"}
 # In place of the robot file's path, what it holds is compared.
 FREE = NO_EFFECT | {"robot_ip", "robot_file"}
@@ -92,8 +93,8 @@ def _refuse_changes(old: Entry, new: Entry, output: Path) -> None:
                 output, f"{name} was {as_text(before)} for {label(old.point)}, not {as_text(value)}"
             )
     for name, before in old.robot.items():
-        if new.robot.get(name) != before:
-            raise _changed(output, f"the robot file's {name} was {as_text(before)}")
+        if name != "urdf" and new.robot.get(name) != before:
+            raise _changed(output, f"the robot file's {name} was {shortened(as_text(before))}")
 
 
 def _changed(output: Path, how: str) -> InputError:

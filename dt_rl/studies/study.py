@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from dt_rl.experiments import read_experiment, settings_from
+from dt_rl.experiments import read_experiment, settings_from, with_stated_step
 from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
-from dt_rl_core.settings.run import task_name
+from dt_rl_core.settings.run import RELEASED_TASKS, task_name
 from dt_rl_core.settings.schema import OWNERS, shipped_fields
 from dt_rl_env.loading import is_own_env
 
@@ -74,6 +74,7 @@ def expand(file: StudyFile) -> Study:
         logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []
     seen: dict[object, Point] = {}
+    untuned: dict[str, set[float]] = {}  # by task: each δt at which it has no base_dt
     with _each_note_once():
         for variant, values in product(file.variants or [""], product(*file.grid.values())):
             typed = dict(zip(file.grid, values, strict=True))
@@ -86,10 +87,13 @@ def expand(file: StudyFile) -> Study:
                         "note: runs are in mode direct; mode:=realtime keeps the experiment's own"
                     )
             try:
-                settings = settings_from(sections, given | {"seed": 0, "output": "", "resume": ""})
+                of_a_run = given | {"seed": 0, "output": "", "resume": ""}
+                settings = with_stated_step(settings_from(sections, of_a_run, ["env_steps"]))
             except InputError as error:
                 problem = f"{error}{_comma_hint(file.grid, str(error))}"
                 raise InputError(f"{file.path}, {label(point | typed)}: {problem}") from None
+            if "base_dt" not in own | given and settings.task not in RELEASED_TASKS:
+                untuned.setdefault(settings.task, set()).add(settings.dt)
             dumped = settings.model_dump(mode="json")
             condition = Condition(point | {name: dumped[name] for name in typed}, settings)
             for identity in (condition.name.lower(), settings):
@@ -100,6 +104,10 @@ def expand(file: StudyFile) -> Study:
                     )
                 seen[identity] = condition.point
             conditions.append(condition)
+    if any(len(each) > 1 for each in untuned.values()):
+        raise InputError(
+            f"{file.path} varies dt, so it needs base_dt:=SECONDS: the δt that its values suit"
+        )
     mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
     return Study(file.path.stem, conditions, file.seeds, mode)
 

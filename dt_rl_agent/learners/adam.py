@@ -25,11 +25,14 @@ class Adam(FlatWeights):
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.steps = torch.zeros(1, dtype=torch.int64)
 
-    def minimise(self, loss: Tensor) -> None:
-        """One step down `loss`."""
+    def minimise(self, loss: Tensor, max_norm: float = 0.0) -> None:
+        """One step down `loss`. With `max_norm`, a longer gradient is cut to that."""
+        gradient = self.gradient_of(loss)
+        if max_norm:
+            gradient *= (max_norm / gradient.norm()).clamp(max=1)
         adam(
             [self.weights],
-            [self.gradient_of(loss)],
+            [gradient],
             [self.mean],
             [self.square],
             [],

@@ -10,10 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.policies.normalizer import Normalizer
 from dt_rl_agent.policies.policy import FlatWeights, Policy
 from dt_rl_core.errors import InputError
 from dt_rl_core.memory import free_memory
-from dt_rl_core.records import Spec
+from dt_rl_core.records import Floats, Spec
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 
@@ -31,6 +32,7 @@ class Learner(ABC):
     cycles_per_update = 1.0  # on average, if it keeps up
     on_policy = True  # whether it passes over the cycles that only held an older action
     has_fast_update = False
+    stores_raw = False  # true if it calls `normalized` itself, as it samples from a replay buffer
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():
@@ -39,6 +41,7 @@ class Learner(ABC):
         self.fast = self.has_fast_update and settings.update == "auto" and self.device == "cpu"
         self.updates = 0
         self.random = generator(settings.seed, Stream.LEARNING)
+        self.normalizer = Normalizer(spec) if settings.normalize else None
         self._is_plugin = settings.algorithm not in ALGORITHMS
         self._seed_torch()  # for the initial weights
         # Networks this small gain nothing from threads, and one thread gives the same numbers on
@@ -66,7 +69,22 @@ class Learner(ABC):
     @cached_property
     def actor(self) -> Actor:
         """The policy in numpy, as of the last update."""
-        return self.policy.make_actor(self.spec)
+        return self.policy.make_actor(self.spec, self.normalizer)
+
+    def take_in(self, transition: Transition) -> None:
+        """Hands a cycle to `store`. With `normalize`, its observations are scaled first."""
+        if self.normalizer:
+            self.normalizer.add(transition)
+            if not self.stores_raw:
+                transition = transition._replace(
+                    observation=self.normalizer(transition.observation),
+                    next_observation=self.normalizer(transition.next_observation),
+                )
+        self.store(transition)
+
+    def normalized(self, observations: Floats) -> Floats:
+        """Raw observations, as the policy's network takes them."""
+        return self.normalizer(observations) if self.normalizer else observations
 
     def update_if_due(self) -> Metrics | None:
         """Makes an update if one is due, and brings the actor up to date."""
@@ -75,12 +93,15 @@ class Learner(ABC):
         with np.errstate(all="ignore"):  # the trainer reports a bad number, in words
             metrics = self._seeded_update() if self._is_plugin else self.update()
         self.updates += 1
+        if self.normalizer:
+            self.normalizer.refresh()
         self._refresh_actor()
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
         """All that a resume needs, as tensors and plain data."""
         state = {name: part.state_dict() for name, part in self.parts.items()}
+        state |= {"normalizer": self.normalizer.state_dict()} if self.normalizer else {}
         return state | {"updates": self.updates, "random": self.random.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any], without: str = "") -> None:
@@ -90,7 +111,14 @@ class Learner(ABC):
                 part.load_state_dict(state[name])
         self.updates = state["updates"]
         self.random.bit_generator.state = state["random"]
-        self._refresh_actor()
+        self._take_statistics(state)
+
+    def change_learning_rate(self, before: float) -> None:
+        """After a resume. A torch optimiser has brought its old rate along."""
+        for part in self.parts.values():
+            for group in getattr(part, "param_groups", ()):
+                if before != self.settings.learning_rate:
+                    group["lr"] *= self.settings.learning_rate / before
 
     def take_weights(self, state: dict[str, Any]) -> None:
         """Those of every network in another learner's state; optimisers and buffers stay new."""
@@ -99,7 +127,7 @@ class Learner(ABC):
                 part.weights.copy_(state[name]["weights"])
             elif isinstance(part, torch.nn.Module):
                 part.load_state_dict(state[name])
-        self._refresh_actor()
+        self._take_statistics(state)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         """An array as a tensor on the run's device."""
@@ -114,9 +142,16 @@ class Learner(ABC):
             self._seed_torch()
             return {name: float(value) for name, value in (self.update() or {}).items()}
 
+    def _take_statistics(self, state: dict[str, Any]) -> None:
+        if self.normalizer:
+            self.normalizer.load_state_dict(state["normalizer"])
+        self._refresh_actor()
+
     def _refresh_actor(self) -> None:
         self.actor.version = self.updates
-        self.policy.flat_weights(out=self.actor.weights)
+        first = self.normalizer.weights if self.normalizer else ()
+        self.actor.weights[: len(first)] = first
+        self.policy.flat_weights(out=self.actor.weights[len(first) :])
 
 
 def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> None:

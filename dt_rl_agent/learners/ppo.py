@@ -117,7 +117,10 @@ class PPO(Learner):
         batch = self.buffer.columns
         values = self._values(batch["observation"])
         # Each sample bootstraps from its own successor, the batch's last one included.
-        targets = batch["reward"] + batch["discount"] * self._values(batch["next_observation"])
+        rewards = batch["reward"] * np.float32(
+            self.normalizer.reward_scale if self.normalizer else 1
+        )
+        targets = rewards + batch["discount"] * self._values(batch["next_observation"])
         continues = np.append(~batch["first"][1:], False)
         raw = advantages(targets - values, batch["discount"] * self.settings.gae_lambda * continues)
         keep = batch["on_policy"]
@@ -144,7 +147,9 @@ class PPO(Learner):
             clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
             policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages)
             value_loss = (self.value(batch.observations).squeeze(-1) - batch.returns) ** 2
-            self.adam.minimise(policy_loss.mean() + value_loss.mean())
+            bonus = self.settings.entropy_coef * self.policy.log_std.sum()  # less a constant
+            loss = policy_loss.mean() + value_loss.mean() - bonus
+            self.adam.minimise(loss, self.settings.max_grad_norm)
             measures = [policy_loss, value_loss, ratio - 1 - log_ratio, ratio != clipped]
             totals += torch.stack(measures).detach().sum(-1)
         return totals.cpu().numpy()
@@ -152,5 +157,12 @@ class PPO(Learner):
     def _fast_epoch(self, samples: Samples) -> np.ndarray:
         epsilon, cauchy = self.settings.clip_range, self.settings.policy == "cauchy"
         return fast_epoch(
-            *samples, *self._sizes, self.adam.arrays(), self.minibatch_size, epsilon, cauchy
+            *samples,
+            *self._sizes,
+            self.adam.arrays(),
+            self.minibatch_size,
+            epsilon,
+            cauchy,
+            self.settings.entropy_coef,
+            self.settings.max_grad_norm,
         )

@@ -41,7 +41,7 @@ class SAC(Learner):
     policy: SquashedPolicy
     actor: SquashedActor
     has_fast_update = True
-    on_policy = False
+    on_policy, stores_raw = False, True
 
     def __init__(self, settings: SACSettings, spec: Spec) -> None:
         super().__init__(settings, spec)
@@ -103,6 +103,9 @@ class SAC(Learner):
         rows = self.random.integers(len(self.buffer), size=size)
         noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
         batch = Batch(*(column[rows] for column in self.buffer.columns.values()), *noise)
+        if self.normalizer:
+            seen, following = map(self.normalizer, (batch.observations, batch.next_observations))
+            batch = batch._replace(observations=seen, next_observations=following)
         values = self._fast_update(batch) if self.fast else self._torch_update(batch)
         return dict(zip(METRICS, values, strict=True))
 

@@ -80,7 +80,7 @@ class SRMA(Learner):
     def take_weights(self, state: dict[str, Any]) -> None:
         """σ is a setting, and stays this run's."""
         self.theta.weights[self._learned] = state["policy"]["weights"][self._learned]
-        self._refresh_actor()
+        self._take_statistics(state)
 
     def is_due(self) -> bool:
         return len(self.rollouts.whole) >= self.estimator.rollouts_wanted(self.updates)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dt_rl_agent.experience import ActionSample
 from dt_rl_agent.policies.layers import OPERATIONS, Layer, parameters_of
-from dt_rl_core.records import Floats, Spec
+from dt_rl_core.records import UNBOUNDED, Floats, Spec
 
 HALF_LOG_2PI, LOG_PI = 0.5 * log(2 * pi), log(pi)
 PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
@@ -38,11 +38,21 @@ class Actor(ABC):
     """Picks actions with a copy of a policy's weights. `Policy.make_actor` makes one."""
 
     head: str  # how the network's outputs become an action
+    scales = False
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
         self.layers, self.weights, self.version = layers, weights, 0
         self.bounds = spec.action_low, spec.action_high
         self.observation_size, self.action_size = spec.observation_size, spec.action_size
+        # Whether ±1 stands for the bounds. An unbounded action stays as it is, and a locked one is
+        # clipped.
+        self.scales = self.scales or layers[0].kind == "Normalize"
+        low, high = (
+            np.where(np.abs(self.bounds).max(0) < UNBOUNDED, each, np.float32(0))
+            for each in self.bounds
+        )
+        self.middle = (high + low) / np.float32(2)
+        self.reach = np.where(low < high, (high - low) / np.float32(2), np.float32(1))
         self._bind()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -71,6 +81,17 @@ class Actor(ABC):
     def deterministic(self, observation: Floats) -> Floats:
         """The deterministic action, within the bounds."""
 
+    def to_unit(self, action: Floats) -> Floats:
+        """An action, scaled from its bounds to ±1."""
+        return np.divide(action - self.middle, self.reach)
+
+    def _from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return self.middle + self.reach * unit
+
+    def as_sample(self, action: Floats) -> ActionSample:
+        """An action that the env was given from elsewhere, as if this actor had drawn it."""
+        return ActionSample(action, 0.0, 0)
+
     def to_send(self, action: Floats) -> Floats:
         """What the env is given for an action of this actor's."""
         return action
@@ -86,10 +107,14 @@ class NoisyActor(Actor):
         self._clips = head == "cauchy"
 
     def to_send(self, action: Floats) -> Floats:
+        action = self._from_unit(action) if self.scales else action
         return action.clip(*self.bounds) if self._clips else action
 
+    def as_sample(self, action: Floats) -> ActionSample:
+        return ActionSample(self.to_unit(action) if self.scales else action, 0.0, 0)
+
     def deterministic(self, observation: Floats) -> Floats:
-        return self.network(observation).clip(*self.bounds)
+        return self.to_send(self.network(observation)).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
         size = self.action_size
@@ -106,19 +131,7 @@ class SquashedActor(Actor):
     For the first `warmup` nanoseconds actions are uniform. No log-probability is kept.
     """
 
-    head, warmup = "squashed", 0
-
-    def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
-        super().__init__(layers, weights, spec)
-        self._middle = (spec.action_high + spec.action_low) / np.float32(2)
-        self._reach = (spec.action_high - spec.action_low) / np.float32(2)
-
-    def _from_unit(self, unit: np.ndarray) -> np.ndarray:
-        return self._middle + self._reach * unit
-
-    def to_unit(self, action: Floats) -> Floats:
-        """An action, scaled from its bounds to ±1."""
-        return np.divide(action - self._middle, self._reach)
+    head, scales, warmup = "squashed", True, 0
 
     def deterministic(self, observation: Floats) -> Floats:
         mean = self.network(observation)[: self.action_size]

@@ -9,6 +9,7 @@ import numpy as np
 from dt_rl_core.records import Floats
 
 LAYER_NORM_EPSILON = np.float32(1e-5)  # the default of torch and of ONNX alike
+MAX_NORMALIZED = np.float32(10)
 
 
 class Layer(NamedTuple):
@@ -37,7 +38,12 @@ def _layer_norm(values: Floats, scale: Floats, shift: Floats) -> Floats:
     return centred * (scale / np.sqrt(variance + LAYER_NORM_EPSILON)) + shift
 
 
+def _normalize(values: Floats, shift: Floats, scale: Floats) -> Floats:
+    return np.minimum(np.maximum((values - shift) * scale, -MAX_NORMALIZED), MAX_NORMALIZED)
+
+
 OPERATIONS = {
+    "Normalize": Operation(_normalize, ""),  # ours, with `normalize`; in ONNX it is four operators
     "Linear": Operation(_linear, "Gemm"),
     "Tanh": Operation(np.tanh, "Tanh"),
     "ReLU": Operation(lambda values: np.maximum(values, 0), "Relu"),

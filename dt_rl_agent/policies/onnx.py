@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dt_rl_agent.policies.actors import Actor, SquashedActor
-from dt_rl_agent.policies.layers import OPERATIONS, parameters_of
+from dt_rl_agent.policies.layers import MAX_NORMALIZED, OPERATIONS, parameters_of
 from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import replacing, user_path
@@ -21,7 +21,7 @@ POLICY_FILE = "policy.onnx"
 FORMAT = 2
 INPUT, OUTPUT = "observation", "action"
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
-CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm")
+CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm", "history")
 MAX_BYTES = 256 * 2**20
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
 NEWER = {"LayerNormalization": (17, 8)}  # those of an operator that needs more
@@ -54,6 +54,7 @@ def write_policy(
         producer_version=__version__,
     )
     data = {**spec.bounds(), "robot": spec.robot, "task_settings": task_settings, "format": FORMAT}
+    data |= {f"{kind}_names": names for kind, names in spec.names.items()}
     helper.set_model_props(model, settings | {k: json.dumps(v) for k, v in data.items()})
     with replacing(path) as file:
         file.write(model.SerializeToString())
@@ -62,14 +63,18 @@ def write_policy(
 def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
     """A chain of ONNX operators, each with its constant operands."""
     (low, high), parameters = actor.bounds, parameters_of(actor.layers, actor.weights)
-    chain = [
-        (OPERATIONS[layer.kind].onnx, [each.T for each in own])
-        for layer, own in zip(actor.layers, parameters, strict=True)
-    ]
+    chain: list[tuple[str, list[np.ndarray]]] = []
+    for layer, own in zip(actor.layers, parameters, strict=True):
+        if layer.kind == "Normalize":
+            limit = np.array([MAX_NORMALIZED])
+            chain += [("Sub", own[:1]), ("Mul", own[1:]), ("Max", [-limit]), ("Min", [limit])]
+        else:
+            chain.append((OPERATIONS[layer.kind].onnx, [each.T for each in own]))
     if isinstance(actor, SquashedActor):
         means = [np.array([each]) for each in (0, len(low), 1)]  # start, end, axis
         chain += [("Slice", means), ("Tanh", [])]
-        chain += [("Mul", [(high - low) / 2]), ("Add", [(high + low) / 2])]
+    if actor.scales:
+        chain += [("Mul", [actor.reach]), ("Add", [actor.middle])]
     return [*chain, ("Max", [low]), ("Min", [high])]
 
 
@@ -97,7 +102,7 @@ class ExportedPolicy:
             metadata = self._session.get_modelmeta().custom_metadata_map
             if int(metadata["format"]) > FORMAT:
                 raise InputError(f"{path} has the newer format {metadata['format']}; upgrade dt_rl")
-            self.settings = {name: metadata[name] for name in CARRIED}
+            self.settings = {name: ({"history": "0"} | metadata)[name] for name in CARRIED}
             self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
             bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
             old = int(metadata["format"]) == 1
@@ -122,6 +127,7 @@ class ExportedPolicy:
         """Refuses another task or δt, and a run that would drop the training's limits."""
         for name, way_out in (
             ("task", ""),
+            ("history", ""),
             ("dt", ", or train on at that δt with init_from:=RUN"),
         ):
             if name in settings and not same_value(settings[name], self.settings[name]):

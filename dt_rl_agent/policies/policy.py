@@ -19,6 +19,7 @@ from dt_rl_agent.policies.actors import (
     make_actor,
 )
 from dt_rl_agent.policies.layers import OPERATIONS, Layer
+from dt_rl_agent.policies.normalizer import Normalizer
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Floats, Spec
 
@@ -63,14 +64,15 @@ class Policy(nn.Module):
         parts = [each.detach().cpu().numpy().ravel() for each in self.in_actor_order()]
         return np.concatenate(parts, out=out)
 
-    def make_actor(self, spec: Spec) -> Actor:
+    def make_actor(self, spec: Spec, normalizer: Normalizer | None = None) -> Actor:
         """This policy in numpy. It refuses a network that numpy would compute otherwise."""
         layers = [
             Layer(type(layer).__name__, [list(each.shape) for each in layer.parameters()])
             for layer in _flattened(self.network)
         ]
-        rule = f"a policy's network is an nn.Sequential of {', '.join(OPERATIONS)}"
-        if others := [layer.kind for layer in layers if layer.kind not in OPERATIONS]:
+        known = [kind for kind, operation in OPERATIONS.items() if operation.onnx]
+        rule = f"a policy's network is an nn.Sequential of {', '.join(known)}"
+        if others := [layer.kind for layer in layers if layer.kind not in known]:
             raise InputError(f"{rule}, and this one has a {others[0]}")
         widths = [layer.shapes[0] for layer in layers if layer.kind == "Linear"]
         needed = spec.observation_size, self.outputs_per_action * spec.action_size
@@ -84,7 +86,11 @@ class Policy(nn.Module):
             if actor.weights.dtype == probe.dtype and np.allclose(
                 actor.network(probe), ours, 0, 1e-4
             ):
-                return actor
+                if not normalizer:
+                    return actor
+                first = Layer("Normalize", [[spec.observation_size]] * 2)
+                weights = np.concatenate([normalizer.weights, actor.weights])
+                return make_actor(self.head, [first, *layers], weights, spec)
         raise InputError(f"{rule}, in float32 and with each layer's default arguments")
 
 

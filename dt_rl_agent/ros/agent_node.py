@@ -17,7 +17,8 @@ from dt_rl_core.ros.node import MainNode
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.fields import about, as_text, same_value
-from dt_rl_core.settings.validation import known_name, validate
+from dt_rl_core.settings.length import completed, with_env_settings
+from dt_rl_core.settings.validation import known_name
 
 if TYPE_CHECKING:
     from dt_rl_agent.trainer import Trainer
@@ -28,7 +29,7 @@ class AgentNode(MainNode):
 
     def __init__(self, argv: list[str]) -> None:
         settings, ros_arguments = read_node_arguments("agent", argv, loads=("algorithm",))
-        self._settings, effective = settings, scale_to_dt(settings)
+        self._settings, effective = settings, scale_to_dt(completed(settings))
         choose_folder(settings)  # refuse now, not after waiting for an env
         if settings.record:
             require_extra("record", "record", "rosbags")
@@ -36,7 +37,8 @@ class AgentNode(MainNode):
             live = settings.mode == "realtime"
             self._learner = stack.enter_context(closing(LearnerProcess())) if live else None
             super().__init__("agent", ros_arguments, shared_memory=not live)
-            self.declare_settings(effective, effective.read_by("agent"))
+            if not settings.waits_for_dt:
+                self.declare_settings(effective, effective.read_by("agent"))
             self._after_leaving = stack.pop_all()
 
     def __exit__(self, *error: Any) -> None:
@@ -45,7 +47,7 @@ class AgentNode(MainNode):
 
     def run(self, stop: Stop) -> RunResult:
         """Waits for an env node, and trains against it."""
-        client = EnvClient(self, self._settings.dt, stop)
+        client = EnvClient(self, None if self._settings.waits_for_dt else self._settings.dt, stop)
         with client.env.disconnecting_on_error():
             spec = client.connect()
             if isinstance(spec, RunResult):
@@ -57,6 +59,8 @@ class AgentNode(MainNode):
         return result
 
     def _train(self, settings: Settings, spec: Spec, client: EnvClient, stop: Stop) -> RunResult:
+        if self._settings.waits_for_dt:
+            self.declare_settings(scale_to_dt(settings), settings.read_by("agent"))
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
             side = self._learner.training(settings, spec, client.timing, self.spin_once)
@@ -84,7 +88,7 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
     for name, field in fields.items():
         if field.annotation is Any and about(field).readers == ("env",):
             known_name(name, spec.settings)  # only the env node knows its task's settings
-    for name in fields.keys() & spec.settings.keys():
+    for name in settings.read_by("env", "agent").keys() & spec.settings.keys():
         ours, theirs, details = getattr(settings, name), spec.settings[name], about(fields[name])
         binding = name in settings.model_fields_set and not details.resumable
         as_typed = name == "task" or fields[name].annotation is Any
@@ -94,4 +98,4 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
                 f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
                 "give both the same"
             )
-    return validate(settings.model_dump() | spec.settings)
+    return with_env_settings(settings, spec.settings)

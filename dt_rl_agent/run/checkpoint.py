@@ -3,6 +3,7 @@
 import pickle
 import zipfile
 from collections import OrderedDict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,6 +60,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         "wall_time": checkpoint.wall_time,
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
+        "names": checkpoint.spec.names,
         "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.progress._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
@@ -93,7 +95,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields = data | {"progress": Progress(**data["position"]), "unfinished": unfinished}
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
-        fields["spec"] = Spec.from_bounds(data["spec"], data["settings"], robot)
+        fields["spec"] = replace(
+            Spec.from_bounds(data["spec"], data["settings"], robot), names=data.get("names", {})
+        )
         fields = {"task_settings": {}, "filter_counts": []} | fields
         fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))

@@ -40,7 +40,10 @@ def values_table(settings: Settings, names: Iterable[str]) -> Table:
     for name in names:
         given, now = getattr(settings, name), getattr(forced, name)
         shown = as_text(now) if now == given or isinstance(now, int) else f"{now:.6g}"
-        table.add_row(name, as_text(given), shown, rules[name].text if name in rules else "")
+        rule = rules[name].text if name in rules else ""
+        if name == "env_period" and settings.base_env_period:
+            given, shown, rule = settings.base_env_period, f"{now:.6g}", "shortened to divide dt"
+        table.add_row(name, as_text(given), shown, rule)
     return table
 
 
@@ -51,7 +54,7 @@ class Display:
         self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
         self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
-        self._next = 0.0
+        self._next, self._period = 0.0, settings.env_period or 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
         for kind in ("task", "algorithm"):
             if names_code(name := getattr(settings, kind)):
@@ -60,7 +63,7 @@ class Display:
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
         real = "" if settings.robot == "simulated" else f", robot {settings.robot}"
         self.print(f"{title(settings)}, {settings.mode}{real} → {folder}")
-        self.print(values_table(settings, ["dt", "base_dt", *formulas(settings)]))
+        self.print(values_table(settings, ["dt", "env_period", "base_dt", *formulas(settings)]))
         self.print(note)
         self._bar.start()
 
@@ -79,7 +82,8 @@ class Display:
         self._marks.append((now, env_steps))
         speed = max(env_steps - steps_then, 1) / (now - then)
         left = timedelta(seconds=round(max(self._total - env_steps, 0) / speed))
-        text = f"return {fmean(self._returns):7.2f}  {speed:,.0f} env steps/s  {left} left"
+        text = f"{env_steps * self._period:,.0f} s of task time  return {fmean(self._returns):7.2f}"
+        text += f"  {speed:,.0f} env steps/s  {left} left"
         if late_fraction is not None:
             text += f"  {late_fraction:.2%} late"
         if self._terminal.is_terminal:

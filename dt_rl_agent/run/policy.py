@@ -9,7 +9,7 @@ from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.stored import read_stored
+from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
 from dt_rl_core.settings.validation import validate
 
 SIZES = ("buffer_size", "batch_size", "minibatch_size")
@@ -19,7 +19,8 @@ def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
     """The settings come from the checkpoint, so they are those that the weights were made with."""
     checkpoint = load_checkpoint(folder)
     in_process = validate(checkpoint.settings).in_mode("direct")  # and so never on a real robot
-    if in_process["robot_file"]:  # a run from a cluster has its path here only in params.yaml
+    # A run from a cluster has its path here only in params.yaml.
+    if in_process["robot_file"] and (folder / PARAMS_FILE).exists():
         in_process["robot_file"] = read_stored(folder).robot_file
     return validate(in_process | {"device": "cpu"}), checkpoint
 

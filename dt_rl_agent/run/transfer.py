@@ -10,7 +10,12 @@ from dt_rl_core.settings.algorithms import SACSettings, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import changed_meaning
 
-SHAPE = ("algorithm", "policy_form", "hidden_sizes")  # what the weights' layout follows from
+SHAPE = (
+    "algorithm",
+    "policy_form",
+    "hidden_sizes",
+    "normalize",
+)  # what the weights' layout follows from
 
 
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
@@ -18,7 +23,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
     for name in SHAPE:  # a plug-in's other sizes show as it takes the weights
-        if (theirs := source.settings.get(name)) != ours.get(name):
+        if (theirs := ({"normalize": False} | source.settings).get(name)) != ours.get(name):
             raise InputError(
                 f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
                 "give this run the same"

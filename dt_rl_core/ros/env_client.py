@@ -41,7 +41,7 @@ class EnvClient:
         )
         self._reader: EagerReader | BaseNode = EagerReader(node, observations)
         self._timing: Timing | None = None
-        self._sensor_age = Histogram()
+        self._sensor_age, self._slow_steps = Histogram(), 0
         self._verdicts = [
             EagerReader(node, node.create_subscription(kind, topic, callback, messages.LATCHED))
             for kind, topic, callback in (
@@ -172,11 +172,16 @@ class EnvClient:
 
     def _on_timing(self, message: msg.Timing) -> None:
         if message.run_id == self.env.id != "":
-            self._timing = replace(messages.read_timing(message), sensor_age=self._sensor_age)
+            self._timing = replace(
+                messages.read_timing(message),
+                sensor_age=self._sensor_age,
+                slow_steps=self._slow_steps,
+            )
 
     def _on_sensor_timing(self, message: msg.SensorTiming) -> None:
         if message.run_id == self.env.id != "":
             self._sensor_age = messages.read_sensor_age(message)
+            self._slow_steps = message.slow_steps
 
     def _on_observation(self, message: msg.Observation) -> None:
         if message.run_id == self.env.id and message.episode == self._expected[0]:

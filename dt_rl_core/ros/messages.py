@@ -31,7 +31,7 @@ END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Deep enough that a reader which was paused for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
 REPORTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-ROBOT = "robot_values"  # in Spec.settings, beside the settings
+ROBOT, NAMES = "robot_values", "entry_names"  # in Spec.settings, beside the settings
 FOR_PEOPLE = QoSProfile(depth=100)
 
 
@@ -52,6 +52,7 @@ def stamped(message: Any) -> Any:
 
 def spec_message(spec: Spec, run_id: str) -> msg.Spec:
     """What an env node offers, as a message."""
+    more = {ROBOT: spec.robot, NAMES: spec.names}
     return msg.Spec(
         run_id=run_id,
         task=spec.settings["task"],
@@ -63,7 +64,7 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
         observation_high=_packed(spec.observation_high),
         action_low=_packed(spec.action_low),
         action_high=_packed(spec.action_high),
-        settings=json.dumps(spec.settings | ({ROBOT: spec.robot} if spec.robot else {})),
+        settings=json.dumps(spec.settings | {key: part for key, part in more.items() if part}),
     )
 
 
@@ -71,7 +72,7 @@ def read_spec(message: msg.Spec) -> Spec:
     """What an env node offers, from its message."""
     named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
     settings = json.loads(message.settings or "{}")
-    robot = settings.pop(ROBOT, {})
+    robot, names = settings.pop(ROBOT, {}), settings.pop(NAMES, {})
     return Spec(
         _unpacked(message.observation_low),
         _unpacked(message.observation_high),
@@ -80,6 +81,7 @@ def read_spec(message: msg.Spec) -> Spec:
         settings | named,
         message.fault_delay,
         robot,
+        names,
     )
 
 
@@ -180,6 +182,7 @@ def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
         run_id=run_id,
         age_p99=float(ages.percentile(99)),
         age_max=float(ages.maximum),
+        slow_steps=int(timing.slow_steps),
         age_counts=array("Q", ages.counts),
     )
     return stamped(message)

@@ -11,7 +11,8 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_msgs import msg
 
-ANSWER_TIME = 3.0  # seconds that a living peer gets to show up, or to answer an end message
+ANSWER_TIME = 3.0  # seconds that a living peer gets to show up
+BUSY_TIME = 45.0  # to answer an end message while it stays on the graph, as in a slow reset
 LOOK_EVERY = 0.25
 
 
@@ -56,7 +57,8 @@ class Peer:
         """
         self._end_messages.publish(messages.end_message(self._own_id, result, timing))
         if self._engaged:
-            self._await_end_message(ANSWER_TIME)
+            self._node.spin_for(BUSY_TIME, lambda: self.result or not self._present())
+            self._await_end_message(LOOK_EVERY if self._publishers else ANSWER_TIME)
         if not self.died:
             self._end_messages.wait_for_all_acked(Duration(seconds=1))
         return self.result if self.result and result.outcome is RunStatus.INTERRUPTED else result

@@ -18,7 +18,7 @@ class Settings(RobotSettings):
     """A whole run: what every learner has, and in a subclass what one adds."""
 
     gamma: float = setting(0.99, "The discount γ of one cycle.", follows_dt="decay", ge=0, le=1)
-    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0, le=1)
+    learning_rate: float = setting(3e-4, "Adam's step size.", resumable=True, gt=0, le=1)
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
     time_limit: Literal["bootstrap", "terminal"] = setting(
         "bootstrap", "Whether the state at an episode's time limit has a value, or counts as final."
@@ -53,6 +53,10 @@ class PPOSettings(Settings):
         50, "Samples in a gradient step.", unit="cycles", follows_dt="cycles", ge=1, le=10**5
     )
     epochs: int = setting(10, "Passes over each batch.", ge=1, le=1000)
+    entropy_coef: float = setting(0.0, "The weight of a bonus for entropy.", ge=0, le=10)
+    max_grad_norm: float = setting(
+        0.0, "Longer gradients are cut to this; 0 cuts none.", ge=0, le=10**6
+    )
     clip_range: float = setting(0.2, "ε of the clipped surrogate.", gt=0, le=1)
 
     @model_validator(mode="after")
@@ -111,7 +115,9 @@ class SACSettings(Settings):
 class ActorCriticSettings(Settings):
     """A run of one-step actor-critic."""
 
-    learning_rate: float = setting(3e-4, "The policy's step size, in plain SGD.", gt=0, le=1)
+    learning_rate: float = setting(
+        3e-4, "The policy's step size, in plain SGD.", resumable=True, gt=0, le=1
+    )
     value_learning_rate: float = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
 
 
@@ -125,7 +131,7 @@ class SRMASettings(Settings):
         gt=0,
         lt=1,
     )
-    learning_rate: float = setting(0.005, "The mirror step's size η.", gt=0, le=1)
+    learning_rate: float = setting(0.005, "The mirror step's size η.", resumable=True, gt=0, le=1)
     time_limit: Literal["bootstrap", "terminal"] = setting(
         "terminal", "Only terminal: there is no critic to bootstrap from."
     )

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -107,11 +107,14 @@ def same_value(one: Any, other: Any) -> bool:
 def _decimal(value: Any) -> Decimal:
     text = str(value)
     try:
-        number = Decimal(text)
-    except InvalidOperation:
+        above, _, below = text.partition("/")
+        number = Decimal(above) / Decimal(below) if "/" in text else Decimal(text)
+    except ArithmeticError:
         if "," in text and isinstance(value, str):
             raise ValueError("has a comma; write a decimal point, and no separators") from None
-        raise ValueError("is not a number; write one such as 0.016 or 1e6, with no unit") from None
+        raise ValueError(
+            "is not a number; write one such as 0.016, 1/60 or 1e6, with no unit"
+        ) from None
     if not (number.is_finite() and math.isfinite(number)):
         raise ValueError("is not a finite number")
     return number

@@ -6,6 +6,7 @@ from typing import Any
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.length import overridden
 from dt_rl_core.settings.params_file import NODES, Section, merge
 from dt_rl_core.settings.run import RobotSettings
 from dt_rl_core.settings.schema import (
@@ -55,7 +56,7 @@ def load_settings(
         values = _without_learner(values, overrides)
     if overrides.get("resume", values.get("resume")):
         return resumed(values, overrides, loads)
-    return validate(values | overrides)
+    return validate(overridden(values, overrides))
 
 
 def _without_learner(values: Values, overrides: Values) -> dict[str, Any]:

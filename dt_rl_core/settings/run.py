@@ -18,6 +18,11 @@ BOTH: tuple[Reader, ...] = ("env", "agent")
 RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
+# With no base_dt, these take values as tuned at its default.
+RELEASED_TASKS = (
+    *("reacher", "double_pendulum", "ur5_reacher", "mountain_car", "mario"),
+    *("goal", "obstacles", "terrain"),
+)
 # The settings that reach one kind of robot only.
 ONLY_FOR = {
     "robot_ip": ("driver",),
@@ -82,7 +87,7 @@ class RunSettings(SettingsModel):
     )
     dt: float = setting(
         0.016,
-        "The action-cycle time δt, a whole multiple of env_period.",
+        "The action-cycle time δt.",
         unit="s",
         readers=BOTH,
         ge=1e-4,
@@ -90,11 +95,31 @@ class RunSettings(SettingsModel):
     )
     env_period: float | None = setting(
         None,
-        "The task's own step. Unset, it is the one that the task states.",
+        "The task's own step, of which δt is a multiple. Unless you override it, "
+        "the step of a shipped task or of a task on a robot is shortened to divide δt.",
         unit="s",
         readers=("env",),
         ge=1e-4,
         le=MAX_DT,
+    )
+    base_env_period: float | None = setting(
+        None,
+        "Filled in with the experiment's step, if δt shortened it.",
+        unit="s",
+        readers=("env",),
+        gt=0,
+        le=MAX_DT,
+    )
+    history: int = setting(
+        0,
+        "This many past observations and actions join the observation.",
+        unit="cycles",
+        readers=("env",),
+        ge=0,
+        le=100,
+    )
+    normalize: bool = setting(
+        False, "Scale observations by running statistics, and map actions to their bounds."
     )
     seed: int = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
     env_steps: int = setting(
@@ -104,6 +129,26 @@ class RunSettings(SettingsModel):
         resumable=True,
         ge=1,
         le=10**12,
+    )
+    duration: float | None = setting(
+        None,
+        "The run's length in task time, in place of env_steps.",
+        unit="s",
+        resumable=True,
+        gt=0,
+        le=10**8,
+    )
+    eval_interval: float = setting(
+        0.0,
+        "Task time between evaluations, whose best policy is kept. 0 makes none.",
+        unit="s",
+        resumable=True,
+        modes=WITHOUT_CLOCK,
+        ge=0,
+        le=10**8,
+    )
+    eval_episodes: int = setting(
+        10, "Episodes in each of those.", resumable=True, modes=WITHOUT_CLOCK, ge=1, le=10**4
     )
     output: str = setting(
         "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
@@ -119,7 +164,11 @@ class RunSettings(SettingsModel):
         le=86_400,
     )
     base_dt: float = setting(
-        0.016, "The δt at which the given values were tuned.", unit="s", ge=1e-4, le=MAX_DT
+        0.016,
+        "The δt at which the given values were tuned. For a task of your own, unset is dt.",
+        unit="s",
+        ge=1e-4,
+        le=MAX_DT,
     )
     dt_rule: Literal["aware", "baseline", "scaled", "batch_only"] = setting(
         "aware", "How the tuned values follow δt; see docs/learners.md."
@@ -207,6 +256,8 @@ class RunSettings(SettingsModel):
                     f"{name} {as_text(value)} has no effect in mode {self.mode}; "
                     f"leave it out, or use mode:={modes[0]}"
                 )
+        if not self.eval_interval and self.eval_episodes != 10:
+            raise ValueError("eval_episodes has no effect without eval_interval:=SECONDS")
         if self.use_sim_time and self.real_time_factor != 1:
             raise ValueError("with use_sim_time /clock sets the speed; leave real_time_factor out")
         return self
@@ -217,10 +268,20 @@ class RunSettings(SettingsModel):
 
         return validate, (self.model_dump(),)
 
+    @property
+    def waits_for_dt(self) -> bool:
+        """Whether δt is to be the step of a user's env, which has not been made yet."""
+        unset = self.env_period is None and "dt" not in self.model_fields_set
+        return unset and self.task not in RELEASED_TASKS
+
+    def _known(self, mode: Literal["python", "json"]) -> dict[str, Any]:
+        unknown = {"dt", "base_dt"} - self.model_fields_set if self.waits_for_dt else set()
+        return self.model_dump(mode=mode, exclude=unknown)
+
     def in_mode(self, mode: str) -> dict[str, Any]:
         """The values for the same run in `mode`: without those that have no effect there."""
         fields = type(self).model_fields
-        values = self.model_dump() | {"mode": mode}
+        values = self._known("python") | {"mode": mode}
         return {
             name: v for name, v in values.items() if mode in (about(fields[name]).modes or [mode])
         }
@@ -230,7 +291,7 @@ class RunSettings(SettingsModel):
         fields = type(self).model_fields
         return {
             name: value
-            for name, value in self.model_dump(mode="json").items()
+            for name, value in self._known("json").items()
             if set(readers) & set(about(fields[name]).readers)
         }
 

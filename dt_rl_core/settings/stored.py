@@ -10,6 +10,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
+from dt_rl_core.settings.length import LENGTHS, overridden
 from dt_rl_core.settings.params_file import merge, read_sections
 from dt_rl_core.settings.robot_file import own_robot_file
 from dt_rl_core.settings.run import ONLY_FOR
@@ -46,7 +47,9 @@ def resumed(
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
     task = given.get("task", stored.task)
     identity = {"task": stored.task if same_value(task, stored.task) else task}
-    settings = validate(kept | overrides | identity | {"resume": folder, "output": folder})
+    settings = validate(
+        overridden(kept, overrides) | identity | {"resume": folder, "output": folder}
+    )
     refuse_changes(settings, stored.model_dump(mode="json"), folder)
     if settings.robot != "simulated" and not same_value(
         given.get("robot", stored.robot), settings.robot
@@ -55,7 +58,8 @@ def resumed(
             f"the file says robot {as_text(given['robot'])}, but {folder} ran with robot "
             f"{stored.robot}; say which you mean with robot:="
         )
-    for name in sorted(from_files.keys() - overrides.keys() - {"output", "resume"}):
+    unsaid = LENGTHS if LENGTHS & overrides.keys() else ()
+    for name in sorted(from_files.keys() - overrides.keys() - {"output", "resume", *unsaid}):
         value = from_files[name]
         if name == "task_args":
             value = validate({name: value}).task_args

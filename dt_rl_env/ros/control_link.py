@@ -39,6 +39,11 @@ class ControlLink:
         logger.warning(
             f"env: robot {settings.robot}: this run moves the {robot.kind} behind "
             f"{node.resolve_topic_name(robot.command_topic)}"
+            + (
+                f", whose loop is slower than dt {settings.dt:g} s"
+                if settings.dt * robot.rate < 1
+                else ""
+            )
         )
         self._node, self._config, self._topics = node, robot, listen_to(node, robot)
         self.loop = ControlLoop(self._topics.robot, settings.dt, speed_limit=settings.speed_limit)

@@ -1,7 +1,8 @@
 """Serves an action cycle to one agent over ROS."""
 
 import uuid
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
@@ -11,6 +12,7 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import EagerReader, MainNode
 from dt_rl_core.ros.peer import Peer
+from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
 from dt_rl_env.robots.joints.config import JointsConfig
@@ -27,13 +29,14 @@ class EnvNode(MainNode):
 
     def __init__(self, argv: list[str]) -> None:
         settings, ros_arguments = read_node_arguments("env", argv, loads=("task",))
-        settings = for_task(settings)
+        typed = {word.partition(":=")[0].rpartition(":")[2].lower() for word in argv}
+        settings = for_task(settings, fixed=typed)
         lockstep, hosts_nodes = settings.mode == "lockstep", is_own_env(settings.task)
         super().__init__("env", ros_arguments, shared_memory=lockstep, hosts_nodes=hosts_nodes)
-        self.declare_settings(settings, settings.read_by("env"))
         self._link = link = ControlLink(self, settings) if on_a_driver(settings) else None
         self._cycle = cycle = make_cycle(settings, loop=link.loop if link else None)
         self.cleanup.callback(cycle.close)
+        self.declare_settings(with_env_settings(settings, cycle.spec.settings), cycle.spec.settings)
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
         self._fault = ""
@@ -52,7 +55,7 @@ class EnvNode(MainNode):
         if cycle.spec.settings["mode"] == "realtime":
             self._ticker = Ticker(self, cycle.spec.settings, self._on_tick)
             self._pace = Realtime(cycle, self._publish, self._ticker.now)
-            self._monitor.watch(self._pace.timing, of_robot=bool(link))
+            self._monitor.watch(self._pace.timing)
         if robot := cycle.robot_env:
             reports = self.create_publisher(msg.RobotReport, "robot_report", messages.REPORTS)
             cycle.report_to(
@@ -71,6 +74,7 @@ class EnvNode(MainNode):
         with (
             self._agent.disconnecting_on_error(),
             self._link.stopping() if self._link else nullcontext(),
+            self._while_serving(),
         ):
             service = self.resolve_service_name("start_episode")
             self.wait(
@@ -81,7 +85,6 @@ class EnvNode(MainNode):
             while not (stop.requested or self._agent.result):
                 (self if self._ticker or self._cycle.status else self._reader).spin_once()
                 self._look_around()
-            self._serving = False
         result = self._agent.result or RunResult(RunStatus.INTERRUPTED)
         result = self._agent.disconnect(result, self._monitor.show_timing(last=True))
         if self._agent.died:
@@ -89,6 +92,16 @@ class EnvNode(MainNode):
         elif result.outcome is RunStatus.FAILED:
             logger.info("env: stopping, because the agent failed")
         return result
+
+    @contextmanager
+    def _while_serving(self) -> Iterator[None]:
+        """However the block ends, the task is stepped no more."""
+        try:
+            yield
+        finally:
+            self._serving = False
+            if not self._link:  # a user's env may stop its robot there
+                self._cycle.close()
 
     def _look_around(self) -> None:
         if not self._agent.id and self.count_publishers(self.resolve_topic_name("spec")) > 1:
@@ -126,7 +139,7 @@ class EnvNode(MainNode):
             if not self._agent.id:
                 self.get_logger().info(f"serving task {self._cycle.spec.settings['task']}")
             self._agent.connect(request.agent_id)
-            if request.episode != self._episode:
+            if request.episode != self._episode and self._serving:
                 self._episode = request.episode
                 self._pace.start(request.episode, request.seed, request.seed_alone)
         return response
@@ -144,6 +157,8 @@ class EnvNode(MainNode):
         return ""
 
     def _on_action(self, message: msg.Action) -> None:
+        if not self._serving:
+            return
         ours = message.agent_id == self._agent.id != ""
         if cause := self._pace.send(messages.read_action(message)) if ours else "foreign":
             self._monitor.count_dropped(cause)

@@ -73,20 +73,19 @@ class Monitor:
         )
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
 
-    def watch(self, timing: Timing, of_robot: bool) -> None:
+    def watch(self, timing: Timing) -> None:
         """From now on, publishes the verdict of these counts."""
         self._timing, publisher = timing, self._node.create_publisher
         self._timings = publisher(msg.Timing, "timing", messages.LATCHED)
-        self._ages = of_robot and publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
+        self._ages = publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
 
     def show_timing(self, last: bool = False) -> msg.Timing | None:
         """Publishes the verdict so far, and returns it. None outside real time."""
         if not self._timing:
             return None
-        if self._ages:
-            self._ages.publish(messages.sensor_timing_message(self._timing, self._run_id))
-            if last:
-                self._ages.wait_for_all_acked(Duration(seconds=0.2))
+        self._ages.publish(messages.sensor_timing_message(self._timing, self._run_id))
+        if last:
+            self._ages.wait_for_all_acked(Duration(seconds=0.2))
         message = messages.timing_message(self._timing, self._settings["dt"], self._run_id)
         self._timings.publish(message)
         return message

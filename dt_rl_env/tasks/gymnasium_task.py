@@ -1,22 +1,34 @@
 """A user's Gymnasium env as a task: by its id, as `MODULE:CLASS` or `MODULE:ID`, or a plug-in."""
 
 import difflib
-from collections.abc import Iterator
+import inspect
+import random
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Box, Space
 
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.log import logger
+from dt_rl_core.process import STOP_SIGNALS
 from dt_rl_core.records import Floats
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import shortened
+from dt_rl_core.settings.length import completed
+from dt_rl_core.settings.validation import validate
+from dt_rl_core.timing import steps_per_cycle, to_ns, to_seconds
+from dt_rl_env.spaces import FlatSpace, require_bounds
 from dt_rl_env.tasks import TASKS
 
-MAX_SIZE = 10_000  # of an observation or an action
-ENDLESS = 100_000  # env steps in an episode with no stated limit
+LONG, ENDLESS = 1500, 100_000  # env steps with no stated limit, until a warning and a failure
+OLD_API = "; if it has the old Gym API, port it to Gymnasium's"
 
 
 def registered_id(name: str) -> str:
@@ -62,73 +74,151 @@ def _as_bad_input(name: str, *kinds: type[Exception]) -> Iterator[None]:
         raise InputError(f"task {name} failed with {type(error).__name__}: {cause}") from error
 
 
-def flat_box(space: Space, what: str, name: str) -> Box:
-    """A task's space as a Box of float32, or a refusal of any other kind of space."""
-    if not (isinstance(space, Box) and len(space.shape) == 1 and space.low.dtype.kind == "f"):
-        shown = (
-            f"Box{space.shape} of {space.dtype}" if isinstance(space, Box) else type(space).__name__
-        )
-        raise InputError(
-            f"task {name} has {what} in a {shown}, and dt_rl takes only a Box of floats with one "
-            "axis; wrap the task in a function of your own, and give that as MODULE:FUNCTION"
-        )
-    if not 1 <= space.shape[0] <= MAX_SIZE:
-        raise InputError(f"task {name} has {space.shape[0]} {what}; the limit is 1 to {MAX_SIZE:,}")
-    with np.errstate(over="ignore"):
-        return Box(space.low.astype(np.float32), space.high.astype(np.float32))
+@contextmanager
+def _our_signal_handlers() -> Iterator[None]:
+    """Those of `rclpy.init` would end ROS on Ctrl-C, before the env's `close` can send a stop."""
+    ours = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in ours.items():
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(number, handler)
+
+
+def _seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
 
 
 class GymnasiumTask(gymnasium.Wrapper):
-    """Makes an env act as the shipped ones do: it clips actions, and copies observations."""
+    """Makes an env act as the shipped ones do: flat spaces, clipped actions, new arrays."""
 
     def __init__(
         self, name: str, arguments: dict[str, Any], render_mode: str | None = None
     ) -> None:
         given: dict[str, Any] = {"disable_env_checker": True, **arguments}
         given |= {"render_mode": render_mode} if render_mode else {}
-        with _as_bad_input(name, Exception):
+        _seed_globals(0)
+        with _as_bad_input(name, Exception), _our_signal_handlers():
             super().__init__(gymnasium.make(_find(name), **given))
         self._name, self._steps = name, 0
         self.succeeded: bool | None = None
-        self.observation_space = flat_box(self.env.observation_space, "observations", name)
-        self.action_space = flat_box(self.env.action_space, "actions", name)
         self._has_limit = bool(self.env.spec and self.env.spec.max_episode_steps)
+        self._has_ended = self._has_limit
+        try:
+            self._inspect(render_mode)
+        except InputError:
+            self.close()
+            raise
+
+    def _inspect(self, render_mode: str | None) -> None:
+        name, inner = self._name, self.env
+        self.observations = FlatSpace(inner.observation_space, "observation", name)
+        self.actions = FlatSpace(inner.action_space, "action", name)
+        self.observation_space, self.action_space = self.observations.box, self.actions.box
         if render_mode and render_mode not in self.metadata.get("render_modes", ()):
             raise InputError(f"task {name} has no render mode {render_mode}; leave gui and gif out")
+        try:
+            inspect.signature(self.unwrapped.reset).bind(seed=0, options=None)
+        except TypeError:
+            raise InputError(f"task {name}'s reset takes no seed and options{OLD_API}") from None
+        while isinstance(inner, gymnasium.Wrapper):
+            if isinstance(inner, gymnasium.wrappers.NormalizeObservation):
+                logger.warning(
+                    f"warning: task {name} uses NormalizeObservation, whose statistics are lost "
+                    "to a resume, evaluate and export; remove it, and use normalize:=true"
+                )
+            inner = inner.env
+
+    def fitted(self, settings: Settings) -> Settings:
+        """The settings, with the step that the env states."""
+        require_bounds(settings, self.actions.box)
+        name, stated = (
+            self._name,
+            (getattr(self.unwrapped, key, None) for key in ("env_period", "dt")),
+        )
+        own = next((float(x) for x in stated if isinstance(x, int | float | np.floating)), None)
+        if not own and not settings.env_period:
+            raise InputError(
+                f"task {name} has no dt or env_period attribute; give the seconds that one of its "
+                "steps lasts as env_period:=SECONDS"
+            )
+        period = validate({"env_period": own or settings.env_period}).env_period
+        assert period
+        if own:  # it may be a float32, or a product such as 5 × 0.003
+            period = to_seconds(to_ns(float(f"{period:.7g}")))
+        if settings.env_period and abs(settings.env_period - period) > 1e-3 * period:
+            raise InputError(
+                f"env_period {settings.env_period:g} s is not the {period:g} s that {name} "
+                "states; leave it out, or change the task's own step through task_args"
+            )
+        period = settings.env_period or period
+        dt = period if settings.waits_for_dt else settings.dt
+        steps_per_cycle(dt, period, name, ", or change the task's own step, as through task_args")
+        return completed(settings.model_copy(update={"env_period": period, "dt": dt}))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        self._has_ended |= self._steps > 0
         self._steps, self.succeeded = 0, None
-        with _as_bad_input(self._name, gymnasium.error.DependencyNotInstalled):
-            # Many simulators take no seed of more than 31 bits.
-            values, info = self.env.reset(seed=seed and seed % 2**31, options=options)
-        return self._copy(values), info
+        if seed is not None:
+            _seed_globals(seed := seed % 2**31)  # many simulators take no more than 31 bits
+        with (
+            _as_bad_input(self._name, gymnasium.error.DependencyNotInstalled),
+            _our_signal_handlers(),
+        ):
+            result = self.env.reset(seed=seed, options=options)
+        is_pair = isinstance(result, tuple | list) and len(result) == 2
+        if not (is_pair and (result[1] is None or isinstance(result[1], Mapping))):
+            raise InputError(f"task {self._name}'s reset must return (observation, info){OLD_API}")
+        return self._observation(result[0]), result[1]
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        space: Any = self.env.action_space
-        values, reward, terminated, truncated, info = self.env.step(
-            action.astype(space.dtype).clip(space.low, space.high)
-        )
-        self._steps += 1
-        if self._steps > ENDLESS and not self._has_limit:
-            raise RunError(
-                f"an episode of {self._name} has not ended in {ENDLESS:,} steps; "
-                "give it a limit, as in task_args:='{max_episode_steps: 1000}'"
+        try:
+            result = self.env.step(self.actions.unflatten(action))
+        except ValueError as error:  # a wrapper may be the first to take the result apart
+            if "expected 5, got 4" not in str(error):
+                raise
+            result = ()  # type: ignore[assignment]
+        if len(result) != 5:
+            raise InputError(
+                f"task {self._name}'s step must return (observation, reward, terminated, "
+                f"truncated, info){OLD_API}"
             )
+        values, reward, terminated, truncated, info = result
+        self._steps += 1
+        if self._steps >= LONG and not self._has_limit:
+            self._mind_the_length()
         if "is_success" in info:
             self.succeeded = bool(info["is_success"])
-        return self._copy(values), np.asarray(reward, float).item(), terminated, truncated, info
+        return self._observation(values), self._reward(reward), terminated, truncated, info
 
     def render(self) -> Any:
         with _as_bad_input(self._name, gymnasium.error.DependencyNotInstalled):
             return self.env.render()
 
-    def _copy(self, values: Any) -> Floats:
-        copy = np.array(values, np.float32)
-        if copy.shape != self.observation_space.shape:
+    def _mind_the_length(self) -> None:
+        said = f"an episode of {self._name} has not ended in {self._steps:,} steps"
+        way_out = "give it a limit, as in task_args:='{max_episode_steps: 1000}'"
+        if self._steps >= ENDLESS:
+            raise RunError(f"{said}; {way_out}")
+        if self._steps == LONG and not self._has_ended:
+            logger.warning(f"warning: {said}; if none ever does, {way_out}")
+
+    def _observation(self, values: Any) -> Floats:
+        try:
+            return self.observations.flatten(values)
+        except (TypeError, ValueError) as error:
+            raise RunError(f"task {self._name} gave an observation {error}") from None
+
+    def _reward(self, reward: Any) -> float:
+        try:
+            return float(reward) if isinstance(reward, float) else np.asarray(reward, float).item()
+        except (TypeError, ValueError):
             raise RunError(
-                f"task {self._name} gave an observation of shape {copy.shape}, and its "
-                f"observation_space has {self.observation_space.shape}"
-            )
-        return copy
+                f"task {self._name} gave the reward {shortened(repr(reward))}, not one number"
+            ) from None

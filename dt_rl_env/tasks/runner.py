@@ -24,7 +24,7 @@ from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.safety import JOINT_MARGIN
 from dt_rl_env.robots.robot import Command, RobotState
-from dt_rl_env.tasks.gymnasium_task import flat_box
+from dt_rl_env.spaces import FlatSpace
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
 
 if TYPE_CHECKING:
@@ -70,8 +70,9 @@ class TaskRunner:
             value = getattr(self.task, seconds)
             if not (isinstance(value, int | float) and 1e-4 <= value <= 1e6):
                 raise InputError(f"task {name} has {seconds} {value!r}; give a time in seconds")
-        self.action_space = flat_box(self.task.action_space, "actions", name)
-        self.observation_space = flat_box(self.task.observation_space, "observations", name)
+        self.actions = FlatSpace(self.task.action_space, "action", name)
+        self.observations = FlatSpace(self.task.observation_space, "observation", name)
+        self.action_space, self.observation_space = self.actions.box, self.observations.box
 
     def watch(self, on_a_driver: bool) -> None:
         """From now until `close`, a hook that hangs is interrupted."""
@@ -112,7 +113,8 @@ class TaskRunner:
 
     def command(self, action: np.ndarray, state: RobotState) -> Command:
         """The command for an action. The hook gets a copy, which it may change."""
-        return self.call("command", action.copy(), state, then=self._command)
+        given = action.copy() if self.actions.is_plain else self.actions.unflatten(action)
+        return self.call("command", given, state, then=self._command)
 
     @property
     def target(self) -> list[float] | None:
@@ -153,6 +155,7 @@ class TaskRunner:
         return Command(type(result), _numbers(result[0], size))
 
     def _observation(self, result: Any) -> Floats:
+        result = result if self.observations.is_plain else self.observations.flatten(result)
         return np.array(_numbers(result, self.observation_space.shape[0]), np.float32)
 
     def _start_pose(self, result: Any) -> list[float] | None:

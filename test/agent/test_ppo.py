@@ -64,6 +64,7 @@ def test_a_time_limit_bootstraps_unless_it_is_terminal(time_limit, falls, value)
 def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, minibatch, policy):
     given = {"hidden_sizes": hidden, "batch_size": 50, "minibatch_size": minibatch, "epochs": 3}
     given |= {"learning_rate": 3e-3, "clip_range": 1e-3, "policy": policy}
+    given |= {"entropy_coef": 0.1, "max_grad_norm": 0.3} if actions % 2 else {}
     fast, plain = (ppo(observations, actions, update=path, **given) for path in ("auto", "torch"))
     assert fast.fast and not plain.fast
     for _ in range(2):

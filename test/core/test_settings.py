@@ -43,8 +43,6 @@ def test_a_value_is_read_as_it_was_meant(word, name, value):
         ("gamma:=1.5", "at least 0 and at most 1"),
         ("dt:=16", "for 16 ms write 0.016"),
         ("dt:=16ms", "with no unit"),
-        ("dt:=0.005", "not a multiple of reacher's 0.002 s step; try 0.004 or 0.006"),
-        ("dt:=0.001", "try 0.002$"),
         ("dt=0.008", "write dt:=0.008"),
         ("--dt=0.008", "write dt:=0.008"),
         ("dt:=", "has no value"),

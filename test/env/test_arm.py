@@ -137,7 +137,7 @@ def test_the_driver_is_given_what_it_needs():
         ("ur5_ppo", {"ur_type": "ur10e"}, "ur10e. A shipped file suits only its own model"),
         ("ur5_ppo", {"robot_file": "ur10e"}, "ur10e. A shipped file suits only its own model"),
         ("ur5_ppo", {"tf_prefix": "a b"}, "may hold only letters"),
-        ("ur5_sac", {"dt": 0.01}, "try 0.04"),
+        ("ur5_sac", {"dt": 0.01, "env_period": 0.04}, "try 0.04"),
         ("reacher_ppo", {"robot": "external", "mode": "realtime"}, "not apply to task reacher"),
     ],
 )

@@ -9,7 +9,7 @@ import torch
 from gymnasium.spaces import Box
 
 from dt_rl.evaluate import evaluate
-from dt_rl.experiments import load_experiment
+from dt_rl.experiments import load_experiment, with_stated_step
 from dt_rl.launching.plan import plan_deployment
 from dt_rl.studies.report import report
 from dt_rl.studies.sweep import sweep
@@ -20,7 +20,6 @@ from dt_rl_core.records import Action
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.task_settings import inspect_env
 from dt_rl_env.tasks import gymnasium_task
 from support import NO_STOP, assert_same_run, rows, train
 
@@ -53,7 +52,9 @@ def puck(examples):
 
 
 def test_a_gymnasium_id_in_any_case_brings_its_own_step():
-    settings = load_experiment(None, {"task": " pendulum-V1", "task_args": "g: 2"})
+    settings = with_stated_step(
+        load_experiment(None, {"task": " pendulum-V1", "task_args": "g: 2"})
+    )
     assert (settings.task, settings.env_period, settings.dt) == ("Pendulum-v1", 0.05, 0.05)
     assert make_cycle(settings).task.unwrapped.g == 2
 
@@ -66,10 +67,12 @@ def test_a_sloppy_task_gets_clipped_actions_and_cannot_change_an_observation():
     assert (first.values[0], second.values[0], second.reward, second.env_steps) == (0, 6, 6, 3)
 
 
-def test_an_endless_or_misshapen_task_fails_with_the_cause(monkeypatch):
+def test_an_endless_or_misshapen_task_fails_with_the_cause(monkeypatch, capfd):
+    monkeypatch.setattr(gymnasium_task, "LONG", 20)
     monkeypatch.setattr(gymnasium_task, "ENDLESS", 50)
     with pytest.raises(RunError, match="has not ended in 50 steps"):
         train(None, **SLOPPY)
+    assert "not ended in 20 steps; if none ever does" in capfd.readouterr().err
     train(None, **SLOPPY, task_args={"max_episode_steps": 60}, env_steps=1, output="run")
     assert rows("run")[0].length == 60
     with pytest.raises(RunError, match=r"observation of shape \(2,\)"):
@@ -92,14 +95,13 @@ def test_an_endless_or_misshapen_task_fails_with_the_cause(monkeypatch):
         ({"task": "MountainCarContinuous-v0"}, "env_period:=SECONDS"),
         ({"task": "no_such_module:Task"}, "No module named 'no_such_module'"),
         ({"task": "tasks/mine.py:Task"}, "a module, not a file"),
-        (SLOPPY | {"task_args": "shape: [2, 2]"}, r"observations in a Box\(2, 2\)"),
         (SLOPPY | {"task_args": "shape: [10001]"}, "the limit is 1 to 10,000"),
         (SLOPPY | {"task_args": "bound: null", "algorithm": "sac"}, "sac needs a finite range"),
     ],
 )
 def test_what_does_not_fit_is_refused(given, message):
     with pytest.raises(InputError, match=message):
-        load_experiment(None, given)
+        with_stated_step(load_experiment(None, given))
 
 
 def test_arguments_keep_their_types_through_a_file_and_a_stored_run():
@@ -135,7 +137,6 @@ def test_the_example_is_learned_through_the_nodes_as_in_one_process(start, puck)
 def test_reading_a_run_imports_nothing_that_it_names(puck):
     train(None, output="run", env_steps=1, **puck)
     del sys.modules["puck"]
-    inspect_env.cache_clear()
     report(Path("run"))
     policy = export(Path("run"))
     for refused in (

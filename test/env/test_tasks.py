@@ -153,7 +153,7 @@ def test_a_tasks_own_hold_equals_its_single_steps(name):
 
 def test_bad_arguments_are_refused_by_name():
     with pytest.raises(InputError, match=r"try 0\.004 or 0\.006"):
-        gymnasium.make("dt_rl/Reacher-v0", dt=0.005)
+        gymnasium.make("dt_rl/Reacher-v0", dt=0.005, env_period=0.002)
     with pytest.raises(InputError, match="needs a display"):
         gymnasium.make("dt_rl/Reacher-v0", render_mode="human")
     env = gymnasium.make("dt_rl/Reacher-v0").unwrapped

@@ -23,6 +23,7 @@ class Notebook:
         self.actor = SimpleNamespace(
             sample=lambda *_: ActionSample(np.float32(action), 0.0, 0),
             to_send=lambda values: values,
+            as_sample=lambda values: ActionSample(values, 0.0, 0),
         )
         self.progress, self.unfinished, self.transitions, self.episodes = Progress(), [], [], []
         self.store, self.log = self.transitions.append, self.episodes.append

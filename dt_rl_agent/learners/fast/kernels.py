@@ -20,7 +20,10 @@ def compiled(function: F) -> F:
     # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
     """Compiles a function with numba, on its first call."""
     flags = {"contract", "reassoc", "arcp", "nsz"}
-    return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
+    try:
+        return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
+    except RuntimeError:  # no folder for the cache can be written to
+        return numba.njit(error_model="numpy", fastmath=flags)(function)
 
 
 @compiled

@@ -22,6 +22,8 @@ def fast_epoch(
     minibatch_size: int,
     clip_range: float,
     cauchy: bool,
+    entropy_coef: float,
+    max_grad_norm: float,
 ) -> np.ndarray:
     """One pass. Returns the sums over samples of both losses, the KL and the clip count."""
     weights, gradient = adam[0], adam[1]
@@ -39,7 +41,7 @@ def fast_epoch(
         mean_errors, value_errors = np.empty_like(means), np.empty_like(values)
         inverse_std = np.exp(-log_std)
         normaliser = log_std.sum() + action_size * (LOG_PI if cauchy else HALF_LOG_2PI)
-        log_std_gradient[:] = 0
+        log_std_gradient[:] = -entropy_coef
         for row in range(count):
             sample = start + row
             log_ratio = -normaliser - log_probs[sample]
@@ -63,5 +65,8 @@ def fast_epoch(
             totals[3] += ratio != clipped
         backward(weights, gradient, policy_sizes, policy, mean_errors, True)
         backward(weights[value_at:], gradient[value_at:], value_sizes, value, value_errors, True)
+        if max_grad_norm > 0:
+            norm = np.sqrt(np.dot(gradient, gradient))
+            gradient *= np.float32(min(1.0, max_grad_norm / norm))
         adam_step(adam)
     return totals

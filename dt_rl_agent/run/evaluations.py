@@ -1,0 +1,40 @@
+"""The evaluations that a run makes at set intervals, and the folder with their best policy."""
+
+from math import floor
+from pathlib import Path
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import replacing
+
+EVALUATIONS_FILE, BEST_FOLDER = "evaluations.csv", "best"
+HEADER = "env_steps,time,mean_return"
+
+
+class Evaluations:
+    """Keeps evaluations.csv. Rows past `env_steps` are of a killed run, and are made again."""
+
+    def __init__(self, folder: Path, interval: float, env_period: float, env_steps: int) -> None:
+        self._path, self._interval, self._period = folder / EVALUATIONS_FILE, interval, env_period
+        lines = self._path.read_text("utf-8-sig").splitlines()[1:] if self._path.exists() else []
+        try:
+            rows = [(int(steps), float(mean)) for steps, _, mean in (x.split(",") for x in lines)]
+        except ValueError as error:
+            raise InputError(f"{self._path} is damaged ({error}); restore it") from None
+        self._rows = [row for row in rows if row[0] <= env_steps]
+
+    def is_due(self, env_steps: int) -> bool:
+        """Whether another multiple of the interval has passed since the last evaluation."""
+        last = self._rows[-1][0] if self._rows else 0
+        now, then = (floor(x * self._period / self._interval + 1e-9) for x in (env_steps, last))
+        return now > then
+
+    def add(self, env_steps: int, mean_return: float) -> None:
+        """Writes a row."""
+        self._rows.append((env_steps, mean_return))
+        lines = (f"{steps},{steps * self._period:.12g},{mean!r}" for steps, mean in self._rows)
+        with replacing(self._path) as file:
+            file.write("\n".join([HEADER, *lines, ""]).encode())
+
+    def would_be_best(self, mean_return: float) -> bool:
+        """Whether no evaluation so far was as good."""
+        return all(mean < mean_return for _, mean in self._rows)
