@@ -130,7 +130,8 @@ def run_call(options: Namespace, stop: StopRequest) -> int:
 
 def run_evaluate(options: Namespace, stop: StopRequest) -> int:
     """Scores a policy."""
-    folder = _folder(options.words[:1], "evaluate RUN")
+    named = user_path(options.words[0]) if options.words else Path()
+    folder = named if named.is_file() else _folder(options.words[:1], "evaluate RUN")
     settings = build(EvaluationSettings, parse_overrides(options.words[1:]))
     from dt_rl.evaluate import evaluate, in_words
 

@@ -1,4 +1,4 @@
-"""`dt-rl evaluate`: scores a run's policy in simulation, and changes nothing in the run."""
+"""`dt-rl evaluate`: scores a run's policy or an ONNX file in simulation. It changes neither."""
 
 import time
 from collections import defaultdict
@@ -8,12 +8,16 @@ from functools import lru_cache, partial
 from math import sqrt
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 from scipy.special import stdtrit
 
+from dt_rl.experiments import settings_from
+from dt_rl.launching.plan import with_carried
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
+from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.rollout import Player
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
@@ -21,8 +25,9 @@ from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import StopRequest
-from dt_rl_core.records import Floats, Observation, RunStatus
+from dt_rl_core.records import Floats, Observation, RunStatus, Spec
 from dt_rl_core.seeding import Stream, generator
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.robot_file import require_same_meaning
@@ -31,34 +36,47 @@ from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.task_settings import for_task
 
 LENGTH, FRAME = 10.0, 0.04  # seconds of a GIF, and of one of its frames
+FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
+
+
+class _Policy(NamedTuple):
+    """What is to be scored."""
+
+    settings: Settings
+    trained: dict[str, Any]
+    fitted: Callable[[Spec], Callable[[Observation], Floats]]  # refuses a task that does not fit
+
+
+class Smoothness:
+    """Sums how much an action differs from the one before it, as a mean over its entries."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.change = self.seconds = 0.0
+        self._bounds, self._last = (spec.action_low, spec.action_high), spec.neutral_action
+
+    def note(self, seen: Observation, action: Floats) -> Floats:
+        """Returns the action."""
+        before, self._last = self._last, action.clip(*self._bounds)
+        self.change += float(np.abs(self._last - before).mean()) if seen.step else 0.0
+        return action
 
 
 def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> dict[str, Any] | None:
     """The mean return with its 95% interval (Student's t); None if interrupted."""
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")
-    trained, checkpoint = load_run(folder)
-    if options.task and not same_value(options.task, trained.task):
-        raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
-    require_consent("task", trained.task, options.task, folder)
-    settings = trained.model_copy(
-        update={"dt": options.dt or trained.dt, "gui": options.gui, "duration": None}
-    )
-    settings = for_task(with_own_robot(settings, folder))
-    period = _step_period(options, checkpoint.settings)
+    policy = _from_file(folder, options) if folder.is_file() else _from_run(folder, options)
+    settings, period = policy.settings, _step_period(options, policy.trained)
     film = GifRecorder(user_path(options.gif)) if options.gif else None
     with closing(make_cycle(settings, "rgb_array" if film else None)) as cycle:
         if period:
-            cycle.keep_pace(period)
-        if mismatch := cycle.spec.mismatch(checkpoint.spec):
-            raise InputError(f"the task has changed since {folder} was trained: {mismatch}")
-        require_same_meaning(checkpoint.spec.robot, cycle.spec.robot, folder)
-        actor = load_actor(trained, checkpoint)
-
-        successes, metrics = [], defaultdict(list)
+            cycle.keep_pace(cycle.spec.settings["env_period"] * period)
+        act = policy.fitted(cycle.spec)
+        successes, metrics, smoothness = [], defaultdict(list), Smoothness(cycle.spec)
 
         def watch(seen: Observation) -> None:
             seconds = seen.env_steps * cycle.spec.settings["env_period"]
+            smoothness.seconds += seconds
             if film and seen.step:
                 film.advance(seconds, cycle.task.render)
             if options.gui and not period:
@@ -68,7 +86,13 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
                 for name, value in cycle.metrics().items():
                     metrics[name].append(value)
 
-        player = Player(_policy(actor, options), options.seed, options.episodes, watch, cycle.spec)
+        player = Player(
+            lambda seen: smoothness.note(seen, act(seen)),
+            options.seed,
+            options.episodes,
+            watch,
+            cycle.spec,
+        )
         if player.run(cycle, stop).outcome is not RunStatus.FINISHED:
             return None
     if film:
@@ -81,16 +105,52 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> di
         "interval": None if margin is None else [mean - margin, mean + margin],
         "success_rate": None if set(successes) == {None} else successes.count(True) / count,
         "metrics": {name: fmean(values) for name, values in metrics.items()},
+        "action_change": smoothness.change / smoothness.seconds,
         "episodes": count,
         "deterministic": options.deterministic,
         "dt": settings.dt,
-        "trained_dt": trained.dt,
+        "trained_dt": policy.trained["dt"],
         "returns": returns,
     }
 
 
+def _from_run(folder: Path, options: EvaluationSettings) -> _Policy:
+    trained, checkpoint = load_run(folder)
+    for name in FOR_A_FILE:
+        if getattr(options, name):
+            raise InputError(f"{name} is for an ONNX file, and a run has its own; leave it out")
+    if options.task and not same_value(options.task, trained.task):
+        raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
+    require_consent("task", trained.task, options.task, folder)
+    changes = {"dt": options.dt or trained.dt, "gui": options.gui, "duration": None}
+
+    def fitted(spec: Spec) -> Callable[[Observation], Floats]:
+        if mismatch := spec.mismatch(checkpoint.spec):
+            raise InputError(f"the task has changed since {folder} was trained: {mismatch}")
+        require_same_meaning(checkpoint.spec.robot, spec.robot, folder)
+        return _policy(load_actor(trained, checkpoint), options)
+
+    settings = for_task(with_own_robot(trained.model_copy(update=changes), folder))
+    return _Policy(settings, checkpoint.settings, fitted)
+
+
+def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
+    if not options.deterministic:
+        raise InputError("an ONNX file holds no noise to sample; leave deterministic out")
+    policy = ExportedPolicy(str(path))
+    given = {name: getattr(options, name) for name in ("task", "dt", "gui", *FOR_A_FILE)}
+    given = with_carried(policy, {name: value for name, value in given.items() if value})
+    settings = settings_from([], given | {"mode": "direct"})
+
+    def fitted(spec: Spec) -> Callable[[Observation], Floats]:
+        policy.refuse_another_env(spec)
+        return lambda seen: policy.act(seen.values).clip(spec.action_low, spec.action_high)
+
+    return _Policy(settings, settings.model_dump(), fitted)
+
+
 def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
-    """The wall time of an env step; 0 for as fast as it can go."""
+    """Wall seconds for each second of the task; 0 for as fast as it can go."""
     if options.mode == "auto" and is_own_env(trained["task"]) and trained["mode"] == "realtime":
         logger.info(
             f"note: {trained['task']} was trained in real time and may drive a robot, so it is "
@@ -98,7 +158,7 @@ def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
         )
     elif options.mode != "realtime":
         return 0.0
-    return trained["env_period"] / trained["real_time_factor"]
+    return 1 / trained["real_time_factor"]
 
 
 def _policy(actor: Actor, options: EvaluationSettings) -> Callable[[Observation], Floats]:
@@ -123,7 +183,8 @@ def in_words(result: dict[str, Any]) -> str:
     means = "".join(f"; mean {name} {value:.4g}" for name, value in result["metrics"].items())
     return (
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "
-        f"episodes at δt {result['dt']:g} s{other}{goal}{means}"
+        f"episodes at δt {result['dt']:g} s{other}{goal}{means}; "
+        f"the action changed by {result['action_change']:.3g} a second"
     )
 
 

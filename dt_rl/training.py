@@ -4,6 +4,8 @@ from contextlib import ExitStack, closing
 
 from dt_rl.launching.plan import plan, private_namespace, refuse_driver
 from dt_rl.launching.supervisor import supervise
+from dt_rl_agent.guides import load_teacher
+from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
@@ -28,8 +30,12 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
 
     with closing(make_cycle(settings)) as cycle, ExitStack() as stack:
         settings = with_env_settings(settings, cycle.spec.settings)
-        trainer = stack.enter_context(training(settings, cycle.spec))
-        agent = Agent(settings, cycle.spec, trainer)
+        teacher, prior = (
+            load_teacher(settings, cycle.spec),
+            load_prior(settings, cycle.spec, cycle.rescore),
+        )
+        trainer = stack.enter_context(training(settings, cycle.spec, prior))
+        agent = Agent(settings, cycle.spec, trainer, [teacher])
         cycle.report_to(trainer.note_robot)
         with closing(cycle):  # at once, since a user's env may stop its robot there
             result = agent.run(cycle, stop)

@@ -14,6 +14,7 @@ class ActionSample(NamedTuple):
     values: Floats
     log_prob: float
     policy_version: int  # the number of updates behind the weights that drew it
+    source: int = 0  # a Source
 
 
 class Transition(NamedTuple):
@@ -26,8 +27,9 @@ class Transition(NamedTuple):
     discount: float  # γ for the time that passed; 0 where nothing follows
     first: bool  # of its episode
     last: bool
-    on_policy: bool  # False if the action answered an earlier observation
+    on_policy: bool  # False if the action answered an earlier observation, or was not the policy's
     episode: int = 0
+    env_steps: int = 1
 
 
 class Progress(NamedTuple):

@@ -86,13 +86,14 @@ class LearnerProcess:
         self,
         settings: Settings,
         spec: Spec,
+        prior: list[Transition],
         latest_timing: Callable[[], Timing | None],
         idle: Callable[[], None],
     ) -> Iterator["LearnerProcess"]:
         """As `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
-        self._hand_over((settings, spec))
+        self._hand_over((settings, spec, prior))
         self.actor, self.progress, self.folder, cycles_per_update = self._answer(idle)
         self._pace = StarvationDetector(cycles_per_update, self.actor.version)
         self._shared.attach(self.actor)

@@ -5,12 +5,13 @@ With `Agent`, it is the agent's half of Algorithm 2.2 (Farrahi 2021), for every 
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from statistics import fmean
 from typing import Any, Protocol
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
+from dt_rl_agent.guides import Guide
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_core.process import Stop
 from dt_rl_core.records import (
@@ -127,7 +128,11 @@ class Player(Rollout):
 class Agent(Rollout):
     """Explores with the learner's actor, and turns each cycle into a transition for it."""
 
-    def __init__(self, settings: Settings, spec: Spec, learning: Learning) -> None:
+    def __init__(
+        self, settings: Settings, spec: Spec, learning: Learning, guides: Sequence[Guide] = ()
+    ) -> None:
+        """The first of the `guides` that chooses an action goes before the policy."""
+        self._guides = guides
         self.progress, self.seed = learning.progress, settings.seed
         self.actions = list(learning.unfinished)  # of the current episode, by step
         self._settings, self._learning = scale_to_dt(settings), learning
@@ -189,27 +194,36 @@ class Agent(Rollout):
             return None
         time = (self.progress.env_steps + self._env_steps) * self._env_period
         sample = self._learning.actor.sample(seen.values, self._noise, time)
+        for guide in self._guides:
+            if guided := guide(seen.values, self._noise, time):
+                sample = self._learning.actor.as_sample(guided[0])._replace(source=int(guided[1]))
+                break
         require_finite(seen, "action", sample.values)
         if not replaying:
             self.actions.append(sample)
-        values = self._learning.actor.to_send(self.actions[seen.step].values)
-        return Action(seen.episode, seen.step, values, seen.step >= self._horizon.last)
+        sample = self.actions[seen.step]
+        values = self._learning.actor.to_send(sample.values)
+        return Action(
+            seen.episode, seen.step, values, seen.step >= self._horizon.last, sample.source
+        )
 
     def _transition(self, seen: Observation) -> Transition:
         final = seen.status is Status.TERMINATED or (
             seen.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
         )
         chosen = seen.step - 1 if self._has_history else seen.action_step
+        action = self._neutral if chosen == NO_ACTION else self.actions[chosen]
         return Transition(
             self._previous,
-            self._neutral if chosen == NO_ACTION else self.actions[chosen],
+            action,
             seen.reward,
             seen.values,
-            0.0 if final else self._settings.gamma ** (seen.env_steps / self._cycle_steps),
+            0.0 if final else self._settings.cycle_discount ** (seen.env_steps / self._cycle_steps),
             seen.step == 1,
             seen.status is not Status.RUNNING,
-            chosen == seen.step - 1,
+            chosen == seen.step - 1 and not action.source,
             seen.episode,
+            seen.env_steps,
         )
 
     def _end_episode(self, seen: Observation) -> None:

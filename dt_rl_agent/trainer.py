@@ -1,7 +1,7 @@
 """The learning side: a learner, and the run folder that records and outlives it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from math import isfinite
 from pathlib import Path
@@ -10,6 +10,8 @@ import numpy as np
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.learners import make_learner
+from dt_rl_agent.learners.off_policy import OffPolicyLearner
+from dt_rl_agent.prior.read import STATES_FOLDER
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
 from dt_rl_agent.run.evaluations import BEST_FOLDER, Evaluations
@@ -22,7 +24,8 @@ from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.records import Floats, RobotReport, RunResult, RunStatus, Spec
+from dt_rl_core.records import Floats, RobotReport, RunResult, RunStatus, Source, Spec
+from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import as_params_file
@@ -38,11 +41,14 @@ INSPECTED, FAR = 500, 50.0  # cycles whose observations are looked at, and a siz
 class Trainer:
     """Use `with training(...)`, and end with `finish`."""
 
-    def __init__(self, settings: Settings, spec: Spec) -> None:
+    def __init__(self, settings: Settings, spec: Spec, prior: Sequence[Transition] = ()) -> None:
         self.learner = make_learner(scale_to_dt(settings), spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
+        if prior and isinstance(self.learner, OffPolicyLearner):
+            self.learner.take_prior(prior)
         self.actor = self.learner.actor
+        self._sources = [0] * len(Source)  # cycles by who chose their action
         self.progress = Progress()
         self.unfinished: list[ActionSample] = []
         self._settings, self._spec = settings, spec
@@ -100,6 +106,7 @@ class Trainer:
         self.learner.change_learning_rate(checkpoint.settings["learning_rate"])
         self.progress, self.unfinished = checkpoint.progress, checkpoint.unfinished
         self._started -= checkpoint.wall_time
+        self._sources = checkpoint.source_counts or self._sources
         if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
             self.progress = logged_progress(self.folder, self.progress)
         later_cycles = self.progress.agent_steps - checkpoint.progress.agent_steps
@@ -110,7 +117,8 @@ class Trainer:
     def store(self, transition: Transition) -> None:
         """Hands a transition to the learner."""
         self.learner.take_in(transition)
-        self._any_on_policy |= transition.on_policy
+        self._any_on_policy |= transition.on_policy or bool(transition.action.source)
+        self._sources[transition.action.source] += 1
         if self._to_inspect:
             self._to_inspect -= 1
             self._mind_the_scale(transition.observation)
@@ -127,6 +135,13 @@ class Trainer:
         """Takes in what the robot has done."""
         if self._motion:
             self._motion.add(report, self.progress.episodes)
+        if (
+            report.states
+            and self._settings.algorithm == "fast_sac"
+            and report.episode < FRESH_EPISODES
+        ):
+            (self.folder / STATES_FOLDER).mkdir(exist_ok=True)
+            (self.folder / STATES_FOLDER / f"{report.episode}.npz").write_bytes(report.states)
 
     def log(self, episode: Episode) -> None:
         """Records an episode that has ended."""
@@ -138,11 +153,11 @@ class Trainer:
 
     def learn(self) -> bool:
         """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
-        metrics = self.learner.update_if_due()
+        before, metrics = self.learner.updates, self.learner.update_if_due()
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics
-            self._real_time.updates += self._live
+            self._real_time.updates += self._live * (self.learner.updates - before)
         if episode := self._ended:
             self._ended = None
             if not episode.discarded:
@@ -162,7 +177,8 @@ class Trainer:
         if self._evaluations.would_be_best(mean_return):
             (best := self.folder / BEST_FOLDER).mkdir(exist_ok=True)
             checkpoint = self._as_checkpoint([])
-            checkpoint.learner.pop("buffer", None)
+            for data in ("buffer", "prior"):
+                checkpoint.learner.pop(data, None)
             save_checkpoint(best, checkpoint)
             if self._spec.robot:
                 write_copy(best, self._spec.robot)
@@ -185,6 +201,8 @@ class Trainer:
             updates=self.learner.updates,
             update="fast" if self.learner.fast else "torch",
             wall_time=round(time.monotonic() - self._started, 3),
+            teacher_cycles=self._sources[Source.TEACHER],
+            person_cycles=self._sources[Source.PERSON],
             **in_real_time,
             **(self._motion.figures() if self._motion else {}),
         )
@@ -247,13 +265,14 @@ class Trainer:
             self.actor,
             task_settings(self._spec.settings),
             self._motion.counts if self._motion else [],
+            self._sources,
         )
 
 
 @contextmanager
-def training(settings: Settings, spec: Spec) -> Iterator[Trainer]:
+def training(settings: Settings, spec: Spec, prior: Sequence[Transition] = ()) -> Iterator[Trainer]:
     """A trainer in its folder. After an error the last good checkpoint stays as it is."""
-    trainer = Trainer(settings, spec)
+    trainer = Trainer(settings, spec, prior)
     with owned_folder(settings) as folder:
         opened = False
         try:

@@ -1,13 +1,17 @@
 """What passes between an env and an agent, in every mode, in the dtypes of the messages."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
+from io import BytesIO
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dt_rl_core.errors import RunError
+from dt_rl_core.seeding import FRESH_EPISODES
 
 Floats = NDArray[np.float32]
 # Of an action that was held: observation, summed reward, terminated, truncated, env steps made.
@@ -104,14 +108,21 @@ def require_finite(
     """Fails the run on a NaN or an infinity, and names its step."""
     total = sum(value.tolist()) if isinstance(value, np.ndarray) else value
     if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
-        what = str(value)
+        what, episode = str(value), seen.episode % FRESH_EPISODES
         if isinstance(value, np.ndarray):
             at = int(np.nan_to_num(np.abs(value), nan=np.inf).argmax())
             named = f" ({spec.name_of(name, at)})" if spec and name in spec.names else ""
             what = f"entry {at}{named} is {value[at]}"
-        raise RunError(
-            f"the {name} at step {seen.step} of episode {seen.episode} is not finite: {what}"
-        )
+        raise RunError(f"the {name} at step {seen.step} of episode {episode} is not finite: {what}")
+
+
+class Source(IntEnum):
+    """Who chose an action. See ActionSource.msg."""
+
+    POLICY = 0
+    TEACHER = 1
+    PERSON = 2
+    NOBODY = 3  # the neutral action, in place of a person's
 
 
 class Action(NamedTuple):
@@ -121,6 +132,7 @@ class Action(NamedTuple):
     step: int
     values: Floats
     end_episode: bool = False
+    source: int = 0  # a Source; only a recording hears of it
 
 
 class RobotEvent(NamedTuple):
@@ -140,6 +152,21 @@ class RobotReport(NamedTuple):
     followed: int
     limited: int
     overridden: int
+    episode: int = -1
+    states: bytes = b""  # of that episode, if it has just ended
+
+
+def pack_arrays(arrays: dict[str, Any]) -> bytes:
+    """Named arrays, in numpy's npz format."""
+    np.savez(packed := BytesIO(), **arrays)
+    return packed.getvalue()
+
+
+def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
+    """The inverse of `pack_arrays`. It runs no code, and gives nothing for damaged data."""
+    with suppress(ValueError, TypeError, OSError, EOFError, BadZipFile):
+        return dict(np.load(BytesIO(packed), allow_pickle=False))
+    return {}
 
 
 def split_motion(motion: np.ndarray, robot: dict[str, Any]) -> list[np.ndarray]:

@@ -24,6 +24,7 @@ from dt_rl_core.records import (
 )
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.timing import to_ns
+from dt_rl_env.episode_states import rewards_of
 from dt_rl_env.history import History
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.spaces import FlatSpace
@@ -115,6 +116,11 @@ class ActionCycle:
         if self.robot_env and self.spec.robot:
             self.robot_env.loop.log.deliver = deliver
 
+    def rescore(self, states: bytes) -> list[float]:
+        """The reward of each env step of an earlier episode, as today's task gives it."""
+        assert self.robot_env
+        return rewards_of(self.robot_env.runner, states)
+
     def keep_pace(self, period: float) -> None:
         """From now on each env step waits until `period` seconds after the one before it."""
         self._pace, self._due = period, 0.0
@@ -178,6 +184,8 @@ class ActionCycle:
     def observe(self) -> Observation:
         """Closes the cycle."""
         self.truncate_if_asked()
+        if self.robot_env and self.status in (Status.TERMINATED, Status.TRUNCATED):
+            self.robot_env.report(self.episode)
         self.step += 1
         observation = Observation(
             self.episode,

@@ -10,7 +10,8 @@ import numpy as np
 from dt_rl_core.errors import RunError
 from dt_rl_core.records import Floats, Held
 from dt_rl_core.timing import steps_in
-from dt_rl_env.robots.control_loop import ControlLoop
+from dt_rl_env.episode_states import EpisodeStates
+from dt_rl_env.robots.control_loop import Commander, ControlLoop
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
@@ -39,6 +40,8 @@ class RobotEnv(gymnasium.Env):
         self._supplies = supplies and not is_real
         self._next_seed: int | None = None
         self._drawing: Future | None = None
+        self._states: EpisodeStates | None = None
+        self.has_a_pad = False  # a person is there, with the buttons that a task may wait for
         runner.watch(on_a_driver=not self._simulated)
 
     def prepare(self, seed: int) -> None:
@@ -61,6 +64,8 @@ class RobotEnv(gymnasium.Env):
             rng, self._next_seed = np.random.default_rng(self._next_seed), None
             self._drawing = Future()
             threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
+        if self.loop.ready and self.has_a_pad:
+            return self.runner.call("ready", self._sensed(self.loop.robot.state()), then=bool)
         return self.loop.ready
 
     def _draw(self, rng: np.random.Generator, start: Future) -> None:
@@ -79,13 +84,27 @@ class RobotEnv(gymnasium.Env):
             self._simulated.place(start, runner.build_scene)
         self.loop.begin()
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
+        self._action = np.zeros_like(self._bounds[0]).clip(*self._bounds)
+        self._states = None
+        if self.loop.log.deliver and seed is not None:
+            self._states = EpisodeStates(runner, seed, self._env_period)
+            self._states.add(self._state, self._action)
         runner.call("on_start", self._state)
         return runner.observe(self._state), {}
 
     def follow(self, action: Floats) -> None:
         """From the next control tick on, the task's `command` is given this action."""
-        clipped = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
-        self.loop.follow(lambda state: self.runner.command(clipped, self._sensed(state)))
+        self._action = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
+        self.loop.follow(self.commander(self._action))
+
+    def commander(self, action: Floats) -> Commander:
+        """The task's `command`, for an action that is within its bounds."""
+        return lambda state: self.runner.command(action, self._sensed(state))
+
+    def report(self, episode: int) -> None:
+        """Hands on the states of the episode that has just ended."""
+        if self._states:
+            self.loop.log.flush(episode, self._states.packed())
 
     def _sensed(self, state: RobotState) -> RobotState:
         return self.runner.with_simulated_sensors(state) if self._supplies else state
@@ -101,9 +120,9 @@ class RobotEnv(gymnasium.Env):
             self._state = state = self._sensed(loop.robot.state())
             total += runner.reward(state, self._env_period)
             over = runner.call("terminated", state, then=bool)
+            if self._states:
+                self._states.add(state, self._action)
             made, self._steps_left = made + 1, self._steps_left - 1
-        if simulated and (over or not self._steps_left):
-            loop.log.flush()
         return runner.observe(self._state), total, over, not self._steps_left, made
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:

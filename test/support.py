@@ -46,6 +46,15 @@ SMALL = {
         "warmup_time": 3,
         "buffer_size": 700,
     },
+    "reacher_fast_sac": {
+        "env_steps": 3600,
+        "hidden_sizes": [16],
+        "minibatch_size": 16,
+        "warmup_time": 3,
+        "buffer_time": 5,
+        "noise_time": 0.1,
+        "n_step_time": 0.05,
+    },
     "ur5_ppo": {"env_steps": 1600, "batch_size": 100, "dt": 0.02, "action_jitter": 0.02},
     "pendulum_ppo": {"env_steps": 6000, "batch_size": 150, "policy": "cauchy"},
     "reacher_actor_critic": {"env_steps": 4800, "hidden_sizes": [16]},
@@ -208,7 +217,7 @@ def feed(learners, count):
             states[step], choice, random.normal(), states[step + 1], 0.9, *flags
         )
         for learner in learners:
-            learner.store(transition)
+            learner.take_in(transition)
 
 
 def listen(node, kind, topic, qos=1000):

@@ -16,7 +16,6 @@ from dt_rl.studies.tune import load_study
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.run.policy import export
-from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import EvaluationSettings
 from support import NO_STOP, ROOT, rows, summary, train
 
@@ -39,7 +38,7 @@ def study():
     return shutil.copytree(STORED / "format_1", Path("study"))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", FORMAT_1)
 def test_a_stored_run_is_evaluated_exported_and_resumed(study, algorithm):
     run, (action, score) = study / f"variant={algorithm}/seed_0", FORMAT_1[algorithm]
     result = evaluate(run, EvaluationSettings(episodes=2), NO_STOP)

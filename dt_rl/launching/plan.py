@@ -51,7 +51,9 @@ STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brou
 DEPLOYMENT = PolicySettings.model_fields | {
     name: field
     for name, field in shipped_fields().items()
-    if about(field).readers != ("agent",) and name != "start_agent"
+    if about(field).readers != ("agent",)
+    and name != "start_agent"
+    and not name.startswith("teleop")
 }
 
 
@@ -202,7 +204,11 @@ def driver_arguments(settings: Settings) -> dict[str, str]:
 
 
 def _overrides(values: dict) -> list[str]:
-    return [f"{name}:={value}" for name, value in values.items() if value not in (None, "")]
+    return [
+        f"{name}:={as_text(value) if isinstance(value, list) else value}"
+        for name, value in values.items()
+        if value not in (None, "", [])
+    ]
 
 
 def _can_show(setting: str, program: str, installed: object) -> bool:
@@ -228,24 +234,31 @@ def plan_deployment(
         PolicySettings, {k: given.pop(k) for k in PolicySettings.model_fields if k in given}
     )
     policy = ExportedPolicy(own.policy_file)
-    trained = policy.settings
-    require_consent("task", trained["task"], given.get("task"), policy.path)
-    if trained["robot_file"] and "robot_file" not in given:
-        given |= _own_robot(
-            policy, moves=not same_value(given.get("robot", "simulated"), "simulated")
-        )
-    policy.refuse_other_settings(given | {"dt": trained["dt"]})
-    carried = {
-        name: trained[name]
-        for name in ("task", "task_args", "dt", "env_period", "ur_type", "history")
-    }
-    settings = settings_from([], carried | _of_task(policy) | {"mode": "realtime"} | given)
+    settings = settings_from(
+        [],
+        {"mode": "realtime"} | with_carried(policy, given),
+        adaptable=() if "env_period" in given else ["env_period"],
+    )
     policy.refuse_other_settings(settings.read_by("env"))
     if policy.robot and uses_robot_file(settings):
         require_same_meaning(policy.robot, read_robot(settings).as_values(), policy.path)
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; score a policy there with `dt-rl evaluate RUN`")
     return settings, with_env(settings, default_namespace, "policy", own.model_dump())
+
+
+def with_carried(policy: ExportedPolicy, given: dict[str, Any]) -> dict[str, Any]:
+    """The given settings, over those that the policy's file brings."""
+    if not (trained := policy.settings):
+        policy.refuse_other_settings(given)
+        return given
+    require_consent("task", trained["task"], given.get("task"), policy.path)
+    if trained["robot_file"] and "robot_file" not in given:
+        moves = not same_value(given.get("robot", "simulated"), "simulated")
+        given = given | _own_robot(policy, moves)
+    policy.refuse_other_settings(given | {"dt": trained["dt"]})
+    carried = ("task", "task_args", "dt", "env_period", "ur_type", "history")
+    return {name: trained[name] for name in carried} | _of_task(policy) | given
 
 
 def _own_robot(policy: ExportedPolicy, moves: bool) -> dict[str, str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 LEARNERS = {
     "ppo": "ppo:PPO",
     "sac": "sac:SAC",
+    "fast_sac": "fast_sac:FastSAC",
     "actor_critic": "actor_critic:ActorCritic",
     "srma": "srma:SRMA",
 }

@@ -78,9 +78,9 @@ class PPO(Learner):
 
     def store(self, transition: Transition) -> None:
         """As in the thesis's code: the first samples make a batch, used at the episode's end."""
-        observation, action, reward, following, discount, first, last, on_policy, _ = transition
+        observation, action, reward, following, discount, first, last, on_policy, *_ = transition
         if self.buffer.added < self.buffer.capacity:
-            self.buffer.add(observation, *action, reward, following, discount, first, on_policy)
+            self.buffer.add(observation, *action[:3], reward, following, discount, first, on_policy)
         else:
             self.buffer.added += 1  # counted, as `unused_samples`
         self._due = last and self.buffer.added >= self.buffer.capacity

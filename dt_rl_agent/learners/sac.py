@@ -12,14 +12,12 @@ from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.fast.sac import fast_update
-from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
-from dt_rl_agent.policies.actors import SquashedActor
+from dt_rl_agent.learners.learner import Metrics, require_activation_memory
+from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
 from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics, relu_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SACSettings
 from dt_rl_core.timing import to_ns
-
-METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 
 
 class Batch(NamedTuple):
@@ -34,14 +32,10 @@ class Batch(NamedTuple):
     next_noise: Any
 
 
-class SAC(Learner):
+class SAC(OffPolicyLearner):
     """Learns from a replay buffer, with one update for each cycle."""
 
     settings: SACSettings
-    policy: SquashedPolicy
-    actor: SquashedActor
-    has_fast_update = True
-    on_policy, stores_raw = False, True
 
     def __init__(self, settings: SACSettings, spec: Spec) -> None:
         super().__init__(settings, spec)
@@ -73,7 +67,9 @@ class SAC(Learner):
             )
         )
         self.target_weights = FlatWeights(self.targets.parameters(), self.device)
-        self.actor.warmup = 0 if settings.init_from else to_ns(settings.warmup_time)
+        self.actor.warmup = (
+            0 if settings.init_from or settings.prior_data else to_ns(settings.warmup_time)
+        )
         self.parts = {
             "policy": self.policy_adam,
             "critics": self.critic_adam,
@@ -92,7 +88,7 @@ class SAC(Learner):
             transition.next_observation,
             transition.discount,
         )
-        self._updates_due += len(self.buffer) > self.settings.minibatch_size
+        self._updates_due += bool(self.prior) or len(self.buffer) > self.settings.minibatch_size
 
     def is_due(self) -> bool:
         return self._updates_due > 0
@@ -100,9 +96,12 @@ class SAC(Learner):
     def update(self) -> Metrics:
         self._updates_due -= 1
         size = self.settings.minibatch_size
-        rows = self.random.integers(len(self.buffer), size=size)
+        prior = self.from_prior(size)
+        rows = self.random.integers(len(self.buffer), size=size - (len(prior[0]) if prior else 0))
         noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
-        batch = Batch(*(column[rows] for column in self.buffer.columns.values()), *noise)
+        batch = Batch._make(
+            [*joined([column[rows] for column in self.buffer.columns.values()], prior), *noise]
+        )
         if self.normalizer:
             seen, following = map(self.normalizer, (batch.observations, batch.next_observations))
             batch = batch._replace(observations=seen, next_observations=following)

@@ -128,23 +128,37 @@ class NoisyActor(Actor):
 class SquashedActor(Actor):
     """The network gives a Gaussian, which tanh squashes into the action bounds.
 
-    For the first `warmup` nanoseconds actions are uniform. No log-probability is kept.
+    For the first `warmup` nanoseconds actions are random. No log-probability is kept.
     """
 
     head, scales, warmup = "squashed", True, 0
+    correlation = 0.0  # of the noise, from one cycle to the next
+    _last: tuple[np.random.Generator, Floats] | None = None
 
     def deterministic(self, observation: Floats) -> Floats:
         mean = self.network(observation)[: self.action_size]
         return self._from_unit(np.tanh(mean)).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
-        if time < self.warmup:
-            unit = noise.uniform(-1, 1, self.action_size).astype(np.float32)
-        else:
+        if time >= self.warmup:
             mean, log_std = self.network(observation).reshape(2, -1)
-            draw = noise.standard_normal(self.action_size, np.float32)
-            unit = np.tanh(mean + np.exp(log_std.clip(MIN_LOG_STD, MAX_LOG_STD)) * draw)
+            unit = np.tanh(
+                mean + np.exp(log_std.clip(MIN_LOG_STD, MAX_LOG_STD)) * self._draw(noise)
+            )
+        elif self.correlation:
+            unit = np.tanh(self._draw(noise))
+        else:
+            unit = noise.uniform(-1, 1, self.action_size).astype(np.float32)
         return ActionSample(self._from_unit(unit), 0.0, self.version)
+
+    def _draw(self, noise: np.random.Generator) -> Floats:
+        """Standard normal, and correlated with the last draw of the same episode's generator."""
+        draw = noise.standard_normal(self.action_size, np.float32)
+        if self.correlation:
+            if self._last and self._last[0] is noise:
+                draw = self.correlation * self._last[1] + (1 - self.correlation**2) ** 0.5 * draw
+            self._last = noise, draw
+        return draw
 
 
 def make_actor(head: str, layers: list[Layer], weights: Floats, spec: Spec) -> Actor:

@@ -22,6 +22,7 @@ FORMAT = 2
 INPUT, OUTPUT = "observation", "action"
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
 CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm", "history")
+FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 MAX_BYTES = 256 * 2**20
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
 NEWER = {"LayerNormalization": (17, 8)}  # those of an operator that needs more
@@ -79,7 +80,7 @@ def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
 
 
 class ExportedPolicy:
-    """A file from `write_policy`, in onnxruntime."""
+    """An ONNX file in onnxruntime: one from `write_policy`, or any with one float input."""
 
     def __init__(self, name: str) -> None:
         """`name` is the file, or the run folder that holds it."""
@@ -95,36 +96,67 @@ class ExportedPolicy:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # its idle threads would spin, and make the timer late
+        options.log_severity_level = 4  # we say ourselves what is wrong
         try:
             self._session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
+                str(path), options, providers=["CPUExecutionProvider"]
             )
             metadata = self._session.get_modelmeta().custom_metadata_map
-            if int(metadata["format"]) > FORMAT:
-                raise InputError(f"{path} has the newer format {metadata['format']}; upgrade dt_rl")
-            self.settings = {name: ({"history": "0"} | metadata)[name] for name in CARRIED}
-            self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
-            bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
-            old = int(metadata["format"]) == 1
-            robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
-            self._spec = Spec.from_bounds(bounds, self.settings, robot)
-            self.act(self._spec.observation_low.clip(0, 0))  # the first call is the slow one
+            self.is_ours = "format" in metadata and "env_period" in metadata
+            self.settings: dict[str, str] = {}
+            self.task_settings: dict[str, Any] = {}
+            if self.is_ours:
+                self._read(metadata)
         except InputError:
             raise
         except Exception:  # onnxruntime's errors have no common base
-            raise InputError(f"{path} is damaged, or was not written by `dt-rl export`") from None
+            raise InputError(f"{path} is damaged, or is no ONNX file") from None
+        inputs, (output, *others) = self._session.get_inputs(), self._session.get_outputs()
+        if (
+            len(inputs) != 1
+            or not {inputs[0].type, output.type} <= FLOATS.keys()
+            or not inputs[0].shape
+        ):
+            found = ", ".join(f"{each.name} {each.type}" for each in (*inputs, output))
+            raise InputError(f"{path} needs one float input and a float output, and has {found}")
+        if others:
+            logger.info(
+                f"note: {path} has several outputs; the first, {output.name}, is the action"
+            )
+        self._input, self._outputs = inputs[0], [output.name]
+
+    def _read(self, metadata: dict[str, str]) -> None:
+        if int(metadata["format"]) > FORMAT:
+            raise InputError(
+                f"{self.path} has the newer format {metadata['format']}; upgrade dt_rl"
+            )
+        self.settings = {name: ({"history": "0"} | metadata)[name] for name in CARRIED}
+        self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
+        bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
+        old = int(metadata["format"]) == 1
+        robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
+        self._spec = Spec.from_bounds(bounds, self.settings, robot)
 
     @property
     def robot(self) -> dict:
         """The values of the robot file that it was trained with; empty if that is unknown."""
-        return self._spec.robot
+        return self._spec.robot if self.is_ours else {}
 
     def act(self, observation: Floats) -> Floats:
         """The action for one observation."""
-        return self._session.run(None, {INPUT: observation[None]})[0][0]
+        shape = (1,) * (len(self._input.shape) - 1) + (-1,)
+        given = observation.reshape(shape).astype(FLOATS[self._input.type], copy=False)
+        action = self._session.run(self._outputs, {self._input.name: given})[0]
+        return action.astype(np.float32, copy=False).ravel()
 
     def refuse_other_settings(self, settings: dict) -> None:
         """Refuses another task or δt, and a run that would drop the training's limits."""
+        if not self.is_ours:
+            for name in {"task", "dt"} - settings.keys():
+                raise InputError(
+                    f"{self.path} is not dt_rl's, and does not say its {name}; give task:= and dt:="
+                )
+            return
         for name, way_out in (
             ("task", ""),
             ("history", ""),
@@ -144,8 +176,10 @@ class ExportedPolicy:
     def refuse_another_env(self, spec: Spec) -> None:
         """Refuses an env node that this policy was not trained for."""
         self.refuse_other_settings(spec.settings)
-        if mismatch := spec.mismatch(self._spec):
-            raise InputError(f"{self.path} does not fit the env node's task: {mismatch}")
+        if mismatch := (self.is_ours and spec.mismatch(self._spec)) or self._tried_on(spec):
+            raise InputError(f"{self.path} does not fit the task: {mismatch}")
+        if not self.is_ours:
+            return
         require_same_meaning(self._spec.robot, spec.robot, self.path)
         for name in ("task_args", "ur_type"):
             if (theirs := spec.settings.get(name, "")) != self.settings[name]:
@@ -157,3 +191,13 @@ class ExportedPolicy:
             logger.info(
                 f"note: the run has been trained since {self.path} was written; export it again"
             )
+
+    def _tried_on(self, spec: Spec) -> str:
+        """How its shapes differ from the task's, or else empty. This first call is the slow one."""
+        try:
+            action = self.act(np.zeros(spec.observation_size, np.float32))
+        except Exception:
+            return f"its input is {self._input.shape}, not {spec.observation_size} observations"
+        if len(action) != spec.action_size:
+            return f"it gives {len(action)} actions, not {spec.action_size}"
+        return ""

@@ -174,6 +174,23 @@ class TwinCritics(nn.Module):
         return self.first(inputs).squeeze(-1), self.second(inputs).squeeze(-1)
 
 
+class NormalizedCritics(nn.Module):
+    """Two action-value networks with LayerNorm, which keeps values of unseen actions in bounds."""
+
+    def __init__(self, sizes: tuple[int, ...]) -> None:
+        super().__init__()
+        self.twins = nn.ModuleList(nn.Sequential() for _ in range(2))
+        for twin in self.twins:
+            assert isinstance(twin, nn.Sequential)
+            for inputs, width in pairwise(sizes[:-1]):
+                twin.extend([nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU()])
+            twin.append(nn.Linear(sizes[-2], sizes[-1]))
+
+    def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
+        inputs = torch.cat([observations, actions], -1)
+        return torch.stack([twin(inputs).squeeze(-1) for twin in self.twins])
+
+
 class FlatWeights:
     """Moves parameters into one vector, and their gradients into another."""
 

@@ -3,7 +3,9 @@
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from dt_rl_agent.guides import Person, load_teacher
 from dt_rl_agent.learner_process import LearnerProcess
+from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
@@ -14,6 +16,7 @@ from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.node import MainNode
+from dt_rl_core.ros.pad import Pad
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.fields import about, as_text, same_value
@@ -61,16 +64,20 @@ class AgentNode(MainNode):
     def _train(self, settings: Settings, spec: Spec, client: EnvClient, stop: Stop) -> RunResult:
         if self._settings.waits_for_dt:
             self.declare_settings(scale_to_dt(settings), settings.read_by("agent"))
+        guides = [load_teacher(settings, spec)]
+        if settings.teleop_topic:
+            guides.insert(0, Person(Pad(self, settings, spec), spec, settings.teleop_only))
+        prior = load_prior(settings, spec, client.rescore)
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
-            side = self._learner.training(settings, spec, client.timing, self.spin_once)
+            side = self._learner.training(settings, spec, prior, client.timing, self.spin_once)
         else:
             from dt_rl_agent.trainer import training  # loads torch
 
-            side = training(settings, spec)
+            side = training(settings, spec, prior)
         # The env is told of an error first, and stops while the learning side is still writing.
         with side as learning, client.env.disconnecting_on_error():
-            agent = Agent(settings, spec, learning)
+            agent = Agent(settings, spec, learning, guides)
             assert learning.folder
             self.get_logger().info(f"training {title(settings)} in {learning.folder}")
             with client.recording(learning.folder) if settings.record else nullcontext():
@@ -92,7 +99,7 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
         ours, theirs, details = getattr(settings, name), spec.settings[name], about(fields[name])
         binding = name in settings.model_fields_set and not details.resumable
         as_typed = name == "task" or fields[name].annotation is Any
-        same = same_value(ours, theirs) if as_typed else ours == theirs
+        same = same_value(ours, theirs) if as_typed or isinstance(ours, tuple) else ours == theirs
         if not same and (binding or "agent" in details.readers):
             raise InputError(
                 f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "

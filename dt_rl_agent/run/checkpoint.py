@@ -36,6 +36,7 @@ class Checkpoint(NamedTuple):
     actor: Actor | None  # so that acting needs no learner's code; format 1 has none
     task_settings: dict[str, Any]  # those of a plug-in task
     filter_counts: list[int]
+    source_counts: list[int]
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
@@ -57,6 +58,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         },
         "task_settings": checkpoint.task_settings,
         "filter_counts": checkpoint.filter_counts,
+        "source_counts": checkpoint.source_counts,
         "wall_time": checkpoint.wall_time,
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
@@ -98,7 +100,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields["spec"] = replace(
             Spec.from_bounds(data["spec"], data["settings"], robot), names=data.get("names", {})
         )
-        fields = {"task_settings": {}, "filter_counts": []} | fields
+        fields = {"task_settings": {}, "filter_counts": [], "source_counts": []} | fields
         fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:

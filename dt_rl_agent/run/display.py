@@ -56,8 +56,8 @@ class Display:
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next, self._period = 0.0, settings.env_period or 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
-        for kind in ("task", "algorithm"):
-            if names_code(name := getattr(settings, kind)):
+        for kind in ("task", "algorithm", "teacher"):
+            if names_code(name := getattr(settings, kind, "")):
                 self._command += f" {kind}:={quote(name)}"
         self._bar = progress_bar(self._terminal)
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
@@ -110,6 +110,8 @@ class Display:
                 f"average {summary['average_return']:.2f}"
             )
         self.print(f"{line}, in {self._folder}")
+        if summary.get("person_cycles"):
+            self.print(f"a person chose the action in {summary['person_cycles']:,} cycles")
         if (share := summary.get("filter")) and share["ticks"]:
             self.print(
                 f"the safety filter overrode the policy at a bound in {share['overridden']:.1%} "

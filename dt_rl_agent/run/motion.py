@@ -35,7 +35,7 @@ class MotionRecord:
         for stamp, time, kind, cause in report.events:
             when = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="milliseconds")
             self._append([when, f"{time:.3f}", episode, kind, spreadsheet_text(cause)])
-        self.counts = np.add(self.counts, report[2:]).tolist()
+        self.counts = np.add(self.counts, report[2:5]).tolist()
         if len(motion := report.motion):
             self._recent.append(motion)
             while self._recent[0][-1, 0] < motion[-1, 0] - SHOWN:

@@ -6,7 +6,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import SACSettings, Settings
+from dt_rl_core.settings.algorithms import ReplaySettings, Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import changed_meaning
 
@@ -44,7 +44,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
         f"note: starting from the weights of {folder}, trained on {source.settings['task']} "
         f"at δt {source.settings['dt']:g} s"
     )
-    if isinstance(settings, SACSettings) and settings.warmup_time:
+    if isinstance(settings, ReplaySettings) and not settings.teacher:
         note += "; they act from the first step, so warmup_time does not apply"
     if change := changed_meaning(source.spec.robot, spec.robot):
         note += f"; there {change}"

@@ -44,18 +44,18 @@ class Recording:
             raise RunError(f"cannot record to {self._path}: {failure}")
         self._thread = threading.Thread(target=self._forward, daemon=True)
         self._thread.start()
-        self._add("/spec", messages.spec_message(spec, run_id))
+        self.add("/spec", messages.spec_message(spec, run_id))
 
     def add_action(self, message: msg.Action) -> None:
         """Records an action."""
-        self._add("/action", message)
+        self.add("/action", message)
 
     def add_observation(self, message: msg.Observation) -> None:
         """Records an observation, and the episode that it ends."""
-        self._add("/observation", message)
+        self.add("/observation", message)
         self._return = self._return + message.reward if message.step else 0.0
         if message.status in (Status.TERMINATED, Status.TRUNCATED):
-            self._add(
+            self.add(
                 "/episode", messages.episode_message(message.episode, self._return, message.step)
             )
 
@@ -75,7 +75,8 @@ class Recording:
         if status := self._writer.wait():
             raise RunError(f"cannot record to {self._path}: {failure or f'exit code {status}'}")
 
-    def _add(self, topic: str, message: Any) -> None:
+    def add(self, topic: str, message: Any) -> None:
+        """Records a message on one of the writer's topics."""
         self._queue((topic, time.time_ns(), serialize_message(message)))
 
     def _queue(self, entry: tuple) -> None:

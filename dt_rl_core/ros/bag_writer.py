@@ -24,6 +24,12 @@ TOPICS = {
     "/episode": "Episode",
 }
 JOINT_STATE = "sensor_msgs/msg/JointState"
+ON_DEMAND = {
+    "/joint_states": JOINT_STATE,
+    "/commands": JOINT_STATE,
+    "/robot_report": "dt_rl_msgs/msg/RobotReport",
+    "/action_source": "dt_rl_msgs/msg/ActionSource",
+}
 NICENESS = 10
 
 
@@ -32,12 +38,14 @@ def write(path: Path) -> None:
     shares = (each / "share/dt_rl_msgs/msg" for each in Path(dt_rl_msgs.__file__).parents)
     definitions = next(filter(Path.is_dir, shares))
     types = get_typestore(Stores.ROS2_JAZZY)
+    for file in definitions.glob("*.msg"):
+        types.register(get_types_from_msg(file.read_text(), f"dt_rl_msgs/msg/{file.stem}"))
     with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as bag:
         connections = {}
         for topic, name in TOPICS.items():
-            kind, text = f"dt_rl_msgs/msg/{name}", (definitions / f"{name}.msg").read_text()
-            types.register(get_types_from_msg(text, kind))
-            connections[topic] = bag.add_connection(topic, kind, typestore=types)
+            connections[topic] = bag.add_connection(
+                topic, f"dt_rl_msgs/msg/{name}", typestore=types
+            )
         print(flush=True)
         os.nice(NICENESS)
         with suppress(EOFError, pickle.UnpicklingError):  # the sender was killed
@@ -47,7 +55,9 @@ def write(path: Path) -> None:
                     _joint_states(types, time, *data) if topic == "motion" else [entry]
                 ):
                     if name not in connections:
-                        connections[name] = bag.add_connection(name, JOINT_STATE, typestore=types)
+                        connections[name] = bag.add_connection(
+                            name, ON_DEMAND[name], typestore=types
+                        )
                     bag.write(connections[name], when, message)
 
 

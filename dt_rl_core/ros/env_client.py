@@ -2,11 +2,13 @@
 
 import time
 import uuid
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
@@ -19,6 +21,7 @@ from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
 
 ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is still matching
+RESCORE_TRIES = 4
 
 
 class EnvClient:
@@ -33,6 +36,7 @@ class EnvClient:
         self._inbox: deque[msg.Observation] = deque()
         self._expected = (-1, 0)
         self._recording: Recording | None = None
+        self._rescorer: Any = None
         self._reports: EagerReader | None = None
         self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
@@ -73,11 +77,25 @@ class EnvClient:
                 deliver(report := messages.read_report(message))
                 if self._recording:
                     self._recording.add_motion(report.motion)
+                    if report.states:
+                        self._recording.add("/robot_report", message)
 
         if self._spec and self._spec.robot:
             kind, qos = msg.RobotReport, messages.REPORTS
             reports = self._node.create_subscription(kind, "robot_report", on_report, qos)
             self._reports = EagerReader(self._node, reports)
+
+    def rescore(self, states: bytes) -> list[float]:
+        """Before the first episode: the rewards that the task gives to an earlier one."""
+        self._rescorer = self._rescorer or self._node.create_client(srv.Rescore, "rescore")
+        for _ in range(RESCORE_TRIES):
+            self._node.spin_for(ASK_AGAIN, self._rescorer.service_is_ready)
+            call = self._rescorer.call_async(srv.Rescore.Request(states=array("B", states)))
+            if self._node.spin_for(5 * ASK_AGAIN, call.done):
+                if call.result().error:
+                    raise InputError(call.result().error)
+                return call.result().rewards.tolist()
+        raise RunError("the env node does not answer on rescore")
 
     def disconnect(self, result: RunResult) -> RunResult:
         """Ends the run for both nodes, and takes in the robot's last reports."""
@@ -107,6 +125,8 @@ class EnvClient:
         self._actions.publish(messages.fill_action(self._message, action))
         if self._recording:
             self._recording.add_action(self._message)
+            if action.source:
+                self._recording.add("/action_source", messages.source_message(action))
 
     def receive(self) -> Observation | RunResult:
         """Waits for the next observation, or for the run's end."""

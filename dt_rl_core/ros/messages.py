@@ -119,6 +119,13 @@ def fill_action(message: msg.Action, action: Action) -> msg.Action:
     return message
 
 
+def source_message(action: Action) -> msg.ActionSource:
+    """Marks an action that the policy did not choose."""
+    return msg.ActionSource(
+        episode=int(action.episode), step=int(action.step), source=int(action.source)
+    )
+
+
 def read_action(message: msg.Action) -> Action:
     """The record of an action."""
     return Action(message.episode, message.step, _unpacked(message.values), message.end_episode)
@@ -203,6 +210,8 @@ def report_message(report: RobotReport, run_id: str) -> msg.RobotReport:
         followed=int(report.followed),
         limited=int(report.limited),
         overridden=int(report.overridden),
+        episode=int(report.episode),
+        states=array("B", report.states),
     )
 
 
@@ -210,7 +219,8 @@ def read_report(message: msg.RobotReport) -> RobotReport:
     """What a control loop has done, from its message."""
     motion = np.frombuffer(message.motion).reshape(message.ticks, -1 if message.ticks else 0)
     events = [RobotEvent(each.stamp, each.time, each.kind, each.cause) for each in message.events]
-    return RobotReport(motion, events, message.followed, message.limited, message.overridden)
+    counts = message.followed, message.limited, message.overridden
+    return RobotReport(motion, events, *counts, message.episode, message.states.tobytes())
 
 
 def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> msg.RunEnd:

@@ -1,5 +1,6 @@
 """The settings of each learner. Values are those tuned at `base_dt`, before the δt rule."""
 
+from math import exp
 from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
@@ -26,6 +27,11 @@ class Settings(RobotSettings):
     policy: Literal["gaussian", "cauchy"] = setting(
         "gaussian", "The distribution that actions are drawn from. SAC has only gaussian."
     )
+
+    @property
+    def cycle_discount(self) -> float:
+        """The discount of one whole cycle."""
+        return self.gamma
 
     @field_validator("hidden_sizes")
     @classmethod
@@ -69,7 +75,45 @@ class PPOSettings(Settings):
         return self
 
 
-class SACSettings(Settings):
+class ReplaySettings(Settings):
+    """What the learners with a replay buffer share."""
+
+    teacher: str = setting(
+        "", "MODULE:FUNCTION, from observation to action. It acts during the warm-up."
+    )
+    prior_data: tuple[str, ...] = setting(
+        (), "Run folders or bags to learn from, from the first update on."
+    )
+    prior_share: float = setting(0.5, "Their share of each mini-batch.", gt=0, lt=1)
+
+    @field_validator("policy")
+    @classmethod
+    def _is_gaussian(cls, policy: str) -> str:
+        if policy != "gaussian":
+            raise ValueError(
+                "does not suit sac, which differentiates through its squashed samples: a heavy "
+                "tail saturates the tanh, where the gradient vanishes; use srma, ppo or "
+                "actor_critic"
+            )
+        return policy
+
+    @field_validator("teacher")
+    @classmethod
+    def _names_a_function(cls, name: str) -> str:
+        if name and ":" not in name:
+            raise ValueError("must be MODULE:FUNCTION")
+        return name.strip()
+
+    @model_validator(mode="after")
+    def _each_has_an_effect(self) -> Self:
+        if self.teacher and not getattr(self, "warmup_time", 0):
+            raise ValueError("teacher acts during the warm-up; give warmup_time:=SECONDS")
+        if self.prior_share != 0.5 and not self.prior_data:
+            raise ValueError("prior_share has no effect without prior_data; leave it out")
+        return self
+
+
+class SACSettings(ReplaySettings):
     """A run of SAC."""
 
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
@@ -91,17 +135,6 @@ class SACSettings(Settings):
     )
     tau: float = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
 
-    @field_validator("policy")
-    @classmethod
-    def _is_gaussian(cls, policy: str) -> str:
-        if policy != "gaussian":
-            raise ValueError(
-                "does not suit sac, which differentiates through its squashed samples: a heavy "
-                "tail saturates the tanh, where the gradient vanishes; use srma, ppo or "
-                "actor_critic"
-            )
-        return policy
-
     @model_validator(mode="after")
     def _buffer_exceeds_a_minibatch(self) -> Self:
         if self.buffer_size <= self.minibatch_size:
@@ -110,6 +143,63 @@ class SACSettings(Settings):
                 f"{self.minibatch_size}, or no update is ever made"
             )
         return self
+
+
+class FastSACSettings(ReplaySettings):
+    """A run of fast_sac. Its time constants are in seconds, so none of them follows δt."""
+
+    gamma: float = setting(0.99, "Not used: give horizon.", ge=0, le=1)
+    learning_rate: float = setting(1e-3, "Adam's step size.", resumable=True, gt=0, le=1)
+    hidden_sizes: Widths = setting((64, 64), WIDTHS)
+    normalize: bool = setting(True, "As for every learner, but on by default.")
+    minibatch_size: int = setting(128, "Samples in a gradient step.", unit="cycles", ge=2, le=10**5)
+    horizon: float = setting(0.5, "A reward this far ahead counts 1/e.", unit="s", gt=0, le=1000)
+    n_step_time: float = setting(
+        0.08,
+        "Rewards are summed over this long before the critic takes over.",
+        unit="s",
+        ge=0,
+        le=10,
+    )
+    noise_time: float = setting(
+        0.2, "The exploration noise's correlation time; 0 is white.", unit="s", ge=0, le=100
+    )
+    target_time: float = setting(0.25, "The lag of the target critics.", unit="s", gt=0, le=1000)
+    updates_per_second: float = setting(
+        400.0,
+        "Of task time. Every second one also steps the policy.",
+        resumable=True,
+        gt=0,
+        le=10**4,
+    )
+    weight_decay: float = setting(0.0, "As in AdamW.", ge=0, le=10)
+    temperature: float = setting(0.1, "The entropy bonus's first weight.", gt=0, le=10)
+    entropy: float = setting(-1.0, "Target", ge=-10, le=10)
+    imitation: float = setting(1.0, "Weight", ge=0, le=1000)
+    imitation_time: float = setting(
+        60.0,
+        "The weight of copying a teacher or a person falls to 1/e in this time.",
+        unit="s",
+        ge=0,
+        le=10**6,
+    )
+    buffer_time: float = setting(
+        3600.0, "The task time that the buffer holds.", unit="s", ge=1, le=10**7
+    )
+    warmup_time: float = setting(
+        8.0, "Task time at the start in which actions are random.", unit="s", ge=0, le=10**6
+    )
+
+    @property
+    def cycle_discount(self) -> float:
+        return exp(-self.dt / self.horizon)
+
+    @field_validator("gamma")
+    @classmethod
+    def _is_not_given(cls, gamma: float) -> float:
+        if gamma != 0.99:
+            raise ValueError("does not apply to fast_sac; give horizon:=SECONDS")
+        return gamma
 
 
 class ActorCriticSettings(Settings):
@@ -183,6 +273,7 @@ class SRMASettings(Settings):
 ALGORITHMS: dict[str, type[Settings]] = {
     "ppo": PPOSettings,
     "sac": SACSettings,
+    "fast_sac": FastSACSettings,
     "actor_critic": ActorCriticSettings,
     "srma": SRMASettings,
 }

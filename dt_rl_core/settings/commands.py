@@ -21,7 +21,11 @@ class EvaluationSettings(SettingsModel):
     dt: float | None = setting(
         None, "The action-cycle time. Unset, it is the run's.", unit="s", ge=1e-4, le=MAX_DT
     )
-    task: str = setting("", "The run's own, needed only if that is MODULE:CLASS, which is code.")
+    task: str = setting("", "Needed for a file from elsewhere, and if the run's is MODULE:CLASS.")
+    task_args: str = setting("", "For an ONNX file: as in training.")
+    env_period: str = setting("", "The same.")
+    robot_file: str = setting("", "The same.")
+    history: str = setting("", "The same.")
     mode: Literal["auto", "direct", "realtime"] = setting(
         "auto",
         "direct: as fast as it can. realtime: each env step in its own time. "
@@ -34,7 +38,7 @@ class EvaluationSettings(SettingsModel):
 class PolicySettings(SettingsModel):
     """The settings of the policy node."""
 
-    policy_file: str = setting(..., "What `dt-rl export` wrote, or the run folder with it.")
+    policy_file: str = setting(..., "An ONNX file, or the run folder with one.")
     episodes: int | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
     seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
     record: bool = setting(False, "Write observations, actions and episodes to an MCAP rosbag2.")

@@ -18,6 +18,7 @@ BOTH: tuple[Reader, ...] = ("env", "agent")
 RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
+OF_THE_PAD: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
 # With no base_dt, these take values as tuned at its default.
 RELEASED_TASKS = (
     *("reacher", "double_pendulum", "ur5_reacher", "mountain_car", "mario"),
@@ -74,7 +75,7 @@ class RunSettings(SettingsModel):
     )
     algorithm: str = setting(
         "ppo",
-        "The learner: ppo, sac, actor_critic, srma, MODULE:CLASS or a plug-in's name. "
+        "The learner: ppo, sac, fast_sac, actor_critic, srma, MODULE:CLASS or a plug-in's name. "
         "Each has further settings of its own.",
     )
     mode: Literal["lockstep", "realtime", "direct"] = setting(
@@ -213,6 +214,16 @@ class RunSettings(SettingsModel):
         ge=0,
         le=MAX_DT,
     )
+    teleop_topic: str = setting(
+        "", "A sensor_msgs/Joy that takes over while its dead-man button is held.", **OF_THE_PAD
+    )
+    teleop_button: int = setting(5, "The dead-man button's index.", ge=0, le=31, **OF_THE_PAD)
+    teleop_axes: tuple[int, ...] = setting(
+        (), "The pad's axis for each action; −1 for none. Unset, the first ones.", **OF_THE_PAD
+    )
+    teleop_only: bool = setting(
+        False, "The policy never acts, as for plain demonstrations.", **OF_THE_PAD
+    )
     gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
     plot: bool = setting(
         False,
@@ -243,7 +254,7 @@ class RunSettings(SettingsModel):
         modes=WITH_ROS,
     )
 
-    _is_ros_name = field_validator("namespace")(ros_name)
+    _is_ros_name = field_validator("namespace", "teleop_topic")(ros_name)
 
     _is_in_any_case = field_validator("task")(task_name)
 
@@ -256,6 +267,10 @@ class RunSettings(SettingsModel):
                     f"{name} {as_text(value)} has no effect in mode {self.mode}; "
                     f"leave it out, or use mode:={modes[0]}"
                 )
+        if not self.teleop_topic and (
+            self.teleop_button != 5 or self.teleop_axes or self.teleop_only
+        ):
+            raise ValueError("the teleop settings have no effect without teleop_topic:=TOPIC")
         if not self.eval_interval and self.eval_episodes != 10:
             raise ValueError("eval_episodes has no effect without eval_interval:=SECONDS")
         if self.use_sim_time and self.real_time_factor != 1:

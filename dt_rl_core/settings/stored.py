@@ -40,6 +40,7 @@ def resumed(
     require_consent("task", stored.task, given.get("task"), folder)
     if "algorithm" in loads:
         require_consent("algorithm", stored.algorithm, given.get("algorithm"), folder)
+        require_consent("teacher", getattr(stored, "teacher", ""), given.get("teacher"), folder)
     load_plugins(stored.model_dump(), loads)
     stored = validate(stored.model_dump())  # now with the plug-ins' own declarations
     kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())

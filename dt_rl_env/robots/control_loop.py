@@ -19,7 +19,7 @@ from dt_rl_env.robots.safety import SILENCE, braking_time
 from dt_rl_env.robots.setpoint import HOLD, advanced
 
 AGENT_GRACE = 0.1  # seconds past δt, after which an agent counts as silent
-ENDING = "the run is ending"
+ENDING, PAUSED = "the run is ending", "the operator paused it"
 
 Commander = Callable[[RobotState], Command]  # the task's `command`, with the action bound to it
 
@@ -60,6 +60,7 @@ class ControlLoop:
         )
         self._clock, self._patience = clock, dt + AGENT_GRACE
         self._commander: Commander | None = None
+        self.jog: Commander | None = None  # a person's commands, which count only in a pause
         self._wants_reset = self._asked = False
         self._last_motion = self._reset_began = clock()
         self._deadline = inf
@@ -79,6 +80,10 @@ class ControlLoop:
     def at_rest(self) -> bool:
         """Whether the last command was zero."""
         return not any(self.safety.command)
+
+    @property
+    def _is_jogging(self) -> bool:
+        return bool(self.jog) and self.started and self.fault == PAUSED
 
     @property
     def state_age(self) -> float:
@@ -124,6 +129,10 @@ class ControlLoop:
             log.limited += command != desired
             log.overridden += safety.overrode
             return command
+        if self._is_jogging and self.jog:
+            desired = safety.desired_velocity(self.jog(self.robot.state()), position)
+            fastest = max(map(abs, desired)) / getattr(self.robot.config, "reset_speed", inf)
+            return safety.limit([speed / max(1, fastest) for speed in desired], position, seconds)
         if self.phase is Phase.HOMING and (homeward := self._reset_velocity()):
             return safety.limit(homeward, position, seconds)
         return safety.stop(elapsed)
@@ -169,6 +178,8 @@ class ControlLoop:
 
     def halt(self, fault: str, kind: str = "fault") -> None:
         """Stops the robot until `resume`. The first fault is the one that is kept."""
+        if self._is_jogging and kind == "fault":
+            self.fault = ""
         if not self.fault:
             self.log.event(kind, fault)
         self.phase, self.fault = Phase.IDLE, self.fault or fault
@@ -203,7 +214,7 @@ class ControlLoop:
         """By one period however late the tick is, so that no step is a jump."""
         assert self.faults
         stopped = self.fault and self.at_rest and self._clock() - self._last_motion > HOLD
-        if stopped or self.faults.guard_has_it:
+        if (stopped and not self._is_jogging) or self.faults.guard_has_it:
             self._let_go()
         elif self.setpoint:
             self.setpoint = advanced(self.setpoint, self.safety.command, 1 / self.robot.config.rate)
@@ -216,8 +227,11 @@ class ControlLoop:
         assert isinstance(self.robot, DriverRobot)
         now = self._clock()
         reported = faults.reported_fault(now)
-        seen = faults.motion_fault(now, self.started and not self.fault, self.running)
-        if self.setpoint and not self.fault:
+        ours = self._is_jogging or not self.fault
+        if self._is_jogging and self._takes_positions and not self.setpoint:
+            self.setpoint = self.robot.position
+        seen = faults.motion_fault(now, self.started and ours, self.running)
+        if self.setpoint and ours:
             seen = seen or faults.off_its_setpoint(self.setpoint)
         if not self.started:
             reported = reported or faults.moving_by_itself(now)

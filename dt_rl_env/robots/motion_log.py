@@ -37,11 +37,11 @@ class MotionLog:
         self._events.append(RobotEvent(time.time(), self.time, kind, cause))
         self.flush()
 
-    def flush(self) -> None:
-        """Delivers all that is new."""
-        if self.deliver and (self._ticks or self._events):
+    def flush(self, episode: int = -1, states: bytes = b"") -> None:
+        """Delivers all that is new, and the states of an episode that has ended."""
+        if self.deliver and (self._ticks or self._events or states):
             motion = np.array(self._rows).reshape(self._ticks, -1 if self._ticks else 0)
             counts = self.followed, self.limited, self.overridden
-            self.deliver(RobotReport(motion, self._events, *counts))
+            self.deliver(RobotReport(motion, self._events, *counts, episode, states))
         self._rows, self._events = [], []
         self._ticks = self.followed = self.limited = self.overridden = 0

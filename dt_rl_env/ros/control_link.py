@@ -11,9 +11,11 @@ from std_srvs.srv import Trigger
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode, EagerReader
+from dt_rl_core.ros.pad import Pad
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.control_loop import ControlLoop
+from dt_rl_env.robots.control_loop import PAUSED, ControlLoop
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
@@ -50,6 +52,7 @@ class ControlLink:
         self._last_tick: float | None = None
         self._born, self._next_survey = time.monotonic(), 0.0
         self._announced = False
+        self._teleop: tuple[RobotEnv, Pad] | None = None
         self._commands = Commands(node, robot)
         kind, topic = heartbeat_topic(robot)
         self._heartbeats, self._heartbeat = node.create_publisher(kind, topic, COMMANDS), kind()
@@ -73,6 +76,10 @@ class ControlLink:
             self._node.spin_for(ZEROS_FOR, lambda: False)
             self._commands.flush()
             self.loop.log.flush()
+
+    def allow_jogging(self, env: RobotEnv, pad: Pad) -> None:
+        """The task sees the pad's buttons, and in a pause the stick's action moves the robot."""
+        self._teleop, env.has_a_pad = (env, pad), True
 
     def catch_up(self) -> None:
         """Takes in the robot's newest state."""
@@ -113,6 +120,11 @@ class ControlLink:
     def _tick(self) -> None:
         self._topics.catch_up()  # so that our own stall is not blamed on them
         self._guard.take_all()
+        if self._teleop:
+            env, pad = self._teleop
+            action = pad.action if self.loop.fault == PAUSED else None
+            env.runner.task.buttons = pad.buttons
+            self.loop.jog = None if action is None else env.commander(action)
         now = time.monotonic()
         elapsed, self._last_tick = now - (self._last_tick or now), now
         command = self.loop.tick(elapsed)
@@ -143,7 +155,7 @@ class ControlLink:
         self.loop.faults.on_guard(objection, time.monotonic())
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.loop.halt("the operator paused it", "pause")
+        self.loop.halt(PAUSED, "pause")
         return Trigger.Response(success=True, message="stopping")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -1,16 +1,18 @@
 """Serves an action cycle to one agent over ROS."""
 
 import uuid
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.process import StopRequest, finish_loading
 from dt_rl_core.records import Observation, RunResult, RunStatus
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import EagerReader, MainNode
+from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.peer import Peer
 from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
@@ -61,6 +63,9 @@ class EnvNode(MainNode):
             cycle.report_to(
                 lambda each: reports.publish(messages.report_message(each, self._run_id))
             )
+            self.create_service(srv.Rescore, "rescore", self._on_rescore)
+            if link and settings.teleop_topic:
+                link.allow_jogging(robot, Pad(self, settings, cycle.spec))
             if isinstance(robot.loop.robot.config, JointsConfig):
                 Markers(self, robot, robot.loop.robot.config)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
@@ -142,6 +147,17 @@ class EnvNode(MainNode):
             if request.episode != self._episode and self._serving:
                 self._episode = request.episode
                 self._pace.start(request.episode, request.seed, request.seed_alone)
+        return response
+
+    def _on_rescore(
+        self, request: srv.Rescore.Request, response: srv.Rescore.Response
+    ) -> srv.Rescore.Response:
+        try:
+            if self._episode >= 0:
+                raise InputError("the task is in use")
+            response.rewards = array("d", self._cycle.rescore(request.states.tobytes()))
+        except (InputError, RunError) as error:
+            response.error = str(error)
         return response
 
     def _refusal(self, request: srv.StartEpisode.Request) -> str:

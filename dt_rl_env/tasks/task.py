@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from dt_rl_env.robots.config import RobotConfig
     from dt_rl_env.world import World
 
+NO_BUTTONS = np.broadcast_to(False, 32)
+
 
 class RobotInfo:
     """What a task knows of its robot: each key of the robot file, and an arm's kinematics.
@@ -52,6 +54,7 @@ class RobotTask(ABC):
     robot_kind: ClassVar[str] = ""  # "arm" or "base"; empty takes what the robot file describes
     action_space: Box
     observation_space: Box
+    buttons = NO_BUTTONS  # whether each of the pad's is pressed, with `teleop_topic`
     target: Any = None  # if it is x, y and z, pictures and markers show it
     reset_options: Mapping[str, Any] = {}  # those of Gymnasium's `reset`, for this episode
 
@@ -73,6 +76,10 @@ class RobotTask(ABC):
     @abstractmethod
     def reward(self, state: RobotState, seconds: float) -> float:
         """The reward for an env step that lasted `seconds` and ended in `state`."""
+
+    def ready(self, state: RobotState) -> bool:
+        """With `teleop_topic`: whether the episode may start. The robot waits at its start pose."""
+        return True
 
     def on_start(self, state: RobotState) -> None:  # noqa: B027
         """Called once the robot stands at its start, before the first `observe`."""

@@ -9,7 +9,7 @@ from dt_rl_agent.experience import Progress
 from dt_rl_agent.policies.actors import NoisyActor
 from dt_rl_agent.policies.layers import Layer
 from dt_rl_agent.rollout import Agent
-from dt_rl_core.records import Observation, Status
+from dt_rl_core.records import Observation, Source, Status
 from dt_rl_core.settings.validation import validate
 from support import Tiny, spec_of, train_on
 
@@ -78,3 +78,14 @@ def test_the_cycles_in_which_a_fault_went_unnoticed_never_reach_the_learner():
         for step in range(6):
             agent.respond(seen(episode, step, 1, step - 1, end if step == 5 else Status.RUNNING))
     assert [each.observation[0] for each in notebook.transitions] == [0, 1, 10, 11, 12, 13, 14]
+
+
+def test_a_persons_cycle_is_marked_and_is_not_on_policy():
+    notebook, turns = Notebook(), iter([None, (np.float32([0.5]), Source.PERSON), None])
+    agent = Agent(validate({}), spec_of(1, 1), notebook, [lambda *_: next(turns)])
+    sent = [agent.respond(seen(0, step, 1, step - 1)) for step in range(3)]
+    assert (sent[1].values, sent[1].source) == ([0.5], Source.PERSON)
+    assert [(each.on_policy, each.action.source) for each in notebook.transitions] == [
+        (True, 0),
+        (False, 2),
+    ]

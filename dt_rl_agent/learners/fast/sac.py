@@ -33,6 +33,29 @@ def squash(outputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
 
 
 @compiled
+def policy_errors(
+    errors: Floats,
+    outputs: Floats,
+    drawn: Floats,
+    noise: Floats,
+    rows: np.ndarray,
+    slopes: Floats,
+    temperature: float,
+) -> None:
+    """Writes these rows of the loss's gradient at the policy's outputs, from a critic's slopes."""
+    count, size = drawn.shape
+    for i, row in enumerate(rows):
+        for j in range(size):
+            action, log_std = float(drawn[row, j]), outputs[row, size + j]
+            steepness = 1.0 - action * action
+            from_entropy = 2 * temperature * action / (steepness + SQUASH_FLOOR)
+            errors[row, j] = (from_entropy - slopes[i, j - size]) * steepness / count
+            through_noise = errors[row, j] * np.exp(log_std) * noise[row, j]
+            free = MIN_LOG_STD <= log_std <= MAX_LOG_STD
+            errors[row, size + j] = through_noise - temperature / count if free else 0.0
+
+
+@compiled
 def twins(weights: Floats, sizes: np.ndarray, states: Floats, actions: Floats) -> tuple[Any, Any]:
     """The activations of both critics."""
     inputs = np.concatenate((states, actions), axis=1)
@@ -60,7 +83,7 @@ def fast_update(
 ) -> np.ndarray:
     """Steps the critics, the policy, the temperature and the targets. Returns the metrics."""
     policy, critics = policy_adam[0], critic_adam[0]
-    count, size = actions.shape
+    count = len(actions)
     second = weight_count(critic_sizes)
     temperature = np.exp(temperature_adam[0][0])
 
@@ -90,15 +113,7 @@ def fast_update(
     for twin in range(2):
         rows = np.flatnonzero(lower == twin)  # only the lower critic has a say in a sample
         slopes = input_gradient(critics[twin * second :], critic_sizes, both[twin], rows)
-        for i, row in enumerate(rows):
-            for j in range(size):
-                action, log_std = float(drawn[row, j]), outputs[row, size + j]
-                steepness = 1.0 - action * action
-                from_entropy = 2 * temperature * action / (steepness + SQUASH_FLOOR)
-                errors[row, j] = (from_entropy - slopes[i, j - size]) * steepness / count
-                through_noise = errors[row, j] * np.exp(log_std) * noise[row, j]
-                free = MIN_LOG_STD <= log_std <= MAX_LOG_STD
-                errors[row, size + j] = through_noise - temperature / count if free else 0.0
+        policy_errors(errors, outputs, drawn, noise, rows, slopes, temperature)
     backward(policy, policy_adam[1], policy_sizes, activations, errors, False)
     adam_step(policy_adam)
 

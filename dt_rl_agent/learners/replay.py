@@ -1,0 +1,87 @@
+"""A replay buffer of single cycles, from which samples of several cycles are drawn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dt_rl_agent.experience import Transition
+from dt_rl_agent.learners.buffer import Buffer
+from dt_rl_agent.learners.fast.kernels import compiled
+from dt_rl_core.records import Floats, Source, Spec
+
+TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
+
+
+class Spans(NamedTuple):
+    """Stretches of an episode, each from one cycle on."""
+
+    observations: Floats
+    actions: Floats  # of the first cycle, scaled to ±1
+    rewards: Floats  # their discounted sum
+    next_observations: Floats  # after the last cycle
+    discounts: Floats  # the product
+    shown: Floats  # 1 where a teacher or a person chose the action
+
+
+class Replay(Buffer):
+    """It keeps each cycle as it was, so another run can take them at another δt or reward."""
+
+    def __init__(self, capacity: int, setting: str, spec: Spec) -> None:
+        super().__init__(
+            capacity,
+            setting,
+            observation=(np.float32, (spec.observation_size,)),
+            action=(np.float32, (spec.action_size,)),
+            reward=(np.float32, ()),
+            next_observation=(np.float32, (spec.observation_size,)),
+            discount=(np.float32, ()),
+            source=(np.int8, ()),
+            first=(np.bool_, ()),
+            episode=(np.int64, ()),
+            env_steps=(np.int32, ()),
+        )
+
+    def store(self, cycle: Transition, unit_action: Floats) -> None:
+        """Adds a cycle."""
+        self.add(
+            cycle.observation,
+            unit_action,
+            cycle.reward,
+            cycle.next_observation,
+            cycle.discount,
+            cycle.action.source,
+            cycle.first,
+            cycle.episode,
+            cycle.env_steps,
+        )
+
+    def sample(self, random: np.random.Generator, count: int, cycles: int) -> Spans:
+        """Each is `cycles` long, unless its episode or the buffer ends sooner."""
+        rows, newest = random.integers(len(self), size=count), (self.added - 1) % self.capacity
+        return Spans(*_spans(rows, newest, cycles, *list(self.columns.values())[:7]))
+
+
+@compiled
+def _spans(
+    rows: np.ndarray,
+    newest: int,
+    cycles: int,
+    observations: Floats,
+    actions: Floats,
+    rewards: Floats,
+    next_observations: Floats,
+    discounts: Floats,
+    sources: np.ndarray,
+    firsts: np.ndarray,
+) -> tuple[Floats, ...]:
+    sums, products, lasts = rewards[rows], discounts[rows], rows.copy()
+    for i in range(len(rows)):
+        for _ in range(cycles - 1):
+            following = (lasts[i] + 1) % len(rewards)
+            if lasts[i] == newest or firsts[following]:
+                break
+            sums[i] += products[i] * rewards[following]
+            products[i] *= discounts[following]
+            lasts[i] = following
+    shown = ((sources[rows] == TEACHER) | (sources[rows] == PERSON)).astype(np.float32)
+    return observations[rows], actions[rows], sums, next_observations[lasts], products, shown
