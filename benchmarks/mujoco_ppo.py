@@ -1,7 +1,7 @@
 """PPO on three MuJoCo tasks, beside Stable-Baselines3 with its own normalisation.
 
 Both sides have the same settings, one thread and three seeds. A return is the mean over the last
-tenth of training. CPU time leaves out imports. It needs `pip install mujoco`, and half an hour.
+tenth of training. CPU time leaves out imports. It needs `pip install mujoco imageio`.
 """
 
 import sys

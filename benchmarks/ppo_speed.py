@@ -8,7 +8,7 @@ import time
 from statistics import median
 
 import pybullet
-from harness import machine, train
+from harness import busy, machine, train
 from peer import peer_env, peer_model
 
 from dt_rl_env.tasks import shipped_class
@@ -44,19 +44,25 @@ def physics(steps: int = 200_000) -> float:
 
 def main() -> None:
     contestants = {
-        PEER: lambda: peer(10_000),
-        "direct": lambda: ours(1e6, mode="direct"),
-        "lockstep": lambda: ours(4e5),
-        "direct, update:=torch": lambda: ours(2e5, mode="direct", update="torch"),
+        PEER: lambda: peer(6000),
+        "direct": lambda: ours(6e5, mode="direct"),
+        "lockstep": lambda: ours(3e5),
+        "direct, update:=torch": lambda: ours(1e5, mode="direct", update="torch"),
         "physics alone": physics,
     }
     peer(2000), ours(2e4, mode="direct")  # each side loads or compiles what it needs
     rounds = [{name: run() for name, run in contestants.items()} for _ in range(ROUNDS)]
     speeds = {name: median(results[name] for results in rounds) for name in contestants}
-    print(f"{machine()}\n\n| | env steps a second | against {PEER} |\n|---|---|---|")
+    with busy(4):
+        loaded = {PEER: peer(2000), "direct": ours(2e5, mode="direct"), "lockstep": ours(1e5)}
+    print(
+        f"{machine()}\n\n| | Env steps a second | Against {PEER} | Kept beside 4 busy processes |"
+    )
+    print("|---" * 4 + "|")
     for name, speed in speeds.items():
-        print(f"| {name} | {speed:,.0f} | {speed / speeds[PEER]:.1f}× |")
-    arm = median(ours(1e5, "ur5_ppo", mode="direct") for _ in range(ROUNDS))
+        kept = f"{loaded[name] / speed:.2f}" if name in loaded else ""
+        print(f"| {name} | {speed:,.0f} | {speed / speeds[PEER]:.1f}× | {kept} |")
+    arm = median(ours(4e4, "ur5_ppo", mode="direct") for _ in range(ROUNDS))
     share = arm / speeds["direct"]
     print(f"\nur5_reacher in direct: {arm:,.0f} env steps a second, {share:.2f} of Reacher's")
 

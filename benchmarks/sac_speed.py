@@ -39,7 +39,7 @@ def ours(stack: ExitStack, update: str) -> Callable[[], object]:
     agent = Agent(settings, cycle.spec, trainer)
 
     def episode() -> None:
-        seen = cycle.start(agent.position.episodes, 0)
+        seen = cycle.start(agent.progress.episodes, 0)
         while action := agent.respond(seen):
             cycle.send(action)
             trainer.learn()

@@ -21,6 +21,7 @@ from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_agent.run.summary import read_summary
+from dt_rl_core import priority
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
@@ -66,9 +67,12 @@ def check(settings: Settings, stop: StopRequest) -> int:
     if not ready:
         return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
-    timing = costs and _real_time_trial(settings, stop)
-    if not (costs and timing):
+    trial = costs and _real_time_trial(settings, stop)
+    if not (costs and trial):
         return 130
+    timing, costs = trial["timing"], costs._replace(update=trial.get("update_time", costs.update))
+    if not priority.is_allowed():
+        print(f"warning  real-time priority is not allowed; {priority.HOW_TO_ALLOW}")
     assert settings.env_period
     smallest = smallest_dt(timing, settings.env_period)
     ratio = min(1.0, costs.cycles_per_update * settings.dt / costs.update)
@@ -76,7 +80,7 @@ def check(settings: Settings, stop: StopRequest) -> int:
     print(
         f"inference     {1000 * costs.inference:8.3f} ms\n"
         f"update        {1000 * costs.update:8.3f} ms, "
-        f"one in {costs.cycles_per_update:.0f} cycle(s)\n"
+        f"one in {costs.cycles_per_update:.4g} cycle(s)\n"
         f"round trip    {1000 * timing['latency_p50']:8.3f} ms, "
         f"p99 {1000 * timing['latency_p99']:.3f} ms\n"
         f"period error  {1000 * timing['period_error_p50']:8.3f} ms, "
@@ -115,7 +119,11 @@ def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
 def _simulated(settings: Settings, **changes: Any) -> Settings:
     """The same task and learner, on no real robot: only what applies in every mode is kept."""
     plain = validate(settings.in_mode("direct")).in_mode("realtime") | {"duration": None}
-    return validate(plain | {"output": "", "resume": "", "gui": False} | changes)
+    plain |= {"output": "", "resume": "", "gui": False}
+    if changes["mode"] == "realtime":
+        changes["realtime_priority"] = settings.realtime_priority
+    without = {"teacher": "", "prior_data": (), "prior_share": 0.5}
+    return validate(plain | {k: v for k, v in without.items() if k in plain} | changes)
 
 
 class _Stopwatch:
@@ -125,25 +133,24 @@ class _Stopwatch:
         self._learner, self._stop = make_learner(scale_to_dt(settings), spec), stop
         self.actor, self.progress = self._learner.actor, Progress()
         self.unfinished: list[ActionSample] = []
-        self.updates: list[tuple[int, float]] = []  # (cycles so far, seconds that it took)
-        self._cycles = 0
+        self.cycles_per_update = self._learner.cycles_per_update
+        self.updates: list[float] = []  # the seconds that each took
 
     def store(self, transition: Transition) -> None:
-        self._cycles += 1
         self._learner.take_in(transition)
 
     def log(self, episode: Episode) -> None:
         pass
 
     def learn(self) -> None:
-        start = time.perf_counter()
+        before, start = self._learner.updates, time.perf_counter()
         if self._learner.update_if_due() is not None:
-            self.updates.append((self._cycles, time.perf_counter() - start))
+            self.updates.append((time.perf_counter() - start) / (self._learner.updates - before))
 
     @property
     def requested(self) -> bool:
         timed = self.updates[1:]  # the first one loads compiled code
-        return self._stop.requested or len(timed) >= 10 or sum(took for _, took in timed) > 1
+        return self._stop.requested or len(timed) >= 10 or sum(timed) > 1
 
 
 def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
@@ -158,8 +165,7 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
     for _ in range(1000):
         watch.actor.sample(values, noise, PAST_WARMUP)
     inference = (time.perf_counter() - start) / 1000
-    cycles, times = zip(*watch.updates, strict=True)
-    return Costs(inference, median(times[1:]), float(np.diff(cycles).mean()))
+    return Costs(inference, median(watch.updates[1:]), watch.cycles_per_update)
 
 
 def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
@@ -180,7 +186,7 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         if status:
             log.seek(0)
             raise RunError(f"the real-time trial did not finish:\n{log.read()}")
-        return read_summary(folder)["timing"]
+        return read_summary(folder)
 
 
 def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | None]:

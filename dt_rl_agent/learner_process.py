@@ -29,7 +29,7 @@ from dt_rl_core.timing import Timing
 
 BACKLOG = 50_000  # cycles that may wait for the learner: 100 s at δt 2 ms
 LOOK_EVERY = 0.1  # seconds
-NICENESS = 10
+NICENESS = 5  # where the nodes have no priority; more would starve it on a busy machine
 FROZEN = f"the learner process is frozen: it has not run for {FROZEN_AFTER:g} s"
 
 
@@ -89,11 +89,13 @@ class LearnerProcess:
         prior: list[Transition],
         latest_timing: Callable[[], Timing | None],
         idle: Callable[[], None],
+        has_priority: bool,
     ) -> Iterator["LearnerProcess"]:
         """As `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
         self._hand_over((settings, spec, prior))
+        self._hand_over(0 if has_priority else NICENESS)
         self.actor, self.progress, self.folder, cycles_per_update = self._answer(idle)
         self._pace = StarvationDetector(cycles_per_update, self.actor.version)
         self._shared.attach(self.actor)
@@ -218,7 +220,7 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
                 with suppress(ConnectionError):
                     pace = trainer.learner.cycles_per_update
                     pipe.send((trainer.actor, trainer.progress, trainer.folder, pace))
-                os.nice(NICENESS)
+                os.nice(pipe.recv())
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
                 updated = False
                 while not (result := _take_in(pipe, trainer, wait=not updated)):

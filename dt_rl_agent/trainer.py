@@ -1,10 +1,12 @@
 """The learning side: a learner, and the run folder that records and outlives it."""
 
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from math import isfinite
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -54,6 +56,7 @@ class Trainer:
         self._settings, self._spec = settings, spec
         self._started = time.monotonic()
         self._metrics: dict[str, float] = {}
+        self._update_times: deque[float] = deque(maxlen=1000)
         self._ended: Episode | None = None
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
@@ -153,10 +156,15 @@ class Trainer:
 
     def learn(self) -> bool:
         """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
-        before, metrics = self.learner.updates, self.learner.update_if_due()
+        before, began = self.learner.updates, time.monotonic()
+        metrics = self.learner.update_if_due()
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics
+            if self._live:
+                self._update_times.append(
+                    (time.monotonic() - began) / (self.learner.updates - before)
+                )
             self._real_time.updates += self._live * (self.learner.updates - before)
         if episode := self._ended:
             self._ended = None
@@ -191,9 +199,13 @@ class Trainer:
         self.report(result)
 
     def report(self, result: RunResult) -> None:
-        """Writes the summary and the pictures, and prints the result."""
+        """Writes the pictures and then the summary, and prints the result."""
         timing, dt = self._real_time.timing, self._settings.dt
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
+        if times := list(self._update_times)[1:]:  # the first one loads compiled code
+            in_real_time["update_time"] = fmean(times)
+        with suppress(OSError):  # the summary matters more
+            self._draw(timing)
         summary = write_summary(
             self.folder,
             result,
@@ -206,12 +218,14 @@ class Trainer:
             **in_real_time,
             **(self._motion.figures() if self._motion else {}),
         )
+        self.display.close(summary)
+
+    def _draw(self, timing: Timing) -> None:
         if self._motion:
             self._motion.plot()
         if timing.cycles:
-            plot_timing(self.folder, timing, dt)
+            plot_timing(self.folder, timing, self._settings.dt)
         plot_returns(self.folder, title(self._settings))
-        self.display.close(summary)
 
     def _require_finite(self, metrics: dict[str, float]) -> None:
         bad = [name for name, value in metrics.items() if not isfinite(value)]

@@ -97,6 +97,7 @@ class Timing:
     period_error: Histogram = field(default_factory=Histogram)
     sensor_age: Histogram = field(default_factory=Histogram)  # of a robot's state, when observed
     unmeasured_cycles: int = 0  # of logged episodes, whose timing was lost
+    prioritized_cycles: int = 0  # in which both nodes had real-time priority
     slow_steps: int = 0  # env steps in which the task used up most of its period
 
     def __add__(self, other: "Timing") -> "Timing":
@@ -182,6 +183,7 @@ class Timing:
             figures |= {f"{name}_p{percent}": times.percentile(percent) for percent in (50, 99)}
             figures[f"{name}_max"] = times.maximum
         figures |= {name: getattr(self, name) for name in COUNTS}
+        figures["realtime_priority"] = self.prioritized_cycles == self.cycles > 0
         if self.unmeasured_cycles:
             figures["unmeasured_cycles"] = self.unmeasured_cycles
         return figures | {

@@ -234,6 +234,7 @@ def plan_deployment(
         PolicySettings, {k: given.pop(k) for k in PolicySettings.model_fields if k in given}
     )
     policy = ExportedPolicy(own.policy_file)
+    given["realtime_priority"] = own.realtime_priority
     settings = settings_from(
         [],
         {"mode": "realtime"} | with_carried(policy, given),

@@ -26,6 +26,7 @@ from dt_rl_core.timing import steps_in, to_ns
 
 POLICY_EVERY = 2  # updates
 FIRST_UPDATE = 1.0  # seconds of experience
+FIRST_TEMPERATURE = 0.1
 AT_ONCE = 8  # updates in real time, before the actor gets the new weights
 
 
@@ -50,8 +51,8 @@ class FastSAC(OffPolicyLearner):
         self._sizes = np.array(network.sizes), np.array(critic_sizes)
         self.critics = NormalizedCritics(critic_sizes)
         self.targets = deepcopy(self.critics)
-        self.log_temperature = nn.Parameter(torch.full((1,), log(settings.temperature)))
-        self.target_entropy = settings.entropy * actions
+        self.log_temperature = nn.Parameter(torch.full((1,), log(FIRST_TEMPERATURE)))
+        self.target_entropy = -float(actions)
         self.policy_adam, self.critic_adam, self.temperature_adam = (
             Adam(parameters, settings.learning_rate, self.device)
             for parameters in (

@@ -9,9 +9,10 @@ from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
+from dt_rl_core import priority
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.log import logger
-from dt_rl_core.process import Stop, finish_loading
+from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.env_client import EnvClient
@@ -40,6 +41,8 @@ class AgentNode(MainNode):
             live = settings.mode == "realtime"
             self._learner = stack.enter_context(closing(LearnerProcess())) if live else None
             super().__init__("agent", ros_arguments, shared_memory=not live)
+            if live:
+                self.ask_for_priority(settings.realtime_priority)
             if not settings.waits_for_dt:
                 self.declare_settings(effective, effective.read_by("agent"))
             self._after_leaving = stack.pop_all()
@@ -70,7 +73,9 @@ class AgentNode(MainNode):
         prior = load_prior(settings, spec, client.rescore)
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
-            side = self._learner.training(settings, spec, prior, client.timing, self.spin_once)
+            side = self._learner.training(
+                settings, spec, prior, client.timing, self.spin_once, self.has_priority
+            )
         else:
             from dt_rl_agent.trainer import training  # loads torch
 
@@ -82,7 +87,7 @@ class AgentNode(MainNode):
             self.get_logger().info(f"training {title(settings)} in {learning.folder}")
             with client.recording(learning.folder) if settings.record else nullcontext():
                 client.report_to(learning.note_robot)
-                finish_loading()
+                self.start_timed_loop(priority.AGENT)
                 result = client.disconnect(agent.run(client, stop))
             learning.finish(result, agent.actions)
         self.get_logger().info(f"the run is {result.outcome.name.lower()}")
@@ -100,7 +105,8 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
         binding = name in settings.model_fields_set and not details.resumable
         as_typed = name == "task" or fields[name].annotation is Any
         same = same_value(ours, theirs) if as_typed or isinstance(ours, tuple) else ours == theirs
-        if not same and (binding or "agent" in details.readers):
+        shared = "agent" in details.readers and name != "realtime_priority"  # each host has its own
+        if not same and (binding or shared):
             raise InputError(
                 f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
                 "give both the same"

@@ -5,10 +5,11 @@ from statistics import fmean
 
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.rollout import Player
+from dt_rl_core import priority
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
-from dt_rl_core.process import Stop, finish_loading
+from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.ros.arguments import read_policy_arguments
 from dt_rl_core.ros.env_client import EnvClient
@@ -38,6 +39,8 @@ class PolicyNode(MainNode):
         folder = user_path(settings.output) if settings.output else policy.path.parent
         if found := client.find():
             policy.refuse_another_env(found)
+            if found.settings["mode"] == "realtime":
+                self.ask_for_priority(settings.realtime_priority)
         with client.env.disconnecting_on_error():
             spec = client.connect()
             if isinstance(spec, RunResult):
@@ -46,7 +49,7 @@ class PolicyNode(MainNode):
             with client.recording(folder) if settings.record else nullcontext():
                 if settings.record:
                     client.report_to(lambda report: None)
-                finish_loading()
+                self.start_timed_loop(priority.AGENT)
                 result = client.disconnect(player.run(client, stop))
         with suppress(OSError):  # a closed terminal
             if returns := player.returns:

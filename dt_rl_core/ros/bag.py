@@ -15,9 +15,8 @@ import numpy as np
 from rclpy.serialization import serialize_message
 
 from dt_rl_core.errors import RunError
-from dt_rl_core.records import Spec, Status, split_motion
+from dt_rl_core.records import Observation, Spec, Status, split_motion
 from dt_rl_core.ros import messages
-from dt_rl_msgs import msg
 
 BACKLOG = 100_000  # messages that may wait for the writer: 100 s at δt 2 ms
 
@@ -46,18 +45,12 @@ class Recording:
         self._thread.start()
         self.add("/spec", messages.spec_message(spec, run_id))
 
-    def add_action(self, message: msg.Action) -> None:
-        """Records an action."""
-        self.add("/action", message)
-
-    def add_observation(self, message: msg.Observation) -> None:
-        """Records an observation, and the episode that it ends."""
-        self.add("/observation", message)
-        self._return = self._return + message.reward if message.step else 0.0
-        if message.status in (Status.TERMINATED, Status.TRUNCATED):
-            self.add(
-                "/episode", messages.episode_message(message.episode, self._return, message.step)
-            )
+    def add_observation(self, seen: Observation, data: bytes) -> None:
+        """Records an observation's bytes, and the episode that it ends."""
+        self.add("/observation", data)
+        self._return = self._return + seen.reward if seen.step else 0.0
+        if seen.status in (Status.TERMINATED, Status.TRUNCATED):
+            self.add("/episode", messages.episode_message(seen.episode, self._return, seen.step))
 
     def add_motion(self, motion: np.ndarray) -> None:
         """Records a robot's ticks. The writer makes joint states and commands of them."""
@@ -76,8 +69,9 @@ class Recording:
             raise RunError(f"cannot record to {self._path}: {failure or f'exit code {status}'}")
 
     def add(self, topic: str, message: Any) -> None:
-        """Records a message on one of the writer's topics."""
-        self._queue((topic, time.time_ns(), serialize_message(message)))
+        """Records a message, or its bytes, on one of the writer's topics."""
+        data = message if isinstance(message, bytes) else serialize_message(message)
+        self._queue((topic, time.time_ns(), data))
 
     def _queue(self, entry: tuple) -> None:
         if self._broken:

@@ -13,7 +13,7 @@ from typing import Any
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
 from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Spec
-from dt_rl_core.ros import messages
+from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.bag import Recording
 from dt_rl_core.ros.node import BaseNode, EagerReader
 from dt_rl_core.ros.peer import Peer
@@ -31,9 +31,8 @@ class EnvClient:
         """With no `dt` it takes the env node's."""
         self._node, self._dt, self._stop = node, dt, stop
         self._agent_id = uuid.uuid4().hex[:12]
-        self._message = msg.Action(agent_id=self._agent_id)
         self._spec: Spec | None = None
-        self._inbox: deque[msg.Observation] = deque()
+        self._inbox: deque[tuple[Observation, bytes]] = deque()
         self._expected = (-1, 0)
         self._recording: Recording | None = None
         self._rescorer: Any = None
@@ -41,11 +40,11 @@ class EnvClient:
         self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
         observations = node.create_subscription(
-            msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE
+            msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE, raw=True
         )
         self._reader: EagerReader | BaseNode = EagerReader(node, observations)
         self._timing: Timing | None = None
-        self._sensor_age, self._slow_steps = Histogram(), 0
+        self._sensor_age, self._slow_steps, self._have_priority = Histogram(), 0, False
         self._verdicts = [
             EagerReader(node, node.create_subscription(kind, topic, callback, messages.LATCHED))
             for kind, topic, callback in (
@@ -122,9 +121,9 @@ class EnvClient:
 
     def send(self, action: Action) -> None:
         """Publishes an action."""
-        self._actions.publish(messages.fill_action(self._message, action))
+        self._actions.publish(data := wire.action_bytes(self._agent_id, action))
         if self._recording:
-            self._recording.add_action(self._message)
+            self._recording.add("/action", data)
             if action.source:
                 self._recording.add("/action_source", messages.source_message(action))
 
@@ -134,8 +133,7 @@ class EnvClient:
             self._reader.spin_once()
             if not self._inbox and (result := self._result()):
                 return result
-        message = self._inbox.popleft()
-        observation = messages.read_observation(message)
+        observation, data = self._inbox.popleft()
         if observation[:2] != self._expected:
             raise RunError(
                 "observations were lost: (episode, step) "
@@ -143,7 +141,7 @@ class EnvClient:
             )
         self._expected = (observation.episode, observation.step + 1)
         if self._recording:
-            self._recording.add_observation(message)
+            self._recording.add_observation(observation, data)
         return observation
 
     def timing(self) -> Timing | None:
@@ -196,13 +194,16 @@ class EnvClient:
                 messages.read_timing(message),
                 sensor_age=self._sensor_age,
                 slow_steps=self._slow_steps,
+                prioritized_cycles=message.cycles * self._have_priority,
             )
 
     def _on_sensor_timing(self, message: msg.SensorTiming) -> None:
         if message.run_id == self.env.id != "":
             self._sensor_age = messages.read_sensor_age(message)
             self._slow_steps = message.slow_steps
+            self._have_priority = message.realtime_priority and self._node.has_priority
 
-    def _on_observation(self, message: msg.Observation) -> None:
-        if message.run_id == self.env.id and message.episode == self._expected[0]:
-            self._inbox.append(message)
+    def _on_observation(self, data: bytes) -> None:
+        run_id, observation = wire.read_observation(data)
+        if run_id == self.env.id and observation.episode == self._expected[0]:
+            self._inbox.append((observation, data))

@@ -1,4 +1,4 @@
-"""Records to messages and back: the only place that fills a message.
+"""Records to messages and back: beside `wire`, the only place that fills a message.
 
 In a Release build of the messages a field of the wrong Python type arrives as garbage, with no
 error. So every number passes through `int`, `float` or `bool` here.
@@ -15,13 +15,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from dt_rl_core.records import (
     Action,
     Floats,
-    Observation,
     RobotEvent,
     RobotReport,
     RunResult,
     RunStatus,
     Spec,
-    Status,
 )
 from dt_rl_core.timing import COUNTS, NS_PER_S, Histogram, Timing
 from dt_rl_msgs import msg, srv
@@ -85,50 +83,11 @@ def read_spec(message: msg.Spec) -> Spec:
     )
 
 
-def fill_observation(message: msg.Observation, observation: Observation) -> msg.Observation:
-    """Refills `message`, which keeps its run id: a new one costs more than sending it."""
-    message.episode = int(observation.episode)
-    message.step = int(observation.step)
-    message.values = _packed(observation.values)
-    message.reward = float(observation.reward)
-    message.env_steps = int(observation.env_steps)
-    message.action_step = int(observation.action_step)
-    message.status = int(observation.status)
-    return stamped(message)
-
-
-def read_observation(message: msg.Observation) -> Observation:
-    """The record of an observation."""
-    return Observation(
-        message.episode,
-        message.step,
-        _unpacked(message.values),
-        message.reward,
-        message.env_steps,
-        message.action_step,
-        Status(message.status),
-    )
-
-
-def fill_action(message: msg.Action, action: Action) -> msg.Action:
-    """Refills `message`, which keeps its agent id."""
-    message.episode = int(action.episode)
-    message.step = int(action.step)
-    message.values = _packed(action.values)
-    message.end_episode = bool(action.end_episode)
-    return message
-
-
 def source_message(action: Action) -> msg.ActionSource:
     """Marks an action that the policy did not choose."""
     return msg.ActionSource(
         episode=int(action.episode), step=int(action.step), source=int(action.source)
     )
-
-
-def read_action(message: msg.Action) -> Action:
-    """The record of an action."""
-    return Action(message.episode, message.step, _unpacked(message.values), message.end_episode)
 
 
 def start_request(
@@ -182,13 +141,14 @@ def read_timing(message: msg.Timing) -> Timing:
     )
 
 
-def sensor_timing_message(timing: Timing, run_id: str) -> msg.SensorTiming:
+def sensor_timing_message(timing: Timing, run_id: str, has_priority: bool) -> msg.SensorTiming:
     """The ages of a robot's states so far."""
     ages = timing.sensor_age
     message = msg.SensorTiming(
         run_id=run_id,
         age_p99=float(ages.percentile(99)),
         age_max=float(ages.maximum),
+        realtime_priority=bool(has_priority),
         slow_steps=int(timing.slow_steps),
         age_counts=array("Q", ages.counts),
     )

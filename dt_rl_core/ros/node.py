@@ -20,9 +20,11 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
-from dt_rl_core import log
+from dt_rl_core import log, priority
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
+from dt_rl_core.priority import HOW_TO_ALLOW
+from dt_rl_core.process import finish_loading
 from dt_rl_core.ros.profile import dds_profile
 from dt_rl_core.settings.fields import about, allowed, bounds
 
@@ -45,6 +47,8 @@ class BaseNode(Node):
 
     The executor is the events executor: the default one is too slow for a 2 ms cycle.
     """
+
+    has_priority = False  # real-time priority
 
     def __init__(
         self, name: str, ros_arguments: list[str], shared_memory: bool = False, spins: bool = True
@@ -170,6 +174,19 @@ class MainNode(BaseNode):
                     ]
             self.declare_parameter(name, value, descriptor)
 
+    def ask_for_priority(self, wanted: str) -> bool:
+        """Whether it will have real-time priority, under this value of `realtime_priority`."""
+        self.has_priority = wanted != "false" and priority.is_allowed()
+        if wanted == "true" and not self.has_priority:
+            raise InputError(f"realtime_priority true is not allowed here; {HOW_TO_ALLOW}")
+        return self.has_priority
+
+    def start_timed_loop(self, level: int) -> None:
+        """Call once all is loaded. It takes the priority that `ask_for_priority` has found."""
+        finish_loading()
+        if self.has_priority:
+            priority.take(level)
+
     def _deliver(self, record: logging.LogRecord) -> None:
         if self._ros_prints:
             select.select([], [2], [])  # until the terminal takes output
@@ -197,7 +214,7 @@ class EagerReader:
     def take(self) -> bool:
         """Runs the callback on a message that is already here, if there is one."""
         subscription = self._subscription
-        taken = subscription.handle.take_message(subscription.msg_type, False)
+        taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
         if taken:
             subscription.callback(taken[0])
         return bool(taken)

@@ -153,7 +153,7 @@ class FastSACSettings(ReplaySettings):
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
     normalize: bool = setting(True, "As for every learner, but on by default.")
     minibatch_size: int = setting(128, "Samples in a gradient step.", unit="cycles", ge=2, le=10**5)
-    horizon: float = setting(0.5, "A reward this far ahead counts 1/e.", unit="s", gt=0, le=1000)
+    horizon: float = setting(0.3, "A reward this far ahead counts 1/e.", unit="s", gt=0, le=1000)
     n_step_time: float = setting(
         0.08,
         "Rewards are summed over this long before the critic takes over.",
@@ -172,13 +172,13 @@ class FastSACSettings(ReplaySettings):
         gt=0,
         le=10**4,
     )
-    weight_decay: float = setting(0.0, "As in AdamW.", ge=0, le=10)
-    temperature: float = setting(0.1, "The entropy bonus's first weight.", gt=0, le=10)
-    entropy: float = setting(-1.0, "Target", ge=-10, le=10)
-    imitation: float = setting(1.0, "Weight", ge=0, le=1000)
+    weight_decay: float = setting(0.3, "As in AdamW, for every network.", ge=0, le=10)
+    imitation: float = setting(
+        1.0, "The weight of copying a teacher or a person, at the start.", ge=0, le=1000
+    )
     imitation_time: float = setting(
         60.0,
-        "The weight of copying a teacher or a person falls to 1/e in this time.",
+        "That weight falls to 1/e in this time.",
         unit="s",
         ge=0,
         le=10**6,

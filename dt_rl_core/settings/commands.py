@@ -41,6 +41,10 @@ class PolicySettings(SettingsModel):
     policy_file: str = setting(..., "An ONNX file, or the run folder with one.")
     episodes: int | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
     seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
+    realtime_priority: Literal["auto", "true", "false"] = setting(
+        "auto",
+        "For the nodes. auto takes it where the system allows, and true fails elsewhere.",
+    )
     record: bool = setting(False, "Write observations, actions and episodes to an MCAP rosbag2.")
     output: str = setting("", "The folder for that. Unset, it is the policy file's.")
 

@@ -142,8 +142,8 @@ def _parse(kind: Any, value: Any) -> Any:
         return None if value is None else _parse(parts[0], value)
     if origin in (tuple, list) and parts and isinstance(listed := items(value), list | tuple):
         return [_parse(parts[0], item) for item in listed]
-    if origin is Literal and isinstance(value, str):
-        return {str(part).lower(): part for part in parts}.get(value.strip().lower(), value)
+    if origin is Literal and isinstance(value, str | bool):
+        return {str(part).lower(): part for part in parts}.get(str(value).strip().lower(), value)
     if kind is float:
         return float(_decimal(value))
     if kind is int:

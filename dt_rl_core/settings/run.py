@@ -191,6 +191,13 @@ class RunSettings(SettingsModel):
         ge=0.01,
         le=100,
     )
+    realtime_priority: Literal["auto", "true", "false"] = setting(
+        "auto",
+        "For the nodes. auto takes it where the system allows, and true fails elsewhere.",
+        readers=BOTH,
+        resumable=True,
+        modes=("realtime",),
+    )
     use_sim_time: bool = setting(
         False, "The timer follows /clock.", readers=BOTH, resumable=True, modes=("realtime",)
     )

@@ -5,11 +5,12 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from dt_rl_core import priority
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
-from dt_rl_core.process import StopRequest, finish_loading
+from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Observation, RunResult, RunStatus
-from dt_rl_core.ros import messages
+from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import EagerReader, MainNode
 from dt_rl_core.ros.pad import Pad
@@ -35,6 +36,8 @@ class EnvNode(MainNode):
         settings = for_task(settings, fixed=typed)
         lockstep, hosts_nodes = settings.mode == "lockstep", is_own_env(settings.task)
         super().__init__("env", ros_arguments, shared_memory=lockstep, hosts_nodes=hosts_nodes)
+        if not lockstep:
+            self.ask_for_priority(settings.realtime_priority)
         self._link = link = ControlLink(self, settings) if on_a_driver(settings) else None
         self._cycle = cycle = make_cycle(settings, loop=link.loop if link else None)
         self.cleanup.callback(cycle.close)
@@ -42,14 +45,13 @@ class EnvNode(MainNode):
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
         self._fault = ""
-        self._message = msg.Observation(run_id=self._run_id)
         self._monitor = Monitor(self, cycle.spec.settings, self._run_id)
         self._agent = Peer(self, self._run_id, "agent", "action")
         self._observations = self.create_publisher(
             msg.Observation, "observation", messages.EVERY_CYCLE
         )
         actions = self.create_subscription(
-            msg.Action, "action", self._on_action, messages.EVERY_CYCLE
+            msg.Action, "action", self._on_action, messages.EVERY_CYCLE, raw=True
         )
         self._reader = EagerReader(self, actions)
         self._pace: Lockstep | Realtime = Lockstep(cycle, self._publish)
@@ -57,7 +59,7 @@ class EnvNode(MainNode):
         if cycle.spec.settings["mode"] == "realtime":
             self._ticker = Ticker(self, cycle.spec.settings, self._on_tick)
             self._pace = Realtime(cycle, self._publish, self._ticker.now)
-            self._monitor.watch(self._pace.timing)
+            self._monitor.watch(self._pace.timing, self.has_priority)
         if robot := cycle.robot_env:
             reports = self.create_publisher(msg.RobotReport, "robot_report", messages.REPORTS)
             cycle.report_to(
@@ -75,7 +77,7 @@ class EnvNode(MainNode):
 
     def run(self, stop: StopRequest) -> RunResult:
         """Until the run ends, on either side."""
-        finish_loading()
+        self.start_timed_loop(priority.ENV)
         with (
             self._agent.disconnecting_on_error(),
             self._link.stopping() if self._link else nullcontext(),
@@ -172,15 +174,15 @@ class EnvNode(MainNode):
             return f"dt {request.dt} s differs from the env node's {dt} s; give both the same"
         return ""
 
-    def _on_action(self, message: msg.Action) -> None:
+    def _on_action(self, data: bytes) -> None:
         if not self._serving:
             return
-        ours = message.agent_id == self._agent.id != ""
-        if cause := self._pace.send(messages.read_action(message)) if ours else "foreign":
+        agent_id, action = wire.read_action(data)
+        if cause := self._pace.send(action) if agent_id == self._agent.id != "" else "foreign":
             self._monitor.count_dropped(cause)
 
     def _publish(self, observation: Observation) -> None:
         if observation.status:  # first, so that the verdict covers every episode that is logged
             self._monitor.show_timing()
-        self._observations.publish(messages.fill_observation(self._message, observation))
+        self._observations.publish(wire.observation_bytes(self._run_id, observation))
         self._monitor.show(observation)

@@ -5,8 +5,9 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
+from dt_rl_core import priority
 from dt_rl_core.log import logger
-from dt_rl_core.process import StopRequest, finish_loading
+from dt_rl_core.process import StopRequest
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import EagerReader
 from dt_rl_core.settings.robot_file import differing_keys
@@ -44,7 +45,7 @@ class GuardNode(RobotNode):
         A closed terminal only asks it to leave after an env node has.
         """
         guard, self._stop = self._guard, stop
-        finish_loading()
+        self.start_timed_loop(priority.GUARD)
 
         def env_gone() -> bool:
             return time.monotonic() - guard.heard > ENV_GONE and guard.at_rest

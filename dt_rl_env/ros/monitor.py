@@ -62,6 +62,7 @@ class Monitor:
         if self._timing:
             self.show_timing()
             figures |= self._timing.verdict(self._settings["dt"])
+            figures["realtime_priority"] = self._has_priority
             if self._timing.cycles and not figures["held_dt"]:
                 trouble = trouble or f"dt is not held: {figures['likely_cause']}"
         status = DiagnosticStatus(
@@ -73,8 +74,9 @@ class Monitor:
         )
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
 
-    def watch(self, timing: Timing) -> None:
+    def watch(self, timing: Timing, has_priority: bool) -> None:
         """From now on, publishes the verdict of these counts."""
+        self._has_priority = has_priority
         self._timing, publisher = timing, self._node.create_publisher
         self._timings = publisher(msg.Timing, "timing", messages.LATCHED)
         self._ages = publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
@@ -83,7 +85,9 @@ class Monitor:
         """Publishes the verdict so far, and returns it. None outside real time."""
         if not self._timing:
             return None
-        self._ages.publish(messages.sensor_timing_message(self._timing, self._run_id))
+        self._ages.publish(
+            messages.sensor_timing_message(self._timing, self._run_id, self._has_priority)
+        )
         if last:
             self._ages.wait_for_all_acked(Duration(seconds=0.2))
         message = messages.timing_message(self._timing, self._settings["dt"], self._run_id)

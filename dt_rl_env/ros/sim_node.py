@@ -9,7 +9,8 @@ import numpy as np
 from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 
-from dt_rl_core.process import Stop, finish_loading
+from dt_rl_core import priority
+from dt_rl_core.process import Stop
 from dt_rl_env.loading import make_runner
 from dt_rl_env.robots.config import PRIVATE_DRIVER
 from dt_rl_env.ros.commands import COMMANDS
@@ -38,7 +39,7 @@ class SimNode(RobotNode, ABC):
         self._offer("inject/freeze", lambda: self._inject(frozen=True))
         self._offer("inject/silence", lambda: self._inject(silent=True))
         self._offer("inject/nothing", self._inject)
-        finish_loading()
+        self.start_timed_loop(priority.SIMULATOR)
         self._born, self._steps = time.monotonic(), 0
         self.create_steady_timer(1 / self.config.rate, self._tick)
         while not stop.requested:

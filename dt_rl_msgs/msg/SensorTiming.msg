@@ -7,3 +7,4 @@ float64 age_p99
 float64 age_max
 uint64[] age_counts          # count i is of the ages up to 10^(i/50) microseconds
 uint64 slow_steps            # env steps in which a task with no robot used up most of its period
+bool realtime_priority       # whether the env node has it

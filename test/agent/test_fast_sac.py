@@ -148,14 +148,14 @@ def test_sacs_buffer_is_prior_data_too_and_what_does_not_fit_is_refused():
     train("reacher_sac", output="new", prior_data="old", **small)
     assert summary("new")["updates"] == 300
     train("reacher_ppo", output="ppo", env_steps=1)
-    for experiment, given, message in [
+    for experiment, more, message in [
         ("reacher_fast_sac", {"dt": 0.008}, "dt 0.016 s does not divide"),
         ("ur5_fast_sac", {}, "it has 9 observations, not 8"),
         ("reacher_fast_sac", {"prior_data": "ppo"}, "ppo keeps no experience"),
         ("reacher_fast_sac", {"prior_data": "none"}, "neither a run folder nor a bag"),
     ]:
         with pytest.raises(InputError, match=message):
-            prior(experiment, **{"prior_data": "old"} | given)
+            prior(experiment, **{"prior_data": "old"} | more)
 
 
 def test_a_stable_baselines3_export_is_evaluated_and_deployed(start):

@@ -20,7 +20,7 @@ from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.run.real_time import read_record
 from dt_rl_core.errors import RunError
 from dt_rl_core.records import Action
-from dt_rl_core.ros import messages
+from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
@@ -149,7 +149,7 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
     client = EnvClient(node, 0.1, NO_STOP)
     client.connect()
     seen, push = client.start(5, 0), np.ones(2, np.float32)
-    stranger.publish(messages.fill_action(msg.Action(agent_id="stranger"), Action(5, 0, push)))
+    stranger.publish(wire.action_bytes("stranger", Action(5, 0, push)))
     client.send(Action(4, 0, push))
     client.send(Action(5, 0, np.ones(3, np.float32)))
     while not seen.status:
