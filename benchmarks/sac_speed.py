@@ -42,9 +42,9 @@ def ours(stack: ExitStack, update: str) -> Callable[[], object]:
         seen = cycle.start(agent.progress.episodes, 0)
         while action := agent.respond(seen):
             cycle.send(action)
-            trainer.learn()
+            agent.meanwhile()
             seen = cycle.receive()
-        trainer.learn()
+        agent.meanwhile()
 
     return episode
 

@@ -24,7 +24,7 @@ class _Parser(argparse.ArgumentParser):
 def _dispatch(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
     from dt_rl import commands
-    from dt_rl.reference import EVALUATION, POLICY, ROBOT, SWEEP, groups, settings_help
+    from dt_rl.reference import EVALUATION, POLICY, REPORT, ROBOT, SWEEP, groups, settings_help
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
@@ -107,8 +107,8 @@ def _dispatch(stop: StopRequest) -> int:
         "report",
         commands.run_report,
         "Write a study's page, tables and figures",
-        "DIR",
-        "DIR is a sweep's output, or any folder with runs in it.",
+        "DIR [name:=value ...]",
+        f"DIR is a sweep's output, or any folder with runs in it.\n{settings_help(REPORT)}",
     )
     add(
         "call",

@@ -10,7 +10,12 @@ from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import shipped, user_path
 from dt_rl_core.process import StopRequest
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.commands import EvaluationSettings, RobotFileSettings, SweepSettings
+from dt_rl_core.settings.commands import (
+    EvaluationSettings,
+    ReportSettings,
+    RobotFileSettings,
+    SweepSettings,
+)
 from dt_rl_core.settings.load import parse_overrides
 from dt_rl_core.settings.validation import build
 
@@ -112,10 +117,12 @@ def run_tune(options: Namespace, stop: StopRequest) -> int:
 
 def run_report(options: Namespace, stop: StopRequest) -> int:
     """Writes a study's report."""
-    folder = _folder(options.words, "report DIR")
+    given = [word for word in options.words[1:] if ":=" in word]
+    folder = _folder([word for word in options.words if word not in given], "report DIR")
+    settings = build(ReportSettings, parse_overrides(given))
     from dt_rl.studies.report import report
 
-    print(report(folder))
+    print(report(folder, settings.target))
     return 0
 
 

@@ -24,7 +24,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.process import StopRequest
+from dt_rl_core.process import Stop
 from dt_rl_core.records import Floats, Observation, RunStatus, Spec
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
@@ -61,7 +61,7 @@ class Smoothness:
         return action
 
 
-def evaluate(folder: Path, options: EvaluationSettings, stop: StopRequest) -> dict[str, Any] | None:
+def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str, Any] | None:
     """The mean return with its 95% interval (Student's t); None if interrupted."""
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")

@@ -8,6 +8,7 @@ from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import (
     EvaluationSettings,
     PolicySettings,
+    ReportSettings,
     RobotFileSettings,
     SweepSettings,
 )
@@ -28,6 +29,7 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
 POLICY = {"policy_node and dt-rl deploy": PolicySettings.model_fields}
+REPORT = {"dt-rl report": ReportSettings.model_fields}
 ROBOT = {"dt-rl robot": RobotFileSettings.model_fields}
 SWEEP = {"dt-rl sweep and dt-rl tune": SweepSettings.model_fields}
 
@@ -81,7 +83,7 @@ def _default(field: FieldInfo) -> str:
 def settings_page() -> str:
     """The text of docs/settings.md."""
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in (groups() | ROBOT | EVALUATION | POLICY | SWEEP).items():
+    for heading, fields in (groups() | ROBOT | EVALUATION | POLICY | SWEEP | REPORT).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]

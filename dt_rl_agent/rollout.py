@@ -166,7 +166,12 @@ class Agent(Rollout):
         return None
 
     def meanwhile(self) -> None:
+        self._store(keep=self._pending_cycles)
         self._learning.learn()
+
+    def _store(self, keep: int) -> None:
+        while len(self._pending) > keep:
+            self._learning.store(self._pending.popleft())
 
     def respond(self, seen: Observation) -> Action | None:
         if seen.status is Status.DISCARDED:
@@ -184,12 +189,11 @@ class Agent(Rollout):
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
             self._pending.append(self._transition(seen))
-            while len(self._pending) > (0 if seen.status else self._pending_cycles):
-                self._learning.store(self._pending.popleft())
         self._previous = seen.values
         self._return += seen.reward
         self._env_steps += seen.env_steps
         if seen.status:
+            self._store(keep=0)
             self._end_episode(seen)
             return None
         time = (self.progress.env_steps + self._env_steps) * self._env_period

@@ -73,6 +73,8 @@ def make_runner(settings: Settings) -> TaskRunner:
     """A new instance of the run's `RobotTask`."""
     kind = robot_task_class(settings.task)
     assert kind
+    if settings.safety_filter and settings.task in TASKS:
+        kind = shipped_class(settings.task, filtered=True)
     return TaskRunner(settings.task, kind, _config(settings), arguments_of(settings))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dt_rl.studies.results import BINS, ConditionResult, estimate, mean_curve, task_time
+from dt_rl.studies.results import ConditionResult, bin_times, estimate, mean_curve, smoothed
 from dt_rl.studies.runs import MEASURES
 from dt_rl.studies.study import label
 from dt_rl_core.settings.fields import as_text
@@ -68,7 +68,7 @@ def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
         axes.set_ylabel(measure.replace("_", " "))
         axes.grid(alpha=0.3)
     _legend(figure)
-    caption = f"Return against {axis}: means of the finished runs, with 95% bootstrap intervals."
+    caption = f"Return against {axis}: means of the finished runs, with 95% intervals."
     return Drawing(f"against_{axis}", caption + note, figure)
 
 
@@ -107,15 +107,15 @@ def _curves(conditions: list[ConditionResult]) -> Drawing:
                     _draw_curve(axes, each, color=colour, label=f" {name}")
     _legend(figure)
     caption = (
-        "Return over task time: means of the finished runs, shaded by one standard error. "
+        "Smoothed return over task time: means of the finished runs, shaded by one standard error. "
         "A dashed line has no finished run, and shows the others as far as they got."
     )
     return Drawing("curves", caption + note, figure)
 
 
 def _draw_curve(axes: Axes, condition: ConditionResult, color: str, label: str) -> None:
-    mean, error = mean_curve([run.curve for run in condition.finished or condition.runs])
-    times = (np.arange(BINS) + 0.5) / BINS * task_time(condition.settings)
+    mean, error = mean_curve([smoothed(run.curve) for run in condition.finished or condition.runs])
+    times = bin_times(condition)
     style: dict[str, Any] = {"linestyle": "-" if condition.finished else "--"}
     if np.isfinite(mean).sum() == 1:
         style["marker"] = "."

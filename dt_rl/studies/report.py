@@ -14,9 +14,12 @@ from dt_rl.studies.results import (
     ConditionResult,
     Results,
     SeedResult,
+    default_target,
     estimate,
     in_words,
     read_results,
+    time_to_target,
+    values_in_force,
 )
 from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, MEASURES, NOT_STARTED, UNFINISHED
 from dt_rl.studies.study import label
@@ -28,10 +31,10 @@ REPORT_FILE = "report.html"
 Row = dict[str, Any]
 
 
-def report(folder: Path) -> str:
+def report(folder: Path, target: float | None = None) -> str:
     """Writes the report into `folder`, and returns a line on what it holds."""
     results = read_results(folder)
-    write_tables(folder, results.conditions)
+    target = write_tables(folder, results.conditions, target)
     (folder / "figures").mkdir(exist_ok=True)
     pictures = [(each.caption, _save(each, folder)) for each in drawings(results.conditions)]
     runs: list[tuple[ConditionResult | None, SeedResult]]
@@ -51,6 +54,9 @@ def report(folder: Path) -> str:
             (each, counts(each), [in_words(estimate(each, measure)) for measure in MEASURES])
             for each in results.conditions
         ],
+        target=target,
+        progress=[(each, _progress(each, target)) for each in results.conditions],
+        in_force=list(zip(results.conditions, _in_force(results.conditions), strict=True)),
         troubled=[(each, run) for each, run in runs if run.status != FINISHED or run.late],
         shared=_shared_settings(results),
         label=label,
@@ -59,6 +65,28 @@ def report(folder: Path) -> str:
     with replacing(folder / REPORT_FILE) as file:
         file.write(page.encode())
     return f"{state}; see {folder / REPORT_FILE}"
+
+
+def _progress(condition: ConditionResult, target: float | None) -> dict[str, str]:
+    (seconds, reached), success = (
+        time_to_target(condition, target),
+        estimate(condition, "success_rate"),
+    )
+    return {
+        "time to the target": "" if seconds is None else f"{float(f'{seconds:.3g}'):,g} s",
+        "runs that got there": f"{reached} of {len(condition.finished)}",
+        "success rate": "" if success.mean is None else f"{success.mean:.0%}",
+    }
+
+
+def _in_force(conditions: list[ConditionResult]) -> list[Row]:
+    """For each condition, with the same keys."""
+    rows = list(map(values_in_force, conditions))
+    blank = dict.fromkeys(name for row in rows for name in row)
+    return [
+        blank | {k: float(f"{v:.6g}") if isinstance(v, float) else v for k, v in row.items()}
+        for row in rows
+    ]
 
 
 def _save(drawing: Drawing, folder: Path) -> str:
@@ -95,22 +123,36 @@ def counts(condition: ConditionResult) -> dict[str, int]:
     }
 
 
-def write_tables(folder: Path, conditions: list[ConditionResult]) -> None:
-    """Writes summary.csv and runs.csv."""
-    _write(folder / "summary.csv", [_summary_row(condition) for condition in conditions])
+def write_tables(
+    folder: Path, conditions: list[ConditionResult], target: float | None = None
+) -> float | None:
+    """Writes summary.csv and runs.csv, and returns the target return that it has used."""
+    target = default_target(conditions) if target is None else target
+    rows = [
+        _summary_row(condition, target) | {f"{k}_in_force": v for k, v in values.items()}
+        for condition, values in zip(conditions, _in_force(conditions), strict=True)
+    ]
+    _write(folder / "summary.csv", rows)
     _write(folder / "runs.csv", [row for condition in conditions for row in _run_rows(condition)])
+    return target
 
 
 def _place(condition: ConditionResult) -> Row:
     return condition.point | {"dt": condition.settings["dt"]}
 
 
-def _summary_row(condition: ConditionResult) -> Row:
+def _summary_row(condition: ConditionResult, target: float | None) -> Row:
     row = _place(condition) | counts(condition)
     for measure in MEASURES:
         columns = (f"{measure}{part}" for part in ("", "_se", "_low", "_high"))
         row |= dict(zip(columns, estimate(condition, measure), strict=True))
-    return row
+    seconds, reached = time_to_target(condition, target)
+    return row | {
+        "success_rate": estimate(condition, "success_rate").mean,
+        "target": target,
+        "time_to_target": seconds,
+        "reached_target": reached,
+    }
 
 
 def _run_rows(condition: ConditionResult) -> list[Row]:
@@ -119,6 +161,7 @@ def _run_rows(condition: ConditionResult) -> list[Row]:
         | {"seed": run.seed, "status": run.status, "env_steps_done": run.env_steps}
         | {measure: run.measures.get(measure) for measure in MEASURES}
         | {"late_fraction": run.late_fraction, "cause": run.cause}
+        | {"success_rate": run.measures.get("success_rate")}
         for run in condition.runs
     ]
 

@@ -8,19 +8,30 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from dt_rl.studies.manifest import MANIFEST_FILE, NO_EFFECT, OF_ONE_RUN, read_manifest
-from dt_rl.studies.runs import DAMAGED, FINISHED, MEASURES, NOT_STARTED, run_status_of
+from dt_rl.studies.runs import (
+    DAMAGED,
+    FINISHED,
+    MEASURES,
+    NOT_STARTED,
+    run_status_of,
+    success_rate_of,
+)
 from dt_rl.studies.study import Point, run_folder
 from dt_rl_agent.run.logs import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.dt_rules import formulas, scale_to_dt
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
+from dt_rl_core.settings.validation import validate
 
 BINS = 50
-RESAMPLES = 10_000
+SMOOTHING = (1, 2, 3, 2, 1)  # the weights of neighbouring bins
+TARGET_SHARE = 0.8  # of the way from the lowest first return to the best final one
 
 
 class SeedResult(NamedTuple):
@@ -143,6 +154,8 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> SeedResult:
         return _damaged(folder, seed, str(error))
     if status == FINISHED:
         measures = {name: summary[name] for name in MEASURES}
+        if (rate := success_rate_of(folder)) is not None:
+            measures["success_rate"] = rate
     timing = summary["timing"] if isinstance(summary.get("timing"), dict) else {}
     return SeedResult(
         folder,
@@ -171,20 +184,66 @@ class Estimate(NamedTuple):
 
     mean: float | None = None
     se: float | None = None  # the standard error
-    low: float | None = None  # with `high`, the 95% percentile bootstrap interval
+    low: float | None = None  # with `high`, the 95% interval from Student's t
     high: float | None = None
 
 
 def estimate(condition: ConditionResult, measure: str) -> Estimate:
-    """Over the finished runs. The same runs always give the same figures."""
-    values = np.array([run.measures[measure] for run in condition.finished])
+    """Over the finished runs."""
+    values = np.array(
+        [run.measures[measure] for run in condition.finished if measure in run.measures]
+    )
     if len(values) < 2:
         return Estimate(*values.tolist())
-    random, means = np.random.default_rng(0), np.zeros(RESAMPLES)
-    for _ in values:  # a draw at a time keeps the memory the same for any number of seeds
-        means += random.choice(values, RESAMPLES) / len(values)
-    low, high = np.quantile(means, [0.025, 0.975]).tolist()
-    return Estimate(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5), low, high)
+    mean, error = float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5)
+    margin = float(stdtrit(len(values) - 1, 0.975)) * error
+    return Estimate(mean, error, mean - margin, mean + margin)
+
+
+def values_in_force(condition: ConditionResult) -> dict[str, Any]:
+    """Each setting that follows δt, after the rule. A plug-in is not loaded, so not its own."""
+    try:
+        effective = scale_to_dt(validate(condition.settings))
+    except InputError:  # its plug-in is not installed here
+        return {}
+    return {name: getattr(effective, name) for name in formulas(effective)}
+
+
+def bin_times(condition: ConditionResult) -> np.ndarray:
+    """The task time at the middle of each bin of a curve."""
+    return (np.arange(BINS) + 0.5) / BINS * task_time(condition.settings)
+
+
+def smoothed(curve: np.ndarray) -> np.ndarray:
+    """A weighted mean over a tenth of the run."""
+    known = np.isfinite(curve)
+    sums, weights = (np.convolve(each, SMOOTHING, "same") for each in (np.nan_to_num(curve), known))
+    return np.where(known, sums / np.maximum(weights, 1), np.nan)
+
+
+def default_target(conditions: list[ConditionResult]) -> float | None:
+    """A return that tells fast learners from slow ones; None with no finished run."""
+    done = [each for each in conditions if each.finished]
+    if not done:
+        return None
+    first = min(
+        np.mean([run.curve[np.isfinite(run.curve)][0] for run in each.finished]) for each in done
+    )
+    best = max(estimate(each, "final_return").mean or 0 for each in done)
+    return float(f"{first + TARGET_SHARE * (best - first):.3g}")
+
+
+def time_to_target(condition: ConditionResult, target: float | None) -> tuple[float | None, int]:
+    """The median task time until a smoothed curve gets there, and how many finished runs do.
+
+    There is no median unless most of them do.
+    """
+    if target is None or not condition.finished:
+        return None, 0
+    above = (smoothed(run.curve) >= target for run in condition.finished)
+    times = [bin_times(condition)[each].min(initial=np.inf) for each in above]
+    middle = float(np.median(times))
+    return (middle if middle < np.inf else None), int(np.isfinite(times).sum())
 
 
 def mean_curve(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """One run of a study: how it stands in its folder, and how it is carried out."""
 
+import json
 import os
 import shutil
 import sys
@@ -10,13 +11,16 @@ from typing import Any, NamedTuple
 from dt_rl.training import run_training
 from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import SUMMARY_FILE, read_summary
+from dt_rl_core.files import replacing
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.stored import PARAMS_FILE
 
 FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
 DAMAGED = "damaged"
 MEASURES = ("average_return", "final_return")
+SCORE_FILE = "evaluation.json"  # in a run folder
 
 
 class Run(NamedTuple):
@@ -67,7 +71,32 @@ def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
     if folder.exists() and not started and not logged_env_steps(folder):
         shutil.rmtree(folder)  # it was killed while it set the folder up
     place = {"output": str(folder), "resume": str(folder) if started else ""}
-    return run_training(settings.model_copy(update=place), stop)
+    status = run_training(settings.model_copy(update=place), stop)
+    if status or settings.mode != "direct" or _score(settings, folder, stop):
+        return status
+    (folder / SUMMARY_FILE).unlink()  # so that the next sweep comes back to it
+    return 130
+
+
+def _score(settings: Settings, folder: Path, stop: Stop) -> bool:
+    """Evaluates the run, if its task has a goal. False if that was interrupted."""
+    from dt_rl.evaluate import evaluate
+
+    result = evaluate(folder, EvaluationSettings(task=settings.task, episodes=1), stop)
+    if not result or result["success_rate"] is None:
+        return bool(result)
+    if result := evaluate(folder, EvaluationSettings(task=settings.task), stop):
+        with replacing(folder / SCORE_FILE) as file:
+            file.write(json.dumps(result).encode())
+    return bool(result)
+
+
+def success_rate_of(folder: Path) -> float | None:
+    """From the sweep's evaluation of the run; None if there was none."""
+    try:
+        return float(json.loads((folder / SCORE_FILE).read_bytes())["success_rate"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def print_to_log(folder: Path) -> None:

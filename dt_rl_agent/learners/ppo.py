@@ -1,5 +1,6 @@
 """PPO with a clipped surrogate (Schulman et al. 2017), as in Farrahi 2021, section 3.2."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.buffer import Buffer
-from dt_rl_agent.learners.fast.ppo import fast_epoch
+from dt_rl_agent.learners.fast.ppo import fast_epoch, fast_sample
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.policies.policy import NoisyPolicy, tanh_network
 from dt_rl_core.records import Floats, Spec
@@ -75,6 +76,9 @@ class PPO(Learner):
         self.buffer_bytes = self.buffer.bytes
         self.parts = {"networks": self.adam, "buffer": self.buffer}
         self._due = False
+        if self.fast:
+            kind = settings.normalize, settings.policy == "cauchy"
+            self.actor.compiled_sample = partial(fast_sample, self._sizes[0], *kind)
 
     def store(self, transition: Transition) -> None:
         """As in the thesis's code: the first samples make a batch, used at the episode's end."""

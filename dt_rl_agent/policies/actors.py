@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import log, log1p, pi
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,20 +17,22 @@ MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0  # of a squashed policy
 SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
 
 
-def _gaussian(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
-    draw = noise.standard_normal(size, np.float32)
-    return draw, -0.5 * float(draw.dot(draw)) - size * HALF_LOG_2PI
+class Noise(NamedTuple):
+    """A distribution at scale 1."""
+
+    draw: Callable[[np.random.Generator, int], Floats]
+    log_density: Callable[[Floats], float]
 
 
-def _cauchy(noise: np.random.Generator, size: int) -> tuple[Floats, float]:
-    draw = noise.standard_cauchy(size).astype(np.float32)
-    return draw, -sum(log1p(z * z) for z in draw.tolist()) - size * LOG_PI
-
-
-# By the `policy` setting: a draw at scale 1, and its log-density.
-DRAWS: dict[str, Callable[[np.random.Generator, int], tuple[Floats, float]]] = {
-    "gaussian": _gaussian,
-    "cauchy": _cauchy,
+NOISES = {  # by the `policy` setting
+    "gaussian": Noise(
+        lambda noise, size: noise.standard_normal(size, np.float32),
+        lambda draw: -0.5 * float(draw.dot(draw)) - len(draw) * HALF_LOG_2PI,
+    ),
+    "cauchy": Noise(
+        lambda noise, size: noise.standard_cauchy(size).astype(np.float32),
+        lambda draw: -sum(log1p(z * z) for z in draw.tolist()) - len(draw) * LOG_PI,
+    ),
 }
 
 
@@ -39,6 +41,9 @@ class Actor(ABC):
 
     head: str  # how the network's outputs become an action
     scales = False
+    # Where a learner has a compiled form of `sample`, for use in its own process: from the weights,
+    # an observation and a draw at scale 1 to the action and its log-probability.
+    compiled_sample: Callable[[Floats, Floats, Floats], tuple[Floats, float]] | None = None
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
         self.layers, self.weights, self.version = layers, weights, 0
@@ -56,7 +61,7 @@ class Actor(ABC):
         self._bind()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_steps": []}
+        return self.__dict__ | {"_steps": [], "compiled_sample": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -102,7 +107,7 @@ class NoisyActor(Actor):
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec, head: str) -> None:
         super().__init__(layers, weights, spec)
-        self.head, self._draw = head, DRAWS[head]
+        self.head = head
         # A Cauchy draw has no finite mean, and a task may charge for the action as it is sent.
         self._clips = head == "cauchy"
 
@@ -117,10 +122,13 @@ class NoisyActor(Actor):
         return self.to_send(self.network(observation)).clip(*self.bounds)
 
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
-        size = self.action_size
-        log_std = self.weights[-size:]
-        draw, log_density = self._draw(noise, size)
-        log_prob = log_density - sum(log_std.tolist())
+        draw = NOISES[self.head].draw(noise, self.action_size)
+        if self.compiled_sample:
+            return ActionSample(
+                *self.compiled_sample(self.weights, observation, draw), self.version
+            )
+        log_std = self.weights[-self.action_size :]
+        log_prob = NOISES[self.head].log_density(draw) - sum(log_std.tolist())
         draw *= np.exp(log_std)
         return ActionSample(self.network(observation) + draw, log_prob, self.version)
 

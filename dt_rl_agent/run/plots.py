@@ -9,7 +9,7 @@ from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.files import replacing
 from dt_rl_core.timing import EDGES, MAX_LATE_FRACTION, Timing
 
-MAX_DOTS = 5000
+FEW, MAX_DOTS = 300, 5000  # episodes
 BINS = 50
 
 
@@ -22,11 +22,15 @@ def plot_returns(folder: Path, title: str) -> None:
     axes.set(title=title, xlabel="task time (s)", ylabel="return")
     axes.grid(alpha=0.3)
     if len(points):
-        axes.plot(*points[:: len(points) // MAX_DOTS + 1].T, ".", ms=2, alpha=0.3, label="episode")
-        groups = np.array_split(points, min(BINS, len(points) // 5 + 1))
-        means = np.array([group.mean(axis=0) for group in groups])
-        axes.plot(*means.T, lw=2, label=f"mean of {len(groups[-1])}")
-        axes.legend(loc="lower right")
+        few = len(points) < FEW
+        dots = points[:: len(points) // MAX_DOTS + 1].T
+        axes.plot(*dots, ".", ms=8 if few else 2, alpha=0.6 if few else 0.3, label="episode")
+        if (span := max(len(points) // BINS, min(len(points) // 4, 10))) > 1:
+            sums = np.cumsum(np.vstack([[0, 0], points]), axis=0)
+            means = (sums[span:] - sums[:-span]) / span
+            axes.plot(*means[:: len(means) // MAX_DOTS + 1].T, lw=2, label=f"mean of {span}")
+        axes.set_xlim(left=0)
+        axes.legend(loc="best" if few else "lower right")
     save(figure, folder / "returns.png")
 
 

@@ -65,6 +65,17 @@ class RobotFileSettings(SettingsModel):
     _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)
 
 
+class ReportSettings(SettingsModel):
+    """The settings of `dt-rl report`."""
+
+    target: float | None = setting(
+        None,
+        "The return to time each run to. Unset, it is 80% of the way to the best final one.",
+        ge=-1e30,
+        le=1e30,
+    )
+
+
 class LaunchSettings(SettingsModel):
     """What every launch file takes, besides a run's settings."""
 

@@ -15,6 +15,7 @@ class ShippedTask(NamedTuple):
     dt: float  # the Gymnasium env's default
     robot: str = ""  # "arm" or "base", for a `RobotTask`
     has_window: bool = True  # for `gui`
+    behind_filter: str = ""  # the implementation with `safety_filter:=true`, if it is another
 
 
 TASKS = {
@@ -30,13 +31,21 @@ TASKS = {
     "mario": ShippedTask("dt_rl/Mario1D-v0", "line:Mario", 0.1, 0.1, has_window=False),
     "goal": ShippedTask("dt_rl/NavigateGoal-v0", "navigation:Navigation", 0.025, 0.1, "base"),
     "obstacles": ShippedTask(
-        "dt_rl/NavigateObstacles-v0", "navigation:Obstacles", 0.025, 0.1, "base"
+        "dt_rl/NavigateObstacles-v0",
+        "navigation:Obstacles",
+        0.025,
+        0.1,
+        "base",
+        behind_filter="navigation:FilteredObstacles",
     ),
     "terrain": ShippedTask("dt_rl/NavigateTerrain-v0", "navigation:Terrain", 0.025, 0.1, "base"),
 }
 
 
-def shipped_class(name: str) -> type:
+def shipped_class(name: str, filtered: bool = False) -> type:
     """Imports a shipped task."""
+    task = TASKS[name]
     with muted_stderr():
-        return resolve_name(f"{__name__}.{TASKS[name].implementation}")
+        return resolve_name(
+            f"{__name__}.{(filtered and task.behind_filter) or task.implementation}"
+        )

@@ -18,6 +18,7 @@ MILESTONE = 0.5  # m nearer to the goal than at the last one
 MILESTONE_REWARD, GOAL_REWARD, CRASH_REWARD = 1.0, 10.0, -1.0
 BEAMS, LASER_RANGE = 24, 2.0  # of the sensor `scan`; m
 PILLAR_RADIUS, PILLAR_HEIGHT = 0.25, 0.6  # m
+NEAR_MARGIN, NEAR_COST = 0.1, 1.0  # m before the obstacle stop; for each second there
 GRID = np.arange(-6, 6.25, 0.25)  # m, over the world's ground
 MOUND_HEIGHT, MOUND_SPREAD = 0.45, 0.5  # m; its steepest slope is 29°
 RIPPLE_HEIGHT, RIPPLE_WAVES = 0.015, 4  # m, for each wave
@@ -128,6 +129,15 @@ class Obstacles(Navigation):
 
     def _crashed(self, state: RobotState) -> bool:
         return bool(state.sensors["bumper"])
+
+
+class FilteredObstacles(Obstacles):
+    """Behind the filter nothing crashes, so time spent at the obstacle stop has a cost instead."""
+
+    def reward(self, state: RobotState, seconds: float) -> float:
+        near = self.robot.radius + self.robot.clearance + NEAR_MARGIN
+        cost = NEAR_COST * seconds if state.sensors["scan"].min() < near else 0.0
+        return super().reward(state, seconds) - cost
 
 
 class Terrain(Navigation):

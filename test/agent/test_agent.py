@@ -22,6 +22,13 @@ class Notebook:
         self.progress, self.unfinished = Progress(), []
         self.transitions, self.episodes = [], []
         self.store, self.log = self.transitions.append, self.episodes.append
+        self.learn = lambda: None
+
+
+def answer(agent, observation):
+    action = agent.respond(observation)
+    agent.meanwhile()
+    return action
 
 
 def seen(episode, step, *rest):
@@ -35,7 +42,7 @@ def test_the_raw_action_in_force_and_the_time_that_passed_are_stored():
     settings = validate({"dt": 0.064, "base_dt": 0.064, "gamma": 0.81})
     agent = Agent(settings, spec_of(1, 1), notebook)
     observations = (seen(0, 0), seen(0, 1, 4, -1), seen(0, 2, 2, 0), seen(0, 3, 8, 2))
-    sent = [agent.respond(each).values[0] for each in observations]
+    sent = [answer(agent, each).values[0] for each in observations]
     assert max(map(abs, sent)) > 1
     assert [each.action.values[0] for each in notebook.transitions] == [0, sent[0], sent[2]]
     assert [each.on_policy for each in notebook.transitions] == [False, False, True]
@@ -45,7 +52,7 @@ def test_the_raw_action_in_force_and_the_time_that_passed_are_stored():
 def test_a_cauchy_action_is_stored_raw_and_sent_clipped():
     notebook = Notebook("cauchy")
     agent = Agent(validate({"policy": "cauchy"}), spec_of(1, 1), notebook)
-    sent = [agent.respond(seen(0, step, 1, step - 1)).values[0] for step in range(30)]
+    sent = [answer(agent, seen(0, step, 1, step - 1)).values[0] for step in range(30)]
     raw = np.array([each.action.values[0] for each in notebook.transitions])
     assert abs(raw).max() > 100
     assert sent[:-1] == raw.clip(-1, 1).tolist()
@@ -58,7 +65,7 @@ def test_no_transition_spans_a_fault_or_a_reset():
         *(seen(0, 0), seen(0, 1, 1, 0), seen(0, 2, 1, 1, Status.DISCARDED)),
         *(seen(1, 0), seen(1, 1, 1, 0, Status.TRUNCATED)),
     ):
-        agent.respond(each)
+        answer(agent, each)
     spans = [(t.observation[0], t.next_observation[0], t.first) for t in notebook.transitions]
     assert spans == [(0, 1, True), (10, 11, True)]
     assert [episode.discarded for episode in notebook.episodes] == [True, False]
@@ -76,14 +83,14 @@ def test_the_cycles_in_which_a_fault_went_unnoticed_never_reach_the_learner():
     agent = Agent(validate({}), replace(spec_of(1, 1), fault_delay=0.03), notebook)
     for episode, end in enumerate((Status.DISCARDED, Status.TRUNCATED)):
         for step in range(6):
-            agent.respond(seen(episode, step, 1, step - 1, end if step == 5 else Status.RUNNING))
+            answer(agent, seen(episode, step, 1, step - 1, end if step == 5 else Status.RUNNING))
     assert [each.observation[0] for each in notebook.transitions] == [0, 1, 10, 11, 12, 13, 14]
 
 
 def test_a_persons_cycle_is_marked_and_is_not_on_policy():
     notebook, turns = Notebook(), iter([None, (np.float32([0.5]), Source.PERSON), None])
     agent = Agent(validate({}), spec_of(1, 1), notebook, [lambda *_: next(turns)])
-    sent = [agent.respond(seen(0, step, 1, step - 1)) for step in range(3)]
+    sent = [answer(agent, seen(0, step, 1, step - 1)) for step in range(3)]
     assert (sent[1].values, sent[1].source) == ([0.5], Source.PERSON)
     assert [(each.on_policy, each.action.source) for each in notebook.transitions] == [
         (True, 0),

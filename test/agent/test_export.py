@@ -25,8 +25,10 @@ def test_trainer_evaluator_and_onnx_give_the_same_actions(experiment):
     learner.load_state_dict(checkpoint.learner)
     seen = 3 * np.random.default_rng(0).standard_normal((200, spec.observation_size), np.float32)
     with torch.no_grad():
-        if settings.algorithm == "sac":
-            trained = learner.policy.sample(torch.tensor(seen), torch.zeros(1))[0].numpy()
+        if settings.algorithm in ("sac", "fast_sac"):
+            trained = learner.policy.sample(torch.tensor(learner.normalized(seen)), torch.zeros(1))[
+                0
+            ].numpy()
             trained *= spec.action_high
         else:
             trained = learner.policy.network(torch.tensor(seen)).numpy()
@@ -63,7 +65,7 @@ def test_a_deployment_takes_the_files_settings_and_refuses_others():
         ({"task": "reacher"}, "trained with task ur5_reacher, not reacher"),
         ({"gamma": "0.9"}, "there is no setting gamma"),
         ({"mode": "direct"}, "dt-rl evaluate"),
-        ({"policy_file": "run/summary.json"}, "is damaged, or was not written by"),
+        ({"policy_file": "run/summary.json"}, "is damaged, or is no ONNX file"),
     ]:
         with pytest.raises(InputError, match=message):
             plan_deployment({"policy_file": "run"} | given, "")

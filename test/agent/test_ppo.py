@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -102,3 +104,17 @@ def test_it_finds_the_best_action(variant):
     task = Tiny(reward=lambda action, _: np.exp(-10 * (action - 0.5) ** 2))
     learner = train_on(task, env_steps=4000, gamma=0, **variant, **given)
     assert learner.actor.deterministic(Tiny.state) == pytest.approx([0.5], abs=0.1)
+
+
+@pytest.mark.parametrize(("policy", "normalize"), [("gaussian", False), ("cauchy", True)])
+def test_the_compiled_actor_samples_as_the_plain_one_does(policy, normalize):
+    given = {"policy": policy, "normalize": normalize, "batch_size": 40, "minibatch_size": 10}
+    learner = make_learner(validate(given), spec_of(5, 3))
+    feed([learner], 40)
+    assert learner.update_if_due()
+    fast, plain = learner.actor, pickle.loads(pickle.dumps(learner.actor))
+    assert fast.compiled_sample and not plain.compiled_sample
+    for seed, seen in enumerate(9 * np.random.default_rng(0).standard_normal((20, 5), np.float32)):
+        one, other = (each.sample(seen, np.random.default_rng(seed), 0) for each in (fast, plain))
+        assert one.values == pytest.approx(other.values, rel=1e-5, abs=1e-5)
+        assert one.log_prob == pytest.approx(other.log_prob, abs=1e-5)

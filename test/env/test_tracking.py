@@ -27,6 +27,7 @@ class Notebook:
         )
         self.progress, self.unfinished, self.transitions, self.episodes = Progress(), [], [], []
         self.store, self.log = self.transitions.append, self.episodes.append
+        self.learn = lambda: None
 
 
 @settings(max_examples=20)
@@ -175,6 +176,7 @@ def test_no_cycle_of_frozen_odometry_reaches_the_learner(speed, freezes_at):
         pace.tick()
         if seen and (action := agent.respond(last := seen.pop())):
             pace.send(action)
+            agent.meanwhile()
     assert last.status is Status.DISCARDED
     assert 0 < len(notebook.transitions) <= 10 * freezes_at
 

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from dt_rl.evaluate import evaluate
 from dt_rl.studies.manifest import record
 from dt_rl.studies.report import report
 from dt_rl.studies.results import estimate, mean_curve, read_results
 from dt_rl_core.errors import InputError
-from study_rig import SMALL_STUDY, lay_out, load, table
-from support import summary
+from dt_rl_core.settings.commands import EvaluationSettings
+from study_rig import SMALL_STUDY, lay_out, load, table, write
+from support import NO_STOP, summary
 
 
 def test_the_report_of_a_real_sweep_stands_by_itself(start, swept):
@@ -41,8 +43,36 @@ def test_means_errors_and_intervals_have_their_known_values():
     output = lay_out(load(SMALL_STUDY, seeds="30", dt="0.016"), lambda _, seed: [0, values[seed]])
     found = estimate(read_results(output).conditions[0], "final_return")
     assert found[:2] == pytest.approx((values.mean(), stats.sem(values)))
-    peer = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
-    assert found[2:] == pytest.approx(peer, rel=0.03)
+    assert found[2:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_the_interval_of_two_seeds_is_far_wider_than_their_range():
+    output = lay_out(load(SMALL_STUDY, dt="0.016"), lambda _, seed: [0, 2 * seed])
+    found = estimate(read_results(output).conditions[0], "final_return")
+    assert found[2:] == pytest.approx((1 - 12.706, 1 + 12.706), abs=1e-3)
+
+
+def test_the_table_has_the_values_in_force_and_the_time_to_a_return(start):
+    output = lay_out(load(SMALL_STUDY), lambda point, _: np.arange(100) * (0.016 / point["dt"]))
+    assert start("dt_rl", "report", output, "target:=50").ends() == 0
+    fine, coarse = table(output / "summary.csv")
+    assert (fine["batch_size_in_force"], coarse["batch_size_in_force"]) == ("400", "100")
+    assert float(coarse["gamma_in_force"]) == pytest.approx(0.99**4)
+    assert float(fine["time_to_target"]) == pytest.approx(0.51 * 72)
+    assert (fine["reached_target"], coarse["reached_target"], coarse["time_to_target"]) == (
+        "2",
+        "0",
+        "",
+    )
+    assert "Robot time to a return of 50" in (output / "report.html").read_text()
+
+
+def test_a_sweep_scores_each_run_on_a_task_with_a_goal(start):
+    study = write("experiment: mario_srma\nseeds: 1\nsettings: {env_steps: 300}")
+    assert start("dt_rl", "sweep", study, "output:=out").ends() == 0
+    (run,) = Path("out").glob("*/seed_0")
+    rate = evaluate(run, EvaluationSettings(), NO_STOP)["success_rate"]
+    assert float(table("out/summary.csv")[0]["success_rate"]) == rate
 
 
 def test_a_curve_is_the_mean_over_seeds_of_each_stretch_of_task_time():

@@ -1,12 +1,50 @@
-"""An epoch of PPO with its gradients written out. `PPO._torch_epoch` is the plain form."""
+"""PPO, compiled. The plain forms are `NoisyActor.sample` and `PPO._torch_epoch`."""
 
 from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.learners.fast.kernels import adam_step, backward, compiled, forward, weight_count
+from dt_rl_agent.learners.fast.kernels import (
+    adam_step,
+    backward,
+    compiled,
+    forward,
+    tanh_in_place,
+    weight_count,
+)
 from dt_rl_agent.policies.actors import HALF_LOG_2PI, LOG_PI
+from dt_rl_agent.policies.layers import MAX_NORMALIZED
 from dt_rl_core.records import Floats
+
+
+@compiled
+def fast_sample(
+    sizes: np.ndarray,
+    normalizes: bool,
+    cauchy: bool,
+    weights: Floats,
+    observation: Floats,
+    draw: Floats,
+) -> tuple[Floats, float]:
+    """An action and its log-probability, from an actor's weights."""
+    values, at = observation.copy(), 2 * sizes[0] * normalizes
+    for i in range(at // 2):
+        scaled = (values[i] - weights[i]) * weights[sizes[0] + i]
+        values[i] = min(max(scaled, -MAX_NORMALIZED), MAX_NORMALIZED)
+    for layer in range(1, len(sizes)):
+        width, fan_in = sizes[layer], sizes[layer - 1]
+        values = weights[at : at + width * fan_in].reshape(width, fan_in) @ values
+        at += width * (fan_in + 1)
+        for unit in range(width):
+            values[unit] += weights[at - width + unit]
+        if layer < len(sizes) - 1:
+            tanh_in_place(values)
+    log_prob = 0.0
+    for j, z in enumerate(draw):
+        log_prob -= weights[at + j]
+        log_prob -= np.log1p(z * z) + LOG_PI if cauchy else 0.5 * z * z + HALF_LOG_2PI
+        values[j] += z * np.exp(weights[at + j])
+    return values, log_prob
 
 
 @compiled
