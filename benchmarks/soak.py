@@ -1,4 +1,7 @@
-"""Half an hour of real-time SAC on the simulated arm, through a pause and a protective stop."""
+"""Half an hour of real-time SAC on the simulated arm, through a pause and a protective stop.
+
+It also shows whether the memory of each process stays flat.
+"""
 
 import json
 import secrets
@@ -10,6 +13,7 @@ import time
 from pathlib import Path
 from statistics import fmean
 
+import psutil
 from harness import command, machine
 
 from dt_rl_agent.run.logs import read_rows
@@ -29,21 +33,35 @@ def call(service: str) -> None:
     subprocess.run([sys.executable, "-m", "dt_rl", "call", service], check=True)
 
 
+def interrupt(namespace: str, fault: str, recovery: list[str]) -> None:
+    call(f"{namespace}/simulated_driver/{fault}")
+    time.sleep(10)
+    for service in recovery:
+        call(f"{namespace}/simulated_driver/{service}")
+    time.sleep(3)  # the manager reports once a second that the controller is back
+    call(f"{namespace}/resume")
+
+
+def resident_mb(pid: int) -> dict[str, int]:
+    sizes = {}
+    for process in psutil.Process(pid).children(recursive=True):
+        words = process.cmdline()
+        name = words[words.index("-m") + 1] if "-m" in words else "helper"
+        sizes[f"{name} {process.pid}"] = round(process.memory_info().rss / 1e6)
+    return sizes
+
+
 def main() -> None:
     namespace = f"/soak_{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory() as scratch:
         folder, start = Path(scratch, "run"), time.monotonic()
         with subprocess.Popen(command("ur5_sac", namespace=namespace, output=folder)) as run:
             try:
-                for minute, (fault, recovery) in FAULTS.items():
+                for minute in range(5, MINUTES + 1, 5):
                     time.sleep(start + 60 * minute - time.monotonic())
-                    call(f"{namespace}/simulated_driver/{fault}")
-                    time.sleep(10)
-                    for service in recovery:
-                        call(f"{namespace}/simulated_driver/{service}")
-                    time.sleep(3)  # the manager reports once a second that the controller is back
-                    call(f"{namespace}/resume")
-                time.sleep(start + 60 * MINUTES - time.monotonic())
+                    print(f"\nMB at minute {minute}: {resident_mb(run.pid)}", flush=True)
+                    if minute in FAULTS:
+                        interrupt(namespace, *FAULTS[minute])
             finally:
                 run.send_signal(signal.SIGINT)
         summary = json.loads((folder / "summary.json").read_text())

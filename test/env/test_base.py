@@ -11,6 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
+from dt_rl_core.records import Action, Status
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
 from dt_rl_env.robots.driver import Listener
 from robot_models import PERIOD, ROBOT, Yard
@@ -28,6 +30,21 @@ def test_the_base_stops_short_of_an_obstacle_and_can_turn_and_back_away(speed):
     assert 0.38 < yard.nearest()[1] < 0.5
     yard.run(1, (-1, 0))
     assert yard.nearest()[1] > 0.7 and yard.loop.running
+
+
+@pytest.mark.parametrize("filtered", [False, True])
+def test_behind_the_filter_a_simulated_base_pays_for_the_stop_and_does_not_crash(filtered):
+    given = {"mode": "direct", "safety_filter": filtered}
+    cycle, rewards = make_cycle(load_experiment("obstacles_ppo", given)), []
+    seen = cycle.start(0, 0)
+    while seen.status == Status.RUNNING:  # straight at the goal, and so at the first pillar
+        _, ahead, left = seen.values[:3]
+        turn = math.atan2(left, ahead)
+        cycle.send(Action(seen.episode, seen.step, np.float32([abs(turn) < 0.1, 3 * turn])))
+        seen = cycle.receive()
+        rewards.append(seen.reward)
+    ending = (Status.TRUNCATED, -0.1) if filtered else (Status.TERMINATED, -1)
+    assert (seen.status, rewards[-1]) == pytest.approx(ending)
 
 
 @settings(max_examples=10)
