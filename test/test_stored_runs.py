@@ -52,7 +52,8 @@ def test_a_stored_run_is_evaluated_exported_and_resumed(study, algorithm):
     assert rows(run)[: len(logged)] == logged
     assert after["env_steps"] >= 1200 and after["updates"] > before["updates"] > 0
     # A percentile is a bin's edge, a power of ten, whose last bit depends on the processor.
-    assert after.get("timing", {}) == pytest.approx(before.get("timing", {}))
+    timing = before.get("timing", {})
+    assert {name: after["timing"][name] for name in timing} == pytest.approx(timing)
 
 
 @pytest.mark.parametrize("name", ON_TASKS)

@@ -41,6 +41,12 @@ def test_mario_is_solved_from_a_start_where_the_untrained_policy_mostly_fails():
     assert "% reached the goal" in in_words(result)
 
 
+def test_a_run_is_scored_at_a_dt_that_is_no_multiple_of_its_step():
+    train("reacher_ppo", output="run", env_steps=1)
+    own, other = score(episodes=2), score(episodes=2, dt=0.015)
+    assert other["dt"] == 0.015 and other["returns"] == pytest.approx(own["returns"], abs=2)
+
+
 def test_the_command_writes_a_gif_at_the_tasks_speed(start):
     train("reacher_ppo", output="run", env_steps=1)
     process = start("dt_rl", "evaluate", "run", "episodes:=1", "dt:=0.2", "gif:=arm.gif", "--json")
@@ -57,7 +63,7 @@ def test_the_command_writes_a_gif_at_the_tasks_speed(start):
     ("given", "message"),
     [
         ({"episode": 3}, "did you mean episodes"),
-        ({"dt": 0.005}, "not a multiple"),
+        ({"dt": 16}, "write 0.016"),
         ({"gif": "nowhere/arm.gif"}, "a folder that exists"),
         ({"gui": True}, "needs a display"),
     ],

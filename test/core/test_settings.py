@@ -56,7 +56,7 @@ def test_a_value_is_read_as_it_was_meant(word, name, value):
         ("dt_rule:=awear", "did you mean aware"),
         ("task:=reecher", "did you mean reacher"),
         ("algorithm:=po", "did you mean ppo"),
-        ("warmup_time:=10", "warmup_time is a setting of sac, not of ppo"),
+        ("warmup_time:=10", "warmup_time is a setting of sac or fast_sac, not of ppo"),
         ("algorithm:=sac gae_lambda:=0.9", "gae_lambda is a setting of ppo, not of sac"),
         ("algorithm:=sac buffer_size:=100", "no update is ever made"),
         ("gui:=maybe", "true or false"),

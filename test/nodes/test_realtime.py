@@ -231,11 +231,16 @@ def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
     resumes(start, "run")
 
 
+def learner_of(agent):
+    """Its fork. Under real-time priority it also has a watcher."""
+    return next(child for child in agent.children() if child.cmdline() == agent.cmdline())
+
+
 def test_a_dead_learner_stops_the_run_and_erases_no_logged_episode_and_no_late_cycle(start):
     process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
     wait_for(lambda: rows("run"))
     agent = process.child("dt_rl_agent.node")
-    (learner,) = agent.children()
+    learner = learner_of(agent)
     while not read_record(Path("run")).timing.late_cycles:
         agent.suspend(), time.sleep(0.2), agent.resume(), time.sleep(0.3)
     learner.kill()
@@ -259,7 +264,7 @@ def test_a_dead_learner_stops_the_run_and_erases_no_logged_episode_and_no_late_c
 def test_a_frozen_learner_is_named_saves_what_it_was_given_and_leaves(start):
     process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
     wait_for(lambda: rows("run"))
-    (learner,) = process.child("dt_rl_agent.node").children()
+    learner = learner_of(process.child("dt_rl_agent.node"))
     learner.suspend()
     logged = len(rows("run"))
     assert process.ends() == 1
@@ -271,7 +276,9 @@ def test_a_learner_that_never_wakes_is_killed(monkeypatch):
     monkeypatch.setattr(learner_watch, "FROZEN_AFTER", 0.3)
     monkeypatch.setattr(learner_process, "_serve", lambda *_: time.sleep(PATIENCE))
     with closing(learner_process.LearnerProcess()) as learner, pytest.raises(RunError, match="-9"):
-        learner.training(validate({}), spec_of(1, 1), lambda: None, lambda: None).__enter__()
+        learner.training(
+            validate({}), spec_of(1, 1), [], lambda: None, lambda: None, False
+        ).__enter__()
 
 
 def test_a_starved_learner_is_named_while_it_runs_and_at_the_end(start, start_node, namespace):

@@ -70,6 +70,7 @@ def test_the_table_has_the_values_in_force_and_the_time_to_a_return(start):
 def test_a_sweep_scores_each_run_on_a_task_with_a_goal(start):
     study = write("experiment: mario_srma\nseeds: 1\nsettings: {env_steps: 300}")
     assert start("dt_rl", "sweep", study, "output:=out").ends() == 0
+    assert start("dt_rl", "report", "out").ends() == 0
     (run,) = Path("out").glob("*/seed_0")
     rate = evaluate(run, EvaluationSettings(), NO_STOP)["success_rate"]
     assert float(table("out/summary.csv")[0]["success_rate"]) == rate

@@ -86,7 +86,7 @@ def test_simulated_runs_are_direct_unless_the_study_says_otherwise(capsys):
         (f"{HEAD}grid: {{gamma: [0,9]}}", "at most 1; a comma separates values"),
         (f"{HEAD}settings: {{gamma: 0,9, epochs: 2}}", "0,9 looks like a decimal comma"),
         (f"{HEAD}grid: [dt]", "name: value"),
-        (f"{HEAD}grid: {{dt: [0.016, 0.005]}}", "dt 0.005: dt 0.005 s is not a multiple"),
+        (f"{HEAD}grid: {{dt: [0.005], env_period: [0.002]}}", "0.005 s is not a multiple"),
         (f"{HEAD}grid: {{dt: [0.016, 16e-3]}}", "are the same"),
         (f"{HEAD}grid: {{hidden_sizes: [64, 64]}}", "list of lists"),
         (f"{HEAD}grid: {{dt: [0.016]}}\nsettings: {{dt: 0.004}}", "both in grid and in settings"),
