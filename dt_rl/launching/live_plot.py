@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 
 from dt_rl_core.process import STOP_SIGNALS
 
@@ -19,6 +20,7 @@ def main() -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))  # a plot has nothing to save
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    import matplotlib
     import rclpy
     from python_qt_binding.QtWidgets import QApplication, QVBoxLayout, QWidget
     from rclpy.signals import SignalHandlerOptions
@@ -35,14 +37,16 @@ def main() -> int:
     while not all(map(node.count_publishers, curves)):  # rqt_plot looks for a topic only once
         time.sleep(0.1)
 
+    warnings.filterwarnings("ignore", "Attempting to set identical")  # at a curve's first point
+    matplotlib.rcParams["axes.formatter.limits"] = (-2, 4)  # longer labels are cut off
     application, window = QApplication([]), QWidget()
     layout = QVBoxLayout(window)
     for topic, (field, seconds) in curves.items():
         widget = PlotWidget(node, initial_topics=[f"{topic}/{field}"])
         plot = DataPlot(widget)
-        plot.set_autoscale(x=False, y=DataPlot.SCALE_VISIBLE)
-        plot.set_xlim([0, seconds])
         widget.switch_data_plot_widget(plot)
+        plot.set_autoscale(x=False)
+        plot.set_xlim([0, seconds])  # last, since drawing an empty plot sets it to one second
         layout.addWidget(widget)
     window.setWindowTitle(f"dt_rl in {node.get_namespace()}")
     window.resize(WIDTH, HEIGHT * len(curves))
