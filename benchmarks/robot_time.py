@@ -5,7 +5,7 @@ runs are kept so that it can go on after a stop, and then any names of cases. Al
 """
 
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
@@ -15,8 +15,7 @@ from matplotlib.figure import Figure
 import dt_rl
 from dt_rl_agent.run.summary import read_summary
 
-sys.path.append(str(Path(__file__).absolute().parents[1] / "examples"))
-
+EXAMPLES = Path(__file__).absolute().parents[1] / "examples"  # the teacher is there
 SEEDS = range(5)
 UR5, TEACHER = {"experiment": "ur5_fast_sac", "dt": 0.01}, {"teacher": "teacher:jacobian"}
 FAST = {"algorithm": "fast_sac", "warmup_time": 8}
@@ -46,7 +45,7 @@ DRAWN = ("10ms", "20ms", "40ms", "teacher", "bag", "ur5_sac")
 def run(output: Path, experiment: str, **given: object) -> Path:
     if read_summary(output).get("status") != "finished":
         place = {"resume" if (output / "params.yaml").exists() else "output": output}
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()), chdir(EXAMPLES):
             dt_rl.train(experiment, **{"mode": "direct"} | given | place)
     return output
 
@@ -67,13 +66,12 @@ def curve(folder: Path, name: str, seed: int) -> np.ndarray:
         given = given | {"prior_data": [str(bag / "recording")]}
     scoring = {"duration": times[-1], "eval_interval": times[0], "eval_episodes": 30}
     output = run(folder / name / str(seed), seed=seed, **given | scoring)
-    return np.loadtxt(output / "evaluations.csv", delimiter=",", skiprows=1, ndmin=2)[
-        : len(times), 1:
-    ]
+    scores = np.loadtxt(output / "evaluations.csv", delimiter=",", skiprows=1, ndmin=2)
+    return scores[: len(times), 1:]
 
 
 def main() -> None:
-    folder, figure = Path(sys.argv[1]), Figure(figsize=(7, 3.8), layout="constrained")
+    folder, figure = Path(sys.argv[1]).absolute(), Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.set(
         xlabel="robot time (s)", ylabel="deterministic return", title="fast_sac on ur5_reacher"
