@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import queue
 import signal
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -37,7 +38,8 @@ class SharedWeights:
     """Create it before the fork; then each side calls `attach`."""
 
     def __init__(self) -> None:
-        self._file = os.memfd_create("dt_rl_weights")
+        self._file, name = tempfile.mkstemp(dir="/dev/shm")  # conda's Python has no memfd_create
+        Path(name).unlink()
         self._lock = multiprocessing.get_context("fork").Lock()
         self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # times that the learner was idle
 
