@@ -28,6 +28,8 @@ def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, min
     given = {"hidden_sizes": hidden, "minibatch_size": minibatch, "learning_rate": 1e-3, "tau": 0.1}
     fast, plain = (sac(observations, actions, update=path, **given) for path in ("auto", "torch"))
     assert fast.fast and not plain.fast
+    for learner in (fast, plain):  # where tanh saturates, its last bit moves the entropy by 0.1
+        learner.policy.network.linears[-1].weight.data *= 0.25
     feed([fast, plain], 40)
     for _ in range(4):
         assert fast.update_if_due() == pytest.approx(plain.update_if_due(), rel=1e-3, abs=1e-4)

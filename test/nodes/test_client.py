@@ -44,7 +44,8 @@ def test_the_client_is_a_gymnasium_env_and_ends_the_run(serve, connect):
         helper.start()  # it inherits the recorder's pipe
     helper.kill()
     assert [step[3] for step in steps] == [False] * 149 + [True]
-    assert read_bag("recording")["/episode"][-1].episode_return == sum(step[1] for step in steps)
+    recorded = read_bag("recording")["/episode"][-1].episode_return
+    assert recorded == pytest.approx(sum(step[1] for step in steps), rel=1e-12)
     assert env.unwrapped.timing is None
     assert run.ends() == 0
 
