@@ -3,7 +3,7 @@ EXPERIMENT ?= reacher_ppo
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install train lint test docs benchmark
+.PHONY: install train lint check test docs benchmark
 
 install: $(INSTALLED)
 
@@ -19,6 +19,9 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+check: lint
+	$(BIN)/pytest --quiet test/core test/agent/test_rules.py test/env/test_cycle.py test/env/test_pacing.py
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
