@@ -41,6 +41,8 @@ def test_the_arm_stops_when_a_process_is_killed(run, probe, victim):
     for child in children:  # or the victim could die holding a lock that the others need
         assert not any("/dev/shm/fastrtps" in each.path for each in child.memory_maps())
         assert {each.laddr.ip for each in child.net_connections()} == {"127.0.0.1"}
+    probe.operate()  # those looks can take seconds, and the commands since then are old news
+    probe.get_moving()
     probe.watch_stop(run.child(MODULES[victim]).kill)
     assert len({speed for _, speed in probe.commands}) > 2, "it ramps"
     assert probe.stays_still()
