@@ -47,7 +47,7 @@ class _Backstop:
 
     def __init__(self, node: Node, robot: RobotConfig) -> None:
         self._node, self._robot, self._ramp = node, robot, Guard(robot)
-        self._guard_heard, self._moving = -inf, -inf
+        self._guard_heard, self._moving, self._looked = -inf, -inf, -inf
         self._sensors = [
             Sensor(node, msg.Heartbeat, "heartbeat", self._on_heartbeat),
             Sensor(node, msg.GuardState, "guard_state", self._on_guard),
@@ -64,30 +64,40 @@ class _Backstop:
                 self._stop()
 
     def _look(self) -> float:
-        time.sleep(PERIOD)
-        for sensor in self._sensors:
-            sensor.poll()
-        now = time.monotonic()
+        now = self._listen()
+        if now - self._looked > SILENCE / 2:  # our own stall: DDS has yet to hand over what came
+            now = self._listen()
+        self._looked = now
         if not self._ramp.at_rest:
             self._moving = now
         self._ramp.tick(now)
         return now
 
+    def _listen(self) -> float:
+        time.sleep(PERIOD)
+        for sensor in self._sensors:
+            sensor.poll()
+        return time.monotonic()
+
     def _stop(self) -> None:
-        """Its publisher exists only now: an env node would refuse to move beside it."""
-        commands, ramp, now = Commands(self._node, self._robot), self._ramp, time.monotonic()
+        """Its publisher exists only now: an env node would refuse to move beside it.
+
+        Zeros are its last word, even if the env node comes back: that may have sent its own last.
+        """
+        commands = Commands(self._node, self._robot)
         alarm = (
             f"the env node and the guard both fell silent while the {self._robot.kind} "
             f"moved; the launcher is stopping it on {commands.topic}. See that it stands still"
         )
         threading.Thread(target=logger.error, args=(alarm,), daemon=True).start()  # it may block
-        began = now
-        while ramp is self._ramp and now < max(began, self._moving) + MATCHING:
-            commands.send(ramp.command, ())
-            now = self._look()
+        zeros = 0
+        while zeros * PERIOD < (MATCHING if self._ramp.latched else ZEROS_FOR):
+            self._look()
+            if self._ramp.latched or self._ramp.at_rest:
+                commands.send(self._ramp.command, ())
+            zeros = zeros + 1 if self._ramp.at_rest else 0
         commands.close()
-        if ramp is self._ramp:
-            self._ramp = Guard(self._robot)
+        self._ramp = Guard(self._robot)
 
     def _on_heartbeat(self, reading: Reading) -> None:
         if self._ramp.latched:  # the env node is back, and does its own braking
