@@ -34,6 +34,7 @@ def main() -> None:
     ppo = sbx.PPO("MlpPolicy", peer_env("reacher_ppo"), n_steps=2000, batch_size=50, **shared)
     given = {"mode": "direct", "updates_per_second": UPDATES / DT}
     train("reacher_fast_sac", duration=2, **given)  # it compiles
+    train("reacher_ppo", mode="direct", env_steps=2e4)
     theirs = UPDATES * per_second(sac, 150, 600), 8 * per_second(ppo, 2000, 6000)
     runs = (
         train("reacher_fast_sac", duration=30, **given),

@@ -68,10 +68,12 @@ def critic_backward(
             error, unit_values, outputs = errors[i], standard[layer][row], activations[layer][row]
             total, along = f32(0), f32(0)
             for unit in range(width):
-                value = error[unit] if outputs[unit] > 0 else f32(0)
-                of_shift[unit] += value
-                of_scale[unit] += value * unit_values[unit]
-                error[unit] = value = value * scale[unit]
+                error[unit] *= f32(outputs[unit] > 0)  # a branch here would not vectorise
+                of_shift[unit] += error[unit]
+            for unit in range(width):
+                of_scale[unit] += error[unit] * unit_values[unit]
+            for unit in range(width):
+                error[unit] = value = error[unit] * scale[unit]
                 total += value
                 along += value * unit_values[unit]
             total, along, factor = total / f32(width), along / f32(width), inverses[layer][row]

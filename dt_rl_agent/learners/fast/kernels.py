@@ -77,7 +77,7 @@ def through_activation(errors: Floats, outputs: Floats, tanh: bool) -> None:
             flat_errors[i] *= f32(1) - flat[i] * flat[i]
     else:
         for i in range(len(flat)):
-            flat_errors[i] = flat_errors[i] if flat[i] > 0 else f32(0)
+            flat_errors[i] *= f32(flat[i] > 0)
 
 
 @compiled
