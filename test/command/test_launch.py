@@ -224,6 +224,8 @@ def test_the_drivers_arguments_reach_it_and_typos_do_not(ros2_launch):
 @pytest.mark.timeout(900)
 def test_the_example_package_builds_beside_ours_and_trains_its_task(start):
     pytest.importorskip("colcon_ros", reason="pip install colcon-common-extensions")
+    if "rclcpp" not in get_packages_with_prefixes():
+        pytest.skip("rclcpp is not on PyPI; source a ROS 2 install")
     shutil.copytree(ROOT, "src/dt_rl", ignore=shutil.ignore_patterns(".*", "runs", "build"))
     shutil.copytree(ROOT / "examples/my_lab", "src/my_lab")
     fixups = f"-DCMAKE_PROJECT_INCLUDE={ROOT}/cmake/wheel_fixups.cmake"
