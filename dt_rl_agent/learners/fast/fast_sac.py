@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.learners.fast.kernels import adam_step, backward, compiled, f32, forward
+from dt_rl_agent.learners.fast.jit import compiled, f32
+from dt_rl_agent.learners.fast.kernels import adam_step, backward, forward
+from dt_rl_agent.learners.fast.products import NO_FLOOR, linear, multiply, product
 from dt_rl_agent.learners.fast.sac import policy_errors, squash
 from dt_rl_agent.policies.layers import LAYER_NORM_EPSILON
 from dt_rl_core.records import Floats
@@ -16,15 +18,14 @@ def critic_forward(weights: Floats, sizes: np.ndarray, inputs: Floats) -> tuple[
     activations, standard, inverses, at = [inputs], [inputs], [inputs[:, 0].copy()], 0
     for layer in range(1, len(sizes) - 1):
         width, fan_in = sizes[layer], sizes[layer - 1]
-        sums = activations[-1] @ weights[at : at + width * fan_in].reshape(width, fan_in).T
+        matrix = weights[at : at + width * fan_in].reshape(width, fan_in)
         at += width * (fan_in + 3)
-        biases = weights[at - 3 * width : at - 2 * width]
+        sums = linear(activations[-1], matrix, weights[at - 3 * width : at - 2 * width], NO_FLOOR)
         scale, shift = weights[at - 2 * width : at - width], weights[at - width : at]
         outputs, inverse = np.empty_like(sums), np.empty(len(sums), f32)
         for row in range(len(sums)):
             own, out, total, squares = sums[row], outputs[row], f32(0), f32(0)
             for unit in range(width):
-                own[unit] += biases[unit]
                 total += own[unit]
             mean = total / f32(width)
             for unit in range(width):
@@ -83,9 +84,9 @@ def critic_backward(
         end -= width * (fan_in + 3)
         matrix = slice(end, end + width * fan_in)
         if learns:
-            np.dot(errors.T, activations[layer - 1], gradient[matrix].reshape(width, fan_in))
+            multiply(errors.T, activations[layer - 1], gradient[matrix].reshape(width, fan_in))
         if layer > 1 or not learns:
-            errors = errors @ weights[matrix].reshape(width, fan_in)
+            errors = product(errors, weights[matrix].reshape(width, fan_in))
     return errors
 
 

@@ -1,29 +1,13 @@
 """Compiled parts of the fast updates: a network's two passes and Adam, on flat vectors."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-import numba
 import numpy as np
 
-# numba loads this BLAS on first use. Loading it now lets a learner's limit of one thread reach it.
-import scipy.linalg.cython_blas  # noqa: F401
-
 from dt_rl_agent.learners.adam import BETA1, BETA2, EPSILON
+from dt_rl_agent.learners.fast.jit import compiled, f32
+from dt_rl_agent.learners.fast.products import NO_FLOOR, linear, multiply, product
 from dt_rl_core.records import Floats
-
-F = TypeVar("F", bound=Callable[..., Any])
-f32 = np.float32
-
-
-def compiled(function: F) -> F:
-    # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
-    """Compiles a function with numba, on its first call."""
-    flags = {"contract", "reassoc", "arcp", "nsz"}
-    try:
-        return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
-    except RuntimeError:  # no folder for the cache can be written to
-        return numba.njit(error_model="numpy", fastmath=flags)(function)
 
 
 @compiled
@@ -53,15 +37,11 @@ def forward(weights: Floats, sizes: np.ndarray, inputs: Floats, tanh: bool) -> l
     activations, at = [inputs], 0
     for layer in range(1, len(sizes)):
         width, fan_in = sizes[layer], sizes[layer - 1]
-        outputs = activations[-1] @ weights[at : at + width * fan_in].reshape(width, fan_in).T
+        matrix = weights[at : at + width * fan_in].reshape(width, fan_in)
         at += width * (fan_in + 1)
-        biases = weights[at - width : at]
         hidden = layer < len(sizes) - 1
-        floor = f32(0) if hidden and not tanh else f32(-np.inf)
-        for row in outputs:
-            for unit in range(width):
-                value = row[unit] + biases[unit]
-                row[unit] = floor if value < floor else value
+        floor = f32(0) if hidden and not tanh else NO_FLOOR
+        outputs = linear(activations[-1], matrix, weights[at - width : at], floor)
         if hidden and tanh:
             tanh_in_place(outputs.reshape(-1))
         activations.append(outputs)
@@ -100,9 +80,9 @@ def backward(
                 biases[unit] += row[unit]
         end -= width * (fan_in + 1)
         matrix = slice(end, end + width * fan_in)
-        np.dot(errors.T, activations[layer - 1], gradient[matrix].reshape(width, fan_in))
+        multiply(errors.T, activations[layer - 1], gradient[matrix].reshape(width, fan_in))
         if layer > 1:
-            errors = errors @ weights[matrix].reshape(width, fan_in)
+            errors = product(errors, weights[matrix].reshape(width, fan_in))
             through_activation(errors, activations[layer - 1], tanh)
 
 
@@ -115,7 +95,7 @@ def input_gradient(
     for layer in range(len(sizes) - 1, 0, -1):
         width, fan_in = sizes[layer], sizes[layer - 1]
         end -= width * (fan_in + 1)
-        errors = errors @ weights[end : end + width * fan_in].reshape(width, fan_in)
+        errors = product(errors, weights[end : end + width * fan_in].reshape(width, fan_in))
         if layer > 1:
             for i, row in enumerate(rows):
                 through_activation(errors[i], activations[layer - 1][row], False)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from dt_rl_agent.learners.fast.jit import compiled
 from dt_rl_agent.learners.fast.kernels import (
     adam_step,
     backward,
-    compiled,
     forward,
     tanh_in_place,
     weight_count,

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from dt_rl_agent.learners.fast.jit import compiled, f32
 from dt_rl_agent.learners.fast.kernels import (
     adam_step,
     backward,
-    compiled,
-    f32,
     forward,
     input_gradient,
     weight_count,

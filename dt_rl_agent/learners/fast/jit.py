@@ -1,0 +1,20 @@
+"""How the fast updates are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+f32 = np.float32
+
+
+def compiled(function: F) -> F:
+    """Compiles a function with numba, on its first call."""
+    # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
+    flags = {"contract", "reassoc", "arcp", "nsz"}
+    try:
+        return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
+    except RuntimeError:  # no folder for the cache can be written to
+        return numba.njit(error_model="numpy", fastmath=flags)(function)
