@@ -41,7 +41,10 @@ def command(experiment: str | None, **overrides: object) -> list[str]:
 
 
 def train(experiment: str, *, watch_memory: bool = False, **overrides: object) -> dict[str, Any]:
-    """A run's summary.json; under `peak_mb`, if asked, each process's peak resident memory."""
+    """A run's summary.json, and under `exit_time` the seconds from that file to the run's exit.
+
+    Under `peak_mb`, if asked, is each process's peak resident memory.
+    """
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         folder = Path(scratch, "run")
         words = command(experiment, output=folder, **overrides)
@@ -53,7 +56,9 @@ def train(experiment: str, *, watch_memory: bool = False, **overrides: object) -
         if process.wait():
             log.seek(0)
             sys.exit(f"{' '.join(words)} failed:\n{log.read()}")
-        return json.loads((folder / "summary.json").read_text()) | {"peak_mb": peaks}
+        summary = folder / "summary.json"
+        measured = {"peak_mb": peaks, "exit_time": time.time() - summary.stat().st_mtime}
+        return json.loads(summary.read_text()) | measured
 
 
 def peak_mb(pid: int) -> float:

@@ -1,8 +1,9 @@
 """Whether δt is held while SAC learns on Reacher, beside Stable-Baselines3 in a sleep-paced loop.
 
-Run it on an otherwise idle machine. It takes about eleven minutes.
+Run it on an otherwise idle machine. It takes about ten minutes.
 """
 
+import os
 import time
 
 import gymnasium
@@ -10,7 +11,9 @@ import numpy as np
 from harness import busy, machine, train
 from peer import peer_env, peer_model
 
-EXPERIMENT, PEER_SECONDS = "reacher_sac", 5
+from dt_rl_core.priority import ENV, POLICY
+
+EXPERIMENT, PEER_SECONDS, FLOOR_SECONDS = "reacher_sac", 5, 15
 # δt, busy processes, realtime_priority, seconds
 CASES = [
     (0.002, 0, "true", 300),
@@ -42,18 +45,31 @@ def peer(dt: float) -> str:
     return f"{periods.mean():.1f}"
 
 
+def floor(dt: float, priority: bool) -> float:
+    """The share of cycles that a loop which only sleeps begins over δt/2 late."""
+    if priority:
+        os.sched_setscheduler(0, POLICY, os.sched_param(ENV))
+    cycles, late, start = round(FLOOR_SECONDS / dt), 0, time.perf_counter()
+    for cycle in range(cycles):
+        time.sleep(max(0, start + cycle * dt - time.perf_counter()))
+        late += time.perf_counter() > start + (cycle + 0.5) * dt
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    return late / cycles
+
+
 def main() -> None:
     train(EXPERIMENT, env_steps=3600, mode="direct")  # so that no measured run compiles
     print(f"{machine()}\n")
     print(
         "| δt | Busy processes | Priority | Seconds | `held_dt` | Late | Latency p50, p99 ", end=""
     )
-    print("| Period error p99 | Updates a second | Stable-Baselines3's period |")
-    print("|---" * 10 + "|")
+    print("| Period error p99 | Updates a second | Exit, s | Floor | Stable-Baselines3's period |")
+    print("|---" * 12 + "|")
     for dt, spinners, priority, seconds in CASES:
         given = {"dt": dt, "env_period": dt / 2, "duration": seconds, "realtime_priority": priority}
         with busy(spinners):
             summary, period = train(EXPERIMENT, mode="realtime", **given), peer(dt)
+            least = floor(dt, priority == "true")
         timing = summary["timing"]
         cells = (
             f"{1000 * dt:g} | {spinners} | {priority} | {seconds}",
@@ -62,6 +78,7 @@ def main() -> None:
             ", ".join(f"{1000 * timing[f'latency_{of}']:.2f}" for of in ("p50", "p99")),
             f"{1000 * timing['period_error_p99']:.2f}",
             f"{summary['updates'] / summary['wall_time']:.3g}",
+            f"{summary['exit_time']:.1f} | {least:.2%}",
             period,
         )
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -15,8 +15,9 @@ from dt_rl_core.process import Stop
 from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.bag import Recording
-from dt_rl_core.ros.node import BaseNode, EagerReader
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.ros.peer import Peer
+from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
 
@@ -39,14 +40,14 @@ class EnvClient:
         self._reports: EagerReader | None = None
         self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
-        observations = node.create_subscription(
+        self._observations = node.create_subscription(
             msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE, raw=True
         )
-        self._reader: EagerReader | BaseNode = EagerReader(node, observations)
+        self._reader: LockstepReader | BaseNode = node
         self._timing: Timing | None = None
         self._sensor_age, self._slow_steps, self._have_priority = Histogram(), 0, False
         self._verdicts = [
-            EagerReader(node, node.create_subscription(kind, topic, callback, messages.LATCHED))
+            EagerReader(node.create_subscription(kind, topic, callback, messages.LATCHED))
             for kind, topic, callback in (
                 (msg.SensorTiming, "sensor_timing", self._on_sensor_timing),
                 (msg.Timing, "timing", self._on_timing),
@@ -82,7 +83,7 @@ class EnvClient:
         if self._spec and self._spec.robot:
             kind, qos = msg.RobotReport, messages.REPORTS
             reports = self._node.create_subscription(kind, "robot_report", on_report, qos)
-            self._reports = EagerReader(self._node, reports)
+            self._reports = EagerReader(reports)
 
     def rescore(self, states: bytes) -> list[float]:
         """Before the first episode: the rewards that the task gives to an earlier one."""
@@ -185,8 +186,8 @@ class EnvClient:
         if not self._spec:
             self._spec, self._dt = messages.read_spec(message), self._dt or message.dt
             self.env.connect(message.run_id, engaged=False)
-            if message.mode == "realtime":  # the next observation is a whole δt away
-                self._reader = self._node
+            if message.mode != "realtime":
+                self._reader = LockstepReader(self._node, self._observations)
 
     def _on_timing(self, message: msg.Timing) -> None:
         if message.run_id == self.env.id != "":

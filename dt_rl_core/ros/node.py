@@ -30,9 +30,6 @@ from dt_rl_core.settings.fields import about, allowed, bounds
 
 POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
-PATIENCE = 0.0005  # seconds of polling before we sleep after all
-BACK_OFF = 0.25  # seconds without polling, once it has cost us the processor
-SPIN_EVERY = 0.01  # the node's other callbacks wait no longer than this
 
 
 def polled(message: object) -> None:
@@ -40,6 +37,11 @@ def polled(message: object) -> None:
 
     Only so can their times be had: EventsExecutor fails on a callback that asks for them.
     """
+
+
+def thread_ids() -> set[int]:
+    """Linux's ids of this process's threads."""
+    return {int(each.name) for each in Path("/proc/self/task").iterdir()}
 
 
 class BaseNode(Node):
@@ -58,6 +60,7 @@ class BaseNode(Node):
         logs = next(filter(None, map(os.environ.get, ("ROS_LOG_DIR", "ROS_HOME", "HOME"))), "")
         if not (logs and os.access(next(filter(Path.exists, Path(logs, "log").parents)), os.W_OK)):
             ros_arguments = ["--ros-args", "--disable-external-lib-logs", *ros_arguments]
+        earlier_threads = thread_ids()
         with dds_profile(shared_memory):
             try:
                 # rclpy's signal handler would close the context before a last message could go out.
@@ -66,6 +69,7 @@ class BaseNode(Node):
             except RuntimeError as error:
                 raise InputError(f"ROS refuses to start with these arguments: {error}") from None
             super().__init__(name, context=context, start_parameter_services=spins)
+        self.dds_threads = thread_ids() - earlier_threads
         self.cleanup = ExitStack()  # closed as the node leaves the graph
         self.cleanup.callback(context.shutdown)
         self.cleanup.callback(self.destroy_node)
@@ -84,6 +88,11 @@ class BaseNode(Node):
     def subscriptions(self) -> Iterator[Subscription]:
         """Those that the executor serves."""
         return (each for each in super().subscriptions if each.callback is not polled)
+
+    def leave_to_owner(self, subscription: Subscription) -> None:
+        """From now on it is `polled`."""
+        subscription.callback = polled
+        self._events.wake()
 
     def spin_once(self, timeout: float = POLL) -> None:
         self._events.spin_once(timeout)
@@ -199,43 +208,3 @@ class MainNode(BaseNode):
             self.get_logger().info(record.getMessage())
         if self._prints:
             log.write_to_terminal(record)
-
-
-class EagerReader:
-    """In lockstep an answer is due within microseconds, and waking up costs more than the step.
-
-    Polling for it first cuts a round trip to less than half.
-    """
-
-    def __init__(self, node: BaseNode, subscription: Subscription) -> None:
-        self._node, self._subscription = node, subscription
-        self._next_spin = self._next_poll = 0.0
-
-    def take(self) -> bool:
-        """Runs the callback on a message that is already here, if there is one."""
-        subscription = self._subscription
-        taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        if taken:
-            subscription.callback(taken[0])
-        return bool(taken)
-
-    def take_all(self) -> None:
-        """For a timer that must see every message so far, whatever the executor's order."""
-        while self.take():
-            pass
-
-    def spin_once(self) -> None:
-        """As the node's, but polls this subscription for a moment first."""
-        start = now = time.monotonic()
-        if now >= self._next_spin:
-            self._next_spin = now + SPIN_EVERY
-            self._node.spin_once(0.0)
-            return
-        while self._next_poll <= now < start + PATIENCE:
-            if self.take():
-                return
-            os.sched_yield()
-            now = time.monotonic()
-        if now > start + 4 * PATIENCE:  # the machine is busy, and wakes a sleeper sooner
-            self._next_poll = now + BACK_OFF
-        self._node.spin_once()

@@ -10,8 +10,9 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode, EagerReader
+from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode
 from dt_rl_core.ros.pad import Pad
+from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
@@ -57,7 +58,7 @@ class ControlLink:
         kind, topic = heartbeat_topic(robot)
         self._heartbeats, self._heartbeat = node.create_publisher(kind, topic, COMMANDS), kind()
         guard = node.create_subscription(msg.GuardState, "guard_state", self._on_guard, COMMANDS)
-        self._guard = EagerReader(node, guard)
+        self._guard = EagerReader(guard)
         node.create_service(Trigger, "pause", self._on_pause)
         node.create_service(Trigger, "resume", self._on_resume)
         node.create_steady_timer(1 / robot.rate, self._tick)

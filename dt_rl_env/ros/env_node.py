@@ -12,9 +12,10 @@ from dt_rl_core.process import StopRequest
 from dt_rl_core.records import Observation, RunResult, RunStatus
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.node import EagerReader, MainNode
+from dt_rl_core.ros.node import MainNode
 from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.peer import Peer
+from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
@@ -53,10 +54,11 @@ class EnvNode(MainNode):
         actions = self.create_subscription(
             msg.Action, "action", self._on_action, messages.EVERY_CYCLE, raw=True
         )
-        self._reader = EagerReader(self, actions)
+        realtime = cycle.spec.settings["mode"] == "realtime"
+        self._reader = EagerReader(actions) if realtime else LockstepReader(self, actions)
         self._pace: Lockstep | Realtime = Lockstep(cycle, self._publish)
         self._ticker: Ticker | None = None
-        if cycle.spec.settings["mode"] == "realtime":
+        if realtime:
             self._ticker = Ticker(self, cycle.spec.settings, self._on_tick)
             self._pace = Realtime(cycle, self._publish, self._ticker.now)
             self._monitor.watch(self._pace.timing, self.has_priority)
@@ -90,7 +92,10 @@ class EnvNode(MainNode):
                 self._look_around,
             )
             while not (stop.requested or self._agent.result):
-                (self if self._ticker or self._cycle.status else self._reader).spin_once()
+                if isinstance(self._reader, LockstepReader) and not self._cycle.status:
+                    self._reader.spin_once()
+                else:
+                    self.spin_once()
                 self._look_around()
         result = self._agent.result or RunResult(RunStatus.INTERRUPTED)
         result = self._agent.disconnect(result, self._monitor.show_timing(last=True))
@@ -117,6 +122,8 @@ class EnvNode(MainNode):
                 "give this run its own with namespace:=NAME"
             )
         self._agent.watch()
+        if self._cycle.status and not self._ticker:  # to count those that come between episodes
+            self._reader.take_all()
         if self._link:
             self._link.refuse_mismatch()
         fault = self._link.loop.fault if self._link else ""

@@ -9,7 +9,7 @@ from dt_rl_core import priority
 from dt_rl_core.log import logger
 from dt_rl_core.process import StopRequest
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import EagerReader
+from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.robot_file import differing_keys
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.guard import LATCHED, Guard
@@ -33,7 +33,7 @@ class GuardNode(RobotNode):
         self._commands = Commands(self, self.config)
         self._states = self.create_publisher(msg.GuardState, "guard_state", COMMANDS)
         beats = self.create_subscription(*heartbeat_topic(self.config), self._on_beat, COMMANDS)
-        self._heartbeats = EagerReader(self, beats)
+        self._heartbeats = EagerReader(beats)
         self.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         self.create_service(Trigger, "rearm", self._on_rearm)
         self.create_steady_timer(1 / self.config.rate, self._tick)

@@ -1,7 +1,10 @@
 """Real nodes, in their own processes, over DDS."""
 
+import os
 import signal
+from pathlib import Path
 
+import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -39,6 +42,29 @@ def test_two_runs_at_once_keep_apart(start):
     runs = [start(*words, f"output:={name}") for name in ("one", "other")]
     assert [run.ends() for run in runs] == [0, 0]
     assert_same_run("one", "other")
+
+
+def test_on_a_busy_machine_both_nodes_wait_on_one_core(start):
+    def dds_cores(module):
+        threads = run.child(module).threads()
+        receivers = [each.id for each in threads if "dds.shm" in psutil.Process(each.id).name()]
+        usual = [each for each in receivers if os.sched_getscheduler(each) == os.SCHED_OTHER]
+        return {frozenset(os.sched_getaffinity(each)) for each in usual}
+
+    def on_one_core():
+        env, agent = dds_cores("dt_rl_env.node"), dds_cores("dt_rl_agent.node")
+        return any(len(cores) == 1 for cores in env & agent)
+
+    Path("spin.py").write_text("while True: pass")
+    run = start("dt_rl", "train", "reacher_ppo", "output:=run")
+    wait_for(lambda: rows("run"))
+    for core in os.sched_getaffinity(0):
+        os.sched_setaffinity(start("spin").popen.pid, {core})
+    wait_for(on_one_core)
+    episodes = len(rows("run"))
+    wait_for(lambda: len(rows("run")) > episodes)
+    run.signal_all(signal.SIGINT)
+    assert run.ends() == 130
 
 
 @pytest.mark.parametrize("first", ["env", "agent"])
