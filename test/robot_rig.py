@@ -47,10 +47,10 @@ def pushing_touch(folder, task="touch:Touch", **given):
     return pushing_run(folder, None, [0, 0, -2.0, 0, 0, 0], task=task, base_dt=0.04, **given)
 
 
-def pushing_policy(folder="pushing"):
+def pushing_policy(folder="pushing", experiment="ur5_ppo"):
     """As `pushing_run`, deployed: it starts in half the time, with no torch."""
     if not Path(folder).exists():
-        pushing_run(folder)
+        pushing_run(folder, experiment)
     return ("dt_rl", "deploy", export(Path(folder)))
 
 

@@ -9,10 +9,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import gymnasium
 import numpy as np
@@ -163,16 +164,22 @@ def assert_same_run(one, other):
     torch.testing.assert_close(first["learner"], second["learner"], rtol=0, atol=0)
 
 
-def train(experiment, stop=NO_STOP, **overrides):
+def without_pictures():
+    """Drawing takes longer than most of the tests' runs do. The commands still draw."""
+    return patch.object(trainer.Trainer, "_draw")
+
+
+def train(experiment, stop=NO_STOP, pictures=False, **overrides):
     """A direct run in this process."""
-    return train_direct(load_experiment(experiment, {"mode": "direct"} | overrides), stop)
+    with nullcontext() if pictures else without_pictures():
+        return train_direct(load_experiment(experiment, {"mode": "direct"} | overrides), stop)
 
 
 def train_on(task, **given):
     """A direct run on a task object with a 10 ms step. Returns the learner."""
     settings = validate({"mode": "direct", "dt": 0.01, "base_dt": 0.01, "env_period": 0.01} | given)
     cycle = ActionCycle(task, round(settings.dt / 0.01), settings.read_by("env"))
-    with trainer.training(settings, cycle.spec) as learning:
+    with without_pictures(), trainer.training(settings, cycle.spec) as learning:
         agent = Agent(settings, cycle.spec, learning)
         learning.finish(agent.run(cycle, NO_STOP), agent.actions)
     return learning.learner
@@ -237,11 +244,11 @@ def call(node, kind, service, **fields):
     raise AssertionError(f"{service} does not answer")
 
 
-def run_node_without_plots(role, words):
-    """A node's `main`, for a forked process. Drawing would take longer than all the rest."""
-    trainer.plot_returns = trainer.plot_timing = lambda *_: None
+def run_node(role, words):
+    """A node's `main`, for a forked process."""
     sys.argv[1:] = words
-    sys.exit(importlib.import_module(f"dt_rl_{role}.node").main())
+    with without_pictures():
+        sys.exit(importlib.import_module(f"dt_rl_{role}.node").main())
 
 
 @cache

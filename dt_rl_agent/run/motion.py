@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from dt_rl_agent.run.plots import save
+from dt_rl_agent.run.plots import new_figure, save
 from dt_rl_core.files import spreadsheet_text
 from dt_rl_core.records import RobotReport, Spec, split_motion
 
@@ -58,7 +57,9 @@ class MotionRecord:
         times, positions, speeds, commands, setpoints = split_motion(motion, robot)
         _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
         names, speed_names = (robot["joints"],) * 2 if "joints" in robot else BASE_AXES
-        figure = Figure(figsize=(11, 1.0 + 1.3 * len(names)), layout="constrained")
+        height = 1.2 + 1.3 * len(names)
+        figure = new_figure(11, height, "none")  # finding the margins would double the time
+        figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
         axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
         tops = [robot["max_speed"], robot.get("max_turn_rate", robot["max_speed"])]
         for index, (left, right) in enumerate(axes):
@@ -82,7 +83,7 @@ class MotionRecord:
         for column, title in zip(axes.T, ("position", "velocity"), strict=True):
             column[0].set_title(title)
             column[-1].set_xlabel("time on the control loop (s)")
-        figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="upper center", ncols=4)
         save(figure, self._folder / MOTION_FILE)
 
     def _append(self, row: list) -> None:

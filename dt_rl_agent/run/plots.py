@@ -1,13 +1,16 @@
 """The pictures in a run folder."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.files import replacing
 from dt_rl_core.timing import EDGES, MAX_LATE_FRACTION, Timing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FEW, MAX_DOTS = 300, 5000  # episodes
 BINS = 50
@@ -17,7 +20,7 @@ def plot_returns(folder: Path, title: str) -> None:
     """Draws each episode's return over task time."""
     pairs = ((row.time, row.episode_return) for row in read_rows(folder))
     points = np.fromiter(pairs, np.dtype((float, 2)))
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    figure = new_figure(7, 3.6)
     axes = figure.subplots()
     axes.set(title=title, xlabel="task time (s)", ylabel="return")
     axes.grid(alpha=0.3)
@@ -36,7 +39,7 @@ def plot_returns(folder: Path, title: str) -> None:
 
 def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
     """The share of cycles over each time. To hold δt, each curve must pass below its cross."""
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    figure = new_figure(7, 3.6)
     axes = figure.subplots()
     verdict = "held" if timing.held(dt) else "NOT held"
     axes.set(xscale="log", yscale="log", xlabel="time (ms)", ylabel="share of cycles above")
@@ -52,7 +55,16 @@ def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
     save(figure, folder / "timing.png")
 
 
-def save(figure: Figure, path: Path) -> None:
+def new_figure(
+    width: float, height: float, layout: Literal["constrained", "none"] = "constrained"
+) -> "Figure":
+    """In inches. A run draws only at its end, so matplotlib does not delay its start."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout=layout)
+
+
+def save(figure: "Figure", path: Path) -> None:
     """Replaces a picture."""
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)

@@ -14,7 +14,7 @@ SHORT = {"env_steps": 24_000, "batch_size": 600}
 
 
 def test_a_run_folder_is_whole_and_agrees_with_itself():
-    train("reacher_ppo", output="run", **SHORT)
+    train("reacher_ppo", output="run", pictures=True, **SHORT)
     header, first = Path("run/episodes.csv").read_text().splitlines()[:2]
     assert header.startswith("episode,env_steps,time,return,length")
     assert first.startswith("0,1200,2.4,")

@@ -18,7 +18,7 @@ from std_msgs.msg import Float64MultiArray
 
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_env.ros.sensor import LATEST
-from robot_rig import COMMANDS, MODULES, Probe, pushing_run
+from robot_rig import COMMANDS, MODULES, Probe, pushing_policy, pushing_run
 from support import ROOT, listen, rows, summary, wait_for
 
 RECOVERY = ("stop", "unlock_protective_stop", "play")
@@ -107,7 +107,7 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
 
 
 def test_the_env_node_will_not_move_without_a_guard(start, namespace, probe):
-    run = start(*pushing_run("run"), f"namespace:={namespace}", "start_guard:=false")
+    run = start(*pushing_policy(), f"namespace:={namespace}", "start_guard:=false")
     run.says("waiting to move: guard_node is not there")
     assert probe.stays_still() and not probe.commands
     place = ("--ros-args", "-r", f"__ns:={namespace}")
@@ -129,7 +129,7 @@ def test_two_simulated_arms_do_not_cross_and_a_decoy_driver_hears_nothing(
 ):
     usual = "/forward_velocity_controller/commands"
     decoy = listen(node, Float64MultiArray, usual)
-    runs = [start(*pushing_run(side), f"namespace:={namespace}{side}") for side in ("_a", "_b")]
+    runs = [start(*pushing_policy(), f"namespace:={namespace}{side}") for side in ("_a", "_b")]
     with ExitStack() as stack:
         left, right = (
             Probe(
@@ -228,7 +228,7 @@ def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, node, pro
 def test_a_terminal_that_takes_no_output_does_not_hold_up_the_guard(namespace, probe):
     ours, theirs = pty.openpty()
     termios.tcflow(theirs, termios.TCOOFF)  # Ctrl-S
-    words = [sys.executable, "-m", *pushing_run("run"), f"namespace:={namespace}"]
+    words = [sys.executable, "-m", *pushing_policy(), f"namespace:={namespace}"]
     with psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=theirs) as run:
         try:
             probe.get_moving()

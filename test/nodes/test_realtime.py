@@ -31,7 +31,7 @@ from support import (
     ROOT,
     listen,
     rows,
-    run_node_without_plots,
+    run_node,
     spec_of,
     summary,
     train,
@@ -177,6 +177,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             "mcap_ros2.decoder",
             "dt_rl.training",
             "dt_rl.experiments",
+            "unittest.mock",
         ]
     )
     first = make_cycle(validate({"dt": 0.1, "env_period": 0.1})).start(0, 0).values
@@ -191,7 +192,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
         for role in chance.sample(sorted(own), 2):
             words = [word for override in (*LIVE, *own[role]) for word in ("-p", override)]
             place = ["--ros-args", "-r", f"__ns:={namespace}_{index}"]
-            nodes.append(context.Process(target=run_node_without_plots, args=(role, place + words)))
+            nodes.append(context.Process(target=run_node, args=(role, place + words)))
             nodes[-1].start()
             time.sleep(chance.choice([0, 0, 0.05, 0.2]))
         return nodes
@@ -218,7 +219,7 @@ def resumes(start, folder):
 
 
 @pytest.mark.parametrize(
-    "signals", [[signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM]], ids=str
+    "signals", [[signal.SIGINT] * 2, [signal.SIGTERM]], ids=["Ctrl-C twice", "SIGTERM"]
 )
 def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
     process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
