@@ -12,6 +12,7 @@ from dt_rl_core.ros.node import BaseNode
 from support import ROOT, Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin while each process loads
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 30)
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):

@@ -1,6 +1,7 @@
 """A real-time run on the simulated driver, and a probe that watches its commands."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -47,11 +48,17 @@ def pushing_touch(folder, task="touch:Touch", **given):
     return pushing_run(folder, None, [0, 0, -2.0, 0, 0, 0], task=task, base_dt=0.04, **given)
 
 
-def pushing_policy(folder="pushing", experiment="ur5_ppo"):
-    """As `pushing_run`, deployed: it starts in half the time, with no torch."""
-    if not Path(folder).exists():
-        pushing_run(folder, experiment)
-    return ("dt_rl", "deploy", export(Path(folder)))
+def deployed(words):
+    """A `pushing_run`, deployed: it starts in half the time, with no torch."""
+    _, _, resume, _, _, *named = words
+    return ("dt_rl", "deploy", export(Path(resume.removeprefix("resume:="))), *named)
+
+
+def pushing_policy():
+    """The elbow's `pushing_run`, deployed as often as a test likes."""
+    if not Path("pushing").exists():
+        pushing_run("pushing")
+    return ("dt_rl", "deploy", export(Path("pushing")))
 
 
 def stand_in(namespace, **quirks):
@@ -59,7 +66,8 @@ def stand_in(namespace, **quirks):
 
 
 def has_driver():
-    return ROS2.is_absolute() and "ur_robot_driver" in get_packages_with_prefixes()
+    sourced = ROS2.is_absolute() and "AMENT_PREFIX_PATH" in os.environ
+    return sourced and "ur_robot_driver" in get_packages_with_prefixes()
 
 
 @contextmanager

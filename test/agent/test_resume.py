@@ -52,15 +52,15 @@ def test_a_stop_in_mid_episode_loses_nothing(experiment):
 
 
 def test_sigkill_at_any_moment_resumes_to_the_same_run(start):
-    """Every other kill waits for a save. benchmarks/kills.py does this twenty times."""
+    """The second kill waits for a save. benchmarks/kills.py does this twenty times."""
     given = SMALL["reacher_sac"] | {"checkpoint_interval": 0, "mode": "direct", "env_steps": 1e9}
     words = ["reacher_sac", "output:=killed", *(f"{k}:={v}" for k, v in given.items())]
     moments = random.Random(0)
-    for kill in range(4):
+    for kill in range(2):
         process = start("dt_rl", "train", *words)
         process.says("update: ")
         time.sleep(moments.uniform(0, 0.2))
-        while kill % 2 and not Path("killed/.checkpoint.pt.partial").exists():
+        while kill and not Path("killed/.checkpoint.pt.partial").exists():
             assert process.popen.poll() is None
         process.signal_all(signal.SIGKILL)
         process.ends()

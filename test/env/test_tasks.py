@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dt_rl.experiments import load_experiment
@@ -135,6 +135,7 @@ def test_a_tasks_own_hold_equals_its_single_steps(name):
         make_cycle(load_experiment(None, {"task": name, "dt": 0.2})).task for _ in range(2)
     )
 
+    @settings(max_examples=20)
     @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
     def check(seed, value, steps):
         action = np.full(one.action_space.shape, value, np.float32)

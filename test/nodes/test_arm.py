@@ -35,7 +35,9 @@ def run(start, namespace):
 
 
 @pytest.mark.parametrize("victim", MODULES)
-def test_the_arm_stops_when_a_process_is_killed(run, probe, victim):
+def test_the_arm_stops_when_a_process_is_killed(start, namespace, probe, victim):
+    words = pushing_policy() if victim == "guard" else pushing_run("run")
+    run = start(*words, f"namespace:={namespace}")
     probe.get_moving()
     children = psutil.Process(run.popen.pid).children()
     for child in children:  # or the victim could die holding a lock that the others need

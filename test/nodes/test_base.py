@@ -7,7 +7,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 
 from dt_rl_agent.run.policy import export
 from dt_rl_msgs.msg import Episode
-from robot_rig import MODULES, Probe, pushing_policy, pushing_run
+from robot_rig import MODULES, Probe, deployed, pushing_run
 from support import ROOT, listen, train
 
 BASE = (ROOT / "config/robots/base.yaml").read_text()
@@ -17,8 +17,8 @@ COMMANDS = "simulated_driver/cmd_vel"
 @pytest.mark.parametrize("victim", MODULES)
 def test_the_base_stops_when_a_process_is_killed(start, namespace, node, victim):
     probe = Probe(node, COMMANDS, TwistStamped)
-    pushing = pushing_run if victim == "agent" else pushing_policy
-    run = start(*pushing("run", "goal_ppo"), f"namespace:={namespace}")
+    words = pushing_run("run", "goal_ppo")
+    run = start(*(words if victim == "agent" else deployed(words)), f"namespace:={namespace}")
     probe.get_moving(0.49)
     commands = listen(node, TwistStamped, COMMANDS)
     probe.watch_stop(run.child(MODULES[victim]).kill)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from rcl_interfaces.msg import Log
 
-from robot_rig import MODULES, Probe, pushing_touch
+from robot_rig import MODULES, Probe, deployed, pushing_touch
 from support import assert_same_run, listen, rows, train
 
 pytestmark = pytest.mark.usefixtures("examples")
@@ -49,7 +49,7 @@ def test_in_real_time_it_is_paused_homed_and_stopped_by_the_guard(start, node, n
 @pytest.mark.parametrize("line", ["raise KeyError(7)", "while True: time.sleep(9)"])
 def test_a_hook_that_raises_or_hangs_stops_the_arm_and_is_named(start, node, namespace, line):
     Path("breaks.py").write_text(BREAKS.format(line))
-    words = pushing_touch("run", "breaks:Breaks")
+    words = deployed(pushing_touch("run", "breaks:Breaks"))
     run, probe = start(*words, f"namespace:={namespace}"), Probe(node)
     probe.get_moving(0.49)
     probe.watch_stop(Path("now").touch)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from dt_rl_core import priority
-from robot_rig import MODULES, Probe, pushing_touch
+from robot_rig import MODULES, Probe, deployed, pushing_touch
 from support import summary, wait_for
 
 pytestmark = pytest.mark.skipif(not priority.is_allowed(), reason=priority.HOW_TO_ALLOW)
@@ -46,7 +46,8 @@ def test_a_task_that_spins_in_c_loses_it_and_the_guard_stops_the_arm(
     start, node, namespace, examples
 ):
     Path("spins.py").write_text(SPINS)
-    run, probe = start(*pushing_touch("run", "spins:Spins"), f"namespace:={namespace}"), Probe(node)
+    words = deployed(pushing_touch("run", "spins:Spins"))
+    run, probe = start(*words, f"namespace:={namespace}"), Probe(node)
     probe.get_moving(0.49)
     env = run.child(MODULES["env"])
     wait_for(lambda: level(env))

@@ -197,12 +197,12 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             time.sleep(chance.choice([0, 0, 0.05, 0.2]))
         return nodes
 
-    for pair in range(0, 50, 2):
-        nodes = cold_start(pair) + cold_start(pair + 1)
+    for group in range(0, 50, 5):
+        nodes = [node for index in range(group, group + 5) for node in cold_start(index)]
         for node in nodes:
             node.join(PATIENCE)
             node.kill()
-        assert [node.exitcode for node in nodes] == [0] * 4
+        assert [node.exitcode for node in nodes] == [0] * 10
     for index in range(50):
         buffer = load_checkpoint(Path(str(index))).learner["buffer"]
         assert buffer["observation"][0].tolist() == first.tolist()
@@ -228,8 +228,10 @@ def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
         process.signal_all(number)
         time.sleep(0.05)
     assert process.ends() == 130
-    assert load_checkpoint(Path("run")).progress.episodes == len(rows("run"))
-    resumes(start, "run")
+    logged = rows("run")
+    assert load_checkpoint(Path("run")).progress.episodes == len(logged)
+    train(None, resume="run", env_steps=logged[-1].env_steps + 1)
+    assert rows("run")[:-1] == logged
 
 
 def learner_of(agent):

@@ -9,9 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from dt_rl.evaluate import evaluate
 from dt_rl_core.files import shipped
+from dt_rl_core.settings.commands import EvaluationSettings
 from study_rig import SMALL_STUDY, tables, write
-from support import PATIENCE, ROOT, Process, assert_same_run, train, wait_for
+from support import NO_STOP, PATIENCE, ROOT, Process, assert_same_run, train, wait_for
 
 
 def free_port():
@@ -71,4 +73,4 @@ def test_a_cluster_gives_the_same_results_though_a_node_is_lost(cluster, start, 
     assert start(*words, f"cluster:={cluster.from_outside}").ends() == 0
     assert "resuming at 800" in Path("arm/all/seed_0.log").read_text()
     assert_same_run("arm/all/seed_0", "alone")
-    assert start("dt_rl", "evaluate", "arm/all/seed_0", "episodes:=1").ends() == 0
+    assert evaluate(Path("arm/all/seed_0"), EvaluationSettings(episodes=1), NO_STOP)["mean_return"]

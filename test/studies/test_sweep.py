@@ -71,7 +71,7 @@ def test_failed_runs_are_shown_and_stop_no_other(start):
 
 def test_runs_through_the_nodes_give_the_same_figures(start, swept):
     write(SMALL_STUDY)
-    assert start(*SWEEP, "mode:=lockstep", "dt:=0.064").ends() == 0
+    assert start(*SWEEP, "mode:=lockstep", "dt:=0.064", "seeds:=[1]").ends() == 0
     assert_same_run("out/dt=0.064/seed_1", swept / "dt=0.064/seed_1")
 
 
