@@ -105,7 +105,7 @@ def _shared_settings(results: Results) -> dict[str, str]:
     return {
         name: as_text(value)
         for name, value in first.items()
-        if value != ""
+        if value not in ("", None)
         and all(each.settings.get(name) == value for each in results.conditions)
         and (name not in modes or first["mode"] in (modes[name] or [first["mode"]]))
     }
