@@ -58,7 +58,7 @@ class MotionRecord:
         _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
         names, speed_names = (robot["joints"],) * 2 if "joints" in robot else BASE_AXES
         height = 1.2 + 1.3 * len(names)
-        figure = new_figure(11, height, "none")  # finding the margins would double the time
+        figure = new_figure(11, height, None)  # finding the margins would double the time
         figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
         axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
         tops = [robot["max_speed"], robot.get("max_turn_rate", robot["max_speed"])]

@@ -56,7 +56,7 @@ def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
 
 
 def new_figure(
-    width: float, height: float, layout: Literal["constrained", "none"] = "constrained"
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
 ) -> "Figure":
     """In inches. A run draws only at its end, so matplotlib does not delay its start."""
     from matplotlib.figure import Figure
