@@ -24,7 +24,7 @@ check: lint
 	$(BIN)/pytest --quiet test/core test/agent/test_rules.py test/env/test_cycle.py test/env/test_pacing.py
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 docs: install
 	$(BIN)/python -m dt_rl.reference > docs/settings.md

@@ -23,17 +23,19 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignor
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+WITHOUT_A_ROBOT = {"test_lockstep", "test_policy", "test_realtime", "test_recording"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two lanes for `make test`, so that the tests of real time and robots never run together.
+    """In `make test`, one robot moves in real time at once, and the studies share one sweep.
 
-    Lockstep needs no lane: its tests go to whichever worker is free first.
+    Every other test goes to whichever worker is free first.
     """
     for item in items:
-        if item.path.name != "test_lockstep.py":
-            lane = "nodes" if item.path.parent.name == "nodes" else "rest"
-            item.add_marker(pytest.mark.xdist_group(lane))
+        folder = item.path.parent.name
+        if folder in ("nodes", "studies") and item.path.stem not in WITHOUT_A_ROBOT:
+            item.add_marker(pytest.mark.xdist_group(folder))
 
 
 @pytest.fixture(autouse=True)
