@@ -12,8 +12,10 @@ from dt_rl_core.process import Stop
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_env.robots.driver import Listener
+from dt_rl_env.robots.joints.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.ros.description import fetch_description
-from dt_rl_env.ros.ros_arm import CONTROLLERS, PATIENCE, SEVERAL, ControllerQuery
+from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
+from dt_rl_env.ros.ros_arm import CONTROLLERS, SEVERAL
 
 LISTENING = 2.5  # seconds, in which the rest of a stack is found, and its manager reports
 COMMAND_TYPES = ("std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory")
@@ -59,7 +61,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> tuple[str, dict[str, Any]]
 def _controllers(node: BaseNode, above: str) -> dict[str, Listener]:
     """By topic: each controller of the namespace that takes commands which we can send."""
     queries = {
-        topic: ControllerQuery(node, endpoint)
+        topic: ListenerQuery(node, endpoint, CONTROLLER_PARAMETERS)
         for topic, kinds in node.get_topic_names_and_types()
         if set(kinds) & set(COMMAND_TYPES)
         for endpoint in node.get_subscriptions_info_by_topic(topic)

@@ -1,10 +1,10 @@
 """A robot behind a driver: what its topics have told us, and what of that forbids motion."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import inf, isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.robot import Robot, Vector
@@ -20,6 +20,7 @@ class Listener:
     relays: bool = False  # it publishes joint states or commands, as a driver or a bridge does
     joints: tuple[str, ...] = ()  # these two as its parameters say; empty if they do not
     interface: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)  # those asked for that it declares
 
 
 class Measurement(NamedTuple):

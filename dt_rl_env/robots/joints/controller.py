@@ -6,9 +6,19 @@ from math import inf
 from dt_rl_env.robots.driver import Listener
 from dt_rl_env.robots.joints.config import JointsConfig
 
-REPORTS_WITHIN = (
-    1.5  # seconds, in which every controller manager has reported; a report may be lost
-)
+REPORTS_WITHIN = 1.5  # seconds in which every controller manager has reported
+# Either makes a trajectory controller continue from its last setpoint. The second is the old name.
+STREAMING_PARAMETERS = ("interpolate_from_desired_state", "open_loop_control")
+CONTROLLER_PARAMETERS = ("interface_name", "joints", *STREAMING_PARAMETERS)
+
+
+def restarts_from_measured_state(controller: Listener) -> bool:
+    """Whether this trajectory controller starts each new trajectory at the measured state.
+
+    Its setpoint then stays one cycle ahead of the arm, so an arm that lags cannot follow a stream.
+    """
+    answers = [controller.parameters.get(name) for name in STREAMING_PARAMETERS]
+    return controller.interface == "trajectory" and False in answers and True not in answers
 
 
 def controllers(robot: JointsConfig, listeners: list[Listener]) -> list[Listener]:

@@ -2,26 +2,21 @@
 
 import tempfile
 from collections.abc import Callable
-from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import pybullet
 
-from dt_rl_core.log import logger
+from dt_rl_env.robots.joints.bullet_urdf import for_pybullet
 from dt_rl_env.robots.joints.config import WRIST_FORCE, JointsConfig
 from dt_rl_env.robots.joints.safety import JointsFilter
-from dt_rl_env.robots.joints.urdf import add_rod, find_mesh
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
 from dt_rl_env.world import GREEN, ORANGE, Camera, World
 
 TORQUE = 150.0  # N·m
-MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
-MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
 AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
 
 
@@ -44,7 +39,7 @@ class BulletArm:
             fixedTimeStep=period, deterministicOverlappingPairs=1, **here
         )
         with tempfile.NamedTemporaryFile(suffix=".urdf") as file:
-            Path(file.name).write_bytes(_for_pybullet(robot, world.is_shown))
+            Path(file.name).write_bytes(for_pybullet(robot, world.is_shown))
             self._body = pybullet.loadURDF(file.name, useFixedBase=True, flags=AS_IS, **here)
         count = pybullet.getNumJoints(self._body, **here)
         index = {
@@ -127,52 +122,6 @@ class BulletArm:
     def _tip_pose(self) -> tuple[Vector, Vector]:
         here = {"physicsClientId": self.world.client}
         return pybullet.getLinkState(self._body, self._tip, computeForwardKinematics=1, **here)[4:6]
-
-
-def _for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
-    """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
-    tree = deepcopy(robot.model.tree)
-    tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
-    for joint in tree.findall("joint"):
-        slides = robot.model.joints[name := joint.attrib["name"]].kind == "prismatic"
-        moves = "prismatic" if slides else "continuous"
-        joint.set("type", moves if name in robot.model_joints else "fixed")
-        joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
-        if slides:
-            ElementTree.SubElement(
-                joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
-            )
-    heavy = {robot.model.joints[name].child for name in robot.model_joints}
-    ends = {joint.parent: joint.origin[:3, 3].tolist() for joint in robot.chain}
-    tags = ("collision", "visual") if shown else ("collision",)
-    for link in tree.findall("link"):
-        name = link.attrib["name"]
-        link[:] = [part for part in link if part.tag in tags and _has_its_mesh(part)]
-        for tag in tags:
-            if name in ends and (name in heavy or any(ends[name])) and link.find(tag) is None:
-                add_rod(link, tag, ends[name])
-        share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
-        inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
-        ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
-        ElementTree.SubElement(
-            inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
-        )
-    return ElementTree.tostring(tree)
-
-
-def _has_its_mesh(part: ElementTree.Element) -> bool:
-    for mesh in part.iter("mesh"):
-        path = find_mesh(mesh.get("filename", ""))
-        if not (path and path.suffix.lower() in MESH_KINDS):
-            _note_missing_meshes()
-            return False
-        mesh.set("filename", str(path))
-    return True
-
-
-@cache
-def _note_missing_meshes() -> None:
-    logger.info("note: some of the URDF's meshes are missing, so those links are simulated as rods")
 
 
 class SimulatedArm(SimulatedRobot):

@@ -1,0 +1,58 @@
+"""Rewrites an arm's URDF into the one that PyBullet simulates."""
+
+from copy import deepcopy
+from functools import cache
+from xml.etree import ElementTree
+
+from dt_rl_core.log import logger
+from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.urdf import add_rod, find_mesh
+
+MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
+MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
+
+
+def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
+    """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
+    tree = deepcopy(robot.model.tree)
+    tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
+    for joint in tree.findall("joint"):
+        slides = robot.model.joints[name := joint.attrib["name"]].kind == "prismatic"
+        moves = "prismatic" if slides else "continuous"
+        joint.set("type", moves if name in robot.model_joints else "fixed")
+        joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
+        if slides:
+            ElementTree.SubElement(
+                joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
+            )
+    heavy = {robot.model.joints[name].child for name in robot.model_joints}
+    ends = {joint.parent: joint.origin[:3, 3].tolist() for joint in robot.chain}
+    tags = ("collision", "visual") if shown else ("collision",)
+    for link in tree.findall("link"):
+        name = link.attrib["name"]
+        link[:] = [part for part in link if part.tag in tags and _has_its_mesh(part)]
+        for tag in tags:
+            if name in ends and (name in heavy or any(ends[name])) and link.find(tag) is None:
+                add_rod(link, tag, ends[name])
+        share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
+        inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
+        ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
+        ElementTree.SubElement(
+            inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
+        )
+    return ElementTree.tostring(tree)
+
+
+def _has_its_mesh(part: ElementTree.Element) -> bool:
+    for mesh in part.iter("mesh"):
+        path = find_mesh(mesh.get("filename", ""))
+        if not (path and path.suffix.lower() in MESH_KINDS):
+            _note_missing_meshes()
+            return False
+        mesh.set("filename", str(path))
+    return True
+
+
+@cache
+def _note_missing_meshes() -> None:
+    logger.info("note: some of the URDF's meshes are missing, so those links are simulated as rods")
