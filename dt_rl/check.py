@@ -211,5 +211,7 @@ def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | Non
         print(f"warning  {warning}")
     if where:
         print(where)
+    for reading in driver.robot.sensor_readings():
+        print(reading)
     print(f"the {robot.kind} is {'NOT ready' if problems else 'ready'}", flush=True)
     return not problems, driver.robot.position if driver.robot.states else None

@@ -24,19 +24,21 @@ class Stick(Protocol):
     @property
     def action(self) -> Floats | None: ...
     @property
-    def was_lost(self) -> bool: ...
+    def holds(self) -> bool: ...
+    def require_usable(self) -> None: ...
 
 
 class Person:
-    """The stick's action while it is held. A pad that was lost then brings the robot to rest."""
+    """Gives the stick's action while a person is in command, and none while the policy is."""
 
-    def __init__(self, pad: Stick, spec: Spec, alone: bool) -> None:
-        self._pad, self._neutral, self._alone = pad, spec.neutral_action, alone
+    def __init__(self, pad: Stick, spec: Spec) -> None:
+        self._pad, self._neutral = pad, spec.neutral_action
 
     def __call__(self, *_: object) -> tuple[Floats, Source] | None:
+        self._pad.require_usable()
         if (action := self._pad.action) is not None:
             return action, Source.PERSON
-        return (self._neutral, Source.NOBODY) if self._alone or self._pad.was_lost else None
+        return (self._neutral, Source.NOBODY) if self._pad.holds else None
 
 
 def load_teacher(settings: Settings, spec: Spec) -> Guide:

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
-from dt_rl_agent.guides import Guide
+from dt_rl_agent.guides import Guide, Person
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_core.process import Stop
 from dt_rl_core.records import (
@@ -104,6 +104,7 @@ class Player(Rollout):
     ) -> None:
         """With no number of `episodes` it plays until it is stopped."""
         self.returns: list[float] = []
+        self.person: Person | None = None  # who may take over from the policy
         self.seed, self._act, self._episodes, self._watch = seed, act, episodes, watch
         self._indices, self._return, self._spec = count(FRESH_EPISODES), 0.0, spec
 
@@ -121,6 +122,8 @@ class Player(Rollout):
             if seen.status is not Status.DISCARDED:
                 self.returns.append(self._return)
             return None
+        if self.person and (guided := self.person()):
+            return Action(seen.episode, seen.step, guided[0], source=guided[1])
         require_finite(seen, "action", action := self._act(seen), self._spec)
         return Action(seen.episode, seen.step, action)
 

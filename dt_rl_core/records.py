@@ -122,7 +122,7 @@ class Source(IntEnum):
     POLICY = 0
     TEACHER = 1
     PERSON = 2
-    NOBODY = 3  # the neutral action, in place of a person's
+    NOBODY = 3  # a robot brakes and holds; the cycle is stored with the neutral action
 
 
 class Action(NamedTuple):
@@ -132,7 +132,7 @@ class Action(NamedTuple):
     step: int
     values: Floats
     end_episode: bool = False
-    source: int = 0  # a Source; only a recording hears of it
+    source: int = 0  # a Source; the env hears of it only if it is NOBODY
 
 
 class RobotEvent(NamedTuple):

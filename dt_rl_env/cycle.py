@@ -148,6 +148,8 @@ class ActionCycle:
         if not self._newest < action.step <= self.step:
             return "stale"
         values = action.values
+        if self.robot_env and not values.size:  # nobody is in command
+            values = self.spec.neutral_action
         if values.shape != self.spec.action_low.shape or not isfinite(sum(values.tolist())):
             return "malformed"
         self._newest = action.step
@@ -161,8 +163,10 @@ class ActionCycle:
 
     def _activate(self, action: Action) -> None:
         self._active = action
-        if self.robot_env:  # its control loop does not wait for the next env step
+        if self.robot_env and action.values.size:  # its control loop waits for no env step
             self.robot_env.follow(action.values)
+        elif self.robot_env:
+            self.robot_env.hold_still()
 
     def advance(self, env_steps: int) -> None:
         """Steps the task under the active action, or until the episode ends."""

@@ -41,7 +41,8 @@ class RobotEnv(gymnasium.Env):
         self._next_seed: int | None = None
         self._drawing: Future | None = None
         self._states: EpisodeStates | None = None
-        self.has_a_pad = False  # a person is there, with the buttons that a task may wait for
+        self.pad_trouble = ""  # why the run's pad cannot take over; no episode starts until it can
+        self._task_is_ready = True
         runner.watch(on_a_driver=not self._simulated)
 
     def prepare(self, seed: int) -> None:
@@ -64,9 +65,20 @@ class RobotEnv(gymnasium.Env):
             rng, self._next_seed = np.random.default_rng(self._next_seed), None
             self._drawing = Future()
             threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
-        if self.loop.ready and self.has_a_pad:
-            return self.runner.call("ready", self._sensed(self.loop.robot.state()), then=bool)
-        return self.loop.ready
+        if self.pad_trouble or not self.loop.ready:
+            return False
+        state = self._sensed(self.loop.robot.state())
+        self._task_is_ready = self.runner.call("ready", state, then=bool)
+        return self._task_is_ready
+
+    @property
+    def waiting(self) -> str:
+        """What holds up the next episode on a driver, or else empty."""
+        if self.loop.waiting or self.pad_trouble:
+            return self.loop.waiting or self.pad_trouble
+        if self._drawing:
+            return "the task's reset has not returned"
+        return "the task's ready returns False" * (self.loop.ready and not self._task_is_ready)
 
     def _draw(self, rng: np.random.Generator, start: Future) -> None:
         try:
@@ -81,6 +93,7 @@ class RobotEnv(gymnasium.Env):
         if self._simulated:
             super().reset(seed=seed)
             start = runner.reset(self.np_random, options or {})
+            self._simulated.seed(self.np_random)
             self._simulated.place(start, runner.build_scene)
         self.loop.begin()
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
@@ -96,6 +109,11 @@ class RobotEnv(gymnasium.Env):
         """From the next control tick on, the task's `command` is given this action."""
         self._action = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
         self.loop.follow(self.commander(self._action))
+
+    def hold_still(self) -> None:
+        """Brake and hold from the next control tick on, without asking the task."""
+        self._action = np.zeros_like(self._action).clip(*self._bounds)
+        self.loop.follow(None)
 
     def commander(self, action: Floats) -> Commander:
         """The task's `command`, for an action that is within its bounds."""

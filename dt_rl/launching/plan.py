@@ -181,8 +181,9 @@ def refuse_driver(settings: Settings) -> None:
 def driver_executable(settings: Settings, more: dict[str, str]) -> Executable:
     """`more` are launch arguments that are not ours, and may be the driver's."""
     robot = load_robot(settings)
+    assert isinstance(robot, JointsConfig)
     ours = driver_arguments(settings)
-    stopping_time = robot.max_speed / robot.stop_acceleration + STOP_MARGIN
+    stopping_time = max(robot.max_speeds) / robot.stop_acceleration + STOP_MARGIN
     words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
     return Executable(
         "driver", "dt_rl.launching.driver", [f"{stopping_time:.2f}", *words], apart=True

@@ -17,7 +17,7 @@ from dt_rl_core.records import RunResult, RunStatus, Spec
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.node import MainNode
-from dt_rl_core.ros.pad import Pad
+from dt_rl_core.ros.pad import agents_pad
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.fields import about, as_text, same_value
@@ -69,7 +69,7 @@ class AgentNode(MainNode):
             self.declare_settings(scale_to_dt(settings), settings.read_by("agent"))
         guides = [load_teacher(settings, spec)]
         if settings.teleop_topic:
-            guides.insert(0, Person(Pad(self, settings, spec), spec, settings.teleop_only))
+            guides.insert(0, Person(agents_pad(self, spec, stop), spec))
         prior = load_prior(settings, spec, client.rescore)
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:

@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from statistics import fmean
 
+from dt_rl_agent.guides import Person
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.rollout import Player
 from dt_rl_core import priority
@@ -14,6 +15,7 @@ from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.ros.arguments import read_policy_arguments
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.node import MainNode
+from dt_rl_core.ros.pad import agents_pad
 from dt_rl_core.timing import verdict_in_words
 
 
@@ -45,6 +47,8 @@ class PolicyNode(MainNode):
             spec = client.connect()
             if isinstance(spec, RunResult):
                 return client.env.disconnect(spec)
+            if spec.settings.get("teleop_topic"):
+                player.person = Person(agents_pad(self, spec, stop), spec)
             self.get_logger().info(f"playing {policy.path}")
             with client.recording(folder) if settings.record else nullcontext():
                 if settings.record:

@@ -61,7 +61,10 @@ class MotionRecord:
         figure = new_figure(11, height, None)  # finding the margins would double the time
         figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
         axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
-        tops = [robot["max_speed"], robot.get("max_turn_rate", robot["max_speed"])]
+        if "joints" in robot:
+            tops = np.broadcast_to(robot["max_speed"], len(names)).tolist()
+        else:
+            tops = [robot["max_speed"], robot["max_turn_rate"]]
         for index, (left, right) in enumerate(axes):
             limits = [robot[key][index] for key in ("lower", "upper") if key in robot]
             asked = setpoints[:, index] if setpoints.size else None
@@ -75,7 +78,7 @@ class MotionRecord:
                 limits,
             )
             if index < len(speed_names):
-                top = self._speed_limit * tops[min(index, 1)]
+                top = self._speed_limit * tops[index]
                 shown = speeds[:, index], commands[:, index], speed_range[:, index]
                 _draw(right, speed_names[index], times, *shown, [-top, top])
             else:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Spec
+from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Source, Spec
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.bag import Recording
 from dt_rl_core.ros.node import BaseNode
@@ -121,8 +121,11 @@ class EnvClient:
         return self._call(self.env.id, episode, seed, seed_alone) or self.receive()
 
     def send(self, action: Action) -> None:
-        """Publishes an action."""
-        self._actions.publish(data := wire.action_bytes(self._agent_id, action))
+        """Publish an action. If nobody is in command, a robot is sent one without values."""
+        data = sent = wire.action_bytes(self._agent_id, action)
+        if action.source == Source.NOBODY and self._spec and self._spec.robot:
+            sent = wire.action_bytes(self._agent_id, action._replace(values=action.values[:0]))
+        self._actions.publish(sent)
         if self._recording:
             self._recording.add("/action", data)
             if action.source:

@@ -1,6 +1,11 @@
-"""A game pad on `teleop_topic`. An unplugged one sends no release, and only falls silent."""
+"""A game pad on `teleop_topic`, and who it says is in command.
+
+An unplugged pad sends no release, and only falls silent. A trigger rests at full scale, and may
+read 0 until it is first touched.
+"""
 
 import time
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -9,52 +14,124 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Joy
 
 from dt_rl_core.errors import InputError
+from dt_rl_core.process import Stop
 from dt_rl_core.records import UNBOUNDED, Floats, Spec
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.ros.node import BaseNode
 
 SILENCE = 0.25  # seconds; ROS's joy node repeats at 20 Hz
-RESTING = 1.0  # seconds for which a pad counts as lost, so that the robot comes to rest
+CENTRED = 0.1  # of an axis's travel
+FULL_SCALE = 0.99
+TRIGGER_TIME = 1.0  # seconds at full scale without the dead-man button, which show a trigger
 BUTTONS = 32
 
 
 class Pad:
-    """A stick at rest is the neutral action, and at its ends the bounds."""
+    """Reads the pad that an env's settings name. A stick's ends are the action's bounds."""
 
-    def __init__(self, node: Node, settings: Settings, spec: Spec) -> None:
-        self._axes = settings.teleop_axes or tuple(range(spec.action_size))
-        if len(self._axes) != spec.action_size:
-            raise InputError(f"teleop_axes needs {spec.action_size} entries, one for each action")
+    def __init__(self, node: Node, spec: Spec, clock: Callable[[], float] = time.monotonic) -> None:
+        settings, count = spec.settings, spec.action_size
+        self._axes = np.array(settings["teleop_axes"], int)
+        if len(self._axes) != count or (self._axes < -1).any():
+            raise InputError(
+                f"teleop_axes needs {count} entries: the pad's axis for each action, or -1 for "
+                "none. `ros2 topic echo` shows the axes; leave out triggers, which rest at 1"
+            )
         if np.abs([spec.action_low, spec.action_high]).max() > UNBOUNDED:
             raise InputError("teleop_topic needs bounds on each action; give the task some")
-        self._spec, self._button = spec, settings.teleop_button
-        self._message, self._heard = Joy(), -inf
+        self._spec, self._button, self._clock = spec, settings["teleop_button"], clock
+        self._policy_may_act = not settings["teleop_only"]
+        self._heard, self._refusal = -inf, ""
+        self._pressed, self._stick = np.zeros(BUTTONS, bool), np.zeros(count)
+        self._counts = np.zeros(count, bool)  # whether each axis has been seen at rest
+        self._last_free = np.zeros(count)  # when each was last short of full scale, or in use
+        self.topic = node.resolve_topic_name(settings["teleop_topic"])
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        node.create_subscription(Joy, settings.teleop_topic, self._on_joy, latest)
+        node.create_subscription(Joy, settings["teleop_topic"], self.on_joy, latest)
 
     @property
-    def action(self) -> Floats | None:
-        """None unless the dead-man button is held."""
-        if not self.buttons[self._button]:
-            return None
-        axes, spec = self._message.axes, self._spec
-        stick = np.nan_to_num([axes[at] if 0 <= at < len(axes) else 0 for at in self._axes], nan=0)
-        rest = spec.neutral_action
-        reach = np.where(stick > 0, spec.action_high - rest, rest - spec.action_low)
-        return (rest + stick.clip(-1, 1) * reach).astype(np.float32)
+    def is_silent(self) -> bool:
+        """Whether nothing has come from the pad lately."""
+        return self._clock() - self._heard > SILENCE
 
     @property
     def buttons(self) -> np.ndarray:
-        """Whether each is pressed; none is on a silent pad."""
-        return self._pressed() & (time.monotonic() - self._heard <= SILENCE)
+        """Whether each button is pressed; none is on a silent pad."""
+        return self._pressed & (not self.is_silent)
 
     @property
-    def was_lost(self) -> bool:
-        """Whether it has just fallen silent while it was held."""
-        silent = time.monotonic() - self._heard
-        return bool(self._pressed()[self._button]) and SILENCE < silent < SILENCE + RESTING
+    def action(self) -> Floats | None:
+        """The person's action; None unless the dead-man button is held and a stick is deflected."""
+        if not (self.buttons[self._button] and np.abs(self._stick).max() > CENTRED):
+            return None
+        rest = self._spec.neutral_action
+        reach = np.where(
+            self._stick > 0, self._spec.action_high - rest, rest - self._spec.action_low
+        )
+        return (rest + self._stick * reach).astype(np.float32)
 
-    def _pressed(self) -> np.ndarray:
-        return np.array([*self._message.buttons, *[0] * BUTTONS][:BUTTONS], bool)
+    @property
+    def holds(self) -> bool:
+        """Whether nobody is in command: neither the person nor the policy."""
+        if self.is_silent:
+            return True
+        return self.action is None if self._pressed[self._button] else not self._policy_may_act
 
-    def _on_joy(self, message: Joy) -> None:
-        self._message, self._heard = message, time.monotonic()
+    @property
+    def trouble(self) -> str:
+        """Why nobody could take over with the pad, or else empty."""
+        if not self.is_silent:
+            return ""
+        return (
+            f"no pad is heard on {self.topic}; plug it in, and start joy_node with an "
+            "autorepeat_rate of 20 Hz or more"
+        )
+
+    @property
+    def warning(self) -> str:
+        """The axes that are ignored, in words, or else empty."""
+        if self.is_silent or self._counts.all():
+            return ""
+        axes = ", ".join(map(str, np.unique(self._axes[~self._counts])))
+        return (
+            f"the pad's axis {axes} is ignored until it is seen at rest; let go of the stick, or "
+            "take a trigger out of teleop_axes"
+        )
+
+    def require_usable(self) -> None:
+        """Refuse a pad that lacks the chosen button or one of the chosen axes."""
+        if self._refusal:
+            raise InputError(self._refusal)
+
+    def on_joy(self, message: Joy) -> None:
+        """Take in the pad's state."""
+        for setting, index, kind, count in (
+            ("teleop_axes", self._axes.max(), "axes", len(message.axes)),
+            ("teleop_button", self._button, "buttons", len(message.buttons)),
+        ):
+            if index >= count:
+                self._refusal = (
+                    f"{setting} names {index}, but the pad on {self.topic} has {count} {kind}, "
+                    "counted from 0"
+                )
+                return
+        now = self._clock()
+        if (
+            self.is_silent
+        ):  # It may be another pad, or this one may have been put down on its stick.
+            self._counts[:], self._last_free[:] = False, now
+        self._pressed = np.array([*message.buttons, *[0] * BUTTONS][:BUTTONS], bool)
+        values = np.nan_to_num(np.array([*message.axes, 0.0])[self._axes]).clip(-1, 1)
+        self._last_free[(np.abs(values) < FULL_SCALE) | self._pressed[self._button]] = now
+        self._counts |= np.abs(values) <= CENTRED
+        self._counts &= now - self._last_free < TRIGGER_TIME
+        self._stick, self._heard = values * self._counts, now
+
+
+def agents_pad(node: BaseNode, spec: Spec, stop: Stop) -> Pad:
+    """Return the pad for an agent. It is waited for here, unless a robot's env node does that."""
+    pad = Pad(node, spec)
+    if not spec.robot:
+        node.wait(
+            lambda: not pad.is_silent or stop.requested, f"a pad on {pad.topic}", pad.require_usable
+        )
+    return pad

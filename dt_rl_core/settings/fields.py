@@ -140,6 +140,8 @@ def _parse(kind: Any, value: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union) and len(parts) == 2 and parts[1] is NoneType:
         return None if value is None else _parse(parts[0], value)
+    if origin is UnionType and get_origin(parts[-1]) is tuple:  # one value, or a list of them
+        return _parse(parts[-1] if isinstance(value, list | tuple) else parts[0], value)
     if origin in (tuple, list) and parts and isinstance(listed := items(value), list | tuple):
         return [_parse(parts[0], item) for item in listed]
     if origin is Literal and isinstance(value, str | bool):

@@ -226,7 +226,7 @@ class RunSettings(SettingsModel):
     )
     teleop_button: int = setting(5, "The dead-man button's index.", ge=0, le=31, **OF_THE_PAD)
     teleop_axes: tuple[int, ...] = setting(
-        (), "The pad's axis for each action; −1 for none. Unset, the first ones.", **OF_THE_PAD
+        (), "The pad's axis for each action; −1 for none. teleop_topic needs it.", **OF_THE_PAD
     )
     teleop_only: bool = setting(
         False, "The policy never acts, as for plain demonstrations.", **OF_THE_PAD

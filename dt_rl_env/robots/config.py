@@ -15,6 +15,7 @@ from dt_rl_env.robots.robot import Velocity
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
 Numbers = tuple[float, ...]
+PerJoint = float | Numbers  # one number for all joints, or one for each
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 
 
@@ -25,6 +26,15 @@ class SensorConfig(SettingsModel):
     type: str = setting(..., "The message's, such as geometry_msgs/msg/WrenchStamped.")
     field: str = setting(..., "The numbers' place in the message, as wrench.force or data[2].")
     timeout: float = setting(0.1, "An older value is a fault.", unit="s", gt=0, le=60)
+    tare: bool | None = setting(
+        None, "True subtracts the reading at each episode's start, as a force sensor needs."
+    )
+    simulated_offset: float | None = setting(
+        None, "What each number of a simulated wrench reads in free space.", ge=-1000, le=1000
+    )
+    simulated_noise: float | None = setting(
+        None, "Standard deviation of each number of a simulated wrench.", ge=0, le=1000
+    )
 
     _is_ros_name = field_validator("topic")(ros_name)
 
@@ -41,6 +51,15 @@ class SensorConfig(SettingsModel):
         if not re.fullmatch(r"([a-z]\w*(\[\d+\])?(\.|$))+(?<!\.)", typed.lower(), re.ASCII):
             raise ValueError("is no field, such as wrench.force or data[2]")
         return typed.lower()
+
+    @model_validator(mode="after")
+    def _only_a_wrench_is_simulated(self) -> Self:
+        if (self.simulated_offset or self.simulated_noise) and not self.wrench_part:
+            raise ValueError(
+                "simulated_offset and simulated_noise apply only to a wrench; a task simulates "
+                "any other sensor in simulate_sensors"
+            )
+        return self
 
     @property
     def wrench_part(self) -> slice | None:

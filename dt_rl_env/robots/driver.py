@@ -3,13 +3,18 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import partial
-from math import inf, isfinite
+from math import exp, inf, isfinite
+from operator import sub
 from typing import Any, NamedTuple
 
+from dt_rl_core.settings.fields import shortened
 from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.rest import RestDetector
 from dt_rl_env.robots.robot import Robot, Vector
-from dt_rl_env.robots.safety import max_abs_difference
 from dt_rl_env.robots.tracking import Tolerances
+
+TARED = "; each episode takes its first reading for zero"
+TARE_TIME = 0.05  # seconds over which the readings before a tare are averaged
 
 
 @dataclass
@@ -40,6 +45,8 @@ class DriverRobot(Robot):
     axes: tuple[str, ...]  # the names of the entries of `travel`
     tolerances: Tolerances
     suspects: str  # what to check when it does not move as commanded
+    # Each of these continues a message, with another cause that the symptom may have.
+    stall_advice = noise_advice = ""
 
     def __init__(self, config: RobotConfig) -> None:
         self.config = config
@@ -49,10 +56,13 @@ class DriverRobot(Robot):
         self.other_publishers: list[str] = []  # other nodes that publish commands
         self.listeners: list[Listener] = []
         self.pending = ""  # what the driver has yet to tell us, before the robot may set off
+        self.rest = RestDetector(self.tolerances.per_axis("rest_motion"))
         self._first_travel: Vector = ()
         self._readings = dict.fromkeys(config.sensors, Measurement((), -inf, 0.0))
         self.readers = {name: partial(self._read, name) for name in config.sensors}
         self._bad_sensors: set[str] = set()
+        self._averages: dict[str, Vector] = {}  # of each tared sensor's latest readings
+        self._zeros: dict[str, Vector] = {}  # those averages, as they were at the last tare
 
     @property
     @abstractmethod
@@ -63,6 +73,12 @@ class DriverRobot(Robot):
     def has_settled(self, last_motion: float) -> bool:
         """Whether it is known to stand still, after a motion that was commanded until then."""
 
+    def at_slider(self, velocities: Vector) -> Vector:
+        """Return what the robot's speed slider leaves of these velocities."""
+        if self.speed_scaling is None or not self.speed_scaling < 100:
+            return velocities
+        return [speed * max(self.speed_scaling, 0) / 100 for speed in velocities]
+
     def state_age(self, now: float) -> float:
         """Seconds since the oldest part of its state was measured."""
         others = (each.arrival - each.delay for each in self._readings.values())
@@ -71,10 +87,25 @@ class DriverRobot(Robot):
     def on_sensor(self, name: str, measurement: Measurement) -> None:
         """Takes in one of the robot file's sensors. A task never sees a bad value."""
         if measurement.values and all(map(isfinite, measurement.values)):
+            if self.config.sensors[name].tare:
+                self._average(name, measurement)
             self._readings[name] = measurement
             self._bad_sensors.discard(name)
         else:
             self._bad_sensors.add(name)
+
+    def tare(self) -> None:
+        self._zeros = dict(self._averages)
+
+    def sensor_readings(self) -> list[str]:
+        """Describe the latest raw value of each sensor, for `dt-rl check`."""
+        lines = []
+        for name, reading in self._readings.items():
+            if reading.values:
+                numbers = shortened(", ".join(f"{value:.4g}" for value in reading.values))
+                tared = self.config.sensors[name].tare
+                lines.append(f"sensor {name} reads {numbers}" + (TARED if tared else ""))
+        return lines
 
     def mismatch(self) -> str:
         """How the driver's robot differs from the robot file's, or else empty."""
@@ -111,19 +142,32 @@ class DriverRobot(Robot):
         """For `dt-rl check`: problems, warnings, and where the robot is."""
 
     def _read(self, name: str) -> Vector:
-        return self._readings[name].values
+        values, zero = self._readings[name].values, self._zeros.get(name, ())
+        return list(map(sub, values, zero)) if len(zero) == len(values) else values
+
+    def _average(self, name: str, new: Measurement) -> None:
+        old = self._averages.get(name, ())
+        kept = exp((self._readings[name].arrival - new.arrival) / TARE_TIME)
+        self._averages[name] = (
+            [value + kept * (mean - value) for mean, value in zip(old, new.values, strict=True)]
+            if len(old) == len(new.values)
+            else new.values
+        )
 
     def _note_state(self, now: float, delay: float) -> None:
         self.state_time, self.state_delay, self.states = now, delay, self.states + 1
         self._first_travel = self._first_travel or self.travel
+        self.rest.on_state(self.travel, now)
 
     def _is_moving(self) -> list[str]:
-        """A problem for `findings`, if it has moved since its first state."""
-        if max_abs_difference(self.travel, self._first_travel or self.travel) <= min(
-            self.tolerances.slack
-        ):
+        """Return a problem for `findings`, if it moves or has moved since its first state."""
+        moves = map(sub, self.travel, self._first_travel or self.travel)
+        strayed = any(
+            abs(move) > slack for move, slack in zip(moves, self.tolerances.slack, strict=True)
+        )
+        if not (strayed or self.rest.is_moving(self.state_time)):
             return []
         return [
             f"the {self.config.kind} is moving; stop it at the robot, since its driver may hold "
-            "the last command of a run that was killed"
+            f"the last command of a run that was killed{self.noise_advice}"
         ]

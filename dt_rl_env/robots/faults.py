@@ -18,7 +18,7 @@ class FaultDetector:
         self.delay = 1.25 * robot.tolerances.repeat_time  # seconds that the slowest fault takes
         self.stalled = (
             f"the {robot.config.kind} is commanded but does not move: "
-            "its data are frozen, or it is halted"
+            f"its data are frozen, or it is halted{robot.stall_advice}"
         )
         self.tracking = Tracking(robot.axes, robot.tolerances)
         self._robot, self._safety = robot, safety
@@ -34,17 +34,6 @@ class FaultDetector:
         """Whether the guard has taken the robot over."""
         return self._guard_objection == LATCHED
 
-    def off_its_setpoint(self, setpoint: Vector) -> str:
-        """The fault of an arm that is far from the pose it is told to have, or else empty."""
-        robot = self._robot
-        errors = [abs(to - at) for to, at in zip(setpoint, robot.position, strict=True)]
-        if max(errors) <= getattr(robot.config, "max_tracking_error", inf):
-            return ""
-        return (
-            f"{robot.axes[errors.index(max(errors))]} is {max(errors):.3f} rad from its setpoint, "
-            "which is over max_tracking_error; it is blocked, or its controller is slow"
-        )
-
     def on_command(self, command: Vector, now: float) -> None:
         """`command` has been in force until now."""
         self.tracking.on_command(command, (self._robot.speed_scaling or 100) / 100, now)
@@ -53,7 +42,8 @@ class FaultDetector:
         """What the guard or the driver reports, or fails to report. It ends with its cause."""
         if now - self._guard_time > SILENCE:
             return "guard_node is not there; start it in this namespace, on the driver's host"
-        return next(iter(self._robot.problems(now)), self._guard_objection)
+        robot = self._robot
+        return next(iter(robot.problems(now)), self._guard_objection or robot.mismatch())
 
     def motion_fault(self, now: float, ours: bool, in_episode: bool) -> str:
         """What a new state shows. A robot that is not `ours` may be jogged, or carried."""
@@ -77,4 +67,6 @@ class FaultDetector:
         """Why a robot is not taken over yet, or else empty."""
         if now - self._moved_unasked >= STANDING:
             return ""
-        return f"the {self._robot.config.kind} is moving by itself; stop it"
+        return (
+            f"the {self._robot.config.kind} is moving by itself; stop it{self._robot.noise_advice}"
+        )

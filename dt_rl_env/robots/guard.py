@@ -9,6 +9,7 @@ from dt_rl_env.robots.setpoint import HOLD, advanced, lookahead
 
 # Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
 ZEROS_NEEDED = 0.03
+ZEROS_TIME = 0.3  # seconds of zeros that end a stop; after them the guard sends nothing
 LATCHED = "the guard is latched; call its rearm service"
 
 
@@ -48,11 +49,13 @@ class Guard:
             return None
         if self._robot.takes_positions:
             return self._ramp_setpoint(now, elapsed, was_latched)
+        if not (was_latched and self.at_rest):
+            self._braked = now
         self.command = brake(self.command, self._robot, braking_time(elapsed))
-        return self.command
+        return self.command if now - self._braked < ZEROS_TIME else None
 
     def _ramp_setpoint(self, now: float, elapsed: float, was_latched: bool) -> Vector | None:
-        """What is left of a stop that began with the silence. Then the arm is let go."""
+        """Continue the braking ramp from the last heartbeat, then stop publishing."""
         robot, before = self._robot, self.command
         if not (self.setpoint and elapsed <= SILENCE):  # after our own stall, a pose is too old
             self.command, self.setpoint = robot.zeros, ()

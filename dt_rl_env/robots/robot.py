@@ -133,12 +133,23 @@ class Robot(ABC):
     def make_filter(self) -> "SafetyFilter":
         """A new safety filter that suits it."""
 
+    def tare(self) -> None:  # noqa: B027
+        """Take the present readings of the tared sensors for zero."""
+
 
 class SimulatedRobot(Robot):
     """A robot in this process. It moves only when it is stepped, and is reset by placing it."""
 
     world: "World"
     period: float  # seconds in one `step`
+
+    @property
+    def setpoint(self) -> Vector:
+        """The pose that its position controller holds; empty if that is simply its position."""
+        return ()
+
+    def seed(self, random: np.random.Generator) -> None:
+        """Draw the noise of the next episode from a child of `random`, whose own stream stays."""
 
     @abstractmethod
     def place(self, start: Vector | None, build_scene: Callable[["World"], Any]) -> None:

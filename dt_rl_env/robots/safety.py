@@ -59,10 +59,14 @@ class SafetyFilter(ABC):
         self.command = config.zeros  # the last that went out
         self.speed_limit = 1.0  # the share of the robot's speeds that it allows
         self.overrode = False  # whether `limit` last had to brake or swerve before a bound
+        self.resetting = False  # whether the robot is on its way to a start pose
         self._config = config
 
-    def desired_velocity(self, command: Command, position: Vector) -> Vector:
-        """The velocity that a task's command asks for, before any limit."""
+    def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
+        """Return the velocity that a task's command asks for, before any limit.
+
+        `setpoint` is the pose that a position controller holds, where there is one.
+        """
         return command.values
 
     @abstractmethod

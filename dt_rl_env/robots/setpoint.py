@@ -1,13 +1,13 @@
-"""The pose that a position or trajectory controller is told to follow.
+"""Setpoints and trajectories, as the control loop and the guard send them.
 
-It starts at the measured pose, and is the sum of the filtered velocities. So a stop is the same
-ramp on every interface, and ends in a pose that the controller holds.
+A setpoint is the sum of the filtered velocities. So a stop is the same ramp on every interface, and
+ends in a pose that the controller holds.
 """
 
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.robot import Vector
 
-HOLD = 0.1  # seconds for which a stop's last pose is sent; the controller then keeps it by itself
+HOLD = 0.1  # seconds for which a stop's last command is sent; the controller then keeps it
 MIN_LOOKAHEAD = 0.04  # seconds
 
 Waypoint = tuple[float, Vector, Vector]  # seconds from now, positions and velocities

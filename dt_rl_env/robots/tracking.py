@@ -9,29 +9,43 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from dt_rl_env.robots.robot import Vector
-from dt_rl_env.robots.safety import max_abs_difference
 
 MAX_GAIN = 1.25  # measured motion over commanded motion
-USUAL_LAG = 0.05  # seconds, for which a command is not yet expected to show
+USUAL_LAG = 0.05  # seconds
 JITTER_MEMORY = 50  # states
 DOUBTFUL = 0.1  # of the repetition that is a fault
+
+
+PerAxis = float | Vector
 
 
 class Tolerances(NamedTuple):
     """Distances are in the axes' units, rad or m, and times in seconds."""
 
     lag: float  # from a command to the state that shows it, at the most
-    slack: Vector  # for each axis, the play in its position; its measured noise is added
-    drift: Vector  # for each axis, how far it may creep in a second
+    slack: Vector  # how far an axis may stray from its commands; its measured noise is added
+    drift: Vector  # how far an axis may creep in a second
     # Commanded this far, for this long, and not moved by this much, is frozen or blocked.
-    stall_travel: float
+    stall_travel: PerAxis
     stall_time: float
-    stall_motion: float
+    stall_motion: PerAxis
     # So is a state that repeats to the last bit, although an axis was commanded this far.
     repeat_travel: Vector
     repeat_time: float
-    stuck_travel: float  # commanded of one axis that stays within half its slack
+    # One axis is stuck if it is commanded this far, and has not moved by this much.
+    stuck_travel: PerAxis
+    stuck_motion: PerAxis = 0.0
+    usual_lag: float = USUAL_LAG  # for this long, a command is not yet expected to show
+    gain: PerAxis = 1.0  # the motion that is expected, over the commanded motion
+    dead_band: PerAxis = 0.0  # commanded travel that may have no effect, as after a reversal
+    rest_motion: PerAxis = 0.01  # an axis that moves less in a tenth of a second is at rest
+
+    def per_axis(self, name: str) -> list[float]:
+        """Return one of the tolerances as a number for each axis."""
+        return np.broadcast_to(getattr(self, name), len(self.slack)).tolist()
 
 
 class _Totals(NamedTuple):
@@ -47,8 +61,17 @@ class Tracking:
 
     def __init__(self, axes: Sequence[str], tolerances: Tolerances) -> None:
         self.disobedience = ""  # found at the last state
-        self.stalled = False
+        self.stalled = self.stuck = False  # the whole robot, and one of its axes
         self._axes, self._tolerances = axes, tolerances
+        self._gains, self._dead_bands = map(tolerances.per_axis, ("gain", "dead_band"))
+        self._max_gains = [MAX_GAIN * max(1.0, gain) for gain in self._gains] * 2
+        self._stall = list(
+            zip(*map(tolerances.per_axis, ("stall_travel", "stall_motion")), strict=True)
+        )
+        self._stuck = list(
+            zip(*map(tolerances.per_axis, ("stuck_travel", "stuck_motion")), strict=True)
+        )
+        self._resolution = [inf] * len(axes)  # the smallest change that each axis has shown
         self._history: deque[_Totals] = deque()
         self._repeated_since = _Totals(0.0, [], [])
         self._recent: deque[Vector] = deque(maxlen=3)  # states at rest
@@ -66,14 +89,14 @@ class Tracking:
         count, history = len(self._axes), self._history
         last = history[-1] if history else _Totals(now, [0.0] * 2 * count, [0.0] * count)
         seconds, speeds = now - last.time, [*command, *[0.0] * (count - len(command))]
-        both_ways = zip(
-            last.allowed, _both_ways(speeds), [*self._tolerances.drift] * 2, strict=True
-        )
+        drifts = [*self._tolerances.drift] * 2
+        both_ways = zip(last.allowed, _both_ways(speeds), self._max_gains, drifts, strict=True)
+        signed = zip(last.expected, speeds, self._gains, strict=True)
         history.append(
             _Totals(
                 now,
-                [far + (MAX_GAIN * max(v, 0) + drift) * seconds for far, v, drift in both_ways],
-                [far + v * share * seconds for far, v in zip(last.expected, speeds, strict=True)],
+                [far + (gain * max(v, 0) + drift) * seconds for far, v, gain, drift in both_ways],
+                [far + gain * v * share * seconds for far, v, gain in signed],
             )
         )
         while len(history) > 1 and history[1].time <= now - self._tolerances.lag:
@@ -82,8 +105,9 @@ class Tracking:
     def on_state(self, position: Vector, resting: bool) -> None:
         """`resting` is whether the command is zero."""
         now, limits = self._history[-1], self._tolerances
+        due_time = now.time - limits.usual_lag
         self._due = next(
-            (each for each in reversed(self._history) if each.time <= now.time - USUAL_LAG),
+            (totals for totals in reversed(self._history) if totals.time <= due_time),
             self._history[0],
         )
         fresh = resting or not self._position
@@ -91,18 +115,22 @@ class Tracking:
             resting and now.expected == self._repeated_since.expected
         ):
             self._repeated_since = now  # a rest does not excuse the commands before it
-        if fresh or max_abs_difference(position, self._anchor) > limits.stall_motion:
+        if fresh or self._has_moved(position):
             self._anchor, self._anchored = position, now
         if fresh:
             self._axis_anchors = list(zip(position, now.expected, strict=True))
+        for axis, before in enumerate(self._position):
+            if 0 < (change := abs(position[axis] - before)) < self._resolution[axis]:
+                self._resolution[axis] = change
         self._position = position
         self.stalled = (
             self._due.time > self._anchored.time
             and now.time - self._anchored.time > limits.stall_time
-            and max_abs_difference(self._due.expected, self._anchored.expected)
-            > limits.stall_travel
+            and self._is_overdue()
         )
-        self.disobedience = self._overrun(position) or self._stuck_axis(position)
+        overrun = self._overrun(position)
+        self.disobedience = overrun or self._stuck_axis(position)
+        self.stuck = bool(self.disobedience) and not overrun
         if self.disobedience:
             self.restart()
         self._measure_noise(position, resting)
@@ -117,14 +145,37 @@ class Tracking:
         """Whether it has begun to look so. At an episode's end there is no time to be sure."""
         return bool(self._position) and self._repeats(DOUBTFUL, self._due)
 
+    def _has_moved(self, position: Vector) -> bool:
+        """Whether an axis has left the anchor by more than its noise explains."""
+        return any(
+            abs(now - anchor) > motion + 2 * self._jitter
+            for now, anchor, (_, motion) in zip(position, self._anchor, self._stall, strict=True)
+        )
+
+    def _is_overdue(self) -> bool:
+        """Whether the commands since the anchor should have moved an axis by now."""
+        axes = zip(
+            self._due.expected, self._anchored.expected, self._stall, self._dead_bands, strict=True
+        )
+        return any(
+            abs(to - start) > travel + dead_band + 4 * self._jitter
+            for to, start, (travel, _), dead_band in axes
+        )
+
     def _repeats(self, share: float, due: _Totals) -> bool:
         since, limits = self._repeated_since, self._tolerances
-        travels = zip(due.expected, since.expected, limits.repeat_travel, strict=True)
-        return (
-            due.time > since.time
-            and self._history[-1].time - since.time > share * limits.repeat_time
-            and any(abs(to - start) > share * limit for to, start, limit in travels)
-        )
+        if (
+            due.time <= since.time
+            or self._history[-1].time - since.time <= share * limits.repeat_time
+        ):
+            return False
+        for axis, limit in enumerate(limits.repeat_travel):
+            # A coarse encoder repeats its value until the axis has moved by a whole step.
+            step = self._resolution[axis] if self._resolution[axis] <= limit else 0.0
+            unseen = max(share * limit, 1.5 * step) + self._dead_bands[axis]
+            if abs(due.expected[axis] - since.expected[axis]) > unseen:
+                return True
+        return False
 
     def _measure_noise(self, position: Vector, resting: bool) -> None:
         """By second differences at rest, in which a steady motion does not show."""
@@ -161,14 +212,15 @@ class Tracking:
         return ""
 
     def _stuck_axis(self, position: Vector) -> str:
-        now, before, limits = self._history[-1], self._history[0], self._tolerances
+        now, before = self._history[-1], self._history[0]
         for axis, (anchor, expected) in enumerate(self._axis_anchors):
-            if abs(position[axis] - anchor) > self._slack(axis) / 2:
+            travel, motion = self._stuck[axis]
+            if abs(position[axis] - anchor) > motion + self._jitter:
                 self._axis_anchors[axis] = position[axis], now.expected[axis]
                 continue
             # Both now and `lag` ago, so that neither end of the lag counts against it.
             asked = now.expected[axis] - expected, before.expected[axis] - expected
-            if asked[0] * asked[1] > 0 and min(map(abs, asked)) > limits.stuck_travel:
+            if asked[0] * asked[1] > 0 and min(map(abs, asked)) > travel + self._dead_bands[axis]:
                 return f"{self._axes[axis]} does not follow its command"
         return ""
 

@@ -16,6 +16,7 @@ from dt_rl_core.ros import messages
 from dt_rl_core.timing import to_seconds
 from dt_rl_env.robots.config import PRIVATE_DRIVER, WRENCH
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.controller import FROM_DESIRED_STATE
 from dt_rl_env.robots.joints.model_check import tcp_frame
 from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
 from dt_rl_env.ros.commands import COMMANDS, command_type
@@ -28,8 +29,8 @@ REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
 
 def description_of(robot: JointsConfig) -> str:
     """The arm's URDF, with the joints' names of this run."""
-    tree = deepcopy(robot.model.tree)
-    names = dict(zip(robot.model_joints, robot.joints, strict=True))
+    tree = deepcopy(robot.description.tree)
+    names = dict(zip(robot.urdf_joints, robot.joints, strict=True))
     for joint in tree.findall("joint"):
         joint.set("name", names.get(joint.attrib["name"], joint.attrib["name"]))
     return ElementTree.tostring(tree, "unicode")
@@ -52,22 +53,24 @@ class ArmSimNode(SimNode):
         self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
         self._health = self._publisher(DiagnosticArray, robot.diagnostics_topic)
         self._tcp = self._publisher(PoseStamped, robot.tcp_pose_topic)
-        controller = self.add_node(
+        self._controller = controller = self.add_node(
             robot.controller if re.fullmatch(r"[A-Za-z_]\w*", robot.controller, re.A) else "arm",
             self.resolve_topic_name(PRIVATE_DRIVER),
         )
         controller.declare_parameter("joints", list(robot.joints))
-        if robot.command_interface != "trajectory":
+        if robot.command_interface == "trajectory":
+            controller.declare_parameter(FROM_DESIRED_STATE, True)
+        else:
             controller.declare_parameter("interface_name", robot.command_interface)
         topic = self.resolve_topic_name(robot.command_topic)
         controller.create_subscription(command_type(robot), topic, self._on_command, LATEST)
         describe = self._publisher(String, robot.description_topic, messages.LATCHED)
         describe(String(data=description_of(robot)))
         wrenches = {each.topic: each.type == WRENCH for each in robot.sensors.values()}
-        self._wrenches = [
-            (self._publisher(WrenchStamped if stamped else Wrench, topic), stamped)
+        self._wrenches = {
+            topic: (self._publisher(WrenchStamped if stamped else Wrench, topic), stamped)
             for topic, stamped in wrenches.items()
-        ]
+        }
         self.create_subscription(
             Float64, f"{PRIVATE_DRIVER}/speed_slider", self._on_slider, COMMANDS
         )
@@ -83,6 +86,8 @@ class ArmSimNode(SimNode):
         if isinstance(message, Float64MultiArray):
             self.driver.on_command(message.data)
         elif sorted(message.joint_names) == self.driver.names:
+            from_desired = self._controller.get_parameter(FROM_DESIRED_STATE).value
+            self.driver.interpolate_from_desired_state = from_desired
             order = [message.joint_names.index(name) for name in self.config.joints]
             self.driver.on_trajectory(
                 [
@@ -109,12 +114,17 @@ class ArmSimNode(SimNode):
             state = JointState(name=driver.names, position=angles, velocity=speeds)
             self._states.publish(messages.stamped(state))
             self._scaling(Float64(data=float(driver.speed_scaling)))
-            for publish, stamped in self._wrenches:
-                force, torque = (
-                    Vector3(x=x, y=y, z=z) for x, y, z in driver.arm.wrench().reshape(2, 3).tolist()
-                )
-                wrench = Wrench(force=force, torque=torque)
+            for topic, (publish, stamped) in self._wrenches.items():
+                wrench = self._wrench_on(topic)
                 publish(messages.stamped(WrenchStamped(wrench=wrench)) if stamped else wrench)
+
+    def _wrench_on(self, topic: str) -> Wrench:
+        values = self.driver.arm.wrench()
+        for sensor in self.config.sensors.values():
+            if sensor.topic == topic:
+                values[sensor.wrench_part] = self.driver.arm.read(sensor)
+        force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in values.reshape(2, 3).tolist())
+        return Wrench(force=force, torque=torque)
 
     def _report_tcp(self) -> None:
         if not (self.driver.silent or self.driver.frozen):

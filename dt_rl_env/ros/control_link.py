@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.ros.node import FIRST_NOTICE, BaseNode
+from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.algorithms import Settings
@@ -25,7 +25,9 @@ from dt_rl_env.ros.ros_base import RosBase
 from dt_rl_env.ros.ros_robot import RosRobot
 from dt_rl_msgs import msg
 
-SURVEY_EVERY, FIRST_SURVEYS = 0.5, 0.1  # seconds: once the robot is ours, and until then
+SURVEY_EVERY, SILENT_SURVEYS = 0.5, 0.1  # seconds: while we send commands, and otherwise
+WAIT_NOTICE = 2.0  # seconds of waiting, after which the operator is told what for
+SETTLING = 1.5  # seconds that an ending run waits for the robot to come to rest
 REPORT_EVERY = 0.2
 
 
@@ -51,7 +53,7 @@ class ControlLink:
         self._node, self._config, self._topics = node, robot, listen_to(node, robot)
         self.loop = ControlLoop(self._topics.robot, settings.dt, speed_limit=settings.speed_limit)
         self._last_tick: float | None = None
-        self._born, self._next_survey = time.monotonic(), 0.0
+        self._waiting_since, self._last_survey = time.monotonic(), 0.0
         self._announced = False
         self._teleop: tuple[RobotEnv, Pad] | None = None
         self._commands = Commands(node, robot)
@@ -75,24 +77,31 @@ class ControlLink:
                 time.sleep(1 / self._config.rate)
                 self._tick()
             self._node.spin_for(ZEROS_FOR, lambda: False)
+            output = self.loop.output
+            assert output
+            self._node.spin_for(SETTLING, lambda: output.is_silent)
             self._commands.flush()
             self.loop.log.flush()
 
-    def allow_jogging(self, env: RobotEnv, pad: Pad) -> None:
-        """The task sees the pad's buttons, and in a pause the stick's action moves the robot."""
-        self._teleop, env.has_a_pad = (env, pad), True
+    def use_pad(self, env: RobotEnv, pad: Pad) -> None:
+        """Let a pad stop the robot, and jog it in a pause. The task sees its buttons."""
+        self._teleop, env.pad_trouble = (env, pad), pad.trouble
 
     def catch_up(self) -> None:
         """Takes in the robot's newest state."""
         self._topics.catch_up()
 
     def refuse_mismatch(self) -> None:
-        """No operator can mend the wrong robot or controller, so that ends the run."""
-        if mismatch := self._topics.robot.mismatch():
+        """End a run that was started with the wrong robot, controller or pad settings."""
+        if not self.loop.started and (mismatch := self._topics.robot.mismatch()):
             raise InputError(mismatch)
+        if self._teleop:
+            self._teleop[1].require_usable()
 
-    def trouble(self) -> str:
-        """What an operator should know or do, or else empty."""
+    def trouble(self, env: RobotEnv) -> str:
+        """Return what an operator should know or do, or else empty."""
+        if self.loop.fault or not env.waiting:
+            self._waiting_since = time.monotonic()
         loop, name, kind = self.loop, self._node.resolve_service_name, self._config.kind
         if loop.fault:
             steps = [
@@ -109,9 +118,10 @@ class ControlLink:
             return (
                 f"the {kind} is stopped: {loop.fault}. What was learned is kept. To go on:{listed}"
             )
-        if loop.waiting and time.monotonic() > self._born + FIRST_NOTICE:
-            return f"waiting to move: {loop.waiting}"
-        return loop.notice or self._topics.robot.warning()
+        if time.monotonic() > self._waiting_since + WAIT_NOTICE:
+            return f"waiting to move: {env.waiting}"
+        pad_warning = self._teleop[1].warning if self._teleop else ""
+        return loop.notice or pad_warning or self._topics.robot.warning()
 
     def figures(self) -> dict[str, object]:
         """For /diagnostics."""
@@ -124,7 +134,8 @@ class ControlLink:
         if self._teleop:
             env, pad = self._teleop
             action = pad.action if self.loop.fault == PAUSED else None
-            env.runner.task.buttons = pad.buttons
+            env.runner.task.buttons, env.pad_trouble = pad.buttons, pad.trouble
+            self.loop.held = pad.holds
             self.loop.jog = None if action is None else env.commander(action)
         now = time.monotonic()
         elapsed, self._last_tick = now - (self._last_tick or now), now
@@ -136,13 +147,12 @@ class ControlLink:
         # The guard hears of a command first, so that it never misses one that it must undo.
         self._heartbeat.velocities = array("d", command or ())
         if self._config.takes_positions:
-            self._heartbeat.positions = array("d", self.loop.setpoint)
+            self._heartbeat.positions = array("d", self.loop.setpoint if command else ())
         self._heartbeats.publish(self._heartbeat)
         if command:
             self._commands.send(command, self.loop.setpoint)
-        if time.monotonic() > self._next_survey:
-            pause = SURVEY_EVERY if self.loop.started else FIRST_SURVEYS
-            self._next_survey = time.monotonic() + pause
+        if time.monotonic() > self._last_survey + (SURVEY_EVERY if command else SILENT_SURVEYS):
+            self._last_survey = time.monotonic()
             self._topics.survey()
 
     def _on_guard(self, message: msg.GuardState) -> None:
@@ -162,5 +172,6 @@ class ControlLink:
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self.loop.fault:
             return Trigger.Response(success=True, message="the robot is not stopped")
+        self._topics.ask_again()  # Another controller may have been loaded during the stop.
         refusal = self.loop.resume()
         return Trigger.Response(success=not refusal, message=refusal or "the robot will move")

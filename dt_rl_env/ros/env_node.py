@@ -45,7 +45,7 @@ class EnvNode(MainNode):
         self.declare_settings(with_env_settings(settings, cycle.spec.settings), cycle.spec.settings)
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
-        self._fault = ""
+        self._trouble = ""
         self._monitor = Monitor(self, cycle.spec.settings, self._run_id)
         self._agent = Peer(self, self._run_id, "agent", "action")
         self._observations = self.create_publisher(
@@ -69,7 +69,7 @@ class EnvNode(MainNode):
             )
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
             if link and settings.teleop_topic:
-                link.allow_jogging(robot, Pad(self, settings, cycle.spec))
+                link.use_pad(robot, Pad(self, cycle.spec))
             if isinstance(robot.loop.robot.config, JointsConfig):
                 Markers(self, robot, robot.loop.robot.config)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
@@ -126,12 +126,13 @@ class EnvNode(MainNode):
             self._reader.take_all()
         if self._link:
             self._link.refuse_mismatch()
-        fault = self._link.loop.fault if self._link else ""
-        if self._monitor.health_due() or fault != self._fault:  # an operator must not act first
-            self._fault = fault
+        robot = self._cycle.robot_env
+        trouble = self._link.trouble(robot) if self._link and robot else ""
+        if self._monitor.health_due() or trouble != self._trouble:  # an operator must not act first
+            self._trouble = trouble
             state = "running" if self._agent.id else "waiting for an agent"
             if self._link:
-                self._monitor.show_health(state, self._link.trouble(), self._link.figures())
+                self._monitor.show_health(state, trouble, self._link.figures())
             else:
                 self._monitor.show_health(state, self._ticker.stall() if self._ticker else "", {})
 

@@ -69,6 +69,12 @@ class ListenerQuery:
                     self._client.remove_pending_request(call)
                 self._calls[name] = self._client.call_async(GetParameters.Request(names=[name]))
 
+    def ask_again(self) -> None:
+        """Ask again for each parameter that the subscriber has given."""
+        if self.listener.parameters:
+            self._calls |= dict.fromkeys(self.listener.parameters)
+            self._born, self._next_ask = time.monotonic(), 0.0
+
     def close(self) -> None:
         """Stop asking."""
         if self._client:

@@ -42,7 +42,7 @@ class RosArm(RosRobot):
         ):
             if topic:
                 node.create_subscription(kind, topic, callback, qos)
-        topic = config.tcp_pose_topic
+        self._config, topic = config, config.tcp_pose_topic
         self._tcp = Sensor(node, PoseStamped, topic, self._on_tcp) if topic else None
         self._unheard = {config.description_topic, config.tcp_pose_topic} - {""}
         self._born = self._without_controller = time.monotonic()
@@ -94,10 +94,10 @@ class RosArm(RosRobot):
         if not frame or (prefix != frame and self.robot.config.joints[0].startswith(prefix)):
             self.robot.on_tcp((place.x, place.y, place.z), time.monotonic())
         if self.robot.by_tcp is not None:
-            self._unheard.discard(self.robot.config.tcp_pose_topic)
+            self._unheard.discard(self._config.tcp_pose_topic)
 
     def _on_description(self, message: String) -> None:
-        self._unheard.discard(self.robot.config.description_topic)
+        self._unheard.discard(self._config.description_topic)
         self.robot.on_description(message.data)
 
     def _on_program(self, message: Bool) -> None:

@@ -4,6 +4,7 @@ from functools import partial
 
 from rclpy.node import Node
 
+from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.driver import DriverRobot
 from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.listeners import NAMELESS, ListenerQuery, full_name
@@ -22,6 +23,7 @@ class RosRobot:
             for name, each in robot.config.sensors.items()
         ]
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
+        robot.config = _with_resolved_names(node, robot.config)  # for the operator's messages
         self._queries: dict[tuple[bytes, str], ListenerQuery] = {}
 
     @property
@@ -44,6 +46,12 @@ class RosRobot:
             if name not in ours and NAMELESS not in name
         ]
 
+    def ask_again(self) -> None:
+        """Ask the subscribers to the commands anew. The robot is `pending` until they answer."""
+        for query in self._queries.values():
+            query.ask_again()
+        self.survey()
+
     def _ask_listeners(self) -> None:
         kind = command_type(self.robot.config).__name__
         present = {
@@ -62,3 +70,15 @@ class RosRobot:
     def _publishers(self, topic: str) -> list[str]:
         found = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
         return list(map(full_name, found))
+
+
+def _with_resolved_names(node: Node, config: RobotConfig) -> RobotConfig:
+    resolve = node.resolve_topic_name
+    topics: dict[str, object] = {
+        key: resolve(topic) for key, topic in config if key.endswith("_topic") and topic
+    }
+    topics["sensors"] = {
+        name: sensor.model_copy(update={"topic": resolve(sensor.topic)})
+        for name, sensor in config.sensors.items()
+    }
+    return config.model_copy(update=topics)

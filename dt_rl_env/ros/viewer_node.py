@@ -9,9 +9,9 @@ from sensor_msgs.msg import JointState
 from visualization_msgs.msg import MarkerArray
 
 from dt_rl_core.process import Stop
+from dt_rl_env.robots.joints.bullet_arm import BulletArm, camera_on
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim import BulletArm, camera_on
 from dt_rl_env.ros.robot_node import RobotNode
 from dt_rl_env.ros.sensor import Reading, Sensor
 from dt_rl_env.world import World

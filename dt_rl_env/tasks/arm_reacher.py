@@ -26,7 +26,8 @@ class ArmReacher(RobotTask):
         self.action_space = Box(-1.0, 1.0, (2,))
         self.observation_space = Box(-np.inf, np.inf, (8,))
         self._moving = [robot.joints.index(name) for name in robot.moving_joints]
-        self._home, self._max_speed = robot.home.tolist(), robot.max_speed
+        self._home = robot.home.tolist()
+        self._max_speeds = np.broadcast_to(robot.max_speed, len(self._home)).tolist()
         self._draw_target(np.random.default_rng(0))  # refuses a rectangle out of reach at once
 
     def reset(self, rng: np.random.Generator) -> list[float]:
@@ -42,14 +43,14 @@ class ArmReacher(RobotTask):
     def command(self, action: np.ndarray, state: RobotState) -> Velocity:
         self._action, speeds = action.tolist(), [0.0] * len(self._home)
         for joint, value in zip(self._moving, self._action, strict=True):
-            speeds[joint] = self._max_speed * value
+            speeds[joint] = self._max_speeds[joint] * value
         return Velocity(speeds)
 
     def observe(self, state: RobotState) -> list[float]:
         action, self._first_action = self._first_action or self._action, None
         angles, speeds = state.position.tolist(), state.velocity.tolist()
         moving = [angles[joint] for joint in self._moving]
-        moving += [speeds[joint] / self._max_speed for joint in self._moving]
+        moving += [speeds[joint] / self._max_speeds[joint] for joint in self._moving]
         return [*moving, *self._offset(state), *action]
 
     def reward(self, state: RobotState, seconds: float) -> float:

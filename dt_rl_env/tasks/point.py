@@ -8,6 +8,7 @@ from dt_rl_env import RobotInfo, RobotState, RobotTask, Velocity
 SPREAD = 0.4  # rad; a target is the tip of a pose this near to home, in each joint
 ROAM = 0.8  # rad from home, past which a joint is sent no further
 MARGIN = 0.04  # m and rad that a target's pose keeps from every limit
+MAX_MARGIN = 0.2  # of the range of a joint
 TOLERANCE = 0.02  # m
 MAX_DRAWS = 1000
 
@@ -25,8 +26,10 @@ class Point(RobotTask):
         self.observation_space = Box(-np.inf, np.inf, (2 * count + 6,))
 
     def reset(self, rng: np.random.Generator) -> np.ndarray:
-        low = np.maximum(self.home - SPREAD, self.robot.lower + MARGIN)
-        high = np.minimum(self.home + SPREAD, self.robot.upper - MARGIN)
+        lower, upper = self.robot.lower, self.robot.upper
+        margin = np.minimum(MARGIN, MAX_MARGIN * (upper - lower))
+        low = np.maximum(self.home - SPREAD, lower + margin)
+        high = np.minimum(self.home + SPREAD, upper - margin)
         for _ in range(MAX_DRAWS):
             pose = low + (high - low) * rng.random(len(low))
             if self.robot.allows(pose, MARGIN):

@@ -21,8 +21,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.records import Floats
 from dt_rl_core.settings.fields import TaskSettings, shortened
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.joints.safety import JOINT_MARGIN
+from dt_rl_env.robots.joints.config import JOINT_MARGIN, JointsConfig
 from dt_rl_env.robots.robot import Command, RobotState
 from dt_rl_env.spaces import FlatSpace
 from dt_rl_env.tasks.task import RobotInfo, RobotTask

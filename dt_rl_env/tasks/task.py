@@ -38,7 +38,10 @@ class RobotInfo:
         return np.array(self._config.kinematics.tip(np.asarray(positions, float).tolist()))
 
     def allows(self, positions: ArrayLike, margin: float = 0.0) -> bool:
-        """Whether an arm's pose is within its joint limits and its box, by `margin` rad and m."""
+        """Return whether an arm's pose is within its limits and its box, by `margin` rad and m.
+
+        A joint with little travel needs a smaller margin, in proportion.
+        """
         return not self._config.limit_violation(np.asarray(positions, float).tolist(), -margin)
 
 
@@ -78,7 +81,7 @@ class RobotTask(ABC):
         """The reward for an env step that lasted `seconds` and ended in `state`."""
 
     def ready(self, state: RobotState) -> bool:
-        """With `teleop_topic`: whether the episode may start. The robot waits at its start pose."""
+        """Return whether the episode may start. On a driver, the robot waits at its start pose."""
         return True
 
     def on_start(self, state: RobotState) -> None:  # noqa: B027

@@ -12,8 +12,8 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.robots.joints.bullet_arm import BulletArm
 from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim import BulletArm
 from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
 from support import ROOT, robot
 

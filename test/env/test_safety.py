@@ -79,7 +79,7 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
     cell.sent.clear()
     assert cell.go_home()
     assert cell.sensed.distance_from_home < 0.003
-    assert max(max(map(abs, command)) for command in cell.sent) <= cell.robot.reset_speed + 1e-9
+    assert np.abs(cell.sent).max(initial=0) <= cell.robot.reset_speed + 1e-9
 
 
 @given(st.lists(st.floats(), max_size=7), st.lists(st.floats(), max_size=7))

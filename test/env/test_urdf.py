@@ -13,8 +13,8 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robots.joints.bullet_arm import BulletArm
 from dt_rl_env.robots.joints.safety import JointsFilter
-from dt_rl_env.robots.joints.sim import BulletArm
 from support import NO_STOP, ROOT, assert_same_run, summary, train
 
 IIWA = URDFS["iiwa"].read_text()

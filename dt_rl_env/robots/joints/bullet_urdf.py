@@ -14,18 +14,18 @@ MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
 
 def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
     """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
-    tree = deepcopy(robot.model.tree)
+    tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
     for joint in tree.findall("joint"):
-        slides = robot.model.joints[name := joint.attrib["name"]].kind == "prismatic"
+        slides = robot.description.joints[name := joint.attrib["name"]].kind == "prismatic"
         moves = "prismatic" if slides else "continuous"
-        joint.set("type", moves if name in robot.model_joints else "fixed")
+        joint.set("type", moves if name in robot.urdf_joints else "fixed")
         joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
         if slides:
             ElementTree.SubElement(
                 joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
             )
-    heavy = {robot.model.joints[name].child for name in robot.model_joints}
+    heavy = {robot.description.joints[name].child for name in robot.urdf_joints}
     ends = {joint.parent: joint.origin[:3, 3].tolist() for joint in robot.chain}
     tags = ("collision", "visual") if shown else ("collision",)
     for link in tree.findall("link"):

@@ -6,17 +6,23 @@ from functools import cached_property
 from math import isfinite, tau
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 
-from dt_rl_core.errors import suggest
+from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import items, setting
-from dt_rl_env.robots.config import WRENCH, Numbers, RobotConfig, SensorConfig
+from dt_rl_core.settings.validation import build
+from dt_rl_env.robots.config import WRENCH, Numbers, PerJoint, RobotConfig, SensorConfig
 from dt_rl_env.robots.joints.kinematics import Kinematics
+from dt_rl_env.robots.joints.model import ArmModel, JointModel, for_each_joint
 from dt_rl_env.robots.joints.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
 from dt_rl_env.robots.robot import Position, TipVelocity, Vector, Velocity
 
 MAX_JOINTS = 12
+TOP_SPEED = 3.2  # rad/s or m/s
+LONG_TRAVEL = 0.4  # m; a prismatic joint with this much travel gets a revolute joint's thresholds
+JOINT_MARGIN = 0.02  # rad, which the safety filter keeps from a joint's limits
+MAX_MARGIN = 0.1  # of a joint's range
 ROUNDING = 1e-3  # by which a limit that was copied from the URDF may exceed it
 DH_KEYS = ("dh_d", "dh_a", "dh_alpha")
 REACHER_KEYS = ("moving_joints", "target_low", "target_high")
@@ -45,12 +51,14 @@ class JointsConfig(RobotConfig):
         (), "Each joint's least position. Unset, the URDF's, or else −2π.", unit="rad or m"
     )
     upper: Numbers = setting((), "The same, for the greatest.", unit="rad or m")
-    max_speed: float = setting(
+    max_speed: PerJoint = setting(
         ...,
-        "No joint goes faster. In the shipped tasks it is an action of 1.",
-        unit="rad/s",
-        gt=0,
-        le=3.2,
+        f"The speed limit, up to {TOP_SPEED:g}: one number, or one for each joint. "
+        "In the shipped tasks it is an action of 1.",
+        unit="rad/s or m/s",
+    )
+    model: ArmModel | None = setting(
+        None, "How the arm answers a command; see below. Unset, a simulated arm is ideal."
     )
     reset_speed: float = setting(
         0.3, "On the way home. Unset, it is no more than max_speed.", unit="rad/s", gt=0, le=3.2
@@ -87,7 +95,8 @@ class JointsConfig(RobotConfig):
     )
     max_tracking_error: float = setting(
         0.15,
-        "For position and trajectory: a joint further from its setpoint is a fault.",
+        "For position and trajectory: a joint further from its setpoint than `model` explains is a "
+        "fault. A prismatic joint with little travel gets less.",
         unit="rad or m",
         ge=0.005,
         le=1,
@@ -108,13 +117,34 @@ class JointsConfig(RobotConfig):
         "as is the default with a URDF.",
     )
 
+    _on_mock_hardware: bool = PrivateAttr(False)
+
+    @field_validator("max_speed")
+    @classmethod
+    def _is_a_speed(cls, value: PerJoint) -> PerJoint:
+        if not all(0 < speed <= TOP_SPEED for speed in for_each_joint(value, 1)):
+            raise ValueError(f"must be above 0 and at most {TOP_SPEED:g} rad/s")
+        return value
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _is_a_model(cls, given: object) -> ArmModel | None:
+        if not isinstance(given, dict):
+            raise ValueError("must be keys with values, as in {delay: 0.02, lag: 0.03}")
+        try:
+            return build(ArmModel, given)
+        except InputError as error:
+            raise ValueError(f"has a mistake: {error}") from None
+
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Those that depend on other keys."""
         defaults: dict[str, Any] = {}
         with suppress(KeyError, TypeError, ValueError):  # the field itself reports a bad value
-            defaults["reset_speed"] = min(0.3, float(values["max_speed"]))
+            speed = values["max_speed"]
+            speeds = speed if isinstance(speed, list | tuple) else [speed]
+            defaults["reset_speed"] = min(0.3, max(map(float, speeds)))
         if values.get("urdf_text"):
             known = Urdf(values["urdf_text"]).joints
             names = items(values.get("joints", ()))
@@ -137,6 +167,7 @@ class JointsConfig(RobotConfig):
         lengths = dict.fromkeys(
             ("home", "lower", "upper", *(DH_KEYS * (not self.urdf_text))), count
         )
+        lengths |= {"max_speed": count} if isinstance(self.max_speed, tuple) else {}
         lengths |= {"workspace_low": 3, "workspace_high": 3}
         lengths |= {"links_low": 3, "links_high": 3} if self.links_low or self.links_high else {}
         lengths |= {name: 2 for name in REACHER_KEYS if getattr(self, name)}
@@ -159,8 +190,10 @@ class JointsConfig(RobotConfig):
             self._require_within_urdf()
         if self.kinematics.reach > 10:
             raise ValueError("the links add up to over 10 m; write metres")
-        if self.reset_speed > self.max_speed:
+        if self.reset_speed > max(self.max_speeds):
             raise ValueError("reset_speed must be at most max_speed")
+        if self.model:
+            self.model.joints(count)
         if violation := self.limit_violation(self.home):
             raise ValueError(f"at home, {violation}")
         lowest = min(self._lowest_at_home(), *self.kinematics.axes(self.home)[0][:, 2])
@@ -169,8 +202,11 @@ class JointsConfig(RobotConfig):
         return self
 
     def _require_within_urdf(self) -> None:
-        known = {name: each for name, each in self.model.joints.items() if each.kind in MOVABLE}
-        for name, lower, upper in zip(self.joints, self.lower, self.upper, strict=True):
+        known = {
+            name: each for name, each in self.description.joints.items() if each.kind in MOVABLE
+        }
+        limits = zip(self.joints, self.lower, self.upper, self.max_speeds, strict=True)
+        for name, lower, upper, speed in limits:
             if not (joint := known.get(name)):
                 raise ValueError(f"the URDF has no movable joint {name}; {suggest(name, known)}")
             if joint.lower >= joint.upper:
@@ -180,37 +216,78 @@ class JointsConfig(RobotConfig):
                     f"{name} has {lower:g} to {upper:g}, which is wider than the URDF's "
                     f"{joint.lower:g} to {joint.upper:g}; a robot file may only narrow a limit"
                 )
-            if self.max_speed > joint.velocity + ROUNDING:
+            if speed > joint.velocity + ROUNDING:
                 raise ValueError(
-                    f"max_speed {self.max_speed:g} is over the URDF's {joint.velocity:g} for {name}"
+                    f"max_speed {speed:g} is over the URDF's {joint.velocity:g} for {name}; "
+                    "lower it, or list a speed for each joint"
                 )
 
     # A copy keeps these, so they have the file's own joint names, whatever a run's tf_prefix is.
 
     @cached_property
-    def model(self) -> Urdf:
+    def description(self) -> Urdf:
         """The arm's description: its URDF, or one that is made from its DH values."""
         dh = self.joints, self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw
         return Urdf(self.urdf_text or dh_urdf(*dh))
 
     @cached_property
-    def model_joints(self) -> Names:
-        """The names that `joints` have in `model`."""
+    def urdf_joints(self) -> Names:
+        """The names that `joints` have in `description`."""
         return self.joints
 
     @cached_property
     def chain(self) -> list[Joint]:
         """From the root to the tip."""
-        return self.model.chain(self.tip_link or DH_TIP)
+        return self.description.chain(self.tip_link or DH_TIP)
 
     @cached_property
     def kinematics(self) -> Kinematics:
         """The arm's geometry."""
-        return Kinematics(self.chain, self.model_joints)
+        return Kinematics(self.chain, self.urdf_joints)
 
     @cached_property
     def command_sizes(self) -> dict[type, int]:
         return {Velocity: len(self.joints), Position: len(self.joints), TipVelocity: 3}
+
+    @property
+    def max_speeds(self) -> Numbers:
+        """Each joint's speed limit."""
+        return for_each_joint(self.max_speed, len(self.joints))
+
+    @property
+    def joint_models(self) -> list[JointModel]:
+        """How each joint answers a command."""
+        return (self.model or ArmModel()).joints(len(self.joints))
+
+    @cached_property
+    def joint_kinds(self) -> Names:
+        """Whether each joint is revolute, continuous or prismatic."""
+        if not self.urdf_text:  # DH values do not say that a joint can turn without end
+            return ("revolute",) * len(self.joints)
+        return tuple(self.description.joints[name].kind for name in self.urdf_joints)
+
+    @cached_property
+    def scales(self) -> Numbers:
+        """For each joint, the factor from a threshold in radians to one that suits that joint."""
+        joints = (self.description.joints[name] for name in self.urdf_joints)
+        return tuple(
+            min(1.0, (joint.upper - joint.lower) / LONG_TRAVEL)
+            if joint.kind == "prismatic"
+            else 1.0
+            for joint in joints
+        )
+
+    @cached_property
+    def margin_shares(self) -> Numbers:
+        """For each joint, the share of `JOINT_MARGIN` that its kind and its range have room for."""
+        return tuple(
+            min(scale, MAX_MARGIN * (upper - lower) / JOINT_MARGIN)
+            for scale, lower, upper in zip(self.scales, self.lower, self.upper, strict=True)
+        )
+
+    def unit(self, joint: int) -> str:
+        """Return the unit of the position of the joint with this index."""
+        return "m" if self.joint_kinds[joint] == "prismatic" else "rad"
 
     @property
     def takes_positions(self) -> bool:
@@ -229,7 +306,19 @@ class JointsConfig(RobotConfig):
         }
         if settings.use_mock_hardware:
             changes |= {"program_topic": "", "tcp_pose_topic": ""}
-        return super().for_run(settings).model_copy(update=changes)
+        robot = super().for_run(settings).model_copy(update=changes)
+        robot._on_mock_hardware = settings.use_mock_hardware
+        return robot
+
+    @property
+    def on_mock_hardware(self) -> bool:
+        """Whether this run's driver has mock hardware, which follows every command at once."""
+        return self._on_mock_hardware
+
+    @property
+    def is_a_ur(self) -> bool:
+        """Whether the file names the topics of ur_robot_driver."""
+        return bool(self.program_topic or self.speed_scaling_topic)
 
     def coordinates(self, positions: Vector) -> Vector:
         """What the boxes bound: the tip's x, y and z, and with a box for links each joint's."""
@@ -245,12 +334,16 @@ class JointsConfig(RobotConfig):
         )
 
     def limit_violation(self, positions: Vector, allowed: float = 0.0) -> str:
-        """The first limit that a pose is past by more than `allowed`, in words, or else empty."""
+        """Describe the first limit that a pose is past by more than `allowed`, if there is one.
+
+        A negative `allowed` is a margin. Either is less for a joint with little travel.
+        """
+        count, shares = len(self.joints), self.margin_shares if allowed < 0 else self.scales
         for index, (low, value, high) in enumerate(self._against_limits(positions)):
-            if not low - allowed <= value <= high + allowed:
-                if (axis := index - len(self.joints)) < 0:
-                    slides = self.model.joints[self.model_joints[index]].kind == "prismatic"
-                    what = f"{self.joints[index]} is at {value:.3f} {'m' if slides else 'rad'}"
+            slack = allowed * shares[index] if index < count else allowed
+            if not low - slack <= value <= high + slack:
+                if (axis := index - count) < 0:
+                    what = f"{self.joints[index]} is at {value:.3f} {self.unit(index)}"
                 else:
                     owner = "the tip's" if axis < 3 else "a link's"
                     what = f"{owner} {'xyz'[axis % 3]} is {value:.3f} m"
@@ -258,9 +351,13 @@ class JointsConfig(RobotConfig):
         return ""
 
     def excess(self, positions: Vector) -> float:
-        """How far a pose is past its furthest limit, in rad or m; 0 if it is past none."""
-        bounded = self._against_limits(positions)
-        return max([0, *(low - at if at < low else at - high for low, at, high in bounded)])
+        """Return the least `allowed` at which a pose has no `limit_violation`."""
+        excess, scales = 0.0, self.scales
+        for index, (low, value, high) in enumerate(self._against_limits(positions)):
+            if not low <= value <= high:
+                scale = scales[index] if index < len(scales) else 1.0
+                excess = max(excess, max(low - value, value - high) / scale)
+        return excess
 
     def _against_limits(self, positions: Vector) -> Iterator[tuple[float, float, float]]:
         """Each joint's position and then each coordinate, between its two limits."""

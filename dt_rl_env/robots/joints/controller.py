@@ -8,7 +8,8 @@ from dt_rl_env.robots.joints.config import JointsConfig
 
 REPORTS_WITHIN = 1.5  # seconds in which every controller manager has reported
 # Either makes a trajectory controller continue from its last setpoint. The second is the old name.
-STREAMING_PARAMETERS = ("interpolate_from_desired_state", "open_loop_control")
+FROM_DESIRED_STATE = "interpolate_from_desired_state"
+STREAMING_PARAMETERS = (FROM_DESIRED_STATE, "open_loop_control")
 CONTROLLER_PARAMETERS = ("interface_name", "joints", *STREAMING_PARAMETERS)
 
 
@@ -43,6 +44,12 @@ def controller_mismatch(robot: JointsConfig, listeners: list[Listener]) -> str:
                 f"{each.name} takes {each.interface} commands on {robot.command_topic}, and dt_rl "
                 f"sends {robot.command_interface} commands; {way_out}give a "
                 f"{robot.command_interface} controller's topic as command_topic"
+            )
+        if restarts_from_measured_state(each) and not robot.on_mock_hardware:
+            return (
+                f"{each.name} starts each trajectory from the measured state, so a real arm would "
+                f"stall or lurch under a stream of them; set {FROM_DESIRED_STATE}: true in its "
+                "parameters and start it again, or use a position or velocity controller"
             )
         if each.interface == "trajectory" and set(each.joints) == set(robot.joints):
             continue  # a trajectory names its joints

@@ -6,19 +6,25 @@ from math import inf, isfinite
 from dt_rl_env.robots.driver import DriverRobot
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.controller import (
+    FROM_DESIRED_STATE,
     Activity,
     controller_mismatch,
     controllers,
+    restarts_from_measured_state,
     topic_mismatch,
 )
-from dt_rl_env.robots.joints.homing import NEAR_HOME
+from dt_rl_env.robots.joints.homing import NEAR_HOME, furthest_joint
 from dt_rl_env.robots.joints.model_check import description_mismatch, tcp_mismatch
 from dt_rl_env.robots.joints.safety import PAST_A_LIMIT, JointsFilter
+from dt_rl_env.robots.joints.tolerances import response_time, tolerances_of
+from dt_rl_env.robots.joints.turns import Turns
+from dt_rl_env.robots.rest import WINDOW
 from dt_rl_env.robots.robot import RobotState, Vector
-from dt_rl_env.robots.safety import SILENCE, max_abs_difference
-from dt_rl_env.robots.tracking import Tolerances
+from dt_rl_env.robots.safety import SILENCE
 
-AT_REST = 0.02  # rad/s
+STOPPED = 0.001  # rad/s; a smaller reported speed says that the joint stands still
+BIASED = 0.02  # rad/s that a resting joint should not report
+MIN_RATE = 20.0  # Hz of joint states
 SMOOTHING = 0.03  # seconds
 RESTART = [
     "Stop the robot's program. If it is only paused, Play brings the old motion back.",
@@ -31,22 +37,21 @@ class ArmDriver(DriverRobot):
     """An arm behind a ros2_control driver."""
 
     config: JointsConfig
-    suspects = "the order of the robot file's joints, and the controller's signs and units"
+    suspects = (
+        "the order of the robot file's joints, the controller's signs and units, and the gain, "
+        "sag and play in its model"
+    )
+    stall_advice = (
+        ". If it only starts late, state its delay, lag or play in the robot file's model"
+    )
+    noise_advice = ". If it stands still, state its noise in the robot file's model"
 
     def __init__(self, config: JointsConfig) -> None:
+        self.axes, count, self.tolerances = config.joints, len(config.joints), tolerances_of(config)
         super().__init__(config)
-        self.axes, count = config.joints, len(config.joints)
-        self.tolerances = Tolerances(
-            lag=0.25,
-            slack=[0.012] * count,
-            drift=[0.002] * count,
-            stall_travel=0.008,
-            stall_time=0.1,
-            stall_motion=0.001,
-            repeat_travel=[0.004] * count,
-            repeat_time=0.4,
-            stuck_travel=0.08,
-        )
+        self.turns, self._response_time = Turns(config), response_time(config)
+        self._changed = self._stopped = -inf  # when a state last differed, and last showed a stop
+        self._reported: tuple[Vector, Vector] = (), ()
         self.angles: Vector = config.home
         self.speeds: Vector = [0.0] * count
         self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
@@ -66,14 +71,13 @@ class ArmDriver(DriverRobot):
             self._other_joints = names
             return
         order = [names.index(joint) for joint in self.config.joints]
-        has_speeds = len(speeds) == len(names) and isfinite(sum(speeds[i] for i in order))
-        if self.config.takes_positions and not has_speeds and len(angles) == len(names):
-            speeds = self._speeds_from(angles, order, now)
-        for what, values in (("positions", angles), ("velocities", speeds)):
-            if len(values) != len(names) or not isfinite(sum(values[i] for i in order)):
-                self._lacking = what
-                return
-        self.angles, self.speeds = [angles[i] for i in order], [speeds[i] for i in order]
+        positions, velocities = (_in_order(values, names, order) for values in (angles, speeds))
+        if not (positions and (velocities or self.config.takes_positions)):
+            self._lacking = "velocities" if positions else "positions"
+            return
+        self._note_change(positions, velocities, now)
+        positions = self.turns.unwrap(positions, after_gap=now - self.state_time > SILENCE)
+        self.angles, self.speeds = positions, velocities or self._speeds_from(positions, now)
         self._lacking = ""
         self._note_state(now, delay)
         since, before = self._counting
@@ -85,9 +89,8 @@ class ArmDriver(DriverRobot):
         self.by_description = description_mismatch(self.config, urdf)
 
     def on_tcp(self, place: Vector, now: float) -> None:
-        """Only at rest are it and the joint states sure to be of one pose."""
-        resting = now - self.state_time < SILENCE and max(map(abs, self.speeds)) < AT_REST
-        if resting and isfinite(sum(place)):
+        """Compare the TCP pose only at rest, because the topics are not synchronised."""
+        if now - self.state_time < SILENCE and self.rest.is_still and isfinite(sum(place)):
             self.by_tcp = tcp_mismatch(self.config, self.angles, place)
 
     @property
@@ -107,13 +110,27 @@ class ArmDriver(DriverRobot):
         return JointsFilter(self.config)
 
     def has_settled(self, last_motion: float) -> bool:
-        newer = self.state_time > last_motion + 1 / self.config.rate
-        return newer and max(map(abs, self.speeds)) < AT_REST
+        newer = self.state_time > last_motion + 1 / self.config.rate + self._response_time
+        return newer and self.rest.is_still
+
+    def has_live_states(self, motion_began: float) -> bool:
+        """Return whether the states of a resting arm are known not to be frozen.
+
+        They are live if they still change, or if they showed the end of the last motion. A paused
+        robot reports that through its speed scaling.
+        """
+        changing = self.state_time - self._changed < WINDOW
+        return changing or self._stopped > motion_began or self.is_paused
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the driver reports a speed scaling of zero."""
+        return self.speed_scaling is not None and not self.speed_scaling > 0
 
     @property
     def distance_from_home(self) -> float:
-        """That of the furthest joint."""
-        return max_abs_difference(self.angles, self.config.home)
+        """How far the furthest joint is from `home`, for a threshold in radians."""
+        return furthest_joint(self.config, self.angles, self.config.home)[0]
 
     def mismatch(self) -> str:
         config, listeners = self.config, self.listeners
@@ -131,6 +148,11 @@ class ArmDriver(DriverRobot):
                 f"the controller on {config.command_topic} cannot be asked for its joints and its "
                 "interface, so they are taken from the robot file"
             )
+        if config.on_mock_hardware and any(map(restarts_from_measured_state, self.listeners)):
+            notes.append(
+                f"{config.controller} has {FROM_DESIRED_STATE} false, which only mock hardware "
+                "can follow; set it to true before you use a real arm"
+            )
         if self.by_description is None and self.by_tcp is None:
             notes.append(
                 "the driver gives no robot_description of these joints and no TCP pose, so the "
@@ -142,8 +164,8 @@ class ArmDriver(DriverRobot):
         config, found = self.config, []
         if now - self.state_time > SILENCE:
             found.append(self._no_state())
-        if self.rate > 2 * config.rate:
-            found.append(self.wrong_rate())
+        if config.is_a_ur and self.rate > 2 * config.rate:
+            found.append(self._wrong_rate())
         if config.program_topic and not self.program_running:
             found.append(
                 "the robot's program is not running; clear any protective stop and play External "
@@ -151,7 +173,7 @@ class ArmDriver(DriverRobot):
             )
         if config.speed_scaling_topic and self.speed_scaling is None:
             found.append(f"nothing comes on {config.speed_scaling_topic}; start its broadcaster")
-        elif self._is_paused():
+        elif self.is_paused:
             found.append(
                 "speed scaling is 0, so the robot is paused or stopped; "
                 "stop its program, unlock it, and play the program again"
@@ -169,14 +191,7 @@ class ArmDriver(DriverRobot):
     def recovery(self) -> list[str]:
         if self.config.program_topic and not self.program_running:
             return RESTART[1:]
-        return RESTART if self._is_paused() else []
-
-    def wrong_rate(self) -> str:
-        """The problem of joint states at another rate than the robot file's."""
-        return (
-            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.config.rate:g}; "
-            "check ur_type, and the load on the driver's host"
-        )
+        return RESTART if self.is_paused else []
 
     def warning(self) -> str:
         if self.speed_scaling and self.speed_scaling < 99:
@@ -184,6 +199,8 @@ class ArmDriver(DriverRobot):
                 f"speed scaling is {self.speed_scaling:.0f}%, so the arm is slower than the agent "
                 "asks; set the speed slider to 100%"
             )
+        if self._is_too_seldom:
+            return self._too_seldom()
         if self.activity.conflicting and not self.activity.certain:
             return (
                 f"two controller managers disagree on {self.config.controller}, so its state is "
@@ -196,13 +213,22 @@ class ArmDriver(DriverRobot):
         problems = [*filter(None, [self.mismatch()]), *self.problems(now), *self._is_moving()]
         if not self.states:
             return problems, warnings, ""
-        if self.rate < 0.5 * config.rate:
-            problems.append(self.wrong_rate())
+        if config.is_a_ur and self.rate < 0.5 * config.rate:
+            problems.append(self._wrong_rate())
+        elif self._is_too_seldom:
+            problems.append(f"joint states come at {self.rate:.0f} Hz: {self._too_seldom()}")
+            warnings.clear()
+        if self.rest.is_still and (speed := max(map(abs, self.speeds))) > BIASED:
+            warnings.append(
+                f"the arm stands still, but reports a speed of {speed:.3f}; a task sees that in "
+                "state.velocity, while the safety checks use positions"
+            )
         if violation := config.limit_violation(self.angles, PAST_A_LIMIT):
             problems.append(f"{violation}; jog the arm inside, or correct the robot file")
         if self.distance_from_home > NEAR_HOME:
+            _, words = furthest_joint(config, self.angles, config.home)
             warnings.append(
-                f"the arm is {self.distance_from_home:.2f} rad from its start pose; "
+                f"the arm is {words} from its start pose; "
                 "a run will not move it there until you call its resume service"
             )
         if self.activity.state is None and not self.activity.conflicting:
@@ -214,15 +240,39 @@ class ArmDriver(DriverRobot):
         where = f"joint states at {self.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame"
         return problems, warnings + self.unchecked(), where
 
-    def _speeds_from(self, angles: Vector, order: list[int], now: float) -> Vector:
-        """For a driver that reports none: the change of position, smoothed."""
-        speeds, seconds = [0.0] * len(angles), now - self.state_time
-        for at, before, speed in zip(order, self.angles, self.speeds, strict=True):
-            speeds[at] = (SMOOTHING * speed + angles[at] - before) / (SMOOTHING + seconds)
-        return speeds
+    def _note_change(self, positions: Vector, velocities: Vector, now: float) -> None:
+        if (positions, velocities) != self._reported:
+            before, after = (
+                max(map(abs, speeds), default=0.0) for speeds in (self._reported[1], velocities)
+            )
+            if max(before, after) > STOPPED:
+                self._stopped = now if after <= STOPPED else -inf
+            self._changed, self._reported = now, (positions, velocities)
 
-    def _is_paused(self) -> bool:
-        return self.speed_scaling is not None and not self.speed_scaling > 0
+    def _speeds_from(self, angles: Vector, now: float) -> Vector:
+        """Return the smoothed change of position, for a driver that reports no velocities."""
+        seconds = now - self.state_time
+        return [
+            (SMOOTHING * speed + angle - before) / (SMOOTHING + seconds)
+            for angle, before, speed in zip(angles, self.angles, self.speeds, strict=True)
+        ]
+
+    def _wrong_rate(self) -> str:
+        return (
+            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.config.rate:g}; "
+            "check ur_type, and the load on the driver's host"
+        )
+
+    @property
+    def _is_too_seldom(self) -> bool:
+        return 0 < self.rate < 0.9 * MIN_RATE and not self.config.is_a_ur
+
+    def _too_seldom(self) -> str:
+        return (
+            f"{self.config.joint_states_topic} is under the {MIN_RATE:g} Hz that the safety checks "
+            "need; if it is a slow relay, give the broadcaster's own topic as joint_states_topic, "
+            "or else raise the broadcaster's update_rate"
+        )
 
     def _no_state(self) -> str:
         topic = self.config.joint_states_topic
@@ -231,6 +281,8 @@ class ArmDriver(DriverRobot):
                 f"the joints' {self._lacking} on {topic} are missing or NaN; "
                 "give each joint a position and a velocity state interface"
             )
+        if self._is_too_seldom:
+            return f"{topic} has gone stale: {self._too_seldom()}"
         if self.states:
             return f"{topic} has gone stale; check the driver and its link"
         if self._other_joints:
@@ -250,3 +302,9 @@ class ArmDriver(DriverRobot):
             f"with initial_joint_controller:={config.controller}"
             + (others and f". Only {others} listens; if that is the driver, name it as controller")
         )
+
+
+def _in_order(values: Vector, names: Sequence[str], order: list[int]) -> list[float]:
+    """Return the values of our joints; none if any is missing or not finite."""
+    ours = [values[index] for index in order] if len(values) == len(names) else []
+    return ours if isfinite(sum(ours)) else []

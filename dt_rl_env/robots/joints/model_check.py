@@ -22,7 +22,7 @@ def tcp_frame(robot: JointsConfig) -> np.ndarray:
     if not robot.urdf_text:
         return robot.chain[0].origin
     with suppress(InputError):
-        return reduce(np.matmul, (joint.origin for joint in robot.model.chain("base")))
+        return reduce(np.matmul, (joint.origin for joint in robot.description.chain("base")))
     return np.eye(4)
 
 

@@ -1,127 +1,101 @@
-"""An arm in PyBullet, built from its robot file's description."""
+"""The simulated arm: a PyBullet body that answers commands as its robot file's `model` says."""
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pybullet
 
-from dt_rl_env.robots.joints.bullet_urdf import for_pybullet
+from dt_rl_env.robots.config import SensorConfig
+from dt_rl_env.robots.joints.bullet_arm import BulletArm, camera_on
 from dt_rl_env.robots.joints.config import WRIST_FORCE, JointsConfig
+from dt_rl_env.robots.joints.model import Servo, rest_position
 from dt_rl_env.robots.joints.safety import JointsFilter
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
-from dt_rl_env.world import GREEN, ORANGE, Camera, World
+from dt_rl_env.world import World
 
-TORQUE = 150.0  # N·m
-AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
-
-
-def camera_on(robot: JointsConfig) -> Camera:
-    """One that sees the whole arm, from the side of its pose at home."""
-    points = np.array(robot.kinematics.skeleton(robot.home))
-    x, y, _ = points[np.hypot(*(points - points[0]).T[:2]).argmax()] - points[0]
-    middle = (points.min(0) + points.max(0)) / 2
-    yaw = float(np.degrees(np.arctan2(y, x))) + 25
-    return Camera(0.6 + 1.35 * robot.kinematics.reach, yaw, -18, tuple(middle.tolist()))
+SPEED_NOISE = 10.0  # 1/s; the noise of a measured velocity, over that of a position
 
 
-class BulletArm:
-    """A velocity-controlled body over a floor. It has no gravity, since a controller cancels it."""
+class ModelledArm(BulletArm):
+    """Adds the `model` to a `BulletArm`, for every mode. Without a `model` the arm is ideal.
+
+    `angles` and `speeds` are the true values, and `measured` is what the arm's sensors read.
+    """
+
+    measured: tuple[Vector, Vector]  # positions and velocities
 
     def __init__(self, robot: JointsConfig, period: float, world: World | None = None) -> None:
-        self.world = world = world or World(None, camera_on(robot))
-        here = {"physicsClientId": world.client}
-        pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=period, deterministicOverlappingPairs=1, **here
-        )
-        with tempfile.NamedTemporaryFile(suffix=".urdf") as file:
-            Path(file.name).write_bytes(for_pybullet(robot, world.is_shown))
-            self._body = pybullet.loadURDF(file.name, useFixedBase=True, flags=AS_IS, **here)
-        count = pybullet.getNumJoints(self._body, **here)
-        index = {
-            pybullet.getJointInfo(self._body, each, **here)[1].decode(): each
-            for each in range(count)
-        }
-        self._joints = [index[name] for name in robot.model_joints]
-        self._tip = index[robot.chain[-1].name]
-        wrist = robot.model_joints[robot.kinematics.order[-1]]
-        self._past_the_wrist = {
-            index[name]
-            for name, joint in robot.model.joints.items()
-            if any(each.name == wrist for each in robot.model.chain(joint.child))
-        }
-        self._torques = [TORQUE] * len(self._joints)
-        if robot.floor_height is not None:
-            floor = world.add_floor(robot.floor_height)
-            mounted = robot.model_joints[robot.kinematics.order[0]]
-            for link in (
-                -1,
-                *(
-                    index[each.name]
-                    for each in robot.model.chain(robot.model.joints[mounted].child)
-                ),
-            ):
-                pybullet.setCollisionFilterPair(self._body, floor, link, -1, False, **here)
-        near = np.array(robot.kinematics.skeleton(robot.home)[0]), 1.1 * robot.kinematics.reach
-        for low, high, colour in (
-            (robot.workspace_low, robot.workspace_high, GREEN),
-            (robot.links_low, robot.links_high, ORANGE),
-        ):
-            if low:
-                corners = np.clip([low, high], near[0] - near[1], near[0] + near[1])
-                world.add_outline(corners[0], corners[1], colour)
-        self.bodies = pybullet.getNumBodies(**here)  # any more are a scene
-        self.place(robot.home)
+        self.random = np.random.default_rng(0)
+        self._robot, self._period = robot, period
+        self._models = [
+            # A velocity controller has no setpoint to sag from.
+            joint if robot.takes_positions else joint._replace(sag=0.0)
+            for joint in (robot.joint_models if robot.model else ())
+        ]
+        self._noise = [joint.noise for joint in self._models]
+        self._wrench_is_noisy = any(sensor.simulated_noise for sensor in robot.sensors.values())
+        self._wrench_noise = np.zeros(6)
+        super().__init__(robot, period, world)
+        self.start_at(robot.home)
+
+    @property
+    def setpoint(self) -> Vector:
+        """The setpoint that holds the arm where it is going, less any motion that was blocked."""
+        if not self._servos:
+            return self.angles
+        return [
+            servo.setpoint + angle - servo.position
+            for servo, angle in zip(self._servos, self.angles, strict=True)
+        ]
+
+    def start_at(self, pose: Vector) -> None:
+        """Put the arm at rest where a reset to `pose` leaves it."""
+        if self._models and self._robot.takes_positions:
+            pose = list(map(rest_position, self._models, self._robot.home, pose))
+        self.place(pose)
 
     def place(self, angles: Vector) -> None:
-        """Puts it at rest in this pose."""
-        for joint, angle in zip(self._joints, angles, strict=True):
-            pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
-        self.angles: Vector = list(angles)
-        self.speeds: Vector = [0.0] * len(angles)
-        self._stepped = False
+        super().place(angles)
+        self._servos = list(map(Servo, self._models, self._robot.home, angles))
+        self._measure()
 
-    def step(self, velocities: Vector) -> None:
-        """Follows these velocities for one period."""
-        client = self.world.client
-        pybullet.setJointMotorControlArray(
-            self._body,
-            self._joints,
-            pybullet.VELOCITY_CONTROL,
-            targetVelocities=velocities,
-            forces=self._torques,
-            physicsClientId=client,
-        )
-        pybullet.stepSimulation(client)
-        self.angles, self.speeds, _, _ = zip(
-            *pybullet.getJointStates(self._body, self._joints, client), strict=True
-        )
-        self._stepped = True
+    def follow_velocities(self, velocities: Vector) -> None:
+        """Move for one period under a velocity command."""
+        if self._servos:
+            period = self._period
+            velocities = [
+                servo.step(servo.setpoint + speed * period, period) / period
+                for servo, speed in zip(self._servos, velocities, strict=True)
+            ]
+        self.step(velocities)
+        self._measure()
 
-    def tip(self) -> Vector:
-        """Where PyBullet has the tip."""
-        return self._tip_pose()[0]
+    def follow_setpoint(self, setpoint: Vector, top_speeds: Vector) -> None:
+        """Move for one period toward `setpoint`. A blocked joint keeps pushing."""
+        if self._servos:
+            for servo, value in zip(self._servos, setpoint, strict=True):
+                servo.step(value, self._period)
+            setpoint = [servo.position for servo in self._servos]
+        speeds = np.subtract(setpoint, self.angles) / self._period
+        self.step(speeds.clip(np.negative(top_speeds), top_speeds).tolist())
+        self._measure()
 
-    def wrench(self) -> np.ndarray:
-        """The force and torque of all that touches the arm past its wrist, in the tip's frame."""
-        total, client = np.zeros((2, 3)), self.world.client
-        contacts = pybullet.getContactPoints(self._body, physicsClientId=client)
-        felt = [each for each in contacts if self._stepped and each[3] in self._past_the_wrist]
-        if not felt:
-            return total.ravel()
-        place, orientation = self._tip_pose()
-        for each in felt:  # along its normal, and along its two directions of friction
-            force = np.dot([each[9], each[10], each[12]], [each[7], each[11], each[13]])
-            total += force, np.cross(np.subtract(each[5], place), force)
-        return (total @ np.reshape(pybullet.getMatrixFromQuaternion(orientation), (3, 3))).ravel()
+    def read(self, sensor: SensorConfig) -> np.ndarray:
+        """Return what a wrench sensor reads, with its offset and its noise."""
+        noisy = self.wrench() + (sensor.simulated_noise or 0.0) * self._wrench_noise
+        return noisy[sensor.wrench_part] + (sensor.simulated_offset or 0.0)
 
-    def _tip_pose(self) -> tuple[Vector, Vector]:
-        here = {"physicsClientId": self.world.client}
-        return pybullet.getLinkState(self._body, self._tip, computeForwardKinematics=1, **here)[4:6]
+    def _measure(self) -> None:
+        self.measured = self.angles, self.speeds
+        if any(self._noise):
+            errors = self._noise * self.random.standard_normal((2, len(self._noise)))
+            angles, speeds = self.angles + errors[0], self.speeds + SPEED_NOISE * errors[1]
+            self.measured = angles.tolist(), speeds.tolist()
+        if self._wrench_is_noisy:
+            self._wrench_noise = self.random.standard_normal(6)
 
 
 class SimulatedArm(SimulatedRobot):
@@ -132,36 +106,47 @@ class SimulatedArm(SimulatedRobot):
     def __init__(self, config: JointsConfig, env_period: float, render_mode: str | None) -> None:
         self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
         self.world = World(render_mode, camera_on(config))
-        self._arm, self._tip = BulletArm(config, self.period, self.world), config.kinematics.tip
+        self._arm, self._tip = ModelledArm(config, self.period, self.world), config.kinematics.tip
+        self._has_setpoint = bool(config.model) and config.takes_positions
         self._readers = {
-            name: partial(self._wrench, part)
+            name: partial(self._read, sensor)
             for name, sensor in ({"wrench": WRIST_FORCE} | config.sensors).items()
-            if (part := sensor.wrench_part)
+            if sensor.wrench_part
         }
 
     @property
     def position(self) -> Vector:
-        return self._arm.angles
+        return self._arm.measured[0]
 
     @property
     def velocity(self) -> Vector:
-        return self._arm.speeds
+        return self._arm.measured[1]
+
+    @property
+    def setpoint(self) -> Vector:
+        return self._arm.setpoint if self._has_setpoint else ()
 
     def state(self) -> RobotState:
-        return RobotState(self._arm.angles, self._arm.speeds, self._tip, self._readers)
+        return RobotState(*self._arm.measured, self._tip, self._readers)
 
     def make_filter(self) -> JointsFilter:
         return JointsFilter(self.config)
 
+    def seed(self, random: np.random.Generator) -> None:
+        self._arm.random = random.spawn(1)[0]
+
     def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
         if pybullet.getNumBodies(self.world.client) > self._arm.bodies:
             self.world.clear()
-            self._arm = BulletArm(self.config, self.period, self.world)
-        self._arm.place(start or self.config.home)
+            random, self._arm = self._arm.random, ModelledArm(self.config, self.period, self.world)
+            self._arm.random = random
+        self._arm.start_at(start or self.config.home)
         build_scene(self.world)
 
     def step(self, velocities: Vector) -> None:
-        self._arm.step(velocities)
+        self._arm.follow_velocities(velocities)
 
-    def _wrench(self, part: slice) -> np.ndarray:
-        return self._arm.wrench()[part]
+    def _read(self, sensor: SensorConfig) -> np.ndarray:
+        """An episode starts with no contact, so a tare removes exactly the offset."""
+        offset = sensor.simulated_offset if sensor.tare else None
+        return self._arm.read(sensor) - (offset or 0.0)
