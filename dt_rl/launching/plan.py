@@ -51,9 +51,7 @@ STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brou
 DEPLOYMENT = PolicySettings.model_fields | {
     name: field
     for name, field in shipped_fields().items()
-    if about(field).readers != ("agent",)
-    and name != "start_agent"
-    and not name.startswith("teleop")
+    if about(field).readers != ("agent",) and name != "start_agent"
 }
 
 

@@ -228,6 +228,7 @@ def test_a_joint_with_4_cm_of_travel_uses_it_and_does_not_slow_the_others(interf
     assert 0.03 < rig.angles[2] < 0.04 and not rig.loop.fault
     rig.begin()
     assert rig.angles[2] == pytest.approx(0.02, abs=3e-4)
+    rig.run(0.3)
     rig.wire(lambda speeds: [*speeds[:2], 0.01])
     rig.run(0.3, [0, 0, 0])
     assert "elbow moved with no command" in rig.loop.fault and rig.angles[2] < 0.024

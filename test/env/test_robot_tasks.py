@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driven_arm import DrivenArm, small_arm
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import RunError
 from dt_rl_env import Position, RobotTask, TipVelocity, Velocity
@@ -118,3 +119,17 @@ def test_a_bad_command_ends_the_run_and_names_the_tasks_line(env, wanted, messag
         list(play(env, wanted, 0.01))
     assert f"{Path(__file__).name}:" in str(error.value)
     assert env.loop.at_rest
+
+
+def test_on_a_driver_ready_is_obeyed_without_a_pad_and_the_wait_is_named():
+    rig = DrivenArm(small_arm())
+    given = {"task": f"{__name__}:Puppet", "robot_file": "small.yaml", "mode": "realtime"}
+    env = make_cycle(load_experiment(None, given), loop=rig.loop).robot_env
+    asked = []
+    env.runner.task.ready = lambda state: asked.append(state) or len(asked) > 20
+    env.prepare(0)
+    while not env.ready():
+        waiting = env.waiting
+        rig.run(0.1)
+    env.close()
+    assert len(asked) == 21 and waiting == "the task's ready returns False"

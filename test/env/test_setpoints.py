@@ -3,70 +3,33 @@
 import numpy as np
 import pytest
 
-from arms import arm, ur5_on
-from dt_rl_env.robots.control_loop import ControlLoop
-from dt_rl_env.robots.driver import Listener, Measurement
-from dt_rl_env.robots.guard import LATCHED, Guard
-from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
-from dt_rl_env.robots.robot import Command, Velocity
-from dt_rl_env.robots.setpoint import trajectory
+from arms import ur5_on
+from driven_arm import DrivenArm
+from dt_rl_env.robots.driver import Measurement
 
 PERIOD = 0.008
-PUSH = Command(Velocity, [0, 0, -0.5, 0, 0, 0])
+PUSH = [0, 0, -0.5, 0, 0, 0]
 on_both = pytest.mark.parametrize("interface", ["position", "trajectory"])
 
 
-class Rig:
-    """On a clock that the test turns. It asserts that no setpoint is ever a jump."""
-
-    def __init__(self, interface, velocities=True, **changes):
-        self.robot = arm(ur5_on(interface, program_topic=None, speed_scaling_topic=None, **changes))
-        self.driver, self.sensed = SimulatedArmDriver(self.robot), ArmDriver(self.robot)
-        self.sensed.listeners = [Listener("/controller", interface=interface)]
-        self.loop, self.guard = ControlLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)
-        self.driver.arm.place(np.add(self.robot.home, 0.05).tolist())
-        self.silent, self.sent, self.velocities, self.events = set(), [], velocities, []
-        self.loop.log.deliver = lambda report: self.events.extend(report.events)
-
-    now = last_tick = 0.0
-
-    def send(self, velocities, setpoint):
-        assert np.abs(np.subtract(setpoint, self.driver.arm.angles)).max() < self.near
-        self.sent.append(setpoint)
-        if self.robot.command_interface == "position":
-            self.driver.on_command(setpoint)
-        else:
-            self.driver.on_trajectory(trajectory(setpoint, velocities, self.robot))
+class Rig(DrivenArm):
+    """A UR5 a little off its home. It asserts that no setpoint is ever a jump."""
 
     near = 0.01
 
-    def run(self, seconds):
-        driver, loop = self.driver, self.loop
-        for _ in range(round(seconds / PERIOD)):
-            self.now += PERIOD
-            driver.step()
-            speeds = driver.speeds if self.velocities else []
-            self.sensed.on_joint_state(driver.names, driver.angles, speeds, self.now)
-            if "guard" not in self.silent:
-                loop.faults.on_guard(LATCHED if self.guard.latched else "", self.now)
-            if "env" not in self.silent:
-                loop.follow(lambda state: PUSH)
-                command, self.last_tick = loop.tick(self.now - self.last_tick), self.now
-                self.guard.on_heartbeat(command or (), self.now, loop.setpoint)
-                if command:
-                    self.send(command, loop.setpoint)
-            if "guard" not in self.silent and (command := self.guard.tick(self.now)):
-                self.send(command, self.guard.setpoint)
+    def __init__(self, interface, velocities=True, **changes):
+        super().__init__(ur5_on(interface, program_topic=None, speed_scaling_topic=None, **changes))
+        self.driver.arm.place(np.add(self.robot.home, 0.05).tolist())
+        self.sense = lambda angles, speeds: (angles, speeds if velocities else [])
+
+    def send(self, velocities, setpoint):
+        assert np.abs(setpoint - self.angles).max() < self.near
+        super().send(velocities, setpoint)
 
     def get_moving(self):
-        self.loop.prepare(self.robot.home)
-        while not self.loop.ready:
-            self.run(PERIOD)
-            assert not self.loop.fault
+        self.begin()
         assert self.sensed.distance_from_home < 0.003
-        self.loop.begin()
-        self.run(0.6)
+        self.run(0.6, PUSH)
         assert self.sensed.speeds[2] == pytest.approx(-0.5, abs=0.02)
 
 
@@ -80,7 +43,7 @@ def test_every_stop_holds_a_pose_and_a_resume_starts_from_the_measured_one(inter
     rig.run(0.5)
     assert max(map(abs, rig.driver.arm.speeds)) < 1e-3 and 0 < at - rig.sensed.angles[2] < 0.12
     rig.silent.clear()
-    rig.run(0.3)
+    rig.run(0.4)
     count = len(rig.sent)
     rig.driver.stop(), rig.driver.arm.place(np.add(rig.sensed.angles, 0.06).tolist())  # jogged
     rig.driver.play()

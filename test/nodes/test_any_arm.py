@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from arms import NEAR_THE_FLOOR, arm, edited, robot_file, ur5_on
-from robot_rig import MODULES, Probe, SetpointProbe, pushing_run, pushing_touch
-from support import ROOT, listen, read_bag, rows, summary
+from driven_arm import small_arm
+from robot_rig import MODULES, Probe, SetpointProbe, deployed, pushing_run, pushing_touch
+from support import ROOT, call, listen, read_bag, rows, summary
 
 pytestmark = pytest.mark.usefixtures("examples")
 
@@ -79,3 +83,29 @@ def test_a_robot_file_is_written_from_a_running_stack_and_checked_against_it(sta
     check = start("dt_rl", "check", *words)
     check.says("check.png shows the arm")
     assert "the arm is ready" in check.output and "the tip's box measures" not in check.output
+
+
+def test_a_stopped_run_is_silent_and_asks_its_controller_again_before_it_goes_on(
+    start, node, namespace
+):
+    file = small_arm(command_interface="trajectory", model={"lag": 0.034, "sag": 0.03})
+    words = deployed(pushing_run("run", None, [0, 0, 0.3], task="point", robot_file=file, dt=0.04))
+    run, probe = start(*words, f"namespace:={namespace}"), SetpointProbe(node, arm(file))
+    sent = listen(node, JointTrajectory, "simulated_driver/arm_controller/commands")
+
+    def set_parameter(value):
+        parameter = Parameter("interpolate_from_desired_state", value=value).to_parameter_msg()
+        service = "simulated_driver/arm_controller/set_parameters"
+        assert call(node, SetParameters, service, parameters=[parameter]).results[0].successful
+
+    probe.get_moving(0.25)
+    probe.watch_stop(lambda: probe.trigger("pause"))
+    probe.until(lambda: sent.clear() or not node.spin_for(0.5, lambda: sent))
+    set_parameter(False)
+    probe.trigger("rearm"), probe.trigger("resume")
+    probe.until_operated(lambda: "set interpolate_from_desired_state: true" in run.output)
+    assert not sent
+    set_parameter(True)
+    probe.get_moving(0.25)
+    run.signal_all(signal.SIGINT)
+    assert run.ends() == 130

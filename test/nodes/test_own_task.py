@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from rcl_interfaces.msg import Log
 
+from driven_arm import small_arm
 from robot_rig import MODULES, Probe, deployed, pushing_touch
 from support import assert_same_run, listen, rows, train
 
@@ -26,6 +27,7 @@ class Breaks(touch.Touch):
 
 def test_the_example_runs_in_lockstep_as_in_direct(start):
     given = {"task": "touch:Touch", "env_steps": 800, "batch_size": 100, "base_dt": 0.04}
+    given["robot_file"] = small_arm(model={"delay": 0.03, "lag": 0.03, "noise": 1e-3, "play": 0.01})
     run = start("dt_rl", "train", "output:=nodes", *(f"{k}:={v}" for k, v in given.items()))
     train(None, output="direct", **given)
     assert run.ends() == 0
