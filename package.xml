@@ -21,7 +21,7 @@
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python_qt_binding</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
-  <exec_depend version_gte="7.1.4">rclpy</exec_depend>
+  <exec_depend version_gte="7.1.4" version_lt="7.2">rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>rqt_plot</exec_depend>

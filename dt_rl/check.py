@@ -73,6 +73,8 @@ def check(settings: Settings, stop: StopRequest) -> int:
     timing, costs = trial["timing"], costs._replace(update=trial.get("update_time", costs.update))
     if not priority.is_allowed():
         print(f"warning  real-time priority is not allowed; {priority.HOW_TO_ALLOW}")
+    elif priority.would_delay_driver(settings.robot):
+        print(f"warning  {priority.LIMIT_TOO_LOW}")
     assert settings.env_period
     smallest = smallest_dt(timing, settings.env_period)
     ratio = min(1.0, costs.cycles_per_update * settings.dt / costs.update)
@@ -121,7 +123,9 @@ def _simulated(settings: Settings, **changes: Any) -> Settings:
     plain = validate(settings.in_mode("direct")).in_mode("realtime") | {"duration": None}
     plain |= {"output": "", "resume": "", "gui": False}
     if changes["mode"] == "realtime":
-        changes["realtime_priority"] = settings.realtime_priority
+        wanted = settings.realtime_priority
+        goes_without = wanted == "auto" and priority.would_delay_driver(settings.robot)
+        changes["realtime_priority"] = "false" if goes_without else wanted
     without = {"teacher": "", "prior_data": (), "prior_share": 0.5}
     return validate(plain | {k: v for k, v in without.items() if k in plain} | changes)
 

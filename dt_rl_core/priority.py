@@ -12,11 +12,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# All are below the 50 of ros2_control's own loop.
+DRIVER = 50  # what ros2_control asks for its own loop. All of ours are below it.
 WATCHER, GUARD, SIMULATOR, ENV, AGENT = 40, 30, 25, 20, 15
 HOW_TO_ALLOW = (
-    f"add the line `{os.environ.get('USER', 'YOUR_USER')} - rtprio 49` to "
-    "/etc/security/limits.conf, and log in again"
+    "join a group named realtime, add the line `@realtime - rtprio 99` to "
+    "/etc/security/limits.conf, remove any rtprio line for your own user, and log in again"
+)
+LIMIT_TOO_LOW = (
+    f"the rtprio limit is under {DRIVER}, so a ros2_control driver under this account gets no "
+    "real-time priority. realtime_priority auto takes none either, since the nodes would delay "
+    f"the driver; {HOW_TO_ALLOW}"
 )
 POLICY = os.SCHED_RR | os.SCHED_RESET_ON_FORK  # no child inherits it
 LOOK_EVERY = 0.1  # seconds
@@ -25,15 +30,20 @@ CALM_LOOKS = 10  # in a row, after which the priority is given back
 LAST_RESORT = 5_000_000  # µs of spinning at priority, after which Linux kills the process
 
 
-def is_allowed() -> bool:
-    """Whether this process may have real-time priority."""
+def is_allowed(level: int = WATCHER) -> bool:
+    """Whether this process may have real-time priority at this level."""
     policy, parameters = os.sched_getscheduler(0), os.sched_getparam(0)
     try:
-        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(WATCHER))
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(level))
     except OSError:
         return False
     os.sched_setscheduler(0, policy, parameters)
     return True
+
+
+def would_delay_driver(robot: str) -> bool:
+    """Whether the nodes may have real-time priority while the real driver of `robot` may not."""
+    return robot != "simulated" and is_allowed() and not is_allowed(DRIVER)
 
 
 def take(priority: int) -> None:

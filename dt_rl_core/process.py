@@ -74,7 +74,9 @@ def require_display() -> None:
 
 
 def require_usable_ros() -> None:
-    """Before rclpy is imported: that would end the process, or fail with no advice."""
+    """Refuse a ROS that dt_rl cannot run on. Call this before any node is made."""
+    from xml.etree import ElementTree
+
     chosen = os.environ.get("RMW_IMPLEMENTATION", "")
     folder = Path(str(getattr(find_spec("rclpy"), "origin", ""))).parent
     is_a_wheel = any(folder.parent.glob("ros_rclpy-*.dist-info"))
@@ -85,6 +87,16 @@ def require_usable_ros() -> None:
         )
     if not (folder / "experimental").is_dir():
         raise InputError("dt_rl needs rclpy 7.1.4 or later; upgrade ROS 2 Jazzy, and source it")
+    manifests = (prefix / "share/rclpy/package.xml" for prefix in folder.parents)
+    manifest = next(filter(Path.is_file, manifests), None)
+    version = ElementTree.parse(manifest).findtext("version", "") if manifest else "unknown"
+    if not version.startswith("7.1."):
+        raise InputError(
+            f"the rclpy in {folder} has version {version}, and dt_rl runs only on ROS 2 Jazzy "
+            "(rclpy 7.1). Kilted and later cannot load its DDS profiles, so a run that is meant "
+            "for LOCALHOST would join the network; source Jazzy, or install dt_rl with pip in a "
+            "shell with no ROS sourced"
+        )
 
 
 def finish_loading() -> None:

@@ -42,7 +42,7 @@ class AgentNode(MainNode):
             self._learner = stack.enter_context(closing(LearnerProcess())) if live else None
             super().__init__("agent", ros_arguments, shared_memory=not live)
             if live:
-                self.ask_for_priority(settings.realtime_priority)
+                self.ask_for_priority(settings.realtime_priority)  # refuse now, before any waiting
             if not settings.waits_for_dt:
                 self.declare_settings(effective, effective.read_by("agent"))
             self._after_leaving = stack.pop_all()
@@ -73,6 +73,8 @@ class AgentNode(MainNode):
         prior = load_prior(settings, spec, client.rescore)
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
+            # The env node may be the only one that was told of the robot.
+            self.ask_for_priority(self._settings.realtime_priority, settings.robot)
             side = self._learner.training(
                 settings, spec, prior, client.timing, self.spin_once, self.has_priority
             )

@@ -40,7 +40,7 @@ class PolicyNode(MainNode):
         if found := client.find():
             policy.refuse_another_env(found)
             if found.settings["mode"] == "realtime":
-                self.ask_for_priority(settings.realtime_priority)
+                self.ask_for_priority(settings.realtime_priority, found.settings["robot"])
         with client.env.disconnecting_on_error():
             spec = client.connect()
             if isinstance(spec, RunResult):

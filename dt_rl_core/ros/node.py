@@ -183,8 +183,11 @@ class MainNode(BaseNode):
                     ]
             self.declare_parameter(name, value, descriptor)
 
-    def ask_for_priority(self, wanted: str) -> bool:
-        """Whether it will have real-time priority, under this value of `realtime_priority`."""
+    def ask_for_priority(self, wanted: str, robot: str = "simulated") -> bool:
+        """Decide on real-time priority, from the settings `realtime_priority` and `robot`."""
+        if wanted == "auto" and priority.would_delay_driver(robot):
+            logger.warning(f"{self.get_name()}: {priority.LIMIT_TOO_LOW}")
+            wanted = "false"
         self.has_priority = wanted != "false" and priority.is_allowed()
         if wanted == "true" and not self.has_priority:
             raise InputError(f"realtime_priority true is not allowed here; {HOW_TO_ALLOW}")

@@ -1,4 +1,4 @@
-"""Which Fast DDS profile a process starts with."""
+"""Which Fast DDS profile and discovery settings a process starts with."""
 
 import os
 from collections.abc import Iterator
@@ -19,6 +19,10 @@ def dds_profile(shared_memory: bool) -> Iterator[None]:
     """
     before = dict(os.environ)
     ours = _variables(shared_memory)
+    if os.environ.get("ROS_DISCOVERY_SERVER"):
+        # A plain client learns only of the endpoints that match its own, so it would not see a
+        # second publisher of a robot's commands.
+        ours["ROS_SUPER_CLIENT"] = "true"
     os.environ.update(ours)
     try:
         yield
@@ -32,7 +36,7 @@ def _variables(shared_memory: bool) -> dict[str, str]:
     here = Path(__file__).parent
     if (
         not get_rmw_implementation_identifier().startswith("rmw_fastrtps")
-        or {PROFILE, "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
+        or os.environ.get(PROFILE)
         or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
     ):
         return {}

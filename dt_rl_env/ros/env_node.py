@@ -38,7 +38,7 @@ class EnvNode(MainNode):
         lockstep, hosts_nodes = settings.mode == "lockstep", is_own_env(settings.task)
         super().__init__("env", ros_arguments, shared_memory=lockstep, hosts_nodes=hosts_nodes)
         if not lockstep:
-            self.ask_for_priority(settings.realtime_priority)
+            self.ask_for_priority(settings.realtime_priority, settings.robot)
         self._link = link = ControlLink(self, settings) if on_a_driver(settings) else None
         self._cycle = cycle = make_cycle(settings, loop=link.loop if link else None)
         self.cleanup.callback(cycle.close)

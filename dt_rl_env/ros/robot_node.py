@@ -25,5 +25,5 @@ class RobotNode(MainNode):
                 f"{name} simulates no {self.config.kind}, which task {settings.task} needs"
             )
         super().__init__(name, ros_arguments)
-        self.ask_for_priority(settings.realtime_priority)
+        self.ask_for_priority(settings.realtime_priority, settings.robot)
         self.declare_settings(settings, settings.read_by("env").keys() & ROBOT_FIELDS.keys())
