@@ -5,7 +5,7 @@ rate: 50
 max_speed: 0.5
 max_turn_rate: 1.0
 max_acceleration: 2.0
-stop_acceleration: 2.0
+stop_acceleration: 2.0  # The base, and its driver's own limits, must allow this braking.
 max_tilt: 0.45
 
 # The obstacle stop keeps a circle of radius + clearance free. The laser's place is x, y, yaw.

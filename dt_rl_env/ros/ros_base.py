@@ -6,6 +6,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Imu, LaserScan
 
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.diff_drive.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
 from dt_rl_env.robots.robot import Vector
 from dt_rl_env.ros.ros_robot import RosRobot
@@ -13,9 +14,10 @@ from dt_rl_env.ros.sensor import Reading, Sensor
 
 
 class RosBase(RosRobot):
-    """Subscribes to a base's odometry, laser and IMU."""
+    """Subscribes to a base's odometry, laser and IMU, and asks its controller for its limits."""
 
     robot: BaseDriver
+    parameters = CONTROLLER_PARAMETERS
 
     def __init__(self, node: Node, config: DiffDriveConfig) -> None:
         sensors = [
@@ -28,6 +30,10 @@ class RosBase(RosRobot):
             if topic
         ]
         super().__init__(node, BaseDriver(config), sensors)
+
+    def survey(self) -> None:
+        super().survey()
+        self.robot.pending = "asking the driver for its limits" if self.awaits_answers else ""
 
     def _on_odometry(self, reading: Reading) -> None:
         pose = reading.message.pose.pose

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from dt_rl_agent.run.policy import export
 from dt_rl_msgs.msg import Episode
 from robot_rig import MODULES, Probe, deployed, pushing_run
-from support import ROOT, listen, train
+from support import PATIENCE, ROOT, listen, train
 
 BASE = (ROOT / "config/robots/base.yaml").read_text()
 COMMANDS = "simulated_driver/cmd_vel"
@@ -27,6 +27,18 @@ def test_the_base_stops_when_a_process_is_killed(start, namespace, node, victim)
     assert {each.header.stamp.sec for each in commands} == {0}, "the driver's clock times them"
     assert run.ends() == 1
     assert node.count_publishers("/cmd_vel") == 0
+
+
+def test_a_controller_that_brakes_too_slowly_ends_the_run_before_any_command(
+    start, namespace, node
+):
+    node.declare_parameter("linear.x.max_acceleration", 3.0)
+    node.declare_parameter("linear.x.max_deceleration", -0.5)
+    commands = listen(node, TwistStamped, COMMANDS)
+    run = start(*deployed(pushing_run("run", "goal_ppo")), f"namespace:={namespace}")
+    assert node.spin_for(PATIENCE, lambda: commands or run.popen.poll() is not None)
+    assert not commands and run.ends() == 2
+    assert "probe brakes at only 0.5 (linear.x.max_deceleration)" in run.output
 
 
 def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, namespace, node):

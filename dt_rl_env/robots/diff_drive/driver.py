@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.diff_drive.controller import braking_mismatch, open_loop_warnings
 from dt_rl_env.robots.diff_drive.safety import DiffDriveFilter
 from dt_rl_env.robots.driver import DriverRobot
 from dt_rl_env.robots.robot import Readers, RobotState, Vector
@@ -95,11 +96,15 @@ def _holes(bearings: np.ndarray, rays: np.ndarray) -> np.ndarray:
 
 
 def _beam_times(scan: Scan, now: float, delay: float) -> np.ndarray:
-    """A driver sends a sweep when it is done, and stamps it with its start or with its end."""
+    """Return the time of each beam, in the order that the scan claims.
+
+    A driver sends a sweep when it is done, and stamps it with its start or with its end.
+    """
     count = len(scan.ranges)
-    sweep = scan.time_increment * (count - 1) or scan.scan_time
+    sweep = abs(scan.time_increment) * (count - 1) or scan.scan_time
     sweep = sweep if 0 <= sweep <= SCAN_SILENCE else 0.0
-    return now - max(delay, sweep) + np.linspace(0, sweep, count)
+    times = now - max(delay, sweep) + np.linspace(0, sweep, count)
+    return times[::-1] if scan.time_increment < 0 else times
 
 
 class BaseDriver(DriverRobot):
@@ -126,7 +131,8 @@ class BaseDriver(DriverRobot):
         self.place, self.yaw, self.roll, self.pitch = 0j, 0.0, 0.0, 0.0
         self.origin = 0j  # where the run began, and so the centre of the fence
         self.twist: Vector = (0.0, 0.0)
-        self.obstacles = np.zeros(0, complex)
+        self.obstacles = np.zeros(0, complex)  # one place for each echo, which a task sees
+        self.possible_obstacles = self.obstacles  # every place that it may have, for the filter
         self.sees_ahead = self.sees_behind = not config.scan_topic
         self._scan_time = self._imu_time = -inf
         self._memory = config.radius + config.clearance + 1.0  # m around the base
@@ -203,30 +209,44 @@ class BaseDriver(DriverRobot):
         if not (sane and self.states and read.any() and scan.range_max > max(scan.range_min, 0)):
             return
         angles = yaw + scan.angle_min + scan.angle_increment * np.flatnonzero(read)
-        ranges, turn = ranges[read], rect(1, self.yaw)
-        laser, hit = (
-            self.place + turn * complex(x, y),
-            np.isfinite(ranges) & (ranges <= scan.range_max),
-        )
-        places, turns = self._poses_at(_beam_times(scan, now, delay)[read][hit])
-        seen = places + turns * (complex(x, y) + ranges[hit] * np.exp(1j * angles[hit]))
+        ranges, times = ranges[read], _beam_times(scan, now, delay)
+        hit = np.isfinite(ranges) & (ranges <= scan.range_max)
+        echoes = complex(x, y) + ranges[hit] * np.exp(1j * angles[hit])  # in the base's frame
+        places, turns = self._poses_at(times[read][hit])
+        kept = self._out_of_sight(self.obstacles, scan, angles)
+        self.obstacles = np.append(kept, places + turns * echoes)
 
-        # What was seen nearby stays until the laser can look at its place again.
-        old = self.obstacles[np.abs(self.obstacles - self.place) < self._memory]
-        unseen = _holes(np.angle((old - laser) / turn), angles) > 1.5 * abs(scan.angle_increment)
-        unseen |= np.abs(old - laser) < scan.range_min + GRID
-        kept = old[unseen][np.unique((old[unseen] / GRID).round(), return_index=True)[1]]
-        self.obstacles = np.append(kept, seen)
+        # A scan's order cannot be trusted: RPLidar's driver sends the newest beam first, or starts
+        # in mid-sweep, and says neither. So the filter allows for any time within the sweep.
+        places, turns = self._poses_at(np.unique(times[[0, len(times) // 2, -1]]))
+        kept = self._out_of_sight(self.possible_obstacles, scan, angles)
+        self.possible_obstacles = np.append(kept, places + turns * echoes[:, None])
         self._scan_time = now
         self.sees_ahead, self.sees_behind = (
             bool(_holes(way + LOOKOUT, angles).max() <= MAX_HOLE) for way in (0, pi)
         )
+
+    def _out_of_sight(self, points: np.ndarray, scan: Scan, angles: np.ndarray) -> np.ndarray:
+        """Return the nearby points that a scan with readings at these angles cannot look at."""
+        turn = rect(1, self.yaw)
+        laser = self.place + turn * complex(*self.config.laser[:2])
+        old = points[np.abs(points - self.place) < self._memory]
+        unseen = _holes(np.angle((old - laser) / turn), angles) > 1.5 * abs(scan.angle_increment)
+        unseen |= np.abs(old - laser) < scan.range_min + GRID
+        return old[unseen][np.unique((old[unseen] / GRID).round(), return_index=True)[1]]
 
     def _poses_at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where the base was at each time, and its heading as a complex number of length 1."""
         known, *columns = np.array(self._poses).T
         x, y, turned = (np.interp(times, known, column) for column in columns)
         return x + 1j * y, np.exp(1j * turned)
+
+    def mismatch(self) -> str:
+        # One parameter can override another, so half of the answers may mislead.
+        return "" if self.pending else braking_mismatch(self.config, self.listeners)
+
+    def unchecked(self) -> list[str]:
+        return open_loop_warnings(self.listeners)
 
     def problems(self, now: float) -> list[str]:
         config, found = self.config, []
@@ -262,7 +282,8 @@ class BaseDriver(DriverRobot):
         return ""
 
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        problems, warnings, where = self.problems(now) + self._is_moving(), list[str](), ""
+        problems = [*filter(None, [self.mismatch()]), *self.problems(now), *self._is_moving()]
+        warnings, where = self.unchecked(), ""
         if self.config.no_echo_is_free:
             warnings.append("with no_echo_is_free, dark or very near things look like free space")
         if warning := self.warning():

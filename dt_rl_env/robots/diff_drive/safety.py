@@ -74,5 +74,5 @@ class DiffDriveFilter(SafetyFilter):
         if np.abs(arc - base.origin).max() > max(robot.fence, abs(here - base.origin)):
             return False
         keep = robot.radius + robot.clearance
-        near = base.obstacles[np.abs(base.obstacles - here) < keep + length]
+        near = base.possible_obstacles[np.abs(base.possible_obstacles - here) < keep + length]
         return bool((np.abs(arc[:, None] - near) >= np.minimum(keep, np.abs(near - here))).all())
