@@ -24,8 +24,11 @@ TOPICS = {
     "/episode": "Episode",
 }
 JOINT_STATE = "sensor_msgs/msg/JointState"
+# Under a driver's name, a bag that is played beside a robot would pass for that robot.
+STATES = "/recorded_joint_states"
+BASE_AXES, BASE_COMMANDS = ["x", "y", "yaw"], ["forward", "turn"]
 ON_DEMAND = {
-    "/joint_states": JOINT_STATE,
+    STATES: JOINT_STATE,
     "/commands": JOINT_STATE,
     "/robot_report": "dt_rl_msgs/msg/RobotReport",
     "/action_source": "dt_rl_msgs/msg/ActionSource",
@@ -64,7 +67,10 @@ def write(path: Path) -> None:
 def _joint_states(
     types: Typestore, now: int, names: list[str], motion: list[np.ndarray]
 ) -> Iterator[tuple[str, int, bytes]]:
-    """Two messages for each tick. Their stamps are on the control loop's clock."""
+    """Make a state and a command of each tick, stamped on the control loop's clock.
+
+    A base has no joint `names`. Its state is that of three joints, in the odometry's frame.
+    """
     kind: Any
     kind, header, stamp = (
         types.types[name]
@@ -72,11 +78,14 @@ def _joint_states(
     )
     for time, position, velocity, command, setpoint in zip(*motion, strict=True):
         head = header(stamp(*divmod(to_ns(time), NS_PER_S)), "")
-        for topic, values in (
-            ("/joint_states", (position, velocity)),
-            ("/commands", (setpoint, command)),
+        if not names:
+            (speed, turn_rate), yaw = velocity, position[2]
+            velocity = np.array([speed * np.cos(yaw), speed * np.sin(yaw), turn_rate])
+        for topic, axes, values in (
+            (STATES, names or BASE_AXES, (position, velocity)),
+            ("/commands", names or BASE_COMMANDS, (setpoint, command)),
         ):
-            message = kind(head, list(names), *map(np.ascontiguousarray, values), np.zeros(0))
+            message = kind(head, list(axes), *map(np.ascontiguousarray, values), np.zeros(0))
             yield (
                 topic,
                 now - to_ns(motion[0][-1] - time),

@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
+from dt_rl_agent.prior.read import read_episodes
 from dt_rl_core.errors import RunError
 from dt_rl_core.ros.bag import Recording
 from support import read_bag, rows, spec_of, wait_for
@@ -30,6 +32,8 @@ def test_rewards_add_up_to_the_episode_log_in_each_mode_and_after_a_resume(start
     assert start("dt_rl", "train", "resume:=run", "mode:=realtime", "env_steps:=7000").ends() == 0
     assert_holds("run/recording", rows("run")[:5])
     assert_holds("run/recording_1", rows("run")[5:])
+    ((_, episodes),) = read_episodes(next(Path("run/recording").glob("*.mcap")))
+    assert len(episodes) == 5, "a bare .mcap file is a bag too"
 
 
 def test_a_killed_agent_leaves_a_closed_bag(start):
@@ -42,6 +46,19 @@ def test_a_killed_agent_leaves_a_closed_bag(start):
     described = yaml.safe_load(metadata.read_text())["rosbag2_bagfile_information"]
     assert described["storage_identifier"] == "mcap"
     assert described["message_count"] == sum(map(len, read_bag("run/recording").values())) > 300
+
+
+def test_a_bases_motion_has_names_and_is_not_on_a_drivers_topic():
+    settings = {"mode": "lockstep", "task": "goal", "dt": 0.1, "env_period": 0.1}
+    recording = Recording(Path(), replace(spec_of(1, 1), settings=settings), "")
+    recording.add_motion(np.array([[0.0, 1, 2, np.pi / 2, 0.4, 0.2, 0.5, 0.3]]))
+    recording.close()
+    bag = read_bag("recording")
+    assert "/joint_states" not in bag
+    (state,), (command,) = bag["/recorded_joint_states"], bag["/commands"]
+    assert state.name == ["x", "y", "yaw"] and state.position == pytest.approx([1, 2, np.pi / 2])
+    assert state.velocity == pytest.approx([0, 0.4, 0.2])
+    assert dict(zip(command.name, command.velocity, strict=True)) == {"forward": 0.5, "turn": 0.3}
 
 
 def test_a_folder_that_cannot_be_written_is_named():
