@@ -23,9 +23,9 @@ LEARNERS = {
 
 def make_learner(effective: Settings, spec: Spec) -> "Learner":
     """The thesis's Initialize, from the settings after the δt rule."""
-    import torch
+    from torch import nn
 
-    from dt_rl_agent.learners.learner import Learner
+    from dt_rl_agent.learners.learner import Learner, forked_generators
 
     name = effective.algorithm
     if name in LEARNERS:
@@ -34,10 +34,13 @@ def make_learner(effective: Settings, spec: Spec) -> "Learner":
         kind = plugins.load("algorithm", name)
         if not (isinstance(kind, type) and issubclass(kind, Learner)) or isabstract(kind):
             raise InputError(f"algorithm {name} must be a Learner, with store, is_due and update")
-    with torch.random.fork_rng(devices=[]):  # a learner seeds it; the caller's stays as it was
+    with forked_generators(effective.device):
         learner = kind(effective, spec)
     if not hasattr(getattr(learner, "policy", None), "make_actor"):
         raise InputError(
             f"algorithm {name} must set self.policy to a NoisyPolicy or SquashedPolicy"
         )
+    for part in vars(learner).values():
+        if isinstance(part, nn.Module):  # a plug-in builds its networks on the CPU
+            part.to(effective.device)
     return learner

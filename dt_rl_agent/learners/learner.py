@@ -1,6 +1,7 @@
 """What a learner is: `store` and `update` make up the thesis's Learn."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
@@ -134,11 +135,14 @@ class Learner(ABC):
         return torch.as_tensor(array, device=self.device)
 
     def _seed_torch(self) -> None:
-        torch.default_generator.manual_seed(int(self.random.integers(2**63)))
+        seed = int(self.random.integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        if self.device == "cuda":
+            torch.cuda.manual_seed(seed)
 
     def _seeded_update(self) -> Metrics:
         """A plug-in may draw from torch's own generator, and must still resume exactly."""
-        with torch.random.fork_rng(devices=[]):
+        with forked_generators(self.device):
             self._seed_torch()
             return {name: float(value) for name, value in (self.update() or {}).items()}
 
@@ -152,6 +156,12 @@ class Learner(ABC):
         first = self.normalizer.weights if self.normalizer else ()
         self.actor.weights[: len(first)] = first
         self.policy.flat_weights(out=self.actor.weights[len(first) :])
+
+
+def forked_generators(device: str) -> AbstractContextManager[None]:
+    """Restore torch's generators on leaving the block, so that seeding them affects no caller."""
+    on_gpu = device == "cuda" and torch.cuda.is_available()
+    return torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else [])
 
 
 def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> None:
