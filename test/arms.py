@@ -16,6 +16,7 @@ URDFS = {
     "iiwa": Path(pybullet_data.getDataPath(), "kuka_iiwa/model.urdf"),
     "panda": Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf"),
 }
+LIMIT = '<limit lower="-2" upper="2" velocity="1" effort="1"/>'
 NEAR_THE_FLOOR = {"workspace_low": [-1, -1, -0.2], "home": [1.57, -1.2, 1.9, -2.27, -1.57, 0]}
 
 
@@ -67,3 +68,32 @@ def random_urdf(seed):
     ]
     Path("random.urdf").write_text(f'<robot name="r">{"".join(random.permutation(parts))}</robot>')
     return Path("random.urdf")
+
+
+def part(name, parent, child, kind="revolute", xyz="0 0 0.3", axis="0 1 0", more="", body=""):
+    """Return a joint and its child link. `more` goes into the joint, and `body` into the link."""
+    return (
+        f'<link name="{child}">{body}</link><joint name="{name}" type="{kind}">'
+        f'<parent link="{parent}"/><child link="{child}"/><origin xyz="{xyz}"/>'
+        f'<axis xyz="{axis}"/>{more}{LIMIT}</joint>'
+    )
+
+
+def frame(parent, child, xyz="0 0 0.1", body=""):
+    return part(f"to_{child}", parent, child, "fixed", xyz, body=body)
+
+
+def mimic(leader):
+    return f'<mimic joint="{leader}" multiplier="-1"/>'
+
+
+def small_arm(*parts, elbow=""):
+    """Return the joints j1 to j3 with the links l0 to l3, and further parts, all on one line."""
+    joints = part("j1", "l0", "l1", axis="0 0 1") + part("j2", "l1", "l2")
+    joints += part("j3", "l2", "l3", more=elbow)
+    return f'<robot name="small"><link name="l0"/>{joints}{"".join(parts)}</robot>'
+
+
+def saved(text, name="small.urdf"):
+    Path(name).write_text(text)
+    return name

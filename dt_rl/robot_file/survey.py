@@ -1,16 +1,22 @@
 """Asks a running ros2_control stack what its arm is. It publishes nothing."""
 
 import time
-from typing import Any
+from collections import defaultdict
+from importlib.util import find_spec
+from math import isfinite
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import WrenchStamped
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import JointState
 
+from dt_rl.robot_file.controllers import active_in_reports, choose_controller
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import Stop
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_core.settings.commands import RobotFileSettings
+from dt_rl_env.robots.config import WRENCH
 from dt_rl_env.robots.driver import Listener
 from dt_rl_env.robots.joints.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.ros.description import fetch_description
@@ -18,99 +24,208 @@ from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
 from dt_rl_env.ros.ros_arm import CONTROLLERS, SEVERAL
 
 LISTENING = 2.5  # seconds, in which the rest of a stack is found, and its manager reports
+MIN_RATE, MAX_RATE = 50, 500  # Hz, of our commands
+MIN_TIMEOUT, MISSED_MESSAGES = 0.1, 5  # A sensor's timeout allows for this many, or these seconds.
 COMMAND_TYPES = ("std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory")
+STATES, POSE = "sensor_msgs/msg/JointState", "geometry_msgs/msg/PoseStamped"
+BROADCASTER_PARAMETER = "use_local_topics"  # Only a joint state broadcaster declares it.
 UR_TOPICS = {
     "program_topic": "/io_and_status_controller/robot_program_running",
     "speed_scaling_topic": "/speed_scaling_state_broadcaster/speed_scaling",
 }
 
 
-def survey(options: RobotFileSettings, stop: Stop) -> tuple[str, dict[str, Any]]:
-    """Its URDF, and the keys of a robot file that it can answer."""
+class Survey(NamedTuple):
+    """What a stack says of itself."""
+
+    urdf: str
+    values: dict[str, Any]  # the keys of a robot file that it can answer
+    notes: list[str]  # for the user
+
+
+def survey(options: RobotFileSettings, stop: Stop) -> Survey:
+    """Listen to the stack in `driver_namespace`, and ask its controllers."""
     above = f"/{options.driver_namespace.strip('/')}".rstrip("/")
     description = fetch_description(f"{above}/robot_description")
-    states: list[JointState] = []
-    health: list[DiagnosticArray] = []
     with BaseNode("dt_rl_robot", []) as node:
-        node.create_subscription(JointState, f"{above}/joint_states", states.append, SEVERAL)
-        for topic in {"/diagnostics", f"{above}/diagnostics"}:
-            node.create_subscription(DiagnosticArray, topic, health.append, SEVERAL)
-        node.spin_for(PATIENCE, lambda: states)
-        began = time.monotonic()
-        node.spin_for(LISTENING, lambda: stop.requested)
-        heard_for = time.monotonic() - began
-        topic, controller = _choose(_controllers(node, above), _active(health), options)
-        ours = [each for each in states if set(controller.joints) <= set(each.name)]
-        if not (ours and len(ours[-1].position) == len(ours[-1].name)):
-            raise InputError(
-                f"no positions of {controller.name}'s joints come on {above}/joint_states"
-            )
-        rate = _update_rate(node, above) or round(len(ours) / heard_for)
-        of_a_ur = {k: v for k, v in UR_TOPICS.items() if node.count_publishers(above + v)}
-    pose = dict(zip(ours[-1].name, ours[-1].position, strict=True))
-    return description, {
-        "joints": list(controller.joints),
-        "home": [pose[name] for name in controller.joints],
-        "command_interface": controller.interface,
-        "controller": controller.name.rpartition("/")[2],
-        "command_topic": topic.removeprefix(above),
-        "rate": rate,
-    } | of_a_ur
-
-
-def _controllers(node: BaseNode, above: str) -> dict[str, Listener]:
-    """By topic: each controller of the namespace that takes commands which we can send."""
-    queries = {
-        topic: ListenerQuery(node, endpoint, CONTROLLER_PARAMETERS)
-        for topic, kinds in node.get_topic_names_and_types()
-        if set(kinds) & set(COMMAND_TYPES)
-        for endpoint in node.get_subscriptions_info_by_topic(topic)
-        if topic.rpartition("/")[0] == f"{above}/{endpoint.node_name}"
-    }
-    while any(query.pending for query in queries.values()):
-        node.spin_for(0.05, lambda: False)
-        for query in queries.values():
-            query.advance()
-    found = {topic: query.listener for topic, query in queries.items()}
-    return {
-        k: each for k, each in found.items() if each.joints and each.interface not in ("", "effort")
-    }
-
-
-def _active(health: list[DiagnosticArray]) -> set[str]:
-    statuses = (
-        each for message in health for each in message.status if each.name.endswith(CONTROLLERS)
-    )
-    pairs = (pair for status in statuses for pair in status.values)
-    return {pair.key.removesuffix(".state") for pair in pairs if pair.value == "active"}
-
-
-def _choose(
-    found: dict[str, Listener], active: set[str], options: RobotFileSettings
-) -> tuple[str, Listener]:
-    """Of those that were asked for: the active one, and among several the one with most joints."""
-    names = {topic: each.name.rpartition("/")[2] for topic, each in found.items()}
-    ranks = {
-        topic: (names[topic] in active, len(each.joints))
-        for topic, each in found.items()
-        if options.controller in ("", names[topic])
-        and options.command_interface in (None, each.interface)
-    }
-    best = [topic for topic, rank in ranks.items() if rank == max(ranks.values())]
-    if len(best) != 1:
-        listed = ", ".join(f"{names[topic]} ({each.interface})" for topic, each in found.items())
-        raise InputError(
-            f"name one controller as controller:=NAME; the stack has {listed}"
-            if found
-            else "the stack has no velocity, position or trajectory controller; load one"
+        stack = _Stack(node, above)
+        stack.listen(stop)
+        found = stack.controllers()
+        topic, notes = choose_controller(found, stack.active(found), options)
+        controller = found[topic]
+        states_topic, pose = stack.joint_states(controller)
+        rate = stack.update_rate() or round(stack.rate_of(states_topic))
+        values: dict[str, Any] = {
+            "joints": list(controller.joints),
+            "home": [pose[name] for name in controller.joints],
+            "command_interface": controller.interface,
+            "controller": controller.name.rpartition("/")[2],
+            "command_topic": topic.removeprefix(above),
+            "joint_states_topic": states_topic.removeprefix(above),
+            "rate": min(max(rate, MIN_RATE), MAX_RATE),
+        }
+        values |= {
+            key: name for key, name in UR_TOPICS.items() if node.count_publishers(above + name)
+        }
+        poses = [name for name in stack.publishers(POSE) if "tcp" in name.removeprefix(above)]
+        wrenches = stack.wrench_topics()
+    if len(poses) == 1:
+        values["tcp_pose_topic"] = poses[0].removeprefix(above)
+    else:
+        notes.append(
+            "the file has no tcp_pose_topic, so nothing checks the stack's URDF against the arm; "
+            "make sure that the driver was launched for this model, and that the tip is the tool's"
         )
-    return best[0], found[best[0]]
+    if len(wrenches) == 1:
+        timeout = max(MIN_TIMEOUT, round(MISSED_MESSAGES / stack.rate_of(wrenches[0]), 2))
+        sensor = {"topic": wrenches[0].removeprefix(above), "type": WRENCH, "field": "wrench.force"}
+        values["sensors"] = {"wrench": sensor | {"timeout": timeout}}
+    elif wrenches:
+        notes.append(f"{', '.join(wrenches)} all give a wrench; add the arm's own under sensors")
+    return Survey(description, values, notes)
 
 
-def _update_rate(node: BaseNode, above: str) -> int:
-    client = node.create_client(GetParameters, f"{above}/controller_manager/get_parameters")
-    for _ in range(3 * node.spin_for(0.5, client.service_is_ready)):  # an answer can be lost
-        call = client.call_async(GetParameters.Request(names=["update_rate"]))
-        if node.spin_for(1.0, call.done):
-            return sum(value.integer_value for value in call.result().values)
-    return 0
+class _Stack:
+    """The nodes and topics of one namespace, without those of a stack in a namespace below it."""
+
+    def __init__(self, node: BaseNode, above: str) -> None:
+        self._node, self._above = node, above
+        self._messages: dict[str, list[Any]] = {}  # by topic
+        self._arrivals: dict[str, list[float]] = defaultdict(list)
+
+    def listen(self, stop: Stop) -> None:
+        """Collect joint states, wrenches and diagnostics, on each topic as it is discovered."""
+        for topic in ("/diagnostics", f"{self._above}/diagnostics"):
+            self._subscribe(DiagnosticArray, topic)
+        self._subscribe(JointState, f"{self._above}/joint_states")
+        self._node.spin_for(PATIENCE, lambda: self._arrivals)
+        end = time.monotonic() + LISTENING
+        while time.monotonic() < end and not stop.requested:
+            for kind, name in ((JointState, STATES), (WrenchStamped, WRENCH)):
+                for topic in self.publishers(name):
+                    self._subscribe(kind, topic)
+            self._node.spin_for(0.2, lambda: stop.requested)
+
+    def publishers(self, kind: str) -> dict[str, list[Any]]:
+        """Return the publishers of each topic of this type that the stack has."""
+        found = {
+            topic: [
+                endpoint
+                for endpoint in self._node.get_publishers_info_by_topic(topic)
+                if f"{self._above}/".startswith(f"{endpoint.node_namespace.rstrip('/')}/")
+            ]
+            for topic, kinds in sorted(self._node.get_topic_names_and_types())
+            if kinds == [kind] and topic.startswith(f"{self._above}/")
+        }
+        return {topic: endpoints for topic, endpoints in found.items() if endpoints}
+
+    def rate_of(self, topic: str) -> float:
+        """Return the rate in Hz of the messages that have come on a topic."""
+        arrivals = self._arrivals[topic]
+        span = arrivals[-1] - arrivals[0]
+        return (len(arrivals) - 1) / span if span else 1 / LISTENING
+
+    def controllers(self) -> dict[str, Listener]:
+        """Return, by topic, each controller that takes commands which we can send."""
+        endpoints = [
+            (topic, endpoint)
+            for topic, kinds in sorted(self._node.get_topic_names_and_types())
+            if set(kinds) & set(COMMAND_TYPES)
+            for endpoint in self._node.get_subscriptions_info_by_topic(topic)
+            if topic.rpartition("/")[0] == f"{self._above}/{endpoint.node_name}"
+        ]
+        return {
+            topic: listener
+            for topic, listener in self._ask(endpoints, CONTROLLER_PARAMETERS)
+            if listener.joints and listener.interface not in ("", "effort")
+        }
+
+    def active(self, found: dict[str, Listener]) -> set[str] | None:
+        """Name the controllers that the stack's own manager has active; None if that is unknown."""
+        if find_spec("controller_manager_msgs"):
+            from controller_manager_msgs.srv import ListControllers
+
+            if answer := self._call(ListControllers, "list_controllers"):
+                return {state.name for state in answer.controller if state.state == "active"}
+        messages = self._messages[f"{self._above}/diagnostics"] or self._messages["/diagnostics"]
+        reports = [
+            {
+                pair.key.removesuffix(".state"): pair.value
+                for pair in status.values
+                if pair.key.endswith(".state")
+            }
+            for message in messages
+            for status in message.status
+            if status.name.endswith(CONTROLLERS)
+        ]
+        nodes = self._node.get_node_names_and_namespaces()
+        own = {name for name, namespace in nodes if namespace.rstrip("/") == self._above}
+        return active_in_reports(reports, found, own)
+
+    def joint_states(self, controller: Listener) -> tuple[str, dict[str, float]]:
+        """Return the joint state broadcaster's own topic, and the pose on it.
+
+        The usual topic may be a slow relay, and a fast one may hold commands instead of states.
+        """
+        endpoints = [(topic, e) for topic, found in self.publishers(STATES).items() for e in found]
+        usual = f"{self._above}/joint_states"
+        if all(topic == usual for topic, _ in endpoints):
+            endpoints = []
+        own = [
+            topic
+            for topic, node in self._ask(endpoints, (BROADCASTER_PARAMETER,))
+            if node.parameters or node.name.endswith("joint_state_broadcaster")
+        ]
+        for topic in [*own, usual]:
+            for state in reversed(self._messages.get(topic, [])):
+                pose = dict(zip(state.name, state.position, strict=False))
+                if all(name in pose and isfinite(pose[name]) for name in controller.joints):
+                    return topic, pose
+        raise InputError(
+            f"no positions of {controller.name}'s joints come on {usual}; "
+            "activate the stack's joint state broadcaster"
+        )
+
+    def wrench_topics(self) -> list[str]:
+        """Name the topics that give a force, without a broadcaster's filtered copy."""
+        live = [
+            topic
+            for topic in self.publishers(WRENCH)
+            for message in self._messages.get(topic, [])[-1:]
+            if isfinite(message.wrench.force.x + message.wrench.force.y + message.wrench.force.z)
+        ]
+        return [topic for topic in live if topic not in {f"{other}_filtered" for other in live}]
+
+    def update_rate(self) -> int:
+        """Return the controller manager's rate in Hz, or 0 if it does not say."""
+        answer = self._call(GetParameters, "get_parameters", names=["update_rate"])
+        return sum(value.integer_value for value in answer.values) if answer else 0
+
+    def _subscribe(self, kind: type, topic: str) -> None:
+        def keep(message: Any) -> None:
+            self._messages[topic].append(message)
+            self._arrivals[topic].append(time.monotonic())
+
+        if topic not in self._messages:
+            self._messages[topic] = []
+            self._node.create_subscription(kind, topic, keep, SEVERAL)
+
+    def _ask(
+        self, endpoints: list[tuple[str, Any]], names: tuple[str, ...]
+    ) -> list[tuple[str, Listener]]:
+        """Ask the node of each topic's endpoint for these parameters."""
+        queries = [(topic, ListenerQuery(self._node, end, names)) for topic, end in endpoints]
+        while any(query.pending for _, query in queries):
+            self._node.spin_for(0.05, lambda: False)
+            for _, query in queries:
+                query.advance()
+        return [(topic, query.listener) for topic, query in queries]
+
+    def _call(self, kind: Any, service: str, **request: Any) -> Any:
+        """Call a service of the controller manager. Return None if no answer comes."""
+        client = self._node.create_client(kind, f"{self._above}/controller_manager/{service}")
+        for _ in range(3 * self._node.spin_for(0.5, client.service_is_ready)):  # One can be lost.
+            call = client.call_async(kind.Request(**request))
+            if self._node.spin_for(1.0, call.done):
+                return call.result()
+        return None

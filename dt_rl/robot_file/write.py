@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dt_rl.robot_file.tip import choose_tip, is_tool_frame
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.files import replacing, user_path
 from dt_rl_core.process import Stop
@@ -16,13 +17,19 @@ from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.kinematics import Kinematics
-from dt_rl_env.robots.joints.urdf import MOVABLE, Joint, Urdf, checked_urdf, read_urdf
+from dt_rl_env.robots.joints.urdf import (
+    MOVABLE,
+    Joint,
+    Urdf,
+    checked_urdf,
+    read_urdf,
+    require_no_mimic,
+)
 
 MAX_SPEED, MAX_ACCELERATION, RATE = 0.5, 2.0, 100
 BOX = 0.35  # of the arm's reach, to each side of the tip at home
 CLEARANCE = 0.05  # m between the box and a floor at 0
 POSES = 300  # among which a home is chosen
-TIP_NAMES = ("tool0", "tcp", "ee_link", "flange")
 CONTROLLERS = {
     "velocity": ("forward_velocity_controller", "commands"),
     "position": ("forward_position_controller", "commands"),
@@ -32,17 +39,21 @@ COMMENTS = {
     "urdf": "The arm's geometry, and the link whose origin is the tip. Places are in {root}.",
     "joints": "In the controller's order.",
     "home": "Where episodes start. {home}",
-    "lower": "The URDF's limits, or a turn to each side where it has none. You may narrow them.",
+    "lower": "The URDF's limits (its soft ones, if narrower), or else a turn to each side of home.",
     "max_speed": "In rad/s and rad/s². In the shipped tasks max_speed is an action of 1.",
     "workspace_low": "The tip stays in this box. It is a guess: FIT IT TO YOUR CELL.\n"
     "# links_low and links_high add a box that holds every link.",
     "command_interface": "velocity, position or trajectory. {controller}",
+    "rate": "Of our commands, in Hz.",
+    "tcp_pose_topic": "The robot's own TCP, with the pendant's tool, must be at the tip.",
+    "sensors": "A task reads each as state.sensors[NAME].",
     "program_topic": "The robot moves only while its program runs.",
 }
 
 
 def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
-    """Returns the file's path. It never overwrites one."""
+    """Write a new robot file, print what was chosen for it, and return its path."""
+    notes: list[str] = []
     if options.urdf:
         if options.driver_namespace:
             raise InputError("driver_namespace is for a running stack; leave it or the URDF out")
@@ -56,7 +67,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     else:
         from dt_rl.robot_file.survey import survey
 
-        description, found = survey(options, stop)
+        description, found, notes = survey(options, stop)
         text = checked_urdf(description, "robot_description", Path.cwd())
     urdf = Urdf(text)
     path = user_path(options.output or f"{re.sub(r'[^A-Za-z0-9_-]', '_', urdf.name)}.yaml")
@@ -78,6 +89,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
             file.write(text.encode())
     with replacing(path) as file:
         file.write(_commented({"urdf": place} | values, words).encode())
+    print(*_choices(urdf, values), *(f"note: {note}" for note in notes), sep="\n")
     return path
 
 
@@ -86,15 +98,15 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
     for name in names:
         if name not in urdf.joints:
             raise InputError(f"the URDF has no joint {name}; {suggest(name, urdf.joints)}")
-    tip = options.tip_link or _tip_link(urdf, names)
+    tip = options.tip_link or choose_tip(urdf, names)
     chain = urdf.chain(tip)
+    require_no_mimic(chain)
     names = names or [joint.name for joint in chain if joint.kind in MOVABLE]
     kinematics, joints = Kinematics(chain, names), [urdf.joints[name] for name in names]
     if options.home and len(options.home) != len(names):
         raise InputError(f"home needs {len(names)} entries, for {', '.join(names)}")
     home = list(options.home or found.get("home") or _dexterous_pose(kinematics, joints))
-    lower = [j.lower if isfinite(j.lower) else at - tau for j, at in zip(joints, home, strict=True)]
-    upper = [j.upper if isfinite(j.upper) else at + tau for j, at in zip(joints, home, strict=True)]
+    lower, upper = zip(*map(_limits, joints, home), strict=True)
     tip_at, half = np.array(kinematics.tip(home)), max(BOX * kinematics.reach, 0.05)
     low = tip_at - half
     if tip_at[2] > 2 * CLEARANCE:
@@ -112,34 +124,41 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
     } | {name: value for name, value in found.items() if name not in ("joints", "home")}
 
 
-def _tip_link(urdf: Urdf, names: list[str]) -> str:
-    """The last link of the arm proper: where its joints end, or branch into fingers."""
+def _limits(joint: Joint, home: float) -> tuple[float, float]:
+    """Return a joint's limits, which must hold `home`.
 
-    def movable(joint: Joint) -> bool:
-        return joint.name in names if names else joint.kind in MOVABLE
+    A continuous joint gets a turn to each side of it, so a driver that reports angles within ±π
+    never puts the joint near a limit, wherever that range ends.
+    """
+    lower = joint.soft_lower if isfinite(joint.soft_lower) else home - tau
+    upper = joint.soft_upper if isfinite(joint.soft_upper) else home + tau
+    if lower < upper and not round(lower, 4) <= round(home, 4) <= round(upper, 4):
+        raise InputError(
+            f"at home {joint.name} would be at {home:g}, outside the URDF's {lower:g} to "
+            f"{upper:g}; give a pose inside the limits as home:=[...], or move the arm to one"
+        )
+    return lower, upper
 
-    chains = {joint.child: urdf.chain(joint.child) for joint in urdf.joints.values()}
-    moved = {link: [j.name for j in chain if movable(j)] for link, chain in chains.items()}
-    longest = max(moved.values(), key=len, default=[])
-    others = [each for each in moved.values() if each != longest[: len(each)]]
-    shared = (sum(a == b for a, b in zip(longest, each, strict=False)) for each in others)
-    arm = longest[: min(shared, default=len(longest))]
-    if not arm:
-        raise InputError("the URDF has no arm, or several; name the one's tip as tip_link:=LINK")
-    ends = [
-        link
-        for link, chain in chains.items()
-        if [j.name for j in chain if j.kind in MOVABLE] == arm
+
+def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
+    """Describe the tip, the joints and the controller, and the joints that were left out."""
+    tip, names = values["tip_link"], values["joints"]
+    others = [j for j in urdf.joints.values() if j.kind != "fixed" and j.name not in names]
+    left_out = [f"{j.name} (mimics {j.leader})" if j.leader else j.name for j in others]
+    hint = "" if is_tool_frame(tip) else " (its origin; the box holds nothing beyond that)"
+    return [
+        f"tip: {tip}{hint}",
+        f"joints: {', '.join(names)}",
+        f"left out: {', '.join(left_out) or 'no joint'}",
+        f"controller: {values['controller']} ({values['command_interface']})",
     ]
-    if not ends:
-        raise InputError("the controller lacks a joint of the arm; name its tip as tip_link:=LINK")
-    named = (link for name in TIP_NAMES for link in ends if link.endswith(name))
-    return next(named, max(ends, key=lambda link: len(chains[link])))
 
 
 def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
     """Well inside its limits and above its base, with the tip free to move every way."""
-    limits = np.clip([[joint.lower, joint.upper] for joint in joints], -np.pi, np.pi)
+    limits = np.array([[joint.soft_lower, joint.soft_upper] for joint in joints])
+    nearest_zero = np.clip(0, *limits.T)[:, None]
+    limits = np.clip(limits, nearest_zero - np.pi, nearest_zero + np.pi)
     middle, span = limits.mean(1), np.ptp(limits, axis=1)
     shares = np.random.default_rng(0).uniform(-0.3, 0.3, (POSES, len(joints)))
 
@@ -165,6 +184,8 @@ def _commented(values: dict[str, Any], words: dict[str, str]) -> str:
 
 
 def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_yaml(item)}' for key, item in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     return str(value) if re.fullmatch(r"[\w./-]+", str(value), re.ASCII) else json.dumps(value)

@@ -54,12 +54,18 @@ class RobotFileSettings(SettingsModel):
 
     urdf: str = setting("", "The arm's URDF. Unset, a running stack is asked.")
     output: str = setting("", "The file to write. Unset, it has the robot's name.")
-    tip_link: str = setting("", "Unset, it is the last link before any fingers.")
+    tip_link: str = setting(
+        "",
+        "The tip's link. Unset, the tool frame, or the last link before any fingers.",
+    )
     home: tuple[float, ...] = setting((), "Unset, the present pose, or one that is well bent.")
     command_interface: Literal["velocity", "position", "trajectory"] | None = setting(
         None, "velocity, position or trajectory. Unset, the active controller's, or position."
     )
-    controller: str = setting("", "Its name. Unset, the active one, or the usual name.")
+    controller: str = setting(
+        "",
+        "The controller's name. Unset, the active one if it suits, or the usual name.",
+    )
     driver_namespace: str = setting("", "That of the running stack.")
 
     _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)

@@ -47,7 +47,7 @@ def test_the_command_finds_the_arm_and_leaves_out_the_fingers(start):
     assert start("dt_rl", "robot", URDFS["panda"], "command_interface:=Trajectory").ends() == 0
     robot = arm("panda.yaml")
     assert (len(robot.joints), robot.tip_link) == (7, "panda_grasptarget")
-    assert (robot.lower[3], robot.upper[3]) == (-3.1416, 0)
+    assert (robot.lower[3], robot.upper[3]) == (-3.0718, -0.0698)
     assert robot.command_topic.endswith("/joint_trajectory_controller/joint_trajectory")
     again = start("dt_rl", "robot", URDFS["panda"])
     assert again.ends() == 2 and "panda.yaml exists" in again.output

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 from dt_rl_core.log import logger
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.meshes import readable_mesh
 from dt_rl_env.robots.joints.urdf import add_rod, find_mesh
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
-MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
 
 
 def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
@@ -40,13 +40,14 @@ def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
         ElementTree.SubElement(
             inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
         )
+    ElementTree.indent(tree)  # PyBullet breaks a line after 8 KiB, even inside a name or a number.
     return ElementTree.tostring(tree)
 
 
 def _has_its_mesh(part: ElementTree.Element) -> bool:
     for mesh in part.iter("mesh"):
-        path = find_mesh(mesh.get("filename", ""))
-        if not (path and path.suffix.lower() in MESH_KINDS):
+        found = find_mesh(mesh.get("filename", ""))
+        if not (path := found and readable_mesh(found)):
             _note_missing_meshes()
             return False
         mesh.set("filename", str(path))
@@ -55,4 +56,7 @@ def _has_its_mesh(part: ElementTree.Element) -> bool:
 
 @cache
 def _note_missing_meshes() -> None:
-    logger.info("note: some of the URDF's meshes are missing, so those links are simulated as rods")
+    logger.info(
+        "note: some of the URDF's meshes are missing or unreadable (such as Git LFS pointers), "
+        "so those links are simulated as rods"
+    )

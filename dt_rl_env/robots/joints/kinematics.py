@@ -6,7 +6,7 @@ from math import cos, sin
 import numpy as np
 
 from dt_rl_core.errors import InputError
-from dt_rl_env.robots.joints.urdf import MOVABLE, Joint
+from dt_rl_env.robots.joints.urdf import MOVABLE, Joint, require_no_mimic
 from dt_rl_env.robots.robot import Vector
 
 NUDGE = 1e-7  # rad
@@ -33,6 +33,7 @@ class Kinematics:
             if joint.kind not in MOVABLE:
                 raise InputError(f"{joint.name} is {joint.kind}; dt_rl takes {', '.join(MOVABLE)}")
             if joint.name not in names:
+                require_no_mimic([joint])
                 raise InputError(f"{joint.name} moves the tip, and is not in joints; add it")
             slides, aligned = joint.kind == "prismatic", _with_z_along(joint.axis)
             self._joints.append((names.index(joint.name), slides, frame @ aligned))
@@ -45,7 +46,7 @@ class Kinematics:
         self.order = [index for index, _, _ in self._joints]  # from the root outward
         steps = [(i, slides, *each[:3].ravel().tolist()) for i, slides, each in self._joints]
         self._inward = [steps[:count][::-1] for count in range(len(steps) + 1)]
-        self._tip = frame[:3, 3].tolist()
+        self._tip, self._tip_frame = frame[:3, 3].tolist(), frame
         poses = np.random.default_rng(0).uniform(-1, 1, (3, len(names))).tolist()
         tracks = np.array([self.skeleton(pose) for pose in poses]).swapaxes(0, 1).round(9) + 0.0
         moving = {track.tobytes(): at for at, track in enumerate(tracks) if np.ptp(track, 0).any()}
@@ -54,6 +55,13 @@ class Kinematics:
     def tip(self, positions: Vector) -> tuple[float, float, float]:
         """The tip's x, y and z."""
         return self._carried(-1, self._tip, positions)
+
+    def tip_frame(self, positions: Vector) -> np.ndarray:
+        """Return the pose of the tip's link in the root's frame, as a 4 × 4 matrix."""
+        frame, ends = np.eye(4), self._tip_frame[:3, :3].T + self._tip
+        frame[:3, 3] = self.tip(positions)
+        frame[:3, :3] = ([self._carried(-1, end, positions) for end in ends] - frame[:3, 3]).T
+        return frame
 
     def moving_points(self, positions: Vector) -> list[float]:
         """The x, y and z in turn of each joint that can change its place, and of the tip."""

@@ -11,6 +11,9 @@ import numpy as np
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.settings.robot_file import URDF_FILE
+from dt_rl_core.settings.stored import PARAMS_FILE
+from dt_rl_env.robots.joints.urdf_xml import numbers, parse, require_readable
 from dt_rl_env.robots.robot import Vector
 
 MAX_BYTES = 4 * 2**20
@@ -18,7 +21,6 @@ MAX_LINKS = 1000
 MOVABLE = ("revolute", "continuous", "prismatic")
 ROD_RADIUS = 0.03  # m, of a link that has no shape of its own
 DH_ROOT, DH_TIP = "base_link", "tip"
-XACRO = "it is a xacro file; expand it first, as in `xacro arm.urdf.xacro > arm.urdf`"
 
 
 class Joint(NamedTuple):
@@ -33,22 +35,16 @@ class Joint(NamedTuple):
     lower: float
     upper: float
     velocity: float
+    soft_lower: float  # the narrower of <limit> and <safety_controller>
+    soft_upper: float
+    leader: str  # the joint that this one mimics, or ""
 
 
 class Urdf:
     """A robot's description. Its root link is the frame of every place."""
 
     def __init__(self, text: str | bytes) -> None:
-        try:
-            self.tree = tree = ElementTree.fromstring(text.lstrip())
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            is_xacro = "unbound prefix" in str(error) and "<xacro:" in str(text)
-            raise InputError(XACRO if is_xacro else f"it is not XML: {error}") from None
-        if tree.tag != "robot":
-            raise InputError(f"it is no URDF: it starts with <{tree.tag}>, not <robot>")
-        values = (value for part in tree.findall("joint/*") for value in part.attrib.values())
-        if any("xacro}" in part.tag for part in tree) or any("${" in each for each in values):
-            raise InputError(XACRO)
+        self.tree = tree = parse(text)
         self.name = tree.get("name", "arm")
         self.joints = {joint.name: joint for joint in map(_joint, tree.findall("joint"))}
         self._above = {joint.child: joint for joint in self.joints.values()}
@@ -83,6 +79,16 @@ class Urdf:
         return [joint for joint in self.joints.values() if joint.parent == link]
 
 
+def require_no_mimic(joints: Iterable[Joint]) -> None:
+    """Refuse joints between the root and the tip that follow another joint."""
+    for joint in joints:
+        if joint.leader:
+            raise InputError(
+                f"{joint.name} moves the tip and mimics {joint.leader}, and dt_rl takes no mimic "
+                f"joint there; as tip_link, name a link before it, such as {joint.parent}"
+            )
+
+
 def read_urdf(path: Path) -> str:
     """A file's text, with every mesh that can be found named by its whole path."""
     try:
@@ -90,15 +96,22 @@ def read_urdf(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read the URDF {path}: {error.strerror}") from None
-    return checked_urdf(data, path, path.absolute().parent)
+    of_a_run = path.name == URDF_FILE and path.with_name(PARAMS_FILE).is_file()
+    return checked_urdf(data, path, path.absolute().parent, of_a_run)
 
 
-def checked_urdf(data: str | bytes, source: object, folder: Path) -> str:
-    """As `read_urdf`. `source` names the text in a message, and meshes lie near `folder`."""
+def checked_urdf(data: str | bytes, source: object, folder: Path, of_a_run: bool = False) -> str:
+    """Check a URDF, and give the meshes near `folder` their whole paths.
+
+    `source` names the text in a message. A run's own copy has been trained on, so it stays valid
+    even if it would be refused for a new run.
+    """
     try:
         if len(data) > MAX_BYTES:
             raise InputError(f"it is over the limit of {MAX_BYTES // 2**20} MiB")
         urdf = Urdf(data)
+        if not of_a_run:
+            require_readable(urdf.tree)
         urdf.require_whole()
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -154,37 +167,39 @@ def add_rod(link: ElementTree.Element, tag: str, end: Vector, shape: str = "caps
         ElementTree.SubElement(material, "color", rgba="0.1 0.4 0.8 1")
 
 
-def _text(numbers: Iterable[float]) -> str:
-    return " ".join(repr(float(each)) for each in numbers)
+def _text(values: Iterable[float]) -> str:
+    return " ".join(repr(float(value)) for value in values)
 
 
 def _joint(element: ElementTree.Element) -> Joint:
     name, kind = element.get("name", ""), element.get("type", "").lower()
 
-    def text(tag: str, key: str, default: str = "") -> str:
-        return next((part.get(key, default) for part in element.findall(tag)), default)
+    def text(tag: str, key: str) -> str:
+        return next((part.get(key, "") for part in element.findall(tag)), "")
 
-    def numbers(tag: str, key: str, default: str) -> np.ndarray:
-        given, count = text(tag, key, default), len(default.split())
-        with suppress(ValueError):
-            values = np.array(given.split(), float).reshape(count)
-            if (tag == "limit" and not np.isnan(values).any()) or np.isfinite(values).all():
-                return values
-        raise InputError(f'joint {name} has {tag} {key}="{given}", which is not {count} number(s)')
+    def read(tag: str, key: str, default: str) -> np.ndarray:
+        return numbers(element.find(tag), key, default, f"joint {name}")
 
-    origin, axis = np.eye(4), numbers("axis", "xyz", "1 0 0")
-    origin[:3, :3] = _rotation(*numbers("origin", "rpy", "0 0 0"))
-    origin[:3, 3] = numbers("origin", "xyz", "0 0 0")
+    origin, axis = np.eye(4), read("axis", "xyz", "1 0 0")
+    origin[:3, :3] = _rotation(*read("origin", "rpy", "0 0 0"))
+    origin[:3, 3] = read("origin", "xyz", "0 0 0")
     if kind in MOVABLE and not axis.any():
         raise InputError(f"joint {name} has no axis")
     lower, upper, velocity = (
-        numbers("limit", key, "0").item() for key in ("lower", "upper", "velocity")
+        read("limit", key, "0").item() for key in ("lower", "upper", "velocity")
     )
     if kind == "continuous":
         lower, upper = -inf, inf
+    soft = (
+        max(lower, read("safety_controller", "soft_lower_limit", "-inf").item()),
+        min(upper, read("safety_controller", "soft_upper_limit", "inf").item()),
+    )
+    if soft[0] >= soft[1]:  # Exporters write two zeros for "no soft limits".
+        soft = lower, upper
     links = text("parent", "link"), text("child", "link")
     unit = axis / (np.linalg.norm(axis) or 1)
-    return Joint(name, kind, *links, origin, unit, lower, upper, velocity or inf)
+    leader = text("mimic", "joint") if kind in MOVABLE else ""
+    return Joint(name, kind, *links, origin, unit, lower, upper, velocity or inf, *soft, leader)
 
 
 def _rotation(roll: float, pitch: float, yaw: float) -> np.ndarray:
