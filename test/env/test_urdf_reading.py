@@ -100,6 +100,17 @@ def test_what_ros_passes_over_is_passed_over(old, new):
     assert_tip(with_tool().replace(old, new), (0, 0, 1))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(' name="small"', ""), ("0 0 0.3", "0&#160;0&#160;0.3"), ('<axis xyz="0 1 0"/>', "<axis/>")],
+)
+def test_the_simulation_reads_a_loose_urdf_as_the_kinematics_do(old, new):
+    robot = arm(robot_file(saved(with_tool().replace(old, new))))
+    simulated = BulletArm(robot, 0.01)
+    assert simulated.tip() == pytest.approx(robot.kinematics.tip(robot.home), abs=1e-6)
+    simulated.world.close()
+
+
 def turned(rotation, version="1.1"):
     """Return the small arm with this rotation in the origin of its last joint."""
     urdf = with_tool().replace('"l3"/><origin', f'"l3"/><origin {rotation}')
@@ -115,6 +126,7 @@ def test_a_quaternion_turns_the_joint(quaternion, tip):
 
 
 BAD_URDFS = [
+    (small_arm('<link name="l2"/>'), "2 of its links are named l2"),
     (with_tool("<collision><geometry/></collision>"), "tool0 has a <collision> with no shape"),
     (with_tool("<visual/>"), "tool0 has a <visual> with no shape"),
     (with_tool(collision("<cone/>")), "unknown shape <cone>"),

@@ -16,6 +16,13 @@ def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
     """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
     tree = deepcopy(robot.model.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
+    # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.
+    tree.set("name", robot.model.name)
+    for element in tree.iter():
+        for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
+            element.set(key, " ".join(element.attrib[key].split()))
+    for axis in tree.findall("joint/axis"):
+        axis.attrib.setdefault("xyz", "1 0 0")
     for joint in tree.findall("joint"):
         slides = robot.model.joints[name := joint.attrib["name"]].kind == "prismatic"
         moves = "prismatic" if slides else "continuous"

@@ -1,5 +1,6 @@
 """URDF: reading a description, finding the chain to its tip, and writing one for DH values."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from math import atan2, cos, hypot, inf, sin
@@ -57,6 +58,9 @@ class Urdf:
     def require_whole(self) -> None:
         """Refuses a description whose links are not one tree."""
         known = set(self.links)
+        for link, count in Counter(self.links).items():
+            if count > 1:
+                raise InputError(f"{count} of its links are named {link}; rename or remove one")
         for joint in self.joints.values():
             for link in {joint.parent, joint.child} - known:
                 raise InputError(f"its joint {joint.name} names the link {link}, which is missing")

@@ -83,7 +83,7 @@ def numbers(element: Element | None, key: str, default: str, owner: str) -> np.n
     is_limit = element.tag in ("limit", "safety_controller")
     with suppress(ValueError):
         values = np.array(given.split(), float).reshape(count)
-        if np.isfinite(values).all() or (is_limit and not np.isnan(values).any()):
+        if (~np.isnan(values) if is_limit else np.isfinite(values)).all():
             return values
     raise InputError(f'{owner} has {element.tag} {key}="{given}", which is not {count} number(s)')
 
