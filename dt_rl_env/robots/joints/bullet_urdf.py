@@ -6,16 +6,23 @@ from xml.etree import ElementTree
 
 from dt_rl_core.log import logger
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.meshes import readable_mesh
 from dt_rl_env.robots.joints.urdf import add_rod, find_mesh
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
-MESH_KINDS = (".stl", ".obj", ".dae")  # that PyBullet reads
 
 
 def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
     """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
     tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
+    # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.
+    tree.set("name", robot.model.name)
+    for element in tree.iter():
+        for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
+            element.set(key, " ".join(element.attrib[key].split()))
+    for axis in tree.findall("joint/axis"):
+        axis.attrib.setdefault("xyz", "1 0 0")
     for joint in tree.findall("joint"):
         slides = robot.description.joints[name := joint.attrib["name"]].kind == "prismatic"
         moves = "prismatic" if slides else "continuous"
@@ -40,13 +47,14 @@ def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
         ElementTree.SubElement(
             inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
         )
+    ElementTree.indent(tree)  # PyBullet breaks a line after 8 KiB, even inside a name or a number.
     return ElementTree.tostring(tree)
 
 
 def _has_its_mesh(part: ElementTree.Element) -> bool:
     for mesh in part.iter("mesh"):
-        path = find_mesh(mesh.get("filename", ""))
-        if not (path and path.suffix.lower() in MESH_KINDS):
+        found = find_mesh(mesh.get("filename", ""))
+        if not (path := found and readable_mesh(found)):
             _note_missing_meshes()
             return False
         mesh.set("filename", str(path))
@@ -55,4 +63,7 @@ def _has_its_mesh(part: ElementTree.Element) -> bool:
 
 @cache
 def _note_missing_meshes() -> None:
-    logger.info("note: some of the URDF's meshes are missing, so those links are simulated as rods")
+    logger.info(
+        "note: some of the URDF's meshes are missing or unreadable (such as Git LFS pointers), "
+        "so those links are simulated as rods"
+    )
