@@ -14,8 +14,7 @@ import numpy as np
 from PIL import Image
 from scipy.special import stdtrit
 
-from dt_rl.experiments import settings_from
-from dt_rl.launching.plan import with_carried
+from dt_rl.policy_settings import settings_for_policy
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.rollout import Player
@@ -31,9 +30,9 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.robot_file import require_same_meaning
-from dt_rl_core.settings.stored import with_own_robot
 from dt_rl_env.loading import is_own_env, make_cycle
-from dt_rl_env.task_settings import for_task
+from dt_rl_env.robot_copy import with_own_robot
+from dt_rl_env.task_settings import for_task, inherit_speed_limit
 
 LENGTH, FRAME = 10.0, 0.04  # seconds of a GIF, and of one of its frames
 FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
@@ -130,17 +129,20 @@ def _from_run(folder: Path, options: EvaluationSettings) -> _Policy:
         require_same_meaning(checkpoint.spec.robot, spec.robot, folder)
         return _policy(load_actor(trained, checkpoint), options)
 
-    settings = for_task(with_own_robot(trained.model_copy(update=changes), folder))
-    return _Policy(settings, checkpoint.settings, fitted)
+    limit = options.model_dump(include={"speed_limit"}, exclude_none=True)
+    settings = trained.model_copy(update=changes | limit)
+    if not limit:
+        settings = inherit_speed_limit(settings, trained.speed_limit, folder)
+    return _Policy(for_task(with_own_robot(settings, folder)), checkpoint.settings, fitted)
 
 
 def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
     if not options.deterministic:
         raise InputError("an ONNX file holds no noise to sample; leave deterministic out")
     policy = ExportedPolicy(str(path))
-    given = {name: getattr(options, name) for name in ("task", "dt", "gui", *FOR_A_FILE)}
-    given = with_carried(policy, {name: value for name, value in given.items() if value})
-    settings = settings_from([], given | {"mode": "direct"})
+    given = options.model_dump(include={"task", "dt", "gui", "speed_limit", *FOR_A_FILE})
+    given = {name: value for name, value in given.items() if value}
+    settings = settings_for_policy(policy, given | {"mode": "direct"})
 
     def fitted(spec: Spec) -> Callable[[Observation], Floats]:
         policy.refuse_another_env(spec)

@@ -15,8 +15,9 @@ from dt_rl_core.settings.length import with_env_settings
 from dt_rl_core.settings.load import load_settings
 from dt_rl_core.settings.params_file import Section, check_namespace, read_sections
 from dt_rl_core.settings.schema import lower_names
-from dt_rl_core.settings.stored import PARAMS_FILE, with_own_robot
+from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.loading import is_gymnasium_task, make_cycle, uses_robot_file
+from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.task_settings import for_task
 
@@ -50,7 +51,16 @@ def settings_from(
 
     `adaptable` overrides may follow δt, as the file's own values do.
     """
-    settings = load_settings(sections, overrides)
+    return checked(load_settings(sections, overrides), sections, overrides, adaptable)
+
+
+def checked(
+    settings: Settings,
+    sections: list[Section],
+    overrides: Mapping[str, Any],
+    adaptable: Collection[str] = (),
+) -> Settings:
+    """Complete the settings that were loaded from these sources, and check them with the task."""
     new_robot = "robot_file" in lower_names(overrides)
     if settings.resume and not new_robot:
         settings = with_own_robot(settings, user_path(settings.resume))

@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import signal
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -52,6 +54,22 @@ class Deadline:
     def requested(self) -> bool:
         """Whether the time is up."""
         return time.monotonic() > self.end or bool(self._stop and self._stop.requested)
+
+
+@contextmanager
+def quiet_start() -> Iterator[None]:
+    """Let Ctrl-C end a node's executable with no traceback, during imports that precede `main`."""
+    program = sys.orig_argv[-len(sys.argv)] if len(sys.orig_argv) >= len(sys.argv) > 0 else ""
+    is_python_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not (program.endswith(("_node", ".node")) and is_python_default and in_main_thread):
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager

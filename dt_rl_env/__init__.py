@@ -1,11 +1,14 @@
 """Tasks, robots, the action cycle and the env node. Importing this registers the Gymnasium ids."""
 
-import gymnasium
+from dt_rl_core.process import quiet_start
 
-from dt_rl_core.settings.fields import TaskSettings, setting
-from dt_rl_env.robots.robot import Position, RobotState, TipVelocity, Velocity
-from dt_rl_env.tasks import TASKS
-from dt_rl_env.tasks.task import RobotInfo, RobotTask
+with quiet_start():  # Python imports this package before a node's `main` can catch signals
+    import gymnasium
+
+    from dt_rl_core.settings.fields import TaskSettings, setting
+    from dt_rl_env.robots.robot import Position, RobotState, TipVelocity, Velocity
+    from dt_rl_env.tasks import TASKS
+    from dt_rl_env.tasks.task import RobotInfo, RobotTask
 
 __all__ = [
     "Position",

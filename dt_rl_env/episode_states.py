@@ -1,31 +1,47 @@
 """A robot's states over one episode, from which its rewards can be computed again."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats, pack_arrays, unpack_arrays
 from dt_rl_env.robots.diff_drive.driver import on_the_floor
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.robot import RobotState
-from dt_rl_env.tasks.runner import TaskRunner
-from dt_rl_env.tasks.task import NO_BUTTONS
+from dt_rl_env.tasks.attributes import decode, is_opaque
+from dt_rl_env.tasks.runner import EPISODE_HOOKS, TaskRunner
+from dt_rl_env.tasks.task import RobotTask
 
 SENSOR = "sensor."
+DAMAGED = "an episode's recorded states are damaged"
+HARMLESS = ("robot", "action_space", "observation_space")  # no plain data, but they move nothing
 
 
 class EpisodeStates:
     """The first state, and that after each env step with the action in force.
 
-    A sensor is kept if the robot file lists it, or if the task has read it at every step.
+    A sensor is kept if the robot file lists it, or if the task has read it at every step. So are
+    the changes that hooks other than `reward` make to the task's attributes, such as its target.
     """
 
     def __init__(self, runner: TaskRunner, seed: int, env_period: float) -> None:
         self._runner, self._about = runner, {"seed": seed, "env_period": env_period}
         self._rows: list[tuple[RobotState, Floats, Any]] = []
+        self._attributes = runner.first_attributes
+        self._changes: list[dict[str, Any]] = []
+
+    def reward(self, state: RobotState, seconds: float) -> float:
+        """Return an env step's reward, and note the attributes that have changed since the last."""
+        before, now = self._attributes, self._runner.attributes()
+        self._changes.append({k: v for k, v in now.items() if k not in before or v != before[k]})
+        reward = self._runner.reward(state, seconds)
+        self._attributes = self._runner.attributes()
+        return reward
 
     def add(self, state: RobotState, action: Floats) -> None:
         """Notes a state."""
@@ -37,7 +53,8 @@ class EpisodeStates:
         """As plain arrays."""
         states, actions, buttons = zip(*self._rows, strict=True)
         arrays = {
-            "about": np.array(json.dumps(self._about)),
+            "about": np.array(json.dumps(self._about | self._runner.fingerprints)),
+            "attributes": np.frombuffer(json.dumps(self._changes).encode(), np.uint8),
             "position": np.array([each._position for each in states]),
             "velocity": np.array([each._velocity for each in states]),
             "action": np.array(actions),
@@ -54,29 +71,67 @@ class EpisodeStates:
 
 
 def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
-    """The reward of each env step, as this task gives it. It draws the same episode again."""
+    """Compute each env step's reward with today's task, or return none to keep the recorded ones.
+
+    Those are kept if the task is unchanged, or if the episode has no attributes to compute from.
+    Any hook may work hardware, so only `reward` is called, on a stand-in that holds plain data.
+    """
     arrays, config = unpack_arrays(packed), runner.config
     tip = config.kinematics.tip if isinstance(config, JointsConfig) else on_the_floor
     sensors = {k.removeprefix(SENSOR): v for k, v in arrays.items() if k.startswith(SENSOR)}
     try:
         about = json.loads(str(arrays["about"]))
-        rng, period = np.random.default_rng(about["seed"]), float(about["env_period"])
-        rows = list(
-            zip(*(arrays[k] for k in ("position", "velocity", "action", "buttons")), strict=True)
+        if about.get("task") in (None, runner.fingerprints["task"]):
+            return []
+        period, episode_code = float(about["env_period"]), about["episode"]
+        changes = [dict(step) for step in json.loads(arrays["attributes"].tobytes())]
+        columns = (arrays[name][1:] for name in ("position", "velocity", "buttons"))
+        rows = list(zip(*columns, changes, strict=True))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(DAMAGED) from None
+    if episode_code != runner.fingerprints["episode"]:
+        raise InputError(
+            f"the task's {', '.join(EPISODE_HOOKS)} or a value that they read has changed since "
+            "it was recorded, so its rewards cannot be computed; undo that change, or record anew"
         )
-    except (KeyError, TypeError, ValueError):
-        raise InputError("an episode's recorded states are damaged") from None
-    runner.reset(rng, {})
-    rewards, before = [], None
-    for step, (position, velocity, action, runner.task.buttons) in enumerate(rows):
-        readers = {name: partial(np.take, values, step, 0) for name, values in sensors.items()}
-        state = RobotState(position.tolist(), velocity.tolist(), tip, readers)
-        if before is None:
-            runner.call("on_start", state)
-        else:  # a task may note its action as it commands, and its end as it is asked for that
-            runner.command(action, before)
+    rewards = []
+    with _standing_in(runner) as task:
+        for step, (position, velocity, buttons, changed) in enumerate(rows, 1):
+            _assign(task, changed)
+            task.buttons = buttons
+            readers = {name: partial(np.take, values, step, 0) for name, values in sensors.items()}
+            state = RobotState(position.tolist(), velocity.tolist(), tip, readers)
             rewards.append(runner.reward(state, period))
-            runner.call("terminated", state)
-        before = state
-    runner.task.buttons = NO_BUTTONS
     return rewards
+
+
+@contextmanager
+def _standing_in(runner: TaskRunner) -> Iterator[RobotTask]:
+    """Give the runner a task as `__init__` left it, without its handles to anything else."""
+    real = runner.task
+    kind = type(type(real).__name__, (type(real),), {"__del__": lambda _: None})
+    task: RobotTask = object.__new__(kind)
+    _assign(task, runner.first_attributes)
+    vars(task).update({name: value for name, value in vars(real).items() if name in HARMLESS})
+    runner.task = task
+    try:
+        yield task
+    except RunError as error:
+        raise InputError(
+            "the task has changed, and its rewards cannot be computed again. For an old episode "
+            "`reward` has only the recorded states, and attributes that are numbers, text, or "
+            f"small arrays, lists and dicts of those: {error}"
+        ) from None
+    finally:
+        runner.task = real
+
+
+def _assign(task: RobotTask, attributes: dict[str, Any]) -> None:
+    for name, encoded in attributes.items():
+        try:
+            if is_opaque(encoded):
+                vars(task).pop(name, None)
+            else:
+                vars(task)[name] = decode(encoded)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise InputError(DAMAGED) from None

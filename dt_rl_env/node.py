@@ -13,7 +13,9 @@ def main() -> int:
 def _run(stop: StopRequest) -> int:
     # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
     from dt_rl_env.ros.env_node import EnvNode
+    from dt_rl_env.tasks.runner import TaskRunner
 
+    TaskRunner.owns_process = True
     arguments, sys.argv[1:] = sys.argv[1:], []  # or a task's own rclpy.init would take them
     with EnvNode(arguments) as node:
         return node.run(stop).exit_status

@@ -118,7 +118,7 @@ class RobotEnv(gymnasium.Env):
                 for _ in range(self._ticks):
                     simulated.step(loop.tick(simulated.period) or ())
             self._state = state = self._sensed(loop.robot.state())
-            total += runner.reward(state, self._env_period)
+            total += (self._states or runner).reward(state, self._env_period)
             over = runner.call("terminated", state, then=bool)
             if self._states:
                 self._states.add(state, self._action)

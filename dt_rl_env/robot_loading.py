@@ -23,8 +23,11 @@ def load_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
     return robot.for_run(settings)
 
 
-def read_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
-    """The run's robot, as its file has it. A user's task is not imported: the guard calls this."""
+def read_robot(settings: Settings, known_urdf: str = "") -> JointsConfig | DiffDriveConfig:
+    """Read the run's robot as its file has it, with `known_urdf` in place of the one it names.
+
+    A user's task is not imported, since the guard calls this.
+    """
     shipped = TASKS.get(settings.task)
     if shipped and not shipped.robot:
         raise InputError(f"task {settings.task} has no robot; give the run's own task")
@@ -39,9 +42,19 @@ def read_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
             raise InputError(f"this describes no {needed}, which task {settings.task} needs")
         if kind == "base":
             return build(DiffDriveConfig, values)
-        return build(JointsConfig, values | _description(values, path, settings))
+        urdf = {"urdf_text": known_urdf} if known_urdf else _description(values, path, settings)
+        return build(JointsConfig, values | urdf)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def root_frame(robot: JointsConfig) -> str:
+    """Return the tf frame of the arm's root link, for a robot that `load_robot` has returned.
+
+    A driver puts `tf_prefix` before each link of its own, but not before `world`.
+    """
+    root, prefix = robot.chain[0].parent, robot.joints[0].removesuffix(robot.model_joints[0])
+    return root if root == "world" or root.startswith(prefix) else prefix + root
 
 
 def _description(values: dict[str, Any], path: Path, settings: Settings) -> dict[str, str]:

@@ -1,16 +1,20 @@
 """The checks on a run's settings that depend on its task."""
 
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any
 
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError
+from dt_rl_core.files import user_path
+from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.robot_file import find_robot_file
 from dt_rl_core.settings.run import ONLY_FOR_ARMS, RELEASED_TASKS, ROBOT_FIELDS
 from dt_rl_core.settings.schema import load_plugins, plugins_named
+from dt_rl_core.settings.stored import stored_speed_limit
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import step_dividing, steps_in, steps_per_cycle, whole_steps
 from dt_rl_env.loading import (
@@ -38,6 +42,9 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
     if "task" in plugins_named({"task": settings.task}):
         load_plugins({"task": settings.task})
         settings = validate(settings.model_dump(exclude_unset=True))  # with the task's own settings
+    if settings.init_from and "speed_limit" not in settings.model_fields_set:
+        source = user_path(settings.init_from)
+        settings = inherit_speed_limit(settings, stored_speed_limit(source), source)
     if settings.task in TASKS:
         settings = _for_shipped(settings)
     elif not robot_task_class(settings.task):
@@ -45,6 +52,21 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
     if robot_task_class(settings.task):
         settings = _for_robot(settings)
     return completed(_with_step_dividing_dt(settings, fixed))
+
+
+def inherit_speed_limit(settings: Settings, limit: float, source: Path) -> Settings:
+    """Apply the `speed_limit` that `source` was trained with, and say so."""
+    if limit == 1 or settings.safety_filter is False or not robot_task_class(settings.task):
+        return settings
+    changes: dict[str, Any] = {"speed_limit": limit}
+    if not uses_robot_file(settings):  # the filter applies the limit
+        changes["safety_filter"] = True
+    settings = validate(settings.model_dump(exclude_unset=True) | changes)
+    logger.info(
+        f"note: speed_limit is {limit:g}, as {source} was trained with; "
+        "give speed_limit:= to change it"
+    )
+    return settings
 
 
 def _with_step_dividing_dt(settings: Settings, fixed: Collection[str]) -> Settings:

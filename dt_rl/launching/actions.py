@@ -13,8 +13,12 @@ from launch.events import matches_action
 from launch.events.process import ProcessExited, ShutdownProcess, SignalProcess
 from launch_ros.actions import Node
 
-from dt_rl.launching.plan import Executable, backstop_for
+from dt_rl.launching.plan import RVIZ, Executable, backstop_for
 from dt_rl.launching.supervisor import GRACE, run_status
+
+# Python prints a traceback for a Ctrl-C during its start. Our executables unblock these signals
+# once their handlers are in place.
+HOLD = ("env", "--block-signal=INT,TERM,HUP")
 
 _under_way: set["Run"] = set()
 
@@ -65,9 +69,10 @@ class Run:
             "sigkill_timeout": str(GRACE / 2),
             "on_exit": lambda event, context: on_exit(executable, event),
         }
+        command = executable.command if executable.module == RVIZ else [*HOLD, *executable.command]
         if executable.namespace is None:
-            return ExecuteProcess(cmd=executable.command, name=executable.name, **options)
-        program, *arguments = executable.command
+            return ExecuteProcess(cmd=command, name=executable.name, **options)
+        program, *arguments = command
         return Node(
             executable=program,
             arguments=arguments,

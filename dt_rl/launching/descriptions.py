@@ -154,7 +154,8 @@ def _run(
     # As an included launch file would, the driver gets the arguments of a file that includes ours.
     ours = {*known, *shipped_fields(), *LAUNCHS_OWN, "ros_namespace"}
     outer = {k: v for k, v in (arguments.inherited | arguments.given).items() if k not in ours}
-    return Run(executables, shutdown, driver_executable(settings, outer | theirs), arguments.remaps)
+    driver = driver_executable(settings, executables[0].namespace or "/", outer | theirs)
+    return Run(executables, shutdown, driver, arguments.remaps)
 
 
 def _declared_by_the_driver(needed: bool) -> set[str]:

@@ -3,7 +3,8 @@
 Launch signals all its processes at once, and a driver that leaves first cuts the stopping ramp
 short. So the driver is a launch of its own, which Ctrl-C does not reach.
 
-Arguments: the seconds that the arm needs to stop, and then the driver's own `name:=value` words.
+Arguments: the seconds that the arm needs to stop, the namespace, and then the driver's own
+`name:=value` words.
 """
 
 import os
@@ -17,12 +18,14 @@ from dt_rl.launching.tied import tied
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest, run_main
 
-LAUNCH = ["ros2", "launch", "--noninteractive", "ur_robot_driver", "ur_control.launch.py"]
+LAUNCH = [sys.executable, "-P", "-m", "dt_rl.launching.driver_launch", "ur_control.launch.py"]
 PATIENCE = 15.0  # seconds; launch itself goes on to SIGTERM after 5, and to SIGKILL after 10
 
 
-def _run(_: StopRequest) -> int:
+def _run(early: StopRequest) -> int:
     stop = StopRequest((signal.SIGTERM,))  # from the launcher when the run is over, or has died
+    if early.requested:
+        return 0
     stopping_time, *arguments = sys.argv[1:]
     launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
     try:

@@ -11,27 +11,21 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dt_rl.experiments import settings_from
+import numpy as np
+
 from dt_rl.launching.tied import tied
+from dt_rl.policy_settings import settings_for_policy
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import require_display, require_usable_ros
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
-from dt_rl_core.settings.fields import about, as_text, same_value
-from dt_rl_core.settings.robot_file import (
-    ROBOT_FILE,
-    differing_keys,
-    own_robot_file,
-    read_robot_file,
-    require_same_meaning,
-)
+from dt_rl_core.settings.fields import about, as_text
+from dt_rl_core.settings.robot_file import require_same_meaning
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.schema import (
-    RULE_SETTINGS,
     known_fields,
     load_plugins,
     lower_names,
@@ -40,7 +34,7 @@ from dt_rl_core.settings.schema import (
 )
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_env.loading import on_a_driver, uses_robot_file
-from dt_rl_env.robot_loading import load_robot, read_robot
+from dt_rl_env.robot_loading import load_robot, read_robot, root_frame
 from dt_rl_env.robots.joints.config import JointsConfig
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
@@ -112,6 +106,9 @@ def with_env(
     """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
     require_usable_ros()
     place = in_namespace(settings.namespace or default_namespace)
+    is_private = not settings.namespace and default_namespace.startswith(PRIVATE)
+    if is_private and settings.robot == "external":
+        settings = _with_absolute_names(settings)
 
     def arguments(values: dict) -> list[str]:
         return place + [part for word in _overrides(values) for part in ("-p", word)]
@@ -137,7 +134,7 @@ def with_env(
             executables.append(
                 Executable("guard", "dt_rl_env.guard_node", arguments(plain), apart=True)
             )
-        elif not settings.namespace and default_namespace.startswith(PRIVATE):
+        elif is_private:
             raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
     if settings.plot and _can_show("plot", "rqt_plot", find_spec("rqt_plot")):
         words = [settings.mode, *place]
@@ -147,13 +144,26 @@ def with_env(
     return [each._replace(namespace=place[-1].partition(":=")[2]) for each in executables]
 
 
+def _with_absolute_names(settings: Settings) -> Settings:
+    """Resolve the driver's relative names from the root: no driver is in a private namespace."""
+    robot = load_robot(settings)
+    topics = [topic for key, topic in robot if key.endswith("_topic")]
+    topics += [sensor.topic for sensor in robot.sensors.values()]
+    if all(topic.startswith("/") for topic in topics if topic):
+        return settings
+    names = {name: getattr(settings, name) for name in ("command_topic", "joint_states_topic")}
+    names = {name: topic for name, topic in names.items() if topic}
+    names["driver_namespace"] = settings.driver_namespace
+    return settings.model_copy(update={k: f"/{name.lstrip('/')}" for k, name in names.items()})
+
+
 def _rviz_arguments(settings: Settings, place: list[str]) -> list[str]:
     robot, view = load_robot(settings), Path(__file__).with_name("arm.rviz")
     assert isinstance(robot, JointsConfig)
     remap = (
         ["-r", f"robot_description:={robot.description_topic}"] if robot.description_topic else []
     )
-    return ["-d", str(view), "-f", robot.chain[0].parent, *place, *remap]
+    return ["-d", str(view), "-f", root_frame(robot), *place, *remap]
 
 
 def backstop_for(
@@ -178,15 +188,14 @@ def refuse_driver(settings: Settings) -> None:
         )
 
 
-def driver_executable(settings: Settings, more: dict[str, str]) -> Executable:
-    """`more` are launch arguments that are not ours, and may be the driver's."""
+def driver_executable(settings: Settings, namespace: str, more: dict[str, str]) -> Executable:
+    """Plan the driver in the run's namespace. `more` are launch arguments that may be its own."""
     robot = load_robot(settings)
     ours = driver_arguments(settings)
-    stopping_time = robot.max_speed / robot.stop_acceleration + STOP_MARGIN
+    stopping_time = float(np.max(robot.max_speed)) / robot.stop_acceleration + STOP_MARGIN
     words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
-    return Executable(
-        "driver", "dt_rl.launching.driver", [f"{stopping_time:.2f}", *words], apart=True
-    )
+    arguments = [f"{stopping_time:.2f}", namespace, *words]
+    return Executable("driver", "dt_rl.launching.driver", arguments, apart=True)
 
 
 def driver_arguments(settings: Settings) -> dict[str, str]:
@@ -235,43 +244,11 @@ def plan_deployment(
     )
     policy = ExportedPolicy(own.policy_file)
     given["realtime_priority"] = own.realtime_priority
-    settings = settings_from(
-        [],
-        {"mode": "realtime"} | with_carried(policy, given),
-        adaptable=() if "env_period" in given else ["env_period"],
-    )
+    adaptable = () if "env_period" in given else ["env_period"]
+    settings = settings_for_policy(policy, {"mode": "realtime"} | given, adaptable)
     policy.refuse_other_settings(settings.read_by("env"))
     if policy.robot and uses_robot_file(settings):
         require_same_meaning(policy.robot, read_robot(settings).as_values(), policy.path)
     if settings.mode == "direct":
         raise InputError("mode direct has no nodes; score a policy there with `dt-rl evaluate RUN`")
     return settings, with_env(settings, default_namespace, "policy", own.model_dump())
-
-
-def with_carried(policy: ExportedPolicy, given: dict[str, Any]) -> dict[str, Any]:
-    """The given settings, over those that the policy's file brings."""
-    if not (trained := policy.settings):
-        policy.refuse_other_settings(given)
-        return given
-    require_consent("task", trained["task"], given.get("task"), policy.path)
-    if trained["robot_file"] and "robot_file" not in given:
-        moves = not same_value(given.get("robot", "simulated"), "simulated")
-        given = given | _own_robot(policy, moves)
-    policy.refuse_other_settings(given | {"dt": trained["dt"]})
-    carried = ("task", "task_args", "dt", "env_period", "ur_type", "history")
-    return {name: trained[name] for name in carried} | _of_task(policy) | given
-
-
-def _own_robot(policy: ExportedPolicy, moves: bool) -> dict[str, str]:
-    """The run's copy of its robot file, if that lies beside the policy and is the policy's."""
-    copy = policy.path.with_name(ROBOT_FILE)
-    if not (policy.robot and copy.is_file()) or differing_keys(policy.robot, read_robot_file(copy)):
-        return {}
-    return {"robot_file": own_robot_file(copy.parent, policy.settings["robot_file"], moves)}
-
-
-def _of_task(policy: ExportedPolicy) -> dict[str, Any]:
-    """The settings of a plug-in task. A file may set nothing else through them."""
-    refused = shipped_fields().keys() - set(RULE_SETTINGS)
-    given = lower_names(policy.task_settings)
-    return {name: value for name, value in given.items() if name not in refused}

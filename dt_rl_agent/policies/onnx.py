@@ -16,6 +16,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.robot_file import require_same_meaning, robot_of_format_1
+from dt_rl_core.settings.stored import stored_speed_limit
 
 POLICY_FILE = "policy.onnx"
 FORMAT = 2
@@ -131,6 +132,8 @@ class ExportedPolicy:
                 f"{self.path} has the newer format {metadata['format']}; upgrade dt_rl"
             )
         self.settings = {name: ({"history": "0"} | metadata)[name] for name in CARRIED}
+        limit = metadata.get("speed_limit")  # an older file leaves it to its run folder
+        self.speed_limit = float(limit) if limit else stored_speed_limit(self.path.parent)
         self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
         bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
         old = int(metadata["format"]) == 1
@@ -186,6 +189,10 @@ class ExportedPolicy:
                 logger.info(
                     f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}"
                 )
+        if (limit := spec.settings.get("speed_limit", 1.0)) > self.speed_limit:
+            logger.warning(
+                f"warning: the env has speed_limit {limit:g}; training had {self.speed_limit:g}"
+            )
         checkpoint = self.path.with_name("checkpoint.pt")
         if checkpoint.exists() and checkpoint.stat().st_mtime > self.path.stat().st_mtime:
             logger.info(

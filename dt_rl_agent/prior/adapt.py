@@ -12,10 +12,13 @@ from dt_rl_core.log import logger
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ReplaySettings, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.robot_file import changed_meaning
+from dt_rl_core.settings.schema import RULE_SETTINGS, task_settings
 from dt_rl_core.timing import whole_steps
 
-Rescore = Callable[[bytes], list[float]]  # from an episode's states to each env step's reward
+# From an episode's states to each env step's reward, or to none if the recorded ones are to stay.
+Rescore = Callable[[bytes], list[float]]
 
 
 def load_prior(settings: Settings, spec: Spec, rescore: Rescore) -> list[Transition]:
@@ -58,24 +61,34 @@ def _cycles_merged(ours: Spec, theirs: Spec) -> int:
 def _with_rewards(
     episodes: list[Recorded], ours: Spec, theirs: Spec, rescore: Rescore
 ) -> tuple[list[Recorded], str]:
-    if not (ours.robot and any(each.states for each in episodes)):
-        changed = [
-            k for k in ("task", "task_args") if ours.settings.get(k) != theirs.settings.get(k)
-        ]
-        if changed:
-            raise InputError(
-                f"it has another {changed[0]}, and no robot's states from which to compute this "
-                "task's rewards"
-            )
-        return episodes, ", with their rewards as recorded"
-    fitted = []
-    for each in (each for each in episodes if each.states):
-        sums = np.cumsum([0, *rescore(each.states)])
-        ends = np.cumsum([0, *each.env_steps])
-        if ends[-1] != len(sums) - 1:
+    """Give each episode this task's rewards, and say in words where those come from."""
+    if ours.robot and any(episode.states for episode in episodes):
+        episodes = [episode for episode in episodes if episode.states]
+    fitted, computed = [], 0
+    for episode in episodes:
+        if not (rewards := rescore(episode.states) if ours.robot and episode.states else []):
+            _require_same_task(ours, theirs)
+            fitted.append(episode)
+            continue
+        sums, ends = np.cumsum([0, *rewards]), np.cumsum([0, *episode.env_steps])
+        if ends[-1] != len(rewards):
             raise InputError("an episode's states do not match its cycles")
-        fitted.append(each._replace(rewards=np.diff(sums[ends])))
-    return fitted, ", with their rewards computed again"
+        fitted.append(episode._replace(rewards=np.diff(sums[ends])))
+        computed += 1
+    if 0 < computed < len(fitted):
+        return fitted, f", {computed} with their rewards computed again and the rest as recorded"
+    return fitted, f", with their rewards {'computed again' if computed else 'as recorded'}"
+
+
+def _require_same_task(ours: Spec, theirs: Spec) -> None:
+    declared = task_settings(ours.settings).keys() - set(RULE_SETTINGS)
+    for name in ("task", "task_args", *sorted(declared & theirs.settings.keys())):
+        our, their = ours.settings.get(name, ""), theirs.settings.get(name, "")
+        if not (same_value(our, their) if name in declared else our == their):
+            raise InputError(
+                f"it has another {name}, and does not hold what this task's rewards could be "
+                f"computed from; use its {name}, or record it anew"
+            )
 
 
 def _transitions(

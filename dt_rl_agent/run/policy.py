@@ -40,7 +40,7 @@ def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
 def export(folder: Path) -> Path:
     """Writes the run's deterministic policy as ONNX. It loads no plug-in."""
     settings, checkpoint = load_run(folder)
-    carried = {name: str(getattr(settings, name)) for name in CARRIED}
+    carried = {name: str(getattr(settings, name)) for name in (*CARRIED, "speed_limit")}
     actor, path = load_actor(settings, checkpoint), folder / POLICY_FILE
     write_policy(path, actor, checkpoint.spec, carried, checkpoint.task_settings)
     return path

@@ -49,3 +49,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     if change := changed_meaning(source.spec.robot, spec.robot):
         note += f"; there {change}"
     logger.info(note)
+    if settings.speed_limit > (limit := source.settings.get("speed_limit", 1.0)):
+        logger.warning(
+            f"warning: this run has speed_limit {settings.speed_limit:g}; {folder} had {limit:g}"
+        )

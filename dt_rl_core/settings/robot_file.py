@@ -1,7 +1,6 @@
 """A robot file as plain values: finding and reading one, a run's copy, and what must not change."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import yaml
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.files import find_file, replacing, shipped, user_path
+from dt_rl_core.files import find_file, replacing, shipped
 from dt_rl_core.log import logger
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.schema import lower_names
@@ -17,6 +16,7 @@ from dt_rl_core.settings.yaml_text import Quoted, read_yaml
 
 ROBOT_FILE, URDF_FILE = "robot.yaml", "robot.urdf"  # in a run folder
 URDF_KEYS = ("urdf", "urdf_topic", "urdf_text")  # a copy has its URDF in another place
+SPEED_KEYS = ("max_speed", "reset_speed")
 
 Values = Mapping[str, Any]
 
@@ -64,14 +64,41 @@ def write_copy(folder: Path, values: Values) -> None:
 
 
 def differing_keys(one: Values, other: Values) -> list[str]:
-    """Of those that `one` has. Either may hold text."""
-    return [name for name in one if name not in URDF_KEYS and not _same(one[name], other.get(name))]
+    """Return the keys whose values differ, the URDF aside. Values may be text or parsed.
+
+    A key that one side lacks counts as false or empty there.
+    """
+    names = [name for name in {**one, **other} if name not in URDF_KEYS]
+    return [name for name in names if not _same(one.get(name), other.get(name))]
 
 
 def _same(one: Any, other: Any) -> bool:
-    if not isinstance(one, dict):
-        return same_value(one, other)
-    return isinstance(other, dict) and not differing_keys(lower_names(one), lower_names(other))
+    """Compare two values of a key. One number equals a list of that number for each joint."""
+    if one is None or other is None:
+        return as_text(other if one is None else one).lower() in ("", "false", "[]", "{}")
+    if isinstance(one, dict) and isinstance(other, dict):
+        return not differing_keys(lower_names(one), lower_names(other))
+    pairs = _pairs(one, other)
+    is_list = isinstance(one, list | tuple) or isinstance(other, list | tuple)
+    return all(_same(*pair) for pair in pairs) if is_list and pairs else same_value(one, other)
+
+
+def _pairs(one: Any, other: Any) -> list[tuple[Any, Any]]:
+    """Pair two lists, repeating a single value to match. Lists of unequal length give no pairs."""
+    lists = [side for side in (one, other) if isinstance(side, list | tuple)]
+    count = len(lists[0]) if lists else 1
+    left, right = (s if isinstance(s, list | tuple) else [s] * count for s in (one, other))
+    return list(zip(left, right, strict=True)) if len(left) == len(right) else []
+
+
+def harmless_keys(kept: Values, now: Values) -> set[str]:
+    """Return the edits that a real robot may pass over: speeds that were lowered for no joint."""
+    speeds = {key: _pairs(kept[key], now[key]) for key in SPEED_KEYS if key in kept and key in now}
+    return {
+        key
+        for key, pairs in speeds.items()
+        if pairs and all(float(old) <= float(new) for old, new in pairs)
+    }
 
 
 def changed_meaning(trained: Values, now: Values) -> str:
@@ -91,7 +118,7 @@ def changed_meaning(trained: Values, now: Values) -> str:
             f"its actions drive the {key} {as_text(before)} of {as_text(trained['joints'])}"
             f", not {as_text(after)} of {as_text(now['joints'])}"
         )
-    if not same_value(trained["max_speed"], now["max_speed"]):
+    if not _same(trained["max_speed"], now["max_speed"]):
         speeds = (as_text(each["max_speed"]) for each in (trained, now))
         return "an action of 1 means max_speed {}, not {}".format(*speeds)
     return ""
@@ -117,36 +144,3 @@ def robot_of_format_1(settings: Values) -> dict[str, Any]:
         return {}
     known = shipped("robots").get(settings["ur_type"])
     return read_robot_file(known) if known else {}
-
-
-def own_robot_file(folder: Path, source: str, moves: bool = False) -> str:
-    """The path of a run's copy of its robot file, or `source` if it has none.
-
-    `source` is the file that it was trained with, and `moves` whether a real robot is to move.
-    """
-    copy, original = folder.absolute() / ROBOT_FILE, user_path(source)
-    if not copy.is_file():
-        return source
-    kept = read_robot_file(copy)
-    try:
-        now = read_robot_file(original) if original.is_file() else {}
-        edited = differing_keys(now, kept)
-        change = f"{source} has another {', '.join(edited)} than the run was trained with"
-    except InputError as error:
-        now, edited, change = {}, ["limits"], str(error)
-    if moves and set(edited) - _harmless(kept, now):  # it may have been tightened for a reason
-        raise InputError(
-            f"{change}; say which limits hold, with robot_file:={quote(source)} or "
-            f"robot_file:={quote(str(copy))}"
-        )
-    if edited:
-        logger.info(f"note: {change}; the run keeps its own {copy}")
-    return str(copy)
-
-
-def _harmless(kept: Values, now: Values) -> set[str]:
-    """The edit that can be passed over even on a real robot: a higher speed than the run's."""
-    with suppress(KeyError, TypeError, ValueError):
-        if float(now["max_speed"]) > float(kept["max_speed"]):
-            return {"max_speed"}
-    return set()

@@ -12,7 +12,6 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import LENGTHS, overridden
 from dt_rl_core.settings.params_file import merge, read_sections
-from dt_rl_core.settings.robot_file import own_robot_file
 from dt_rl_core.settings.run import ONLY_FOR
 from dt_rl_core.settings.schema import algorithm_of, load_plugins
 from dt_rl_core.settings.validation import validate
@@ -72,15 +71,17 @@ def resumed(
     return settings
 
 
-def with_own_robot(settings: Settings, folder: Path) -> Settings:
-    """With the run's copy of its robot file, in place of the one that it was made from."""
-    own = own_robot_file(folder, settings.robot_file, moves=settings.robot != "simulated")
-    return settings.model_copy(update={"robot_file": own})
-
-
 def read_stored(folder: Path) -> Settings:
     """The settings in a run's params.yaml."""
     return validate(merge(read_sections(folder / PARAMS_FILE)))
+
+
+def stored_speed_limit(folder: Path) -> float:
+    """Return the `speed_limit` of the run in a folder, or 1 if the folder holds no run."""
+    try:
+        return read_stored(folder).speed_limit
+    except InputError:  # there is no params.yaml, or it belongs to another program
+        return 1.0
 
 
 def refuse_changes(now: Settings, before: Mapping[str, Any], folder: Path) -> None:

@@ -14,6 +14,7 @@ from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.robot import Velocity
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
+DRIVERS_OWN = r"/(\w+_(broadcaster|controller)/|(dynamic_)?joint_states$)"  # a driver's topics
 Numbers = tuple[float, ...]
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 
@@ -123,20 +124,25 @@ class RobotConfig(SettingsModel):
         return self.model_dump(mode="json", exclude_none=True)
 
     def for_run(self, settings: Settings) -> Self:
-        """With the names that this run uses."""
-        simulated = settings.robot == "simulated"
-        above = PRIVATE_DRIVER if simulated else settings.driver_namespace.rstrip("/")
+        """Return the robot with this run's topics. Relative ones are in the run's namespace."""
+        simulated, started = settings.robot == "simulated", settings.robot == "driver"
+        above = PRIVATE_DRIVER if simulated else settings.driver_namespace
+
+        def moved(topic: str) -> str:
+            if started:  # the driver shares the run's namespace
+                return topic.lstrip("/")
+            return f"{above.rstrip('/')}/{topic.lstrip('/')}" if above and topic else topic
+
         topics: dict[str, Any] = {}
         for name, own in self:
             if name.endswith("_topic"):
-                if above and own and (name != "diagnostics_topic" or simulated):
-                    own = f"{above}/{own.lstrip('/')}"
-                topics[name] = getattr(settings, name, "") or own
+                is_shared = name == "diagnostics_topic" and not simulated and own.startswith("/")
+                topics[name] = getattr(settings, name, "") or (own if is_shared else moved(own))
         topics["sensors"] = {
-            name: each.model_copy(update={"topic": f"{above}/{each.topic.lstrip('/')}"})
-            if above
-            else each
-            for name, each in self.sensors.items()
-            if not simulated or (each.wrench_part and self.kind == "arm")  # a task supplies others
+            name: sensor
+            if started and not re.match(DRIVERS_OWN, sensor.topic)
+            else sensor.model_copy(update={"topic": moved(sensor.topic)})
+            for name, sensor in self.sensors.items()
+            if not simulated or (sensor.wrench_part and self.kind == "arm")  # a task gives others
         }
         return self.model_copy(update=topics)

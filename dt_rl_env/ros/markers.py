@@ -7,6 +7,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import BaseNode
 from dt_rl_env.robot_env import RobotEnv
+from dt_rl_env.robot_loading import root_frame
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.robot import Vector
 from dt_rl_env.robots.safety import box_edges
@@ -53,7 +54,7 @@ class Markers:
     def _marker(self, name: str, kind: int, size: float, places: list[Vector]) -> Marker:
         red, green, blue = COLOURS[name]
         marker = Marker(ns=name, type=kind, color=ColorRGBA(r=red, g=green, b=blue, a=1.0))
-        marker.header.frame_id = self._robot.chain[0].parent
+        marker.header.frame_id = root_frame(self._robot)
         marker.scale.x = marker.scale.y = marker.scale.z = size
         marker.points = [Point(x=x, y=y, z=z) for x, y, z in places]
         return marker

@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from math import isfinite
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -25,16 +25,29 @@ from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.joints.safety import JOINT_MARGIN
 from dt_rl_env.robots.robot import Command, RobotState
 from dt_rl_env.spaces import FlatSpace
+from dt_rl_env.tasks import attributes, fingerprint
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
+from dt_rl_env.tasks.watchdog import (
+    DEBUGGERS,
+    HOOK,
+    IDLE,
+    IN_A_HOOK,
+    IN_RESET,
+    LOOK_EVERY,
+    PAST_HELP,
+    PULSE,
+    SIZE,
+    watchdog,
+)
 
 if TYPE_CHECKING:
     from dt_rl_env.world import World
 
-LOOK_EVERY = 0.05  # seconds
 HANGS_AFTER = 10.0  # seconds in one hook
 HANGS_ON_A_DRIVER = 1.0  # the same, for a hook that the control loop waits for
 INTERRUPT = signal.SIGRTMIN + 3  # one that no library is likely to use
-DEBUGGERS = ("bdb", "pydevd", "_pydevd")
+LAST_CHANCE = 1.0  # seconds more, before a node is killed for a hook that cannot be interrupted
+EPISODE_HOOKS = ("reset", "on_start", "command", "observe")  # they set what a reward reads
 
 
 class _Interrupted(BaseException):
@@ -44,6 +57,8 @@ class _Interrupted(BaseException):
 class TaskRunner:
     """Makes a task, and checks each of its results before the robot or the agent gets it."""
 
+    owns_process = False  # a node sets it, to be killed if a hook hangs beyond interruption
+
     def __init__(
         self, name: str, kind: type[RobotTask], config: RobotConfig, arguments: dict[str, Any]
     ) -> None:
@@ -51,7 +66,8 @@ class TaskRunner:
         self._name, self.config = name, config
         self._files = {_file_of(each) for each in kind.__mro__} - {_file_of(RobotTask)}
         self._running: tuple[str, int] | None = None  # the hook, and its thread
-        self._closed = threading.Event()
+        self._closed, self._watching = threading.Event(), ExitStack()
+        self._shown: Any = bytearray(SIZE)  # what the watchdog sees, once there is one
         declared = getattr(kind, "Settings", TaskSettings)
         if not (isinstance(declared, type) and issubclass(declared, TaskSettings)):
             raise InputError(f"the Settings of task {name} must derive from TaskSettings")
@@ -73,21 +89,37 @@ class TaskRunner:
         self.actions = FlatSpace(self.task.action_space, "action", name)
         self.observations = FlatSpace(self.task.observation_space, "observation", name)
         self.action_space, self.observation_space = self.actions.box, self.observations.box
+        self.first_attributes = self.attributes()
+        self.fingerprints = {
+            "task": fingerprint.of_task(self.task, arguments),
+            "episode": fingerprint.of_hooks(self.task, EPISODE_HOOKS),
+        }
+
+    def attributes(self) -> dict[str, Any]:
+        """Return the task's attributes as plain data."""
+        # A task's own threads may add attributes meanwhile.
+        return {name: attributes.encode(value) for name, value in vars(self.task).copy().items()}
 
     def watch(self, on_a_driver: bool) -> None:
         """From now until `close`, a hook that hangs is interrupted."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(INTERRUPT, _interrupt)
+        if self.owns_process:
+            limits = HANGS_ON_A_DRIVER if on_a_driver else HANGS_AFTER, HANGS_AFTER
+            patience = [limit + LAST_CHANCE for limit in limits]
+            self._shown = self._watching.enter_context(watchdog(self._name, self._files, patience))
         threading.Thread(target=self._watch, args=(on_a_driver,), daemon=True).start()
 
     def close(self) -> None:
         """Ends the watch."""
         self._closed.set()
+        self._watching.close()
 
     def call(self, hook: str, *arguments: Any, then: Callable[[Any], Any] | None = None) -> Any:
         """A hook's result, after `then`, which raises ValueError or TypeError to refuse it."""
         try:
             self._running = hook, threading.get_ident()
+            self._shown[HOOK] = IN_RESET if hook == "reset" else IN_A_HOOK
             result = getattr(self.task, hook)(*arguments)
         except _Interrupted:
             raise RunError(self.hang) from None
@@ -96,7 +128,7 @@ class TaskRunner:
         except (Exception, SystemExit) as error:
             raise RunError(self._failure(hook, error)) from error
         finally:
-            self._running = None
+            self._running, self._shown[HOOK] = None, IDLE
         try:
             return then(result) if then else result
         except (ValueError, TypeError, OverflowError) as error:
@@ -180,11 +212,15 @@ class TaskRunner:
         return f" at {own[-1].filename}:{own[-1].lineno} (`{own[-1].line}`)" if own else ""
 
     def _watch(self, on_a_driver: bool) -> None:
-        """Counts its looks and not the time, so a suspended process is not taken for a hang."""
+        """Interrupt a hook that hangs, and show the watchdog that Python still runs.
+
+        This counts looks and not time, so a suspended process is not taken for a hang.
+        """
         last, looks = None, 0
         while not self._closed.wait(LOOK_EVERY):
             running = self._running
             last, looks = running, looks + 1 if running is last else 0
+            self._shown[PULSE] = (self._shown[PULSE] + 1) % 256
             if not (running and looks and (frame := sys._current_frames().get(running[1]))):
                 continue
             if _in_a_debugger(frame):
@@ -200,7 +236,10 @@ class TaskRunner:
                 self.hang = "{} hangs{}: it has not returned in {:g} s".format(*place, limit)
                 if thread == threading.main_thread().ident:
                     signal.pthread_kill(thread, INTERRUPT)
-            elif looks == round((limit + 1) / LOOK_EVERY):
+            elif looks == round((limit + LAST_CHANCE) / LOOK_EVERY):
+                if self.owns_process and thread == threading.main_thread().ident:
+                    self._shown[HOOK] = PAST_HELP
+                    return
                 logger.error(f"{self.hang}, and cannot be interrupted")
 
 

@@ -1,0 +1,52 @@
+"""The settings under which an exported policy is deployed or scored."""
+
+from collections.abc import Collection
+from typing import Any
+
+from dt_rl.experiments import checked
+from dt_rl_agent.policies.onnx import ExportedPolicy
+from dt_rl_core.plugins import require_consent
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.load import load_settings
+from dt_rl_core.settings.robot_file import ROBOT_FILE, differing_keys, read_robot_file
+from dt_rl_core.settings.schema import RULE_SETTINGS, lower_names, shipped_fields
+from dt_rl_env.robot_copy import report_edits
+from dt_rl_env.task_settings import inherit_speed_limit
+
+INHERITED = ("task", "task_args", "dt", "env_period", "ur_type", "history")
+
+
+def settings_for_policy(
+    policy: ExportedPolicy, given: dict[str, Any], adaptable: Collection[str] = ()
+) -> Settings:
+    """Return the given settings, over those that the policy was trained with."""
+    if not (trained := policy.settings):
+        policy.refuse_other_settings(given)
+        return checked(load_settings([], given), [], given, adaptable)
+    require_consent("task", trained["task"], given.get("task"), policy.path)
+    copy = _own_robot(policy) if trained["robot_file"] and "robot_file" not in given else {}
+    policy.refuse_other_settings(given | copy | {"dt": trained["dt"]})
+    values = {name: trained[name] for name in INHERITED} | _of_task(policy) | given | copy
+    settings = load_settings([], values)
+    if "speed_limit" not in given:
+        settings = inherit_speed_limit(settings, policy.speed_limit, policy.path)
+    if copy:
+        report_edits(settings, trained["robot_file"])
+    return checked(settings, [], values, adaptable)
+
+
+def _own_robot(policy: ExportedPolicy) -> dict[str, str]:
+    """Name the run's copy of its robot file, if that lies beside the policy and agrees with it."""
+    copy = policy.path.absolute().with_name(ROBOT_FILE)
+    if not (policy.robot and copy.is_file()):
+        return {}
+    # A run that was resumed since the export may have gained keys.
+    changed = policy.robot.keys() & differing_keys(policy.robot, read_robot_file(copy))
+    return {} if changed else {"robot_file": str(copy)}
+
+
+def _of_task(policy: ExportedPolicy) -> dict[str, Any]:
+    """Return the settings of a plug-in task. A file may set nothing else through them."""
+    refused = shipped_fields().keys() - set(RULE_SETTINGS)
+    given = lower_names(policy.task_settings)
+    return {name: value for name, value in given.items() if name not in refused}

@@ -1,0 +1,132 @@
+"""Loading `prior_data` works no hardware, and gives right rewards or none."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dt_rl.experiments import load_experiment
+from dt_rl_agent.prior.adapt import load_prior
+from dt_rl_core.errors import InputError
+from dt_rl_core.records import pack_arrays, unpack_arrays
+from dt_rl_env.loading import make_cycle
+from dt_rl_env.tasks.attributes import decode, encode, is_opaque
+from support import rows, train
+
+RUN = {"algorithm": "fast_sac", "dt": 0.04, "duration": 0.8, "hidden_sizes": [8]}
+TASKS = """
+import random
+import numpy as np
+from dt_rl_env.tasks.point import Point
+
+class Gripper:
+    def work(self, hook):
+        with open("gripper.log", "a") as log:
+            print(hook, file=log)
+
+class Grip(Point):
+    episode_time = 0.4
+
+    def __init__(self, robot, weight=1.0, spread=0.1):
+        super().__init__(robot)
+        self.gripper, self.weight, self.spread = Gripper(), weight, spread
+
+    def reset(self, rng):
+        self.gripper.work("reset")
+        self.target = self.robot.tip(self.home) + self.spread * random.random()
+        return self.home
+
+    def on_start(self, state):
+        self.gripper.work("on_start")
+        self.steps = 0
+
+    def command(self, action, state):
+        self.gripper.work("command")
+        self.effort = float(np.abs(action).sum())
+        return super().command(action, state)
+
+    def observe(self, state):
+        self.gripper.work("observe")
+        self.seen = {"error": self.error(state)}
+        return super().observe(state)
+
+    def terminated(self, state):
+        self.gripper.work("terminated")
+        return False
+
+    def reward(self, state, seconds):
+        self.steps += 1
+        return -self.weight * (self.error(state) + self.seen["error"] + self.effort + self.steps)
+
+class Counts(Grip):
+    def reward(self, state, seconds):
+        self.steps += 2
+        return self.steps
+
+class Squeezes(Grip):
+    def reward(self, state, seconds):
+        self.gripper.work("reward")
+        return 0.0
+
+class Reversed(Grip):
+    def command(self, action, state):
+        return super().command(-action, state)
+"""
+
+
+@pytest.fixture
+def logged(monkeypatch):
+    """Record a run, and return the sum of its returns."""
+    Path("grips.py").write_text(TASKS)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    train(None, output="old", task="grips:Grip", **RUN)
+    Path("gripper.log").unlink()
+    yield sum(row.episode_return for row in rows("old"))
+    sys.modules.pop("grips")
+    assert not Path("gripper.log").exists()
+
+
+def total(task="grips:Grip", **given):
+    settings = load_experiment(
+        None, RUN | {"mode": "direct", "task": task, "prior_data": "old"} | given
+    )
+    cycle = make_cycle(settings)
+    return sum(step.reward for step in load_prior(settings, cycle.spec, cycle.rescore))
+
+
+def test_an_unchanged_task_keeps_its_rewards_and_a_changed_reward_is_computed(logged, capsys):
+    assert total() == pytest.approx(logged)
+    assert "as recorded" in capsys.readouterr().err
+    assert total(task_args="{weight: 3}") == pytest.approx(3 * logged)
+    assert total("grips:Counts") == 2 * sum(range(2, 81, 2)), "it keeps a count of its own"
+    Path("grips.py").write_text(TASKS.replace("return -self.weight", "return 20 * self.weight"))
+    sys.modules.pop("grips")
+    assert total() == pytest.approx(-20 * logged)
+
+
+def test_rewards_that_cannot_be_computed_safely_and_rightly_are_refused(logged):
+    with pytest.raises(InputError, match=r"cannot be computed again.*no attribute 'gripper'"):
+        total("grips:Squeezes")
+    for change in ({"task": "grips:Reversed"}, {"task_args": "{spread: 0.2}"}):
+        with pytest.raises(InputError, match="or a value that they read has changed"):
+            total(**change)
+
+
+def test_states_of_the_last_release_keep_their_rewards_and_suit_no_other_task(logged):
+    for file in Path("old/states").iterdir():
+        arrays = unpack_arrays(file.read_bytes())
+        arrays.pop("attributes", None)
+        about = {key: json.loads(str(arrays["about"]))[key] for key in ("seed", "env_period")}
+        file.write_bytes(pack_arrays(arrays | {"about": np.array(json.dumps(about))}))
+    assert total() == pytest.approx(logged)
+    with pytest.raises(InputError, match="it has another task_args"):
+        total(task_args="{weight: 3}")
+
+
+def test_plain_attributes_pass_through_json_and_others_are_marked():
+    plain = {1: (1j, None), "a": [np.float32(0.1), np.eye(2, dtype=int), "opaque"]}
+    assert repr(decode(json.loads(json.dumps(encode(plain))))) == repr(plain)
+    for other in (object(), [{"port": object()}], np.zeros(10**4), np.array([None])):
+        assert is_opaque(json.loads(json.dumps(encode(other))))
