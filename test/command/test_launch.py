@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -83,6 +84,14 @@ def test_ctrl_c_leaves_a_whole_run(ros2_launch):
     process.signal_all(signal.SIGINT)
     assert process.ends() == 130
     assert summary("run")["status"] == "interrupted"
+
+
+def test_ctrl_c_as_the_nodes_start_is_quiet(ros2_launch):
+    process = ros2_launch(ROOT / "launch/ur5_ppo.launch.py", "output:=run")
+    process.says("process started")
+    time.sleep(0.1)  # into their imports
+    process.signal_all(signal.SIGINT)
+    assert process.ends() == 130
 
 
 def test_no_process_outlives_a_launch_that_is_terminated(ros2_launch):

@@ -4,6 +4,7 @@ The driver's names are global, so these run one at a time, in the tests' own DDS
 """
 
 import signal
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -38,19 +39,25 @@ def probe(node):
 
 
 def living(processes):
-    return [each for each in processes if each.is_running() and each.status() != "zombie"]
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != "zombie":
+                found.append(process)
+    return found
 
 
 @pytest.mark.parametrize(
     ("end", "status"), [("ctrl-c", 130), ("env", 1), ("env guard", 1), ("launch", -signal.SIGKILL)]
 )
 def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
-    start, namespace, node, probe, end, status
+    start, namespace, node, end, status
 ):
+    probe = Probe(node, namespace + REAL_COMMANDS)
     words = (*pushing_run("run")[2:], "robot:=driver", *MOCK, f"namespace:={namespace}")
     run = start(ROS2, "launch", ROOT / "launch/ur5_ppo.launch.py", *words)
     probe.get_moving(0.7)
-    states = listen(node, JointState, "/joint_states")
+    states = listen(node, JointState, "joint_states")
     probe.until(lambda: len(states) > 1)
     started = psutil.Process(run.popen.pid).children(recursive=True)
     assert any("ros2_control" in each.name() for each in started)
@@ -67,6 +74,28 @@ def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
     assert speeds[1] > 0.5 and speeds[-20:] == [0] * 20
     assert len({after for before, after in pairwise(speeds) if after < before}) > 5, "it ramps"
     assert summary("run")["status"] == ("failed" if "env" in end else "interrupted")
+
+
+def test_two_drivers_run_side_by_side_and_a_run_ends_with_its_own_manager(start, namespace, node):
+    policy, runs, probes = pushing_policy()[-1], [], []
+    for side in ("left", "right"):
+        own = (f"namespace:={namespace}/{side}", f"tf_prefix:={side}_", f"policy_file:={policy}")
+        file = ROOT / "launch/policy.launch.py"
+        runs.append(start(ROS2, "launch", file, "robot:=driver", *MOCK, *own))
+        probes.append(Probe(node, side + REAL_COMMANDS))
+    states = listen(node, JointState, "right/joint_states")
+    for probe in probes:
+        probe.get_moving(0.7)
+    assert {name for state in states for name in state.name} >= {"right_elbow_joint"}
+    assert not node.count_publishers("/joint_states")
+    left, right = runs
+    started = psutil.Process(left.popen.pid).children(recursive=True)
+    next(process for process in started if "ros2_control" in process.name()).kill()
+    assert left.ends() == 1 and "the driver's ros2_control_node ended" in left.output
+    wait_for(lambda: not living(started))
+    assert right.popen.poll() is None
+    right.signal_all(signal.SIGINT)
+    assert right.ends() == 130
 
 
 def test_the_real_driver_is_asked_and_its_answers_are_held_against_the_robot_file(
