@@ -27,6 +27,7 @@ def _run(early: StopRequest) -> int:
     if early.requested:
         return 0
     stopping_time, *arguments = sys.argv[1:]
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # in the child, until launch runs
     launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
     try:
         while not stop.requested:

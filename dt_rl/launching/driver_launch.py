@@ -4,6 +4,7 @@ Arguments: the name of the driver's launch file, the namespace, and then `name:=
 """
 
 import re
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -58,6 +59,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as scratch:
         actions = [
+            OpaqueFunction(function=_take_interrupts),
             *(SetLaunchConfiguration(*word.split(":=", 1)) for word in words),
             *declarations,
             OpaqueFunction(function=_enter_namespace, args=[namespace, Path(scratch)]),
@@ -67,6 +69,11 @@ def main() -> int:
         service = LaunchService(noninteractive=True)
         service.include_launch_description(LaunchDescription(actions))
         return service.run() or int(bool(deaths))
+
+
+def _take_interrupts(context: LaunchContext) -> None:
+    """Unblock SIGINT, now that launch handles it and before any child inherits the mask."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 def _enter_namespace(context: LaunchContext, namespace: str, scratch: Path) -> list[Action]:
