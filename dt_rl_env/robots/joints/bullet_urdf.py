@@ -17,7 +17,7 @@ def for_pybullet(robot: JointsConfig, shown: bool) -> bytes:
     tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
     # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.
-    tree.set("name", robot.model.name)
+    tree.set("name", robot.description.name)
     for element in tree.iter():
         for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
             element.set(key, " ".join(element.attrib[key].split()))
