@@ -14,8 +14,10 @@ from dt_rl_core.settings.commands import (
 )
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
+from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
 from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.joints.model import ArmModel
 
 PREAMBLE = """\
 # Settings
@@ -67,7 +69,7 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
 
 def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[str]:
     """The lines of a section on a robot file's keys."""
-    lines = ["", f"## {heading}", "", f"The keys of [such a file]({link}).", ""]
+    lines = ["", f"## {heading}", "", f"[The guide]({link}) has an example.", ""]
     lines += ["| Key | Default | Unit | Allowed | Meaning |", "|---" * 5 + "|"]
     for name, field in fields.items():
         default = "required" if field.is_required() else _default(field) or "none"
@@ -101,6 +103,8 @@ def settings_page() -> str:
             )
             lines.append(f"| {' | '.join(cells)} |")
     lines += robot_keys("Robot file of an arm", "own-arm.md", JointsConfig.model_fields)
+    lines += robot_keys("An arm's `model`", "own-arm.md", ArmModel.model_fields)
+    lines += robot_keys("An entry of `sensors`", "own-arm.md", SensorConfig.model_fields)
     lines += robot_keys("Robot file of a base", "mobile-base.md", DiffDriveConfig.model_fields)
     return "\n".join(lines)
 

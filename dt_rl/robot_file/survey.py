@@ -79,7 +79,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
     if len(wrenches) == 1:
         timeout = max(MIN_TIMEOUT, round(MISSED_MESSAGES / stack.rate_of(wrenches[0]), 2))
         sensor = {"topic": wrenches[0].removeprefix(above), "type": WRENCH, "field": "wrench.force"}
-        values["sensors"] = {"wrench": sensor | {"timeout": timeout}}
+        values["sensors"] = {"wrench": sensor | {"timeout": timeout, "tare": True}}
     elif wrenches:
         notes.append(f"{', '.join(wrenches)} all give a wrench; add the arm's own under sensors")
     return Survey(description, values, notes)

@@ -46,7 +46,7 @@ COMMENTS = {
     "command_interface": "velocity, position or trajectory. {controller}",
     "rate": "Of our commands, in Hz.",
     "tcp_pose_topic": "The robot's own TCP, with the pendant's tool, must be at the tip.",
-    "sensors": "A task reads each as state.sensors[NAME].",
+    "sensors": "A task reads each as state.sensors[NAME]. tare zeroes it at each episode's start.",
     "program_topic": "The robot moves only while its program runs.",
 }
 
@@ -111,13 +111,14 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
     low = tip_at - half
     if tip_at[2] > 2 * CLEARANCE:
         low[2] = max(low[2], CLEARANCE)
+    speeds = [floor(1e3 * min(MAX_SPEED, joint.velocity)) / 1e3 for joint in joints]
     return {
         "tip_link": tip,
         "joints": names,
         "home": np.round(home, 4).tolist(),
         "lower": np.round(lower, 4).tolist(),
         "upper": np.round(upper, 4).tolist(),
-        "max_speed": floor(1e3 * min(MAX_SPEED, *(joint.velocity for joint in joints))) / 1e3,
+        "max_speed": speeds if len(set(speeds)) > 1 else speeds[0],
         "max_acceleration": MAX_ACCELERATION,
         "workspace_low": low.round(2).tolist(),
         "workspace_high": (tip_at + half).round(2).tolist(),
@@ -188,4 +189,6 @@ def _yaml(value: Any) -> str:
         return f"{{{', '.join(f'{key}: {_yaml(item)}' for key, item in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, bool):
+        return json.dumps(value)
     return str(value) if re.fullmatch(r"[\w./-]+", str(value), re.ASCII) else json.dumps(value)

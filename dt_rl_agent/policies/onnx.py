@@ -19,7 +19,7 @@ from dt_rl_core.settings.robot_file import require_same_meaning, robot_of_format
 from dt_rl_core.settings.stored import stored_speed_limit
 
 POLICY_FILE = "policy.onnx"
-FORMAT = 2
+FORMAT = 3
 INPUT, OUTPUT = "observation", "action"
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
 CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm", "history")

@@ -95,7 +95,10 @@ def _from_bag(path: Path) -> tuple[Spec, list[Recorded]]:
     settings = json.loads(message.settings or "{}") | {"dt": message.dt, "task": message.task}
     bounds = {name: getattr(message, name) for name in BOUNDS}
     spec = Spec.from_bounds(bounds, settings, settings.get("robot_values", {}))
-    actions = {(each.episode, each.step): each.values for each in found["Action"]}
+    actions = {  # An action with no values tells the robot to hold.
+        (action.episode, action.step): action.values if len(action.values) else spec.neutral_action
+        for action in found["Action"]
+    }
     sources = {(each.episode, each.step): each.source for each in found["ActionSource"]}
     states = {each.episode: each.states.tobytes() for each in found["RobotReport"]}
     observations = defaultdict(list)

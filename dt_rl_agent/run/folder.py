@@ -12,7 +12,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
 from dt_rl_core.settings.algorithms import Settings
 
-FORMAT = 2  # of the folder as a whole; summary.json and checkpoint.pt both state it
+FORMAT = 3  # of the folder as a whole; summary.json and checkpoint.pt both state it
 
 
 def choose_folder(settings: Settings) -> Path:

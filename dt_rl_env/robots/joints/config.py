@@ -48,7 +48,10 @@ class JointsConfig(RobotConfig):
         ..., "Where episodes start, unless the task says otherwise.", unit="rad or m"
     )
     lower: Numbers = setting(
-        (), "Each joint's least position. Unset, the URDF's, or else −2π.", unit="rad or m"
+        (),
+        "Each joint's least position. Unset, it is the URDF's limit or its narrower soft limit, "
+        "or else −2π.",
+        unit="rad or m",
     )
     upper: Numbers = setting((), "The same, for the greatest.", unit="rad or m")
     max_speed: PerJoint = setting(
@@ -150,7 +153,7 @@ class JointsConfig(RobotConfig):
             names = items(values.get("joints", ()))
             joints = [known.get(str(name)) for name in names if isinstance(names, list | tuple)]
             for key, turn in (("lower", -tau), ("upper", tau)):
-                limits = (getattr(joint, key, turn) for joint in joints)
+                limits = (getattr(joint, f"soft_{key}", turn) for joint in joints)
                 defaults[key] = [limit if isfinite(limit) else turn for limit in limits]
             defaults["tcp_pose_topic"] = ""
         return defaults | values

@@ -77,7 +77,9 @@ def description_mismatch(robot: JointsConfig, text: str) -> str | None:
     if theirs.order != ours.order:
         return None
     gap = turn = 0.0
-    turns = [robot.description.joints[robot.urdf_joints[at]].kind != "prismatic" for at in ours.order]
+    turns = [
+        robot.description.joints[robot.urdf_joints[at]].kind != "prismatic" for at in ours.order
+    ]
     for pose in np.random.default_rng(0).uniform(-np.pi, np.pi, (POSES, len(robot.joints))):
         differences = np.abs(
             _between_axes(theirs, pose.tolist()) - _between_axes(ours, pose.tolist())
