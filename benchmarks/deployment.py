@@ -18,7 +18,7 @@ from support import read_bag
 CASES = {  # what differs from the experiment, and the episodes to play
     "reacher_ppo": (["dt:=0.004", "env_steps:=1e6"], 50),
     "goal_ppo": ([], 20),
-    "obstacles_ppo": (["safety_filter:=true"], 30),
+    "obstacles_ppo": ([], 30),
 }
 GOAL_REWARD = 10
 

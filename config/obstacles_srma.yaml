@@ -5,6 +5,7 @@
     algorithm: srma
     dt: 0.1
     env_steps: 400000
+    normalize: false
 
     # Tuned at base_dt. Change dt alone: dt_rule adapts these.
     base_dt: 0.1

@@ -5,6 +5,7 @@
     algorithm: sac
     dt: 0.016
     env_steps: 1000000
+    normalize: false
 
     # Tuned at base_dt. Change dt alone: dt_rule adapts these.
     base_dt: 0.016

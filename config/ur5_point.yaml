@@ -7,6 +7,7 @@
     robot: simulated
     dt: 0.04
     env_steps: 90000
+    normalize: false
 
     # Tuned at base_dt. Change dt alone: dt_rule adapts these.
     base_dt: 0.04

@@ -8,6 +8,7 @@
     dt: 0.04
     env_period: 0.01
     env_steps: 600000
+    normalize: false
 
     # Tuned at base_dt. Change dt alone: dt_rule adapts these.
     base_dt: 0.04

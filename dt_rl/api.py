@@ -37,7 +37,7 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     from dt_rl.experiments import load_experiment
     from dt_rl.training import run_training
     from dt_rl_agent.run.folder import choose_folder
-    from dt_rl_agent.run.logs import HEADER, read_rows
+    from dt_rl_agent.run.logs import COLUMNS, read_rows
     from dt_rl_agent.run.summary import read_summary
     from dt_rl_core.settings.validation import validate
 
@@ -59,8 +59,11 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     if status:
         failure = InputError if status == 2 else RunError
         raise failure(summary.get("reason") or "the run failed, for the cause that it printed")
-    columns = map(np.array, zip(*read_rows(folder), strict=True))
-    return Result(folder, summary, dict(zip(HEADER.split(","), columns, strict=True)))
+    *plain, successes = zip(*read_rows(folder), strict=True)
+    episodes = dict(zip(COLUMNS, map(np.array, plain), strict=False))
+    if set(successes) != {None}:
+        episodes["success"] = np.array(successes, float)
+    return Result(folder, summary, episodes)
 
 
 def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:

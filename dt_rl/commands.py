@@ -21,6 +21,7 @@ from dt_rl_core.settings.validation import build
 
 if TYPE_CHECKING:
     from dt_rl.studies.study import Study
+    from dt_rl_core.settings.params_file import Section
 
 
 def _folder(words: list[str], usage: str) -> Path:
@@ -31,14 +32,21 @@ def _folder(words: list[str], usage: str) -> Path:
     return folder
 
 
-def _settings(words: list[str]) -> Settings:
-    from dt_rl.experiments import load_experiment
+def _sources(words: list[str]) -> tuple[list["Section"], dict[str, str]]:
+    """Return the experiment file's sections and the overrides that a command line names."""
+    from dt_rl.experiments import read_experiment
 
     named = bool(words) and ":=" not in words[0] and not words[0].startswith("-")
     overrides = parse_overrides(words[named:])
-    if not named and not {"resume", "task"} & {name.lower() for name in overrides}:
+    if not named and not {"resume", "task", "init_from"} & {name.lower() for name in overrides}:
         raise InputError(f"name an experiment first: a file, or one of {', '.join(shipped())}")
-    return load_experiment(words[0] if named else None, overrides)
+    return read_experiment(words[0]) if named else [], overrides
+
+
+def _settings(words: list[str]) -> Settings:
+    from dt_rl.experiments import settings_from
+
+    return settings_from(*_sources(words))
 
 
 def run_train(options: Namespace, stop: StopRequest) -> int:
@@ -55,15 +63,15 @@ def run_params(options: Namespace, stop: StopRequest) -> int:
     from dt_rl_core.settings.dt_rules import scale_to_dt
     from dt_rl_core.terminal import Terminal
 
-    settings = _settings(options.words)
-    from dt_rl.experiments import with_stated_step
+    sections, overrides = _sources(options.words)
+    from dt_rl.experiments import origins, settings_from, with_stated_step
 
-    settings = with_stated_step(settings)
+    settings = with_stated_step(settings_from(sections, overrides))
     values = scale_to_dt(settings).model_dump(mode="json")
     if options.json:
         print(json.dumps(values, indent=2))
     else:
-        Terminal().print(values_table(settings, values))
+        Terminal().print(values_table(settings, values, origins(settings, sections, overrides)))
     return 0
 
 

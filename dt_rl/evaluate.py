@@ -5,14 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache, partial
-from math import sqrt
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.special import stdtrit
 
 from dt_rl.policy_settings import settings_for_policy
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
@@ -21,10 +19,11 @@ from dt_rl_agent.rollout import Player
 from dt_rl_agent.run.policy import load_actor, load_run
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
+from dt_rl_core.intervals import mean_margin, rate_interval, success_in_words
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Floats, Observation, RunStatus, Spec
+from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
@@ -71,7 +70,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
         if period:
             cycle.keep_pace(cycle.spec.settings["env_period"] * period)
         act = policy.fitted(cycle.spec)
-        successes, metrics, smoothness = [], defaultdict(list), Smoothness(cycle.spec)
+        metrics, smoothness = defaultdict(list), Smoothness(cycle.spec)
 
         def watch(seen: Observation) -> None:
             seconds = seen.env_steps * cycle.spec.settings["env_period"]
@@ -81,7 +80,6 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
             if options.gui and not period:
                 time.sleep(seconds)
             if seen.status:
-                successes.append(cycle.succeeded)
                 for name, value in cycle.metrics().items():
                     metrics[name].append(value)
 
@@ -96,13 +94,14 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
             return None
     if film:
         film.save()
-    returns = player.returns
+    returns, successes = player.returns, player.successes
     count, mean = len(returns), fmean(returns)
-    margin = float(stdtrit(count - 1, 0.975)) * stdev(returns) / sqrt(count) if count > 1 else None
+    margin = mean_margin(returns) if count > 1 else None
     return {
         "mean_return": mean,
         "interval": None if margin is None else [mean - margin, mean + margin],
-        "success_rate": None if set(successes) == {None} else successes.count(True) / count,
+        "success_rate": None if successes is None else successes / count,
+        "success_interval": None if successes is None else rate_interval(successes, count),
         "metrics": {name: fmean(values) for name, values in metrics.items()},
         "action_change": smoothness.change / smoothness.seconds,
         "episodes": count,
@@ -146,7 +145,12 @@ def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
 
     def fitted(spec: Spec) -> Callable[[Observation], Floats]:
         policy.refuse_another_env(spec)
-        return lambda seen: policy.act(seen.values).clip(spec.action_low, spec.action_high)
+
+        def act(seen: Observation) -> Floats:
+            require_finite(seen, "action", action := policy.act(seen.values), spec)
+            return action.clip(spec.action_low, spec.action_high)
+
+        return act
 
     return _Policy(settings, settings.model_dump(), fitted)
 
@@ -180,8 +184,8 @@ def in_words(result: dict[str, Any]) -> str:
     other = (
         "" if result["dt"] == result["trained_dt"] else f", trained at {result['trained_dt']:g} s"
     )
-    rate = result["success_rate"]
-    goal = "" if rate is None else f"; {rate:.0%} reached the goal, as of their last step"
+    rate, count = result["success_rate"], result["episodes"]
+    goal = "" if rate is None else f"; {success_in_words(round(rate * count), count)}"
     means = "".join(f"; mean {name} {value:.4g}" for name, value in result["metrics"].items())
     return (
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "

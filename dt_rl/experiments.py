@@ -11,11 +11,11 @@ from dt_rl_core.files import find_file, shipped, user_path
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.length import with_env_settings
-from dt_rl_core.settings.load import load_settings
-from dt_rl_core.settings.params_file import Section, check_namespace, read_sections
-from dt_rl_core.settings.schema import lower_names
-from dt_rl_core.settings.stored import PARAMS_FILE
+from dt_rl_core.settings.inherit import inherited_values
+from dt_rl_core.settings.length import overridden, with_env_settings
+from dt_rl_core.settings.load import load_settings, without_learner
+from dt_rl_core.settings.params_file import PARAMS_FILE, Section, check_namespace, read_sections
+from dt_rl_core.settings.schema import algorithm_of, lower_names
 from dt_rl_env.loading import is_gymnasium_task, make_cycle, uses_robot_file
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.robot_loading import read_robot
@@ -51,7 +51,8 @@ def settings_from(
 
     `adaptable` overrides may follow δt, as the file's own values do.
     """
-    return checked(load_settings(sections, overrides), sections, overrides, adaptable)
+    settings = load_settings(sections, overrides, adaptable=adaptable, inherits=True)
+    return checked(settings, sections, overrides, adaptable)
 
 
 def checked(
@@ -66,7 +67,10 @@ def checked(
         settings = with_own_robot(settings, user_path(settings.resume))
     elif settings.robot_file and not new_robot and sections[0].path.name == PARAMS_FILE:
         settings = with_own_robot(settings, sections[0].path.parent)  # a run is repeated
-    settings = for_task(settings, lower_names(overrides).keys() - set(adaptable))
+    fixed = lower_names(overrides).keys() - set(adaptable)
+    settings = for_task(settings, fixed)
+    if "safety_filter" in fixed and not settings.safety_filter and settings.mode == "realtime":
+        raise InputError("safety_filter cannot be false in mode realtime; leave it out")
     if uses_robot_file(settings) and settings.dt * (rate := read_robot(settings).rate) < 1:
         logger.warning(
             f"warning: dt {settings.dt:g} s is shorter than the robot's own loop of "
@@ -76,9 +80,35 @@ def checked(
         check_namespace(sections, settings.namespace)
     scale_to_dt(settings)
     if settings.robot_file and (new_robot or not settings.resume) and not uses_robot_file(settings):
-        logger.info(
-            f"note: in mode {settings.mode}, robot_file applies only with safety_filter:=true"
-        )
+        logger.info(f"note: with safety_filter false, mode {settings.mode} ignores robot_file")
     if settings.record:
         require_extra("record", "record", "rosbags")
     return settings
+
+
+def origins(
+    settings: Settings, sections: list[Section], overrides: Mapping[str, Any]
+) -> dict[str, str]:
+    """Return where each setting's value came from, in a word or two."""
+    typed = lower_names(overrides)
+    in_file = {name: value for each in sections for name, value in lower_names(each.values).items()}
+    if "algorithm" in typed and algorithm_of(typed) != algorithm_of(in_file):
+        in_file = without_learner(in_file, typed)
+    in_file = {name: in_file[name] for name in overridden(in_file, typed).keys() & in_file.keys()}
+    inherited = set(inherited_values(in_file | typed)) - {"tuned_at"}
+    if settings.init_from and settings.robot_file:
+        inherited.add("robot_file")
+    found = {}
+    for name, field in type(settings).model_fields.items():
+        is_default = getattr(settings, name) == field.default
+        if name in typed:
+            found[name] = "command line"
+        elif settings.resume:
+            found[name] = "resumed run"
+        elif name in in_file:
+            found[name] = "file"
+        elif name in inherited:
+            found[name] = "init_from"
+        else:
+            found[name] = "default" if is_default else "derived"
+    return found

@@ -5,6 +5,7 @@ from typing import Any
 
 from dt_rl.experiments import checked
 from dt_rl_agent.policies.onnx import ExportedPolicy
+from dt_rl_core.migrate import NAVIGATION_TASKS
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.load import load_settings
@@ -27,6 +28,9 @@ def settings_for_policy(
     copy = _own_robot(policy) if trained["robot_file"] and "robot_file" not in given else {}
     policy.refuse_other_settings(given | copy | {"dt": trained["dt"]})
     values = {name: trained[name] for name in INHERITED} | _of_task(policy) | given | copy
+    if trained["task"] in NAVIGATION_TASKS and not policy.robot:  # it was trained with no filter
+        values.setdefault("safety_filter", False)
+        adaptable = [*adaptable, *{"safety_filter"} - given.keys()]
     settings = load_settings([], values)
     if "speed_limit" not in given:
         settings = inherit_speed_limit(settings, policy.speed_limit, policy.path)

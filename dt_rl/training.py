@@ -9,7 +9,7 @@ from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
-from dt_rl_core.records import RunResult
+from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import make_cycle
@@ -30,10 +30,10 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
 
     with closing(make_cycle(settings)) as cycle, ExitStack() as stack:
         settings = with_env_settings(settings, cycle.spec.settings)
-        teacher, prior = (
-            load_teacher(settings, cycle.spec),
-            load_prior(settings, cycle.spec, cycle.rescore),
-        )
+        teacher = load_teacher(settings, cycle.spec)
+        prior = load_prior(settings, cycle.spec, cycle.rescore, stop)
+        if getattr(settings, "prior_data", ()) and stop.requested:
+            return RunResult(RunStatus.INTERRUPTED)
         trainer = stack.enter_context(training(settings, cycle.spec, prior))
         agent = Agent(settings, cycle.spec, trainer, [teacher])
         cycle.report_to(trainer.note_robot)

@@ -3,6 +3,8 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from dt_rl_core.records import Floats
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings, SRMASettings
@@ -32,6 +34,18 @@ class Transition(NamedTuple):
     env_steps: int = 1
 
 
+class PriorData(NamedTuple):
+    """Cycles from earlier runs. Each array has a row for each cycle."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    next_observation: np.ndarray
+    discount: np.ndarray
+    source: np.ndarray
+    first: np.ndarray
+
+
 class Progress(NamedTuple):
     """How far a run has come, in whole episodes."""
 
@@ -47,6 +61,8 @@ class Episode(NamedTuple):
     episode_return: float
     length: int  # action cycles
     discarded: bool
+    terminated: bool = False
+    succeeded: bool | None = None  # None in a task that has no goal
 
 
 class Horizon(NamedTuple):

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.experience import ActionSample, Episode, Transition
+from dt_rl_agent.experience import ActionSample, Episode, PriorData, Transition
 from dt_rl_agent.learner_watch import FROZEN_AFTER, FreezeDetector, StarvationDetector
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.run.real_time import read_record, write_record
@@ -88,7 +88,7 @@ class LearnerProcess:
         self,
         settings: Settings,
         spec: Spec,
-        prior: list[Transition],
+        prior: PriorData | None,
         latest_timing: Callable[[], Timing | None],
         idle: Callable[[], None],
         has_priority: bool,
@@ -194,7 +194,7 @@ class LearnerProcess:
             if self.folder and self._process.exitcode and self._process.exitcode < 0:
                 self._sum_up(self.folder, RunResult(RunStatus.FAILED, reason))
                 folder = quote(str(self.folder))
-                reason += f"; continue from its last checkpoint with resume:={folder}"
+                reason += f"; continue with resume:={folder}"
             raise RunError(reason) from None
         if isinstance(answer, Exception):
             raise answer

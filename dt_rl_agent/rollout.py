@@ -104,9 +104,16 @@ class Player(Rollout):
     ) -> None:
         """With no number of `episodes` it plays until it is stopped."""
         self.returns: list[float] = []
+        self.discarded = 0
+        self._successes: list[bool | None] = []
         self.person: Person | None = None  # who may take over from the policy
         self.seed, self._act, self._episodes, self._watch = seed, act, episodes, watch
         self._indices, self._return, self._spec = count(FRESH_EPISODES), 0.0, spec
+
+    @property
+    def successes(self) -> int | None:
+        """The number of episodes that reached their goal; None in a task that has no goal."""
+        return None if set(self._successes) <= {None} else self._successes.count(True)
 
     def next_episode(self) -> int | None:
         self._return = 0.0
@@ -119,8 +126,11 @@ class Player(Rollout):
         self._return += seen.reward
         self._watch(seen)
         if seen.status:
-            if seen.status is not Status.DISCARDED:
+            if seen.status is Status.DISCARDED:
+                self.discarded += 1
+            else:
                 self.returns.append(self._return)
+                self._successes.append(seen.succeeded)
             return None
         if self.person and (guided := self.person()):
             return Action(seen.episode, seen.step, guided[0], source=guided[1])
@@ -241,4 +251,7 @@ class Agent(Rollout):
         self.progress = Progress(episodes + 1, env_steps, agent_steps)
         self.actions = []
         episode_return = 0.0 if discarded else self._return
-        self._learning.log(Episode(self.progress, episode_return, seen.step, discarded))
+        terminated = seen.status is Status.TERMINATED
+        self._learning.log(
+            Episode(self.progress, episode_return, seen.step, discarded, terminated, seen.succeeded)
+        )

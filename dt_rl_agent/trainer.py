@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from math import isfinite
 from pathlib import Path
@@ -10,15 +10,15 @@ from statistics import fmean
 
 import numpy as np
 
-from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
+from dt_rl_agent.experience import ActionSample, Episode, PriorData, Progress, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.learners.off_policy import OffPolicyLearner
-from dt_rl_agent.prior.read import STATES_FOLDER
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from dt_rl_agent.run.display import Display, title
+from dt_rl_agent.run.episodes import read_cycles, remove_episodes, write_cycles, write_states
 from dt_rl_agent.run.evaluations import BEST_FOLDER, Evaluations
 from dt_rl_agent.run.folder import owned_folder
-from dt_rl_agent.run.logs import EpisodeLog, EventLog, logged_progress, read_rows, rewind_log
+from dt_rl_agent.run.logs import EpisodeLog, EventLog, read_rows, rewind_log
 from dt_rl_agent.run.motion import MotionRecord
 from dt_rl_agent.run.plots import plot_returns, plot_timing
 from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record, write_record
@@ -26,24 +26,23 @@ from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.records import Floats, RobotReport, RunResult, RunStatus, Source, Spec
+from dt_rl_core.log import logger
+from dt_rl_core.plugins import is_plugin
+from dt_rl_core.records import RobotReport, RunResult, RunStatus, Source, Spec
 from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.params_file import as_params_file
+from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, require_same_meaning, write_copy
-from dt_rl_core.settings.run import RELEASED_TASKS
 from dt_rl_core.settings.schema import task_settings
-from dt_rl_core.settings.stored import PARAMS_FILE, refuse_changes
+from dt_rl_core.settings.stored import refuse_changes
 from dt_rl_core.timing import Timing
-
-INSPECTED, FAR = 500, 50.0  # cycles whose observations are looked at, and a size that is warned of
 
 
 class Trainer:
     """Use `with training(...)`, and end with `finish`."""
 
-    def __init__(self, settings: Settings, spec: Spec, prior: Sequence[Transition] = ()) -> None:
+    def __init__(self, settings: Settings, spec: Spec, prior: PriorData | None = None) -> None:
         self.learner = make_learner(scale_to_dt(settings), spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
@@ -60,7 +59,7 @@ class Trainer:
         self._ended: Episode | None = None
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
-        self._to_inspect = 0 if settings.normalize or settings.task in RELEASED_TASKS else INSPECTED
+        self._cycles: list[Transition] = []  # of the episode under way, in real time
         self._motion: MotionRecord | None = None
 
     def open(self, folder: Path, files: ExitStack) -> None:
@@ -75,11 +74,11 @@ class Trainer:
             counts = checkpoint.filter_counts if checkpoint else []
             self._motion = MotionRecord(folder, self._spec, counts or [0, 0, 0])
         rewind_log(folder, self.progress)
+        remove_episodes(folder, self.progress.episodes)
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
-        self._episodes = files.enter_context(
-            closing(EpisodeLog(folder, self._spec.settings["env_period"]))
-        )
         interval, period = self._settings.eval_interval, self._spec.settings["env_period"]
+        self._episodes = EpisodeLog(folder, period, self.progress.episodes)
+        files.callback(self._episodes.close)
         self._evaluations = (
             Evaluations(folder, interval, period, self.progress.env_steps) if interval else None
         )
@@ -103,6 +102,8 @@ class Trainer:
         if mismatch := self._spec.mismatch(checkpoint.spec):
             raise InputError(f"the task has changed since {self.folder} was trained: {mismatch}")
         require_same_meaning(checkpoint.spec.robot, self._spec.robot, self.folder)
+        if self._spec.was_edited_since(checkpoint.spec):
+            self._confirm_edit()
         if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
             self._stored["robot_file"] = checkpoint.settings["robot_file"]  # where that came from
         self.learner.load_state_dict(checkpoint.learner)
@@ -111,21 +112,56 @@ class Trainer:
         self._started -= checkpoint.wall_time
         self._sources = checkpoint.source_counts or self._sources
         if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
-            self.progress = logged_progress(self.folder, self.progress)
+            self._take_in_logged_episodes()
         later_cycles = self.progress.agent_steps - checkpoint.progress.agent_steps
         self._real_time = resumed_record(self.folder, checkpoint.real_time, later_cycles)
         if self._live:
             self.unfinished = []
 
+    def _confirm_edit(self) -> None:
+        """Note that the task's source has changed. Before hardware moves, the user must agree."""
+        settings = self._settings
+        change = f"the source of task {settings.task} has changed since {self.folder} was trained"
+        is_own_env = is_plugin("task", settings.task) and not self._spec.robot
+        is_real = settings.robot != "simulated" or (self._live and is_own_env)
+        if is_real and not settings.accept_edits:
+            raise InputError(
+                f"{change}. Should the robot move under the edited task? If so, add "
+                "accept_edits:=true; if its rewards have changed, start a new run with init_from "
+                "and prior_data"
+            )
+        logger.info(f"note: {change}; the experience so far keeps its old rewards")
+
+    def _take_in_logged_episodes(self) -> None:
+        """Give the learner the episodes that were logged after the checkpoint."""
+        missing = 0
+        for row in read_rows(self.folder):
+            if row.episode < self.progress.episodes:
+                continue
+            agent_steps = self.progress.agent_steps + row.length
+            self.progress = Progress(row.episode + 1, row.env_steps, agent_steps)
+            cycles = read_cycles(self.folder, row.episode)
+            missing += not cycles
+            for transition in cycles.transitions(row.episode) if cycles else ():
+                self._take_in(transition)
+                if self.learner.on_policy:  # it keeps no backlog, so it must learn as it did then
+                    self.learner.update_if_due()
+        if missing:
+            logger.warning(
+                f"warning: {self.folder} lacks the cycles of {missing} logged episodes, "
+                "so the learner goes on without them"
+            )
+
+    def _take_in(self, transition: Transition) -> None:
+        self.learner.take_in(transition)
+        self._sources[transition.action.source] += 1
+
     def store(self, transition: Transition) -> None:
         """Hands a transition to the learner."""
-        self.learner.take_in(transition)
+        self._take_in(transition)
         self._any_on_policy |= transition.on_policy or bool(transition.action.source)
-        self._sources[transition.action.source] += 1
-        if self._to_inspect:
-            self._to_inspect -= 1
-            self._mind_the_scale(transition.observation)
         if self._live:
+            self._cycles.append(transition)
             self._real_time.cycles += 1
             if transition.on_policy:
                 self._real_time.age += self.learner.updates - transition.action.policy_version
@@ -138,21 +174,22 @@ class Trainer:
         """Takes in what the robot has done."""
         if self._motion:
             self._motion.add(report, self.progress.episodes)
-        if (
-            report.states
-            and self._settings.algorithm == "fast_sac"
-            and report.episode < FRESH_EPISODES
-        ):
-            (self.folder / STATES_FOLDER).mkdir(exist_ok=True)
-            (self.folder / STATES_FOLDER / f"{report.episode}.npz").write_bytes(report.states)
+        keeps_cycles = self._live or isinstance(self.learner, OffPolicyLearner)
+        if report.states and keeps_cycles and report.episode < FRESH_EPISODES:
+            write_states(self.folder, report.episode, report.states)
 
     def log(self, episode: Episode) -> None:
         """Records an episode that has ended."""
-        self.progress, self._ended = episode.progress, episode
+        cycles, self._cycles = self._cycles, []
         if self._live:
+            if not episode.discarded:
+                write_cycles(self.folder, cycles, episode.terminated)
             write_record(self.folder, self._real_time)
         if not episode.discarded:
             self._episodes.append(episode)
+        if self._live:
+            self._episodes.sync()
+        self.progress, self._ended = episode.progress, episode
 
     def learn(self) -> bool:
         """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
@@ -235,23 +272,11 @@ class Trainer:
                 f"{self.learner.updates}; a lower learning_rate or smaller rewards may help"
             )
 
-    def _mind_the_scale(self, observation: Floats) -> None:
-        """Networks learn badly from numbers that are far from ±1."""
-        actor, spec, far = self.actor, self._spec, ""
-        at = int(np.abs(observation).argmax())
-        odd = (np.abs(actor.middle) > 2 * actor.reach) | (np.abs(np.log10(actor.reach)) > 0.7)
-        if not actor.scales and odd.any():
-            low, high = (bound[odd.argmax()] for bound in actor.bounds)
-            far = f"action {spec.name_of('action', int(odd.argmax()))} is from {low:g} to {high:g}"
-        elif abs(observation[at]) > FAR:
-            far = f"observation {spec.name_of('observation', at)} is {observation[at]:g}"
-        if far:
-            self._to_inspect = 0
-            self.display.print(f"warning: {far}, far from ±1; normalize:=true would scale it")
-
     def _show(self, episode: Episode) -> None:
         scalars = {f"train/{name}": value for name, value in self._metrics.items()}
         scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
+        if self._episodes.has_success:
+            scalars["episode/success"] = bool(episode.succeeded)
         self._metrics = {}
         self._events.add(episode.progress.env_steps, scalars)
         self.display.show(episode, self._real_time.present.late_fraction if self._live else None)
@@ -284,7 +309,7 @@ class Trainer:
 
 
 @contextmanager
-def training(settings: Settings, spec: Spec, prior: Sequence[Transition] = ()) -> Iterator[Trainer]:
+def training(settings: Settings, spec: Spec, prior: PriorData | None = None) -> Iterator[Trainer]:
     """A trainer in its folder. After an error the last good checkpoint stays as it is."""
     trainer = Trainer(settings, spec, prior)
     with owned_folder(settings) as folder:

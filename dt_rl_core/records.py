@@ -1,5 +1,6 @@
 """What passes between an env and an agent, in every mode, in the dtypes of the messages."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -20,6 +21,13 @@ Held = tuple[Floats, float, bool, bool, int]
 NO_ACTION = -1
 UNBOUNDED = 1e30  # a larger bound stands for none
 BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")
+# The fields of a Spec that its message has no place for, and their keys among its settings.
+EXTRAS = {
+    "robot": "robot_values",
+    "names": "entry_names",
+    "fingerprint": "task_fingerprint",
+    "reports_success": "reports_success",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,21 @@ class Spec:
     robot: dict[str, Any] = field(default_factory=dict)  # its robot file's values, if it has one
     # Under `observation` and `action`: each entry's name, where the space is more than a vector.
     names: dict[str, list[str]] = field(default_factory=dict)
+    fingerprint: str = ""  # of the source of a user's task
+    reports_success: bool = False  # whether the env node publishes `success` for each episode
+
+    def extras(self) -> dict[str, Any]:
+        """Return the fields that travel among the settings of a Spec message."""
+        return {key: value for name, key in EXTRAS.items() if (value := getattr(self, name))}
+
+    @staticmethod
+    def take_extras(settings: dict[str, Any]) -> dict[str, Any]:
+        """Remove those from a message's settings, and return them by their field names."""
+        return {name: settings.pop(key) for name, key in EXTRAS.items() if key in settings}
+
+    def was_edited_since(self, earlier: "Spec") -> bool:
+        """Return whether the task's source is known to have changed since `earlier`."""
+        return bool(self.fingerprint and earlier.fingerprint not in ("", self.fingerprint))
 
     @property
     def observation_size(self) -> int:
@@ -66,6 +89,9 @@ class Spec:
         """Why a policy that was made for `other` cannot act here, or else empty."""
         if self.observation_size != other.observation_size:
             return f"it has {other.observation_size} observations, not {self.observation_size}"
+        for kind in sorted(self.names.keys() & other.names.keys()):
+            if moved := _moved_entries(other.names[kind], self.names[kind]):
+                return f"its {kind} has {moved}"
         ours, theirs = (
             [each.action_low.tolist(), each.action_high.tolist()] for each in (self, other)
         )
@@ -79,6 +105,22 @@ class Spec:
     def neutral_action(self) -> Floats:
         """What is in force before an episode's first action takes effect."""
         return np.zeros_like(self.action_low).clip(self.action_low, self.action_high)
+
+
+def _moved_entries(before: list[str], now: list[str]) -> str:
+    """Describe how the entries of a space differ, unless one key was renamed and kept its place."""
+    changed = [(old, new) for old, new in zip(before, now, strict=False) if old != new]
+    renames = {(_key_of(old), _key_of(new)) for old, new in changed}
+    known = set(map(_key_of, before))
+    if len(renames) <= 1 and not any(new in known for _, new in renames):
+        return ""
+    old, new = (", ".join(dict.fromkeys(map(_key_of, names))) for names in (before, now))
+    return f"the entries ({old}), not ({new}): {changed[0][0]} is where {changed[0][1]} is now"
+
+
+def _key_of(entry: str) -> str:
+    """Return an entry's name without its index, and without the prefix that `history` adds."""
+    return re.sub(r"^(observation|action)\[t-\d+\]|\[[\d, ]+\]$", "", entry)
 
 
 class Status(IntEnum):
@@ -100,6 +142,7 @@ class Observation(NamedTuple):
     env_steps: int = 0
     action_step: int = NO_ACTION
     status: Status = Status.RUNNING
+    succeeded: bool | None = None  # at an episode's end, if the task has a goal; see Success.msg
 
 
 def require_finite(

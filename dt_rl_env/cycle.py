@@ -80,6 +80,7 @@ class ActionCycle:
         settings: dict,
         fault_delay: float = 0.0,
         robot: dict | None = None,
+        fingerprint: str = "",
     ) -> None:
         self.task, self.steps = task, steps
         self.robot_env = task if isinstance(task, RobotEnv) else None
@@ -92,9 +93,8 @@ class ActionCycle:
             for k, each in flat.items()
             if isinstance(each, FlatSpace) and not each.is_plain
         }
-        self.spec = Spec(
-            seen.low, seen.high, taken.low, taken.high, settings, fault_delay, robot or {}, names
-        )
+        bounds = seen.low, seen.high, taken.low, taken.high
+        self.spec = Spec(*bounds, settings, fault_delay, robot or {}, names, fingerprint)
         self._history = History(self.spec, settings["history"]) if settings.get("history") else None
         self.spec, self._closed = self._history.spec if self._history else self.spec, False
         self.episode, self.step = -1, 0
@@ -130,6 +130,8 @@ class ActionCycle:
         if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):
             jitter = generator(seed, Stream.JITTER, 0 if seed_alone else episode)
             self._delay = DelayLine(self.spec.settings, jitter)
+        if self.robot_env:
+            self.robot_env.choose_series(episode)
         return self.begin(episode, self.task.reset(seed=reset_seed(episode, seed, seed_alone))[0])
 
     def begin(self, episode: int, values: Floats) -> Observation:
@@ -170,11 +172,12 @@ class ActionCycle:
 
     def advance(self, env_steps: int) -> None:
         """Steps the task under the active action, or until the episode ends."""
-        self._values, reward, terminated, truncated, made = (
-            self.robot_env.advance(env_steps)
-            if self.robot_env
-            else self._hold(self._active.values, env_steps)
-        )
+        if self.robot_env:
+            reward, terminated, truncated, made = self.robot_env.advance(env_steps)
+        else:
+            self._values, reward, terminated, truncated, made = self._hold(
+                self._active.values, env_steps
+            )
         self._reward += reward
         self._env_steps += made
         if terminated or truncated:
@@ -188,7 +191,10 @@ class ActionCycle:
     def observe(self) -> Observation:
         """Closes the cycle."""
         self.truncate_if_asked()
-        if self.robot_env and self.status in (Status.TERMINATED, Status.TRUNCATED):
+        ended = self.status in (Status.TERMINATED, Status.TRUNCATED)
+        if self.robot_env and self.status is not Status.DISCARDED:
+            self._values = self.robot_env.observe()
+        if self.robot_env and ended:
             self.robot_env.report(self.episode)
         self.step += 1
         observation = Observation(
@@ -201,6 +207,7 @@ class ActionCycle:
             self._env_steps,
             self._active.step,
             self.status,
+            self.succeeded if ended else None,
         )
         self._earlier_steps += self._env_steps
         self._reward, self._env_steps = 0.0, 0

@@ -14,7 +14,8 @@ from dt_rl_env.robots.diff_drive.driver import on_the_floor
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.robot import RobotState
 from dt_rl_env.tasks.attributes import decode, is_opaque
-from dt_rl_env.tasks.runner import EPISODE_HOOKS, TaskRunner
+from dt_rl_env.tasks.fingerprint import START_HOOKS, STEP_HOOKS
+from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
 
 SENSOR = "sensor."
@@ -91,8 +92,9 @@ def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
         raise InputError(DAMAGED) from None
     if episode_code != runner.fingerprints["episode"]:
         raise InputError(
-            f"the task's {', '.join(EPISODE_HOOKS)} or a value that they read has changed since "
-            "it was recorded, so its rewards cannot be computed; undo that change, or record anew"
+            f"the task's {', '.join(START_HOOKS + STEP_HOOKS)} or a value that they read has "
+            "changed since it was recorded, so its actions and rewards may mean something else; "
+            "undo that change, or record anew"
         )
     rewards = []
     with _standing_in(runner) as task:

@@ -8,7 +8,7 @@ import numpy as np
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Action, Floats, Status
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.loading import make_cycle
+from dt_rl_env.loading import is_navigation, make_cycle
 from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import TASKS
 
@@ -32,9 +32,9 @@ class CycleEnv(gymnasium.Env):
                 f"there is no render_mode {render_mode}; {suggest(render_mode, modes)}"
             )
         dt = TASKS[task].dt if dt is None else dt
-        settings = validate(
-            {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
-        )
+        given = {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
+        # These ids are the paper's tasks, whose base has no filter.
+        settings = validate(given | {"safety_filter": not is_navigation(task)})
         self._cycle = make_cycle(
             for_task(settings, ["env_period"] if env_period else []), render_mode
         )

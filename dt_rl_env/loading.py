@@ -1,6 +1,7 @@
 """From a run's settings to its task, its robot and its action cycle."""
 
 import json
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -20,7 +21,7 @@ from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.control_loop import ControlLoop
 from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.robot import SimulatedRobot
-from dt_rl_env.tasks import TASKS, shipped_class
+from dt_rl_env.tasks import TASKS, fingerprint, shipped_class
 from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
@@ -44,10 +45,9 @@ def is_own_env(name: str) -> bool:
     return name not in TASKS and plugins.is_plugin("task", name) and not robot_task_class(name)
 
 
-def is_unfiltered_by_default(settings: Settings) -> bool:
-    """True of the shipped navigation tasks, on a base in this process."""
-    shipped = TASKS.get(settings.task)
-    return bool(shipped and shipped.robot == "base" and settings.mode != "realtime")
+def is_navigation(name: str) -> bool:
+    """Whether the task is a shipped one for a mobile base, which may train without the filter."""
+    return name in TASKS and TASKS[name].robot == "base"
 
 
 def is_gymnasium_task(name: str) -> bool:
@@ -57,7 +57,7 @@ def is_gymnasium_task(name: str) -> bool:
 
 def uses_robot_file(settings: Settings) -> bool:
     """Whether the task runs on a robot, within the limits of that robot's file."""
-    filtered = settings.safety_filter or not is_unfiltered_by_default(settings)
+    filtered = settings.safety_filter or settings.mode == "realtime"
     return filtered and bool(robot_task_class(settings.task))
 
 
@@ -107,7 +107,24 @@ def make_cycle(
     steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
     robot = read_robot(settings).as_values() if uses_robot_file(settings) else None
     fault_delay = loop.faults.delay if loop and loop.faults else 0.0
-    return ActionCycle(env, steps, settings.read_by("env"), fault_delay, robot)
+    return ActionCycle(
+        env, steps, settings.read_by("env"), fault_delay, robot, _source_of(settings)
+    )
+
+
+def _source_of(settings: Settings) -> str:
+    """Return the fingerprint of a user's task, or nothing for another."""
+    if not plugins.is_plugin("task", settings.task):
+        return ""
+    module = sys.modules.get(settings.task.partition(":")[0])  # a `MODULE:ID` is no attribute
+    return fingerprint.of_source(plugins.load("task", settings.task) or module)
+
+
+def may_have_goal(task: str) -> bool:
+    """Whether a task may say that it has succeeded. A Gymnasium env shows that only later."""
+    if kind := robot_task_class(task):
+        return kind.succeeded is not RobotTask.succeeded
+    return task not in TASKS or hasattr(shipped_class(task), "succeeded")
 
 
 def _config(settings: Settings) -> RobotConfig:

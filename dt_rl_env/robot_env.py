@@ -8,11 +8,12 @@ import gymnasium
 import numpy as np
 
 from dt_rl_core.errors import RunError
-from dt_rl_core.records import Floats, Held
+from dt_rl_core.records import Floats
+from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.timing import steps_in
 from dt_rl_env.episode_states import EpisodeStates
 from dt_rl_env.robots.control_loop import Commander, ControlLoop
-from dt_rl_env.robots.robot import RobotState, SimulatedRobot
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
 
@@ -43,6 +44,9 @@ class RobotEnv(gymnasium.Env):
         self._states: EpisodeStates | None = None
         self.pad_trouble = ""  # why the run's pad cannot take over; no episode starts until it can
         self._task_is_ready = True
+        # Where a simulated arm came to rest, in training (False) and in an evaluation (True).
+        self._rest_poses: dict[bool, Vector] = {}
+        self._evaluating = self._has_moved = False
         runner.watch(on_a_driver=not self._simulated)
 
     def prepare(self, seed: int) -> None:
@@ -92,9 +96,11 @@ class RobotEnv(gymnasium.Env):
         runner = self.runner
         if self._simulated:
             super().reset(seed=seed)
+            self._come_to_rest()
             start = runner.reset(self.np_random, options or {})
             self._simulated.seed(self.np_random)
-            self._simulated.place(start, runner.build_scene)
+            self._simulated.place(start, runner.build_scene, self._rest_poses.get(self._evaluating))
+            self._has_moved = True
         self.loop.begin()
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
         self._action = np.zeros_like(self._bounds[0]).clip(*self._bounds)
@@ -104,6 +110,19 @@ class RobotEnv(gymnasium.Env):
             self._states.add(self._state, self._action)
         runner.call("on_start", self._state)
         return runner.observe(self._state), {}
+
+    def choose_series(self, episode: int) -> None:
+        """Keep the arm's pose in an evaluation apart from its pose in the training around it."""
+        self._come_to_rest()
+        self._evaluating = episode >= FRESH_EPISODES
+        if episode == FRESH_EPISODES:
+            self._rest_poses.pop(True, None)
+
+    def _come_to_rest(self) -> None:
+        """Note where a simulated arm stops after its episode, since the next may start there."""
+        if self._simulated and self._has_moved:
+            self._has_moved = False
+            self._rest_poses[self._evaluating] = self.loop.stopping_pose()
 
     def follow(self, action: Floats) -> None:
         """From the next control tick on, the task's `command` is given this action."""
@@ -127,8 +146,8 @@ class RobotEnv(gymnasium.Env):
     def _sensed(self, state: RobotState) -> RobotState:
         return self.runner.with_simulated_sensors(state) if self._supplies else state
 
-    def advance(self, steps: int) -> Held:
-        """Up to `steps` env steps, with one observation built at their end."""
+    def advance(self, steps: int) -> tuple[float, bool, bool, int]:
+        """Make up to `steps` env steps. Return their reward, terminated, truncated and count."""
         runner, loop, simulated = self.runner, self.loop, self._simulated
         total, made, over = 0.0, 0, False
         while made < steps and self._steps_left and not over:
@@ -141,11 +160,16 @@ class RobotEnv(gymnasium.Env):
             if self._states:
                 self._states.add(state, self._action)
             made, self._steps_left = made + 1, self._steps_left - 1
-        return runner.observe(self._state), total, over, not self._steps_left, made
+        return total, over, not self._steps_left, made
+
+    def observe(self) -> Floats:
+        """Return the observation of the latest state. In every mode this is once a cycle."""
+        return self.runner.observe(self._state)
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         self.follow(action)
-        return *self.advance(1)[:4], {}
+        reward, terminated, truncated, _ = self.advance(1)
+        return self.observe(), reward, terminated, truncated, {}
 
     @property
     def succeeded(self) -> bool | None:

@@ -11,19 +11,21 @@ from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.length import completed
-from dt_rl_core.settings.robot_file import find_robot_file
-from dt_rl_core.settings.run import ONLY_FOR_ARMS, RELEASED_TASKS, ROBOT_FIELDS
+from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file
+from dt_rl_core.settings.run import ONLY_FOR_ARMS, ROBOT_FIELDS
 from dt_rl_core.settings.schema import load_plugins, plugins_named
-from dt_rl_core.settings.stored import stored_speed_limit
+from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import step_dividing, steps_in, steps_per_cycle, whole_steps
 from dt_rl_env.loading import (
-    is_unfiltered_by_default,
+    is_navigation,
     make_runner,
     on_a_driver,
     robot_task_class,
     uses_robot_file,
 )
+from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.spaces import require_bounds
 from dt_rl_env.tasks import TASKS
 from dt_rl_env.tasks.gymnasium_task import registered_id
@@ -42,9 +44,8 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
     if "task" in plugins_named({"task": settings.task}):
         load_plugins({"task": settings.task})
         settings = validate(settings.model_dump(exclude_unset=True))  # with the task's own settings
-    if settings.init_from and "speed_limit" not in settings.model_fields_set:
-        source = user_path(settings.init_from)
-        settings = inherit_speed_limit(settings, stored_speed_limit(source), source)
+    if settings.init_from and not settings.resume and robot_task_class(settings.task):
+        settings = _with_robot_of(user_path(settings.init_from), settings)
     if settings.task in TASKS:
         settings = _for_shipped(settings)
     elif not robot_task_class(settings.task):
@@ -54,14 +55,26 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
     return completed(_with_step_dividing_dt(settings, fixed))
 
 
+def _with_robot_of(folder: Path, settings: Settings) -> Settings:
+    """Take the robot and the speed limit of the run in `folder`, unless others are given."""
+    if not (folder / PARAMS_FILE).is_file():
+        return settings  # the trainer says what is missing
+    source, given = read_stored(folder), settings.model_fields_set
+    if not {"robot_file", "ur_type"} & given:
+        robot = {"robot_file": source.robot_file, "ur_type": source.ur_type}
+        settings = settings.model_copy(update=robot)
+        if source.robot_file and (folder / ROBOT_FILE).is_file():
+            settings = with_own_robot(settings, folder)
+    if "speed_limit" in given:
+        return settings
+    return inherit_speed_limit(settings, source.speed_limit, folder)
+
+
 def inherit_speed_limit(settings: Settings, limit: float, source: Path) -> Settings:
     """Apply the `speed_limit` that `source` was trained with, and say so."""
-    if limit == 1 or settings.safety_filter is False or not robot_task_class(settings.task):
+    if limit == 1 or not uses_robot_file(settings):
         return settings
-    changes: dict[str, Any] = {"speed_limit": limit}
-    if not uses_robot_file(settings):  # the filter applies the limit
-        changes["safety_filter"] = True
-    settings = validate(settings.model_dump(exclude_unset=True) | changes)
+    settings = validate(settings.model_dump(exclude_unset=True) | {"speed_limit": limit})
     logger.info(
         f"note: speed_limit is {limit:g}, as {source} was trained with; "
         "give speed_limit:= to change it"
@@ -93,7 +106,8 @@ def _for_shipped(settings: Settings) -> Settings:
     _refuse(settings, ["task_args", *(() if task.robot else ROBOT_FIELDS)])
     if settings.gui and not task.has_window:
         raise InputError(f"task {settings.task} has no window for gui; evaluate it with gif:=FILE")
-    return settings.model_copy(update={"env_period": period})
+    dt = task.dt if settings.waits_for_dt else settings.dt
+    return settings.model_copy(update={"env_period": period, "dt": dt})
 
 
 def _for_robot(settings: Settings) -> Settings:
@@ -104,7 +118,7 @@ def _for_robot(settings: Settings) -> Settings:
         robot_file = "base"  # the guard does not import the task, and learns its kind from this
     if robot_file:  # a stored run must find these very limits again, from anywhere
         filled["robot_file"] = str(find_robot_file(robot_file).absolute())
-    if settings.task not in RELEASED_TASKS and "dt" not in settings.model_fields_set:
+    if settings.waits_for_dt:
         filled["dt"] = ROBOT_DT
     settings = completed(settings.model_copy(update=filled | {"duration": None})).model_copy(
         update={"duration": settings.duration}
@@ -124,7 +138,7 @@ def _for_robot(settings: Settings) -> Settings:
                 "robot driver starts a UR's; start the base's, and use robot:=external"
             )
     _refuse(settings, NOT_ON_A_DRIVER if on_a_driver(settings) else ())
-    if settings.safety_filter is False and not is_unfiltered_by_default(settings):
+    if not (settings.safety_filter or is_navigation(settings.task)):
         raise InputError(
             "safety_filter can be false only for a shipped navigation task in direct or lockstep; "
             "leave it out, or use safety_filter:=true"
@@ -138,7 +152,7 @@ def _for_gymnasium(settings: Settings) -> Settings:
     is_plugin = plugins.is_plugin("task", settings.task)
     filled: dict[str, Any] = {"task": settings.task if is_plugin else registered_id(settings.task)}
     _refuse(settings, ROBOT_FIELDS)
-    if settings.env_period and "dt" not in settings.model_fields_set:
+    if settings.env_period and settings.waits_for_dt:
         filled["dt"] = settings.env_period
     return settings.model_copy(update=filled)
 

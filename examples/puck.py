@@ -1,6 +1,6 @@
 """A task of your own: push a puck to the middle of a table. In this folder:
 
-dt-rl train task:=puck:Puck task_args:='{friction: 2}' env_steps:=1e5 dt:=0.05 base_dt:=0.05
+dt-rl train task:=puck:Puck task_args:='{friction: 2}' env_steps:=1e5 dt:=0.05
 """
 
 import gymnasium

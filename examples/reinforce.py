@@ -1,6 +1,6 @@
 """A learner of your own: REINFORCE, with a setting that follows δt. In this folder:
 
-dt-rl train task:=puck:Puck algorithm:=reinforce:Reinforce dt:=0.05 base_dt:=0.05 env_steps:=3e5
+dt-rl train task:=puck:Puck algorithm:=reinforce:Reinforce dt:=0.05 env_steps:=3e5
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from dt_rl_agent import Buffer, Learner, LearnerSettings, NoisyPolicy, setting
 class Reinforce(Learner):
     class Settings(LearnerSettings):
         learning_rate: float = setting(0.01, "Adam's step size.", gt=0, le=1)
-        cycles: int = setting(600, "Cycles in an update.", follows_dt="cycles", ge=2, le=10**6)
+        cycles: int = setting(600, "In an update.", follows_dt="cycles", tuned_at=0.05, ge=2)
 
     def __init__(self, settings, spec):
         super().__init__(settings, spec)

@@ -29,7 +29,8 @@ class Touch(RobotTask):
         return np.concatenate([state.position, self.target - state.tip])
 
     def reward(self, state, seconds):
-        return -seconds * np.linalg.norm(self.target - state.tip)
+        # Never negative, or ending the episode by a touch would pay.
+        return seconds * np.exp(-np.linalg.norm(self.target - state.tip) / 0.1)
 
     def terminated(self, state):
         return np.linalg.norm(state.sensors["wrench"]) > self.force

@@ -1,6 +1,7 @@
 # SRMA in the three scenarios of Bedi et al. (2022), with both policies.
 experiment: goal_srma
 seeds: 3
+settings: {safety_filter: false}
 grid:
   task: [goal, obstacles, terrain]
   policy: [cauchy, gaussian]

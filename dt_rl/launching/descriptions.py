@@ -32,7 +32,8 @@ from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import LaunchSettings, SweepSettings
 from dt_rl_core.settings.fields import same_value
-from dt_rl_core.settings.schema import OWNERS, known_fields, load_plugins, shipped_fields
+from dt_rl_core.settings.load import load_named_plugins
+from dt_rl_core.settings.schema import OWNERS, known_fields, shipped_fields
 from dt_rl_core.settings.validation import build, known_name
 
 DRIVER, DRIVER_FILES = "ur_robot_driver", ("ur_control.launch.py", "ur_rsp.launch.py")
@@ -116,8 +117,9 @@ def _refuse(error: InputError, shutdown: bool) -> list[Action]:
 def _start_run(own: str, arguments: Arguments, shutdown: bool) -> Run:
     sections = read_experiment(arguments.experiment(own))
     values = {k: v for section in sections for k, v in section.values.items()}
-    values |= arguments.overrides(shipped_fields())
-    load_plugins(values)  # their settings are no declared arguments, but may be given all the same
+    values |= (typed := arguments.overrides(shipped_fields()))
+    # Their settings are no declared arguments, but may be given all the same.
+    load_named_plugins(sections, typed)
 
     def start(overrides: dict[str, str]) -> tuple[Settings, list[Executable]]:
         settings = settings_from(sections, overrides)

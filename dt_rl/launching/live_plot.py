@@ -1,4 +1,4 @@
-"""A window of rqt_plot's plots on a run, one for each curve. Arguments: the mode, then ROS's."""
+"""A window with one of rqt_plot's plots for each topic. Arguments: the topics, then ROS's."""
 
 import os
 import signal
@@ -10,8 +10,12 @@ import warnings
 from dt_rl_core.process import STOP_SIGNALS
 
 # By topic: its field, and the seconds that are shown.
-CURVES = {"reward": ("reward", 10), "episode": ("episode_return", 120)}
-IN_REAL_TIME = {"timing": ("latency_p99", 120)}
+CURVES = {
+    "reward": ("reward", 10),
+    "episode": ("episode_return", 120),
+    "success": ("success_rate", 120),
+    "timing": ("latency_p99", 120),
+}
 WIDTH, HEIGHT = 1000, 300  # pixels, of each plot
 
 
@@ -32,8 +36,7 @@ def main() -> int:
     with dds_profile(shared_memory=False):
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = rclpy.create_node("plot")
-    wanted = CURVES | (IN_REAL_TIME if sys.argv[1] == "realtime" else {})
-    curves = {node.resolve_topic_name(topic): curve for topic, curve in wanted.items()}
+    curves = {node.resolve_topic_name(topic): CURVES[topic] for topic in sys.argv[1].split(",")}
     while not all(map(node.count_publishers, curves)):  # rqt_plot looks for a topic only once
         time.sleep(0.1)
 
@@ -49,7 +52,7 @@ def main() -> int:
         plot.set_xlim([0, seconds])  # last, since drawing an empty plot sets it to one second
         layout.addWidget(widget)
     window.setWindowTitle(f"dt_rl in {node.get_namespace()}")
-    window.resize(WIDTH, HEIGHT * len(curves))
+    window.resize(WIDTH, HEIGHT * min(len(curves), 3))
     window.show()
     threading.Thread(target=rclpy.spin, args=(node,), daemon=True).start()
     return application.exec_()

@@ -31,7 +31,7 @@ from dt_rl_core.settings.schema import (
     task_settings,
 )
 from dt_rl_core.settings.validation import build, known_name
-from dt_rl_env.loading import on_a_driver, uses_robot_file
+from dt_rl_env.loading import may_have_goal, on_a_driver, uses_robot_file
 from dt_rl_env.robot_loading import load_robot, read_robot, root_frame
 from dt_rl_env.robots.joints.config import JointsConfig
 
@@ -133,7 +133,8 @@ def with_env(
         elif is_private:
             raise InputError("start_guard false needs namespace:=NAME, where your guard_node runs")
     if settings.plot and _can_show("plot", "rqt_plot", find_spec("rqt_plot")):
-        words = [settings.mode, *place]
+        topics = ["reward", "episode", *["success"] * may_have_goal(settings.task)]
+        words = [",".join(topics + ["timing"] * (settings.mode == "realtime")), *place]
         executables.append(Executable("plot", "dt_rl.launching.live_plot", words, needed=False))
     if settings.rviz and _can_show("rviz", RVIZ, shutil.which(RVIZ)):
         executables.append(Executable("rviz", RVIZ, _rviz_arguments(settings, place), needed=False))

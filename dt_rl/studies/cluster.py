@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import ray
 
@@ -20,9 +21,12 @@ from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
 from dt_rl_core.process import STOP_SIGNALS
-from dt_rl_core.settings.params_file import as_params_file
-from dt_rl_core.settings.stored import PARAMS_FILE
+from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
+from dt_rl_core.settings.robot_file import ROBOT_FILE, write_copy
 from dt_rl_core.settings.validation import validate
+from dt_rl_env.robot_loading import read_robot
+from dt_rl_env.robots.joints.urdf import Urdf, find_mesh
 
 RETRIES = 3  # of a run whose worker is lost
 ANSWER_TIME = 5.0
@@ -55,7 +59,7 @@ class ClusterPool:
 
     def start(self, run: Run) -> None:
         """Submits a run."""
-        robot = Path(run.settings.robot_file).read_bytes() if run.settings.robot_file else b""
+        robot = _pack_robot(run.settings) if run.settings.robot_file else {}
         values = run.settings.model_dump(mode="json")
         gpus = int(run.settings.device == "cuda")
         task = self._task.options(num_cpus=1, num_gpus=gpus, max_retries=RETRIES)
@@ -80,12 +84,32 @@ class ClusterPool:
         if PARAMS_FILE in files:  # it names the worker's paths
             here = run.settings.model_copy(update={"output": str(run.folder)})
             files[PARAMS_FILE] = as_params_file(here.model_dump(mode="json")).encode()
+        if run.settings.robot_file:  # and so does its URDF, for the meshes
+            robot = _pack_robot(run.settings, with_meshes=False)
+            files |= {name: robot[Path(name).name] for name in files if Path(name).name in robot}
         _unpack(files, run.folder)
         return run, failure
 
 
 def _pack(folder: Path) -> Files:
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+    """Return the files in and below a folder, by their paths from it."""
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def _pack_robot(settings: Settings, with_meshes: bool = True) -> Files:
+    """Return the robot file, its URDF and that URDF's meshes, as one folder that can be moved."""
+    values, meshes = read_robot(settings).as_values(), Files()
+    if with_meshes and values.get("urdf_text"):
+        tree = Urdf(values["urdf_text"]).tree
+        for index, mesh in enumerate(tree.findall("link/collision/geometry/mesh")):
+            if path := find_mesh(mesh.get("filename", "")):
+                mesh.set("filename", name := f"meshes/{index}{path.suffix}")
+                meshes[name] = path.read_bytes()
+        values["urdf_text"] = ElementTree.tostring(tree, "unicode")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_copy(Path(scratch), values)
+        return _pack(Path(scratch)) | meshes
 
 
 def _unpack(files: Files, folder: Path) -> None:
@@ -94,21 +118,24 @@ def _unpack(files: Files, folder: Path) -> None:
     target = folder if folder.exists() else folder.with_name(f".{folder.name}.partial")
     target.mkdir(exist_ok=True)
     for name in sorted(files, key=lambda name: order.get(name, 0)):
-        with replacing(target / Path(name).name) as file:
+        if not (path := target / name).resolve().is_relative_to(target.resolve()):
+            raise RunError(f"the cluster sent {name}, which is outside its run's folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
             file.write(files[name])
     target.replace(folder)
 
 
 def _work(
-    version: str, values: dict[str, Any], robot: bytes, files: Files
+    version: str, values: dict[str, Any], robot: Files, files: Files
 ) -> tuple[Files, str, str]:
     """On a worker. Returns the run's files, what it printed, and why it failed if it did."""
     if version != __version__:
         return {}, "", f"the worker has dt_rl {__version__}, not {version}; install the same there"
     with tempfile.TemporaryDirectory() as scratch:
-        folder, robot_file = Path(scratch, "run"), Path(scratch, "robot.yaml")
+        folder, robot_file = Path(scratch, "run"), Path(scratch, "robot", ROBOT_FILE)
         _unpack(files, folder)
-        robot_file.write_bytes(robot)
+        _unpack(robot, robot_file.parent)
         settings = validate(values | ({"robot_file": robot_file} if robot else {}))
         failure = ""
         with redirect_stdout(StringIO()) as log, redirect_stderr(log):

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dt_rl.studies.results import ConditionResult, bin_times, estimate, mean_curve, smoothed
-from dt_rl.studies.runs import MEASURES
+from dt_rl.studies.runs import DETERMINISTIC, MEASURES
 from dt_rl.studies.study import label
 from dt_rl_core.settings.fields import as_text
 
@@ -50,7 +50,9 @@ def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
     lines, note = _lines(conditions, axis)
     values = sorted({each.settings[axis] for each in conditions})
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    for axes, measure in zip(figure.subplots(1, 2), MEASURES, strict=True):
+    is_scored = any(DETERMINISTIC in run.measures for each in conditions for run in each.runs)
+    measures = [*MEASURES, *[DETERMINISTIC] * is_scored]
+    for axes, measure in zip(figure.subplots(1, len(measures)), measures, strict=True):
         place = _number_line(axes, axis, values)
         for index, (name, members) in enumerate(lines.items()):
             ordered = sorted(members, key=lambda each: each.settings[axis])
@@ -65,7 +67,7 @@ def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
                 alpha=0.85,
                 label=f" {name}",
             )
-        axes.set_ylabel(measure.replace("_", " "))
+        axes.set_ylabel(measure.replace("_", " ") + ", exploring" * (measure in MEASURES))
         axes.grid(alpha=0.3)
     _legend(figure)
     caption = f"Return against {axis}: means of the finished runs, with 95% intervals."
@@ -107,8 +109,9 @@ def _curves(conditions: list[ConditionResult]) -> Drawing:
                     _draw_curve(axes, each, color=colour, label=f" {name}")
     _legend(figure)
     caption = (
-        "Smoothed return over task time: means of the finished runs, shaded by one standard error. "
-        "A dashed line has no finished run, and shows the others as far as they got."
+        "Smoothed exploring return over task time: means of the finished runs, shaded by one "
+        "standard error. A dashed line has no finished run, and shows the others as far as "
+        "they got."
     )
     return Drawing("curves", caption + note, figure)
 

@@ -9,9 +9,12 @@ from pydantic import BaseModel, ValidationError
 from dt_rl.studies.study import Condition, Study, label
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import replacing
+from dt_rl_core.log import logger
+from dt_rl_core.migrate import CHANGED_DEFAULTS, migrate_settings
 from dt_rl_core.settings.fields import as_text, shortened
+from dt_rl_core.settings.length import completed
+from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.schema import shipped_fields
-from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robot_loading import load_robot
 
@@ -47,10 +50,32 @@ def read_manifest(output: Path) -> Manifest:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] <= FORMAT:
-            return Manifest.model_validate(data)
+            manifest = Manifest.model_validate(data)
+            for entry in manifest.conditions.values():
+                entry.settings = migrate_settings(entry.settings)
+            return manifest
     except (ValidationError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged; restore it, or use a new output") from None
     raise InputError(f"{path} has the newer format {data['format']}; upgrade dt_rl")
+
+
+def with_stored_defaults(study: Study, output: Path) -> Study:
+    """Keep the defaults that each condition was started with, where they have changed since."""
+    stored = read_manifest(output).conditions if (output / MANIFEST_FILE).exists() else {}
+    conditions, notes = [], set()
+    for condition in study.conditions:
+        settings, old = condition.settings, stored.get(condition.name)
+        if old and old.settings.get("algorithm") == settings.algorithm:
+            unset = old.settings.keys() & set(CHANGED_DEFAULTS) - settings.model_fields_set
+            kept = {name: old.settings[name] for name in unset}
+            for name, value in kept.items():
+                if value != getattr(settings, name):
+                    notes.add(f"note: {name} stays {as_text(value)}, as for the runs in {output}")
+            settings = completed(settings.model_copy(update=kept))
+        conditions.append(condition._replace(settings=settings))
+    for note in sorted(notes):
+        logger.info(note)
+    return study._replace(conditions=conditions)
 
 
 def record(study: Study, output: Path) -> None:

@@ -21,13 +21,22 @@ from dt_rl.studies.results import (
     time_to_target,
     values_in_force,
 )
-from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, MEASURES, NOT_STARTED, UNFINISHED
+from dt_rl.studies.runs import (
+    DAMAGED,
+    DETERMINISTIC,
+    FAILED,
+    FINISHED,
+    MEASURES,
+    NOT_STARTED,
+    UNFINISHED,
+)
 from dt_rl.studies.study import label
 from dt_rl_core.files import replacing, spreadsheet_text
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.schema import shipped_fields
 
 REPORT_FILE = "report.html"
+RETURNS = (*MEASURES, DETERMINISTIC)
 Row = dict[str, Any]
 
 
@@ -51,7 +60,7 @@ def report(folder: Path, target: float | None = None) -> str:
         state=state,
         pictures=pictures,
         rows=[
-            (each, counts(each), [in_words(estimate(each, measure)) for measure in MEASURES])
+            (each, counts(each), [in_words(estimate(each, name)) for name in RETURNS])
             for each in results.conditions
         ],
         target=target,
@@ -68,14 +77,16 @@ def report(folder: Path, target: float | None = None) -> str:
 
 
 def _progress(condition: ConditionResult, target: float | None) -> dict[str, str]:
-    (seconds, reached), success = (
-        time_to_target(condition, target),
-        estimate(condition, "success_rate"),
+    seconds, reached = time_to_target(condition, target)
+    exploring, deterministic = (
+        "" if (rate := estimate(condition, name).mean) is None else f"{rate:.0%}"
+        for name in ("final_success", "success_rate")
     )
     return {
         "time to the target": "" if seconds is None else f"{float(f'{seconds:.3g}'):,g} s",
         "runs that got there": f"{reached} of {len(condition.finished)}",
-        "success rate": "" if success.mean is None else f"{success.mean:.0%}",
+        "final success, exploring": exploring,
+        "success rate, deterministic": deterministic,
     }
 
 
@@ -144,15 +155,21 @@ def _place(condition: ConditionResult) -> Row:
 def _summary_row(condition: ConditionResult, target: float | None) -> Row:
     row = _place(condition) | counts(condition)
     for measure in MEASURES:
-        columns = (f"{measure}{part}" for part in ("", "_se", "_low", "_high"))
-        row |= dict(zip(columns, estimate(condition, measure), strict=True))
+        row |= _estimate_cells(condition, measure)
     seconds, reached = time_to_target(condition, target)
     return row | {
         "success_rate": estimate(condition, "success_rate").mean,
         "target": target,
         "time_to_target": seconds,
         "reached_target": reached,
+        **_estimate_cells(condition, DETERMINISTIC),
+        "final_success": estimate(condition, "final_success").mean,
     }
+
+
+def _estimate_cells(condition: ConditionResult, measure: str) -> Row:
+    columns = (f"{measure}{part}" for part in ("", "_se", "_low", "_high"))
+    return dict(zip(columns, estimate(condition, measure), strict=True))
 
 
 def _run_rows(condition: ConditionResult) -> list[Row]:
@@ -161,7 +178,10 @@ def _run_rows(condition: ConditionResult) -> list[Row]:
         | {"seed": run.seed, "status": run.status, "env_steps_done": run.env_steps}
         | {measure: run.measures.get(measure) for measure in MEASURES}
         | {"late_fraction": run.late_fraction, "cause": run.cause}
-        | {"success_rate": run.measures.get("success_rate")}
+        | {
+            name: run.measures.get(name)
+            for name in ("success_rate", DETERMINISTIC, "final_success")
+        }
         for run in condition.runs
     ]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from dt_rl.studies.manifest import MANIFEST_FILE, NO_EFFECT, OF_ONE_RUN, read_manifest
 from dt_rl.studies.runs import (
@@ -17,16 +16,18 @@ from dt_rl.studies.runs import (
     MEASURES,
     NOT_STARTED,
     run_status_of,
-    success_rate_of,
+    scores_of,
 )
 from dt_rl.studies.study import Point, run_folder
 from dt_rl_agent.run.logs import logged_env_steps, read_returns
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.intervals import mean_margin, standard_error
+from dt_rl_core.migrate import LAST_KEY_OF_A_PLUGIN, LAST_KEYS
 from dt_rl_core.settings.dt_rules import formulas, scale_to_dt
 from dt_rl_core.settings.fields import as_text
-from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
+from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 
 BINS = 50
@@ -115,6 +116,7 @@ def _loose_runs(folder: Path) -> Results:
         raise InputError(f"{folder} holds no study and no runs that can be read; {cause}")
     every = [group.settings for group in groups.values()]
     names = dict.fromkeys(name for settings in every for name in settings)
+    names.pop("tuned_at", None)  # it follows from the other settings
     axes = [name for name in names if len({as_text(s[name]) for s in every if name in s}) > 1]
     conditions = [
         group._replace(point={axis: group.settings.get(axis) for axis in axes})
@@ -128,8 +130,7 @@ def _require_whole_params(folder: Path) -> None:
     path = folder / PARAMS_FILE
     text = path.read_text(errors="replace") if path.is_file() else ""
     keys = dict(re.findall(r"^ {4}(\w+):(.*)\n", text, re.MULTILINE))
-    model = ALGORITHMS.get(keys.get("algorithm", "").strip(), Settings)  # a plug-in is not loaded
-    if next(reversed(model.model_fields)) not in keys:
+    if LAST_KEYS.get(keys.get("algorithm", "").strip(), LAST_KEY_OF_A_PLUGIN) not in keys:
         raise InputError(f"{path} is missing or cut short; restore it")
 
 
@@ -154,8 +155,9 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> SeedResult:
         return _damaged(folder, seed, str(error))
     if status == FINISHED:
         measures = {name: summary[name] for name in MEASURES}
-        if (rate := success_rate_of(folder)) is not None:
-            measures["success_rate"] = rate
+        measures |= scores_of(folder)
+        if isinstance(success := summary.get("final_success"), float):
+            measures["final_success"] = success
     timing = summary["timing"] if isinstance(summary.get("timing"), dict) else {}
     return SeedResult(
         folder,
@@ -190,14 +192,11 @@ class Estimate(NamedTuple):
 
 def estimate(condition: ConditionResult, measure: str) -> Estimate:
     """Over the finished runs."""
-    values = np.array(
-        [run.measures[measure] for run in condition.finished if measure in run.measures]
-    )
+    values = [run.measures[measure] for run in condition.finished if measure in run.measures]
     if len(values) < 2:
-        return Estimate(*values.tolist())
-    mean, error = float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5)
-    margin = float(stdtrit(len(values) - 1, 0.975)) * error
-    return Estimate(mean, error, mean - margin, mean + margin)
+        return Estimate(*values)
+    mean, margin = float(np.mean(values)), mean_margin(values)
+    return Estimate(mean, standard_error(values), mean - margin, mean + margin)
 
 
 def values_in_force(condition: ConditionResult) -> dict[str, Any]:

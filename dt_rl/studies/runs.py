@@ -15,11 +15,14 @@ from dt_rl_core.files import replacing
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
-from dt_rl_core.settings.stored import PARAMS_FILE
+from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_env.loading import is_own_env
 
 FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
 DAMAGED = "damaged"
-MEASURES = ("average_return", "final_return")
+MEASURES = ("average_return", "final_return")  # of the exploring policy, during training
+DETERMINISTIC = "deterministic_return"  # of the final policy
+SCORED_EPISODES, SCORED_WITH_A_GOAL = 20, 100
 SCORE_FILE = "evaluation.json"  # in a run folder
 
 
@@ -72,31 +75,37 @@ def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
         shutil.rmtree(folder)  # it was killed while it set the folder up
     place = {"output": str(folder), "resume": str(folder) if started else ""}
     status = run_training(settings.model_copy(update=place), stop)
-    if status or settings.mode != "direct" or _score(settings, folder, stop):
+    if status or may_move_a_robot(settings) or _score(settings, folder, stop):
         return status
     (folder / SUMMARY_FILE).unlink()  # so that the next sweep comes back to it
     return 130
 
 
+def may_move_a_robot(settings: Settings) -> bool:
+    """Whether a run is on a real robot, or on a user's env in real time, which may drive one."""
+    own_and_live = is_own_env(settings.task) and settings.mode == "realtime"
+    return settings.robot != "simulated" or own_and_live
+
+
 def _score(settings: Settings, folder: Path, stop: Stop) -> bool:
-    """Evaluates the run, if its task has a goal. False if that was interrupted."""
+    """Evaluate the run's deterministic policy. Return False if that was interrupted."""
     from dt_rl.evaluate import evaluate
 
-    result = evaluate(folder, EvaluationSettings(task=settings.task, episodes=1), stop)
-    if not result or result["success_rate"] is None:
-        return bool(result)
-    if result := evaluate(folder, EvaluationSettings(task=settings.task), stop):
+    episodes = SCORED_WITH_A_GOAL if "final_success" in read_summary(folder) else SCORED_EPISODES
+    if result := evaluate(folder, EvaluationSettings(task=settings.task, episodes=episodes), stop):
         with replacing(folder / SCORE_FILE) as file:
             file.write(json.dumps(result).encode())
     return bool(result)
 
 
-def success_rate_of(folder: Path) -> float | None:
-    """From the sweep's evaluation of the run; None if there was none."""
+def scores_of(folder: Path) -> dict[str, float]:
+    """Return the deterministic return and success rate from the sweep's evaluation, if any."""
     try:
-        return float(json.loads((folder / SCORE_FILE).read_bytes())["success_rate"])
+        result = json.loads((folder / SCORE_FILE).read_bytes())
+        scores = {DETERMINISTIC: result["mean_return"], "success_rate": result["success_rate"]}
+        return {name: float(score) for name, score in scores.items() if score is not None}
     except (OSError, ValueError, KeyError, TypeError):
-        return None
+        return {}
 
 
 def print_to_log(folder: Path) -> None:

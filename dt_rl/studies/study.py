@@ -16,7 +16,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.params_file import merge
-from dt_rl_core.settings.run import RELEASED_TASKS, task_name
+from dt_rl_core.settings.run import task_name
 from dt_rl_core.settings.schema import OWNERS, shipped_fields
 from dt_rl_env.loading import is_own_env
 
@@ -74,7 +74,6 @@ def expand(file: StudyFile) -> Study:
         logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []
     seen: dict[object, Point] = {}
-    untuned: dict[str, set[float]] = {}  # by task: each δt at which it has no base_dt
     with _each_note_once():
         for variant, values in product(file.variants or [""], product(*file.grid.values())):
             typed = dict(zip(file.grid, values, strict=True))
@@ -88,12 +87,11 @@ def expand(file: StudyFile) -> Study:
                     )
             try:
                 of_a_run = given | {"seed": 0, "output": "", "resume": ""}
-                settings = with_stated_step(settings_from(sections, of_a_run, ["env_steps"]))
+                adaptable = _adaptable(given, file, file.variants.get(variant, {}))
+                settings = with_stated_step(settings_from(sections, of_a_run, adaptable))
             except InputError as error:
                 problem = f"{error}{_comma_hint(file.grid, str(error))}"
                 raise InputError(f"{file.path}, {label(point | typed)}: {problem}") from None
-            if "base_dt" not in own | given and settings.task not in RELEASED_TASKS:
-                untuned.setdefault(settings.task, set()).add(settings.dt)
             dumped = settings.model_dump(mode="json")
             condition = Condition(point | {name: dumped[name] for name in typed}, settings)
             for identity in (condition.name.lower(), settings):
@@ -104,12 +102,14 @@ def expand(file: StudyFile) -> Study:
                     )
                 seen[identity] = condition.point
             conditions.append(condition)
-    if any(len(each) > 1 for each in untuned.values()):
-        raise InputError(
-            f"{file.path} varies dt, so it needs base_dt:=SECONDS: the δt that its values suit"
-        )
     mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
     return Study(file.path.stem, conditions, file.seeds, mode)
+
+
+def _adaptable(given: dict[str, Any], file: StudyFile, variant: dict[str, Any]) -> set[str]:
+    """Return the study's settings that suit the experiment's δt: all but those beside `dt`."""
+    beside_dt = next((part for part in (variant, file.settings) if "dt" in part), {})
+    return given.keys() - beside_dt.keys() - {"dt", "env_period", "safety_filter"} | {"env_steps"}
 
 
 def _comma_hint(grid: dict[str, list[Any]], problem: str) -> str:

@@ -12,18 +12,25 @@ from shlex import quote
 from typing import Protocol
 
 from dt_rl.studies.local import LocalPool
-from dt_rl.studies.manifest import record
-from dt_rl.studies.runs import DAMAGED, FAILED, FINISHED, Run, failure_file, run_status_of
+from dt_rl.studies.manifest import record, with_stored_defaults
+from dt_rl.studies.runs import (
+    DAMAGED,
+    FAILED,
+    FINISHED,
+    Run,
+    failure_file,
+    may_move_a_robot,
+    run_status_of,
+)
 from dt_rl.studies.study import Study, label, run_folder
 from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
 from dt_rl_core.process import Stop
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import SweepSettings
 from dt_rl_core.terminal import Terminal, progress_bar
-from dt_rl_env.loading import is_own_env, on_a_driver
+from dt_rl_env.loading import on_a_driver
 
 LINE_EVERY = 30.0  # seconds
 POLL = 0.25  # seconds
@@ -102,7 +109,7 @@ def output_of(study: Study, options: SweepSettings) -> Path:
 
 def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int:
     """Returns the exit status: 0 only if every run is finished."""
-    workers = _workers_for(study, options)
+    workers, study = _workers_for(study, options), with_stored_defaults(study, output)
     # Seed by seed, so that a study that is cut short has as many runs of each condition.
     runs = [
         Run(
@@ -155,7 +162,7 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
                 "runs on one robot or in one namespace go one at a time; use workers:=1"
             )
         return 1
-    if any(map(_may_move_a_robot, every)) and options.workers not in (None, 1):
+    if any(map(may_move_a_robot, every)) and options.workers not in (None, 1):
         raise InputError(
             "a task of your own in real time may drive a robot, so its runs go one at a time; "
             "use workers:=1, or for a simulator mode:=direct"
@@ -163,11 +170,6 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
     if any(settings.mode == "realtime" for settings in every):
         return options.workers or 1  # side by side they would make each other late
     return options.workers or len(os.sched_getaffinity(0))
-
-
-def _may_move_a_robot(settings: Settings) -> bool:
-    own_and_live = is_own_env(settings.task) and settings.mode == "realtime"
-    return settings.robot != "simulated" or own_and_live
 
 
 def _pool(cluster: str, workers: int, watched: bool) -> Pool:
@@ -192,7 +194,7 @@ def _work_through(waiting: deque[Run], pool: Pool, progress: SweepProgress, stop
                 failure_file(run.folder).write_text(failure)
             finished = _announce(run, progress)
             progress.end(run, finished)
-            if not finished and _may_move_a_robot(run.settings) and waiting:
+            if not finished and may_move_a_robot(run.settings) and waiting:
                 progress.print(
                     "the sweep ends here: after this, the robot must not start by itself"
                 )
@@ -210,7 +212,9 @@ def _announce(run: Run, progress: SweepProgress) -> bool:
     elif summary.get("timing", {}).get("held_dt") is False:
         progress.print(f"{run.label}: finished, but δt WAS NOT HELD", "red")
     else:
-        progress.print(f"{run.label}: final return {summary['final_return']:.2f}")
+        success = summary.get("final_success")
+        goal = "" if success is None else f", final success {success:.0%}"
+        progress.print(f"{run.label}: final return {summary['final_return']:.2f}{goal}")
     return status == FINISHED
 
 

@@ -34,12 +34,13 @@ def at_base_dt(file: StudyFile) -> Study:
     named = any("dt" in part for part in (file.settings, file.grid, *file.variants.values()))
     conditions = []
     for point, settings in study.conditions:
-        if named and settings.dt != settings.base_dt:
+        base_dt = settings.base_dt or study.conditions[0].settings.dt
+        if named and settings.dt != base_dt:
             raise InputError(
-                f"tune runs at base_dt {settings.base_dt:g} s, not at dt {settings.dt:g} s; "
+                f"tune runs at base_dt {base_dt:g} s, not at dt {settings.dt:g} s; "
                 "leave dt out, or set base_dt to it"
             )
-        at_base = for_task(settings.model_copy(update={"dt": settings.base_dt}))
+        at_base = for_task(settings.model_copy(update={"dt": base_dt}))
         conditions.append(Condition(point, at_base))
     return study._replace(conditions=conditions)
 
@@ -98,7 +99,7 @@ def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) ->
         for name, value in settings.in_mode(mode).items()
         if name in always or value != fields[name].default
     }
-    heading = f"# {verdict}.\n# Tuned at base_dt. Change dt alone: dt_rule adapts the values.\n"
+    heading = f"# {verdict}.\n# Override dt alone: dt_rule adapts the values.\n"
     with replacing(path) as file:
         file.write((heading + as_params_file(values)).encode())
 

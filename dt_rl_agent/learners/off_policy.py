@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.experience import Transition
+from dt_rl_agent.experience import PriorData
 from dt_rl_agent.learners.learner import Learner
 from dt_rl_agent.learners.replay import Replay, Spans
 from dt_rl_agent.policies.actors import SquashedActor
@@ -25,14 +25,12 @@ class OffPolicyLearner(Learner):
     on_policy, stores_raw = False, True
     prior: Replay | None = None
 
-    def take_prior(self, cycles: Sequence[Transition]) -> None:
+    def take_prior(self, cycles: PriorData) -> None:
         """From now on these make up `prior_share` of each mini-batch."""
-        self.prior = Replay(len(cycles), "prior_data", self.spec)
-        for cycle in cycles:
-            self.prior.store(cycle, self.actor.to_unit(cycle.action.values))
-            if self.normalizer:
-                self.normalizer.add(cycle)
+        self.prior = Replay(len(cycles.reward), "prior_data", self.spec)
+        self.prior.fill(cycles._replace(action=self.actor.to_unit(cycles.action))._asdict())
         if self.normalizer:
+            self.normalizer.add_prior(cycles)
             self.normalizer.refresh()
             self._refresh_actor()
 

@@ -55,6 +55,12 @@ class Replay(Buffer):
             cycle.env_steps,
         )
 
+    def fill(self, columns: dict[str, np.ndarray]) -> None:
+        """Set every row of these columns at once."""
+        for name, rows in columns.items():
+            self.columns[name][:] = rows
+        self.added = self.capacity
+
     def sample(self, random: np.random.Generator, count: int, cycles: int) -> Spans:
         """Each is `cycles` long, unless its episode or the buffer ends sooner."""
         rows, newest = random.integers(len(self), size=count), (self.added - 1) % self.capacity

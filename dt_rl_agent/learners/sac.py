@@ -10,10 +10,10 @@ from torch.nn.functional import mse_loss
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.fast.sac import fast_update
 from dt_rl_agent.learners.learner import Metrics, require_activation_memory
 from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
+from dt_rl_agent.learners.replay import Replay
 from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics, relu_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SACSettings
@@ -41,15 +41,7 @@ class SAC(OffPolicyLearner):
         super().__init__(settings, spec)
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
         observations, actions = spec.observation_size, spec.action_size
-        self.buffer = Buffer(
-            settings.buffer_size,
-            "buffer_size",
-            observation=(np.float32, (observations,)),
-            action=(np.float32, (actions,)),
-            reward=(np.float32, ()),
-            next_observation=(np.float32, (observations,)),
-            discount=(np.float32, ()),
-        )
+        self.buffer = Replay(settings.buffer_size, "buffer_size", spec)
         self.buffer_bytes = self.buffer.bytes
         network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
         self.policy = SquashedPolicy(network)
@@ -80,14 +72,7 @@ class SAC(OffPolicyLearner):
         self._updates_due = 0  # updates: one for each stored cycle
 
     def store(self, transition: Transition) -> None:
-        action = self.actor.to_unit(transition.action.values)
-        self.buffer.add(
-            transition.observation,
-            action,
-            transition.reward,
-            transition.next_observation,
-            transition.discount,
-        )
+        self.buffer.store(transition, self.actor.to_unit(transition.action.values))
         self._updates_due += bool(self.prior) or len(self.buffer) > self.settings.minibatch_size
 
     def is_due(self) -> bool:
@@ -97,11 +82,9 @@ class SAC(OffPolicyLearner):
         self._updates_due -= 1
         size = self.settings.minibatch_size
         prior = self.from_prior(size)
-        rows = self.random.integers(len(self.buffer), size=size - (len(prior[0]) if prior else 0))
+        own = self.buffer.sample(self.random, size - (len(prior[0]) if prior else 0), cycles=1)
         noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
-        batch = Batch._make(
-            [*joined([column[rows] for column in self.buffer.columns.values()], prior), *noise]
-        )
+        batch = Batch._make([*joined(own[:5], prior), *noise])
         if self.normalizer:
             seen, following = map(self.normalizer, (batch.observations, batch.next_observations))
             batch = batch._replace(observations=seen, next_observations=following)

@@ -1,10 +1,10 @@
-"""Running statistics for `normalize:=true`. They are the first layer of the run's actor."""
+"""Running statistics for `normalize`. They are the first layer of the run's actor."""
 
 from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.experience import Transition
+from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.policies.layers import OPERATIONS
 from dt_rl_core.records import UNBOUNDED, Floats, Spec
 
@@ -27,6 +27,15 @@ class Moments:
         self._sum += offset
         self._squares += offset * offset
         self.count += 1
+
+    def add_rows(self, rows: np.ndarray) -> None:
+        """Takes in one value from each row."""
+        if not self.count:
+            self._first[:] = rows[0]
+        offsets = rows - self._first
+        self._sum += offsets.sum(0)
+        self._squares += np.square(offsets).sum(0)
+        self.count += len(rows)
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean, and the standard deviation."""
@@ -61,6 +70,15 @@ class Normalizer:
         before = 0.0 if transition.first else self._return * transition.discount
         self._return = before + transition.reward
         self._returns.add(self._return)
+
+    def add_prior(self, cycles: PriorData) -> None:
+        """Counts many cycles, as `add` would one by one."""
+        self._observations.add_rows(cycles.observation)
+        carried, returns = np.where(cycles.first, 0, cycles.discount), []
+        for discount, reward in zip(carried.tolist(), cycles.reward.tolist(), strict=True):
+            self._return = self._return * discount + reward
+            returns.append(self._return)
+        self._returns.add_rows(np.array(returns)[:, None])
 
     def refresh(self) -> None:
         """Puts the statistics so far in force."""

@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +82,18 @@ def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
     return [*chain, ("Max", [low]), ("Min", [high])]
 
 
+def _missing_weights(path: Path) -> Path | None:
+    """Return a file of weights that the model refers to, if it is not there."""
+    with suppress(Exception):  # the model itself is damaged
+        import onnx
+
+        for tensor in onnx.load(path, load_external_data=False).graph.initializer:
+            for entry in tensor.external_data:
+                if entry.key == "location" and not (path.parent / entry.value).exists():
+                    return path.parent / entry.value
+    return None
+
+
 class ExportedPolicy:
     """An ONNX file in onnxruntime: one from `write_policy`, or any with one float input."""
 
@@ -111,6 +125,10 @@ class ExportedPolicy:
         except InputError:
             raise
         except Exception:  # onnxruntime's errors have no common base
+            if missing := _missing_weights(path):
+                raise InputError(
+                    f"{path} keeps its weights in {missing}, which is missing; copy that beside it"
+                ) from None
             raise InputError(f"{path} is damaged, or is no ONNX file") from None
         inputs, (output, *others) = self._session.get_inputs(), self._session.get_outputs()
         if (
@@ -138,7 +156,11 @@ class ExportedPolicy:
         bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
         old = int(metadata["format"]) == 1
         robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
-        self._spec = Spec.from_bounds(bounds, self.settings, robot)
+        names = {kind: metadata.get(f"{kind}_names") for kind in (INPUT, OUTPUT)}
+        self._spec = replace(
+            Spec.from_bounds(bounds, self.settings, robot),
+            names={kind: json.loads(text) for kind, text in names.items() if text},
+        )
 
     @property
     def robot(self) -> dict:

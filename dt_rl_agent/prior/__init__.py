@@ -1,1 +1,1 @@
-"""`prior_data`: episodes from earlier runs and bags, as transitions for this run."""
+"""`prior_data`: episodes from earlier runs and bags, as cycles for this run."""

@@ -1,14 +1,16 @@
 """Fits recorded episodes to this run: to its δt, and to its task's reward."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from dt_rl_agent.experience import ActionSample, Transition
-from dt_rl_agent.prior.read import Recorded, read_episodes
+from dt_rl_agent.experience import PriorData
+from dt_rl_agent.prior.read import Dataset, Poll, Recorded, read_episodes
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
+from dt_rl_core.process import Stop
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ReplaySettings, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
@@ -21,31 +23,64 @@ from dt_rl_core.timing import whole_steps
 Rescore = Callable[[bytes], list[float]]
 
 
-def load_prior(settings: Settings, spec: Spec, rescore: Rescore) -> list[Transition]:
-    """Nothing for a resumed run, whose checkpoint holds its prior data."""
-    if not isinstance(settings, ReplaySettings) or settings.resume:
-        return []
-    cycles: list[Transition] = []
+class _Stopped(BaseException):
+    """Ends the loading. It passes the readers' own `except Exception`."""
+
+
+def load_prior(settings: Settings, spec: Spec, rescore: Rescore, stop: Stop) -> PriorData | None:
+    """Return the cycles of `prior_data`, or None if there are none or `stop` is requested.
+
+    A resumed run has them in its checkpoint.
+    """
+    if not isinstance(settings, ReplaySettings) or settings.resume or not settings.prior_data:
+        return None
+    parts: list[PriorData] = []
     for name in settings.prior_data:
-        before, effective = len(cycles), scale_to_dt(settings)
         try:
-            for theirs, episodes in read_episodes(user_path(name)):
-                merged = _cycles_merged(spec, theirs)
-                fitted, notes = _with_rewards(episodes, spec, theirs, rescore)
-                if merged > 1:
-                    notes += f"; each {merged} cycles become one, as if their mean action was held"
-                logger.info(f"note: prior_data {name} has {len(fitted)} episodes{notes}")
-                for episode in fitted:
-                    cycles += _transitions(episode, merged, effective, spec)
-            if len(cycles) == before:
-                raise InputError("it holds no whole episode")
+            parts += _load(name, scale_to_dt(settings), spec, rescore, partial(_poll, stop))
         except (InputError, RunError) as error:
             raise InputError(f"prior_data {name}: {error}") from None
-    return cycles
+        except _Stopped:
+            return None
+    return PriorData(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _poll(stop: Stop) -> None:
+    if stop.requested:
+        raise _Stopped
+
+
+def _load(
+    name: str, settings: Settings, spec: Spec, rescore: Rescore, poll: Poll
+) -> list[PriorData]:
+    """Return the episodes of one run folder or bag, and say what became of them."""
+    datasets, left_out = read_episodes(user_path(name), poll)
+    parts, computed, most_merged = [], 0, 1
+    for dataset in datasets:
+        if not dataset.episodes:
+            continue
+        merged = _cycles_merged(spec, dataset.spec)
+        kept, rescored = _with_rewards(dataset, spec, settings.accept_edits, rescore, poll)
+        for episode in sorted(kept + rescored, key=lambda episode: episode.episode):
+            poll()
+            parts.append(_as_cycles(episode, merged, settings, spec))
+        left_out += len(dataset.episodes) - len(kept) - len(rescored)
+        computed, most_merged = computed + len(rescored), max(most_merged, merged)
+    if not parts:
+        raise InputError("it holds no whole episode")
+    note = f"note: prior_data {name} has {len(parts)} episodes, "
+    if 0 < computed < len(parts):
+        note += f"{computed} with their rewards computed again and the rest as recorded"
+    else:
+        note += f"with their rewards {'computed again' if computed else 'as recorded'}"
+    if most_merged > 1:
+        note += f"; each {most_merged} cycles become one, as if their mean action was held"
+    logger.info(note + f"; {left_out} more are incomplete, and left out" * bool(left_out))
+    return parts
 
 
 def _cycles_merged(ours: Spec, theirs: Spec) -> int:
-    """How many of their cycles make one of ours."""
+    """Return how many of the recorded cycles make one of this run's."""
     if mismatch := ours.mismatch(theirs) or changed_meaning(theirs.robot, ours.robot):
         raise InputError(mismatch)
     dt, their_dt = ours.settings["dt"], theirs.settings["dt"]
@@ -59,30 +94,39 @@ def _cycles_merged(ours: Spec, theirs: Spec) -> int:
 
 
 def _with_rewards(
-    episodes: list[Recorded], ours: Spec, theirs: Spec, rescore: Rescore
-) -> tuple[list[Recorded], str]:
-    """Give each episode this task's rewards, and say in words where those come from."""
-    if ours.robot and any(episode.states for episode in episodes):
-        episodes = [episode for episode in episodes if episode.states]
-    fitted, computed = [], 0
-    for episode in episodes:
-        if not (rewards := rescore(episode.states) if ours.robot and episode.states else []):
-            _require_same_task(ours, theirs)
-            fitted.append(episode)
-            continue
-        sums, ends = np.cumsum([0, *rewards]), np.cumsum([0, *episode.env_steps])
-        if ends[-1] != len(rewards):
-            raise InputError("an episode's states do not match its cycles")
-        fitted.append(episode._replace(rewards=np.diff(sums[ends])))
-        computed += 1
-    if 0 < computed < len(fitted):
-        return fitted, f", {computed} with their rewards computed again and the rest as recorded"
-    return fitted, f", with their rewards {'computed again' if computed else 'as recorded'}"
+    dataset: Dataset, ours: Spec, accept_edits: bool, rescore: Rescore, poll: Poll
+) -> tuple[list[Recorded], list[Recorded]]:
+    """Return the episodes that keep their rewards, and those whose rewards were computed again.
+
+    If the task has changed, an episode without states has no right rewards, and is in neither.
+    """
+    unchanged, without_states, rescored = [], [], []
+    for episode in dataset.episodes:
+        poll()
+        if not (ours.robot and episode.states):
+            without_states.append(episode)
+        elif not (rewards := rescore(episode.states)):
+            unchanged.append(episode)
+        else:
+            sums, ends = np.cumsum([0, *rewards]), np.cumsum([0, *episode.env_steps])
+            if ends[-1] != len(rewards):
+                raise InputError("an episode's states do not match its cycles")
+            rescored.append(episode._replace(rewards=np.diff(sums[ends])))
+    if unchanged or not rescored:
+        _require_same_task(ours, dataset.spec)
+    if rescored:
+        return unchanged, rescored
+    if ours.was_edited_since(dataset.spec) and not (unchanged or accept_edits):
+        raise InputError(
+            "the task's source has been edited since, and the data do not hold what its rewards "
+            "could be computed from; if the recorded ones are still right, add accept_edits:=true"
+        )
+    return unchanged + without_states, []
 
 
 def _require_same_task(ours: Spec, theirs: Spec) -> None:
     declared = task_settings(ours.settings).keys() - set(RULE_SETTINGS)
-    for name in ("task", "task_args", *sorted(declared & theirs.settings.keys())):
+    for name in ("task", "task_args", "safety_filter", *sorted(declared & theirs.settings.keys())):
         our, their = ours.settings.get(name, ""), theirs.settings.get(name, "")
         if not (same_value(our, their) if name in declared else our == their):
             raise InputError(
@@ -91,22 +135,22 @@ def _require_same_task(ours: Spec, theirs: Spec) -> None:
             )
 
 
-def _transitions(
-    episode: Recorded, merged: int, settings: Settings, spec: Spec
-) -> Iterator[Transition]:
-    if not all(np.isfinite(part).all() for part in episode[:3]):
+def _as_cycles(episode: Recorded, merged: int, settings: Settings, spec: Spec) -> PriorData:
+    """Join each `merged` cycles of an episode into one."""
+    numbers = episode.observations, episode.actions, episode.rewards
+    if not all(np.isfinite(part).all() for part in numbers):
         raise InputError("it holds a number that is not finite")
-    count, actions = len(episode.rewards), episode.actions.clip(spec.action_low, spec.action_high)
-    for start in range(0, count, merged):
-        end = min(start + merged, count)
-        final = end == count and (episode.terminated or settings.time_limit == "terminal")
-        yield Transition(
-            episode.observations[start],
-            ActionSample(actions[start:end].mean(0), 0.0, 0, int(episode.sources[start:end].min())),
-            float(episode.rewards[start:end].sum()),
-            episode.observations[end],
-            0.0 if final else settings.cycle_discount ** ((end - start) / merged),
-            first=start == 0,
-            last=end == count,
-            on_policy=False,
-        )
+    starts = np.arange(0, len(episode.rewards), merged)
+    ends = np.minimum(starts + merged, len(episode.rewards))
+    actions = episode.actions.clip(spec.action_low, spec.action_high)
+    discounts = settings.cycle_discount ** ((ends - starts) / merged)
+    discounts[-1] *= not (episode.terminated or settings.time_limit == "terminal")
+    return PriorData(
+        episode.observations[starts],
+        np.add.reduceat(actions, starts) / (ends - starts)[:, None],
+        np.add.reduceat(episode.rewards.astype(float), starts),
+        episode.observations[ends],
+        discounts,
+        np.minimum.reduceat(episode.sources, starts),
+        starts == 0,
+    )

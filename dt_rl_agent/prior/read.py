@@ -1,25 +1,36 @@
-"""Reads the episodes of a run folder or a bag. No code from either is run."""
+"""Reads the whole episodes of a run folder or a bag. No code from either is run."""
 
 import json
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from dt_rl_agent.policies.actors import Actor
+from dt_rl_agent.run.episodes import read_cycles, read_states
+from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.errors import InputError, require_extra
+from dt_rl_core.migrate import NO_EPISODE, migrate_settings
 from dt_rl_core.records import BOUNDS, NO_ACTION, Spec, Status
-from dt_rl_core.settings.algorithms import ReplaySettings
+from dt_rl_core.seeding import FRESH_EPISODES
 
-STATES_FOLDER = "states"  # in a run folder: EPISODE.npz
+if TYPE_CHECKING:
+    from dt_rl_agent.run.checkpoint import Checkpoint
+
 KINDS = ("Spec", "Observation", "Action", "ActionSource", "RobotReport")
+
+Poll = Callable[[], None]  # is called often, and raises to end the reading
 
 
 class Recorded(NamedTuple):
     """One episode. Each array has a row for each cycle, and `observations` one more."""
 
+    episode: int
     observations: np.ndarray
-    actions: np.ndarray
+    actions: np.ndarray  # as the env got them
     rewards: np.ndarray
     env_steps: np.ndarray
     sources: np.ndarray
@@ -27,51 +38,138 @@ class Recorded(NamedTuple):
     states: bytes  # of its robot; empty if they were not kept
 
 
-def read_episodes(path: Path) -> list[tuple[Spec, list[Recorded]]]:
-    """Those of a bag; or of a run's recordings; or else of its replay buffer."""
-    bags = sorted(each.parent for each in path.glob("recording*/metadata.yaml"))
+class Dataset(NamedTuple):
+    """The episodes that were played on one env."""
+
+    spec: Spec
+    episodes: list[Recorded]
+
+
+def read_episodes(path: Path, poll: Poll) -> tuple[list[Dataset], int]:
+    """Return each whole episode once, and the number of episodes that are not whole."""
     if path.suffix == ".mcap" or (path / "metadata.yaml").is_file():
-        return [_from_bag(path)]
-    if not (bags or (path / "checkpoint.pt").is_file()):
+        dataset, broken = _from_bag(path, poll)
+        return [dataset], len(broken)
+    bags = sorted(path.glob("recording*/metadata.yaml"), key=lambda p: (len(str(p)), p))
+    is_run = (path / "checkpoint.pt").is_file()
+    if not (bags or is_run):
         raise InputError("it is neither a run folder nor a bag")
-    return list(map(_from_bag, bags)) or [_from_buffer(path)]
+    datasets, found, broken = list[Dataset](), set[int](), set[int]()
+    for bag in reversed(bags):  # of an episode that was played again, the later one counts
+        (spec, episodes), more_broken = _from_bag(bag.parent, poll)
+        datasets.insert(0, Dataset(spec, [e for e in episodes if e.episode not in found]))
+        found |= {e.episode for e in episodes if e.episode < FRESH_EPISODES}
+        broken |= more_broken
+    if not is_run:
+        return datasets, len(broken - found)
+    in_bags = [episode for dataset in datasets for episode in dataset.episodes]
+    lengths = {row.episode: row.length for row in read_rows(path) if row.episode not in found}
+    own = _from_run(path, lengths, in_bags, poll)
+    found |= {episode.episode for episode in own.episodes}
+    unnumbered = sum(episode.episode == NO_EPISODE for episode in own.episodes)
+    return [own, *datasets], max(0, len((broken | lengths.keys()) - found) - unnumbered)
 
 
-def _from_buffer(folder: Path) -> tuple[Spec, list[Recorded]]:
+def _from_run(
+    folder: Path, lengths: dict[int, int], in_bags: list[Recorded], poll: Poll
+) -> Dataset:
+    """Read the episodes with these indices and lengths from their files, or else the buffer."""
     from dt_rl_agent.run.policy import load_actor, load_run
 
     settings, checkpoint = load_run(folder)
-    if not isinstance(settings, ReplaySettings) or "buffer" not in checkpoint.learner:
-        raise InputError(f"{settings.algorithm} keeps no experience; train with record:=true")
-    saved, actor = dict(checkpoint.learner["buffer"]), load_actor(settings, checkpoint)
-    added = saved.pop("added")
-    rows = {name: np.roll(each.numpy(), -added, 0) for name, each in saved.items()}
-    seen, following = rows["observation"], rows["next_observation"]
-    count, cycle_steps = len(seen), round(settings.dt / (settings.env_period or settings.dt))
-    starts = np.flatnonzero(
-        rows["first"][1:] if "first" in rows else (seen[1:] != following[:-1]).any(1)
-    )
-    episodes = []
-    for own in np.split(np.arange(count), starts + 1) if count else ():
-        file = (
-            folder / STATES_FOLDER / f"{rows['episode'][own[0]] if 'episode' in rows else ''}.npz"
-        )
-        whole = "first" in rows and rows["first"][own[0]] and file.is_file()
-        episodes.append(
-            Recorded(
-                np.vstack([seen[own], following[own[-1]]]),
-                actor.middle + actor.reach * rows["action"][own],
-                rows["reward"][own],
-                rows["env_steps"][own] if "env_steps" in rows else np.full(len(own), cycle_steps),
-                rows["source"][own] if "source" in rows else np.zeros(len(own), int),
-                not rows["discount"][own[-1]] and settings.time_limit != "terminal",
-                file.read_bytes() if whole else b"",
+    actor, episodes = load_actor(settings, checkpoint), {}
+    for index in lengths:
+        poll()
+        if cycles := read_cycles(folder, index):
+            episodes[index] = Recorded(
+                index,
+                cycles.observations,
+                actor.to_send(cycles.actions),
+                cycles.rewards,
+                cycles.env_steps,
+                cycles.sources,
+                bool(cycles.terminated),
+                read_states(folder, index),
             )
+    has_replay = "episode" in checkpoint.learner.get("buffer", ())
+    if not (episodes or in_bags or has_replay):
+        raise InputError(
+            f"{settings.algorithm} keeps no experience outside real time; train with record:=true"
         )
-    return checkpoint.spec, episodes
+    unnumbered, known = [], {episode.observations.tobytes() for episode in in_bags}
+    known |= {episode.observations.tobytes() for episode in episodes.values()}
+    for recorded in _from_replay(checkpoint, actor) if has_replay else ():
+        poll()
+        index = recorded.episode
+        if index == NO_EPISODE and recorded.observations.tobytes() not in known:
+            unnumbered.append(recorded)
+        elif index not in episodes and lengths.get(index) == len(recorded.rewards):
+            episodes[index] = recorded._replace(states=read_states(folder, index))
+    return Dataset(checkpoint.spec, unnumbered + [episodes[index] for index in sorted(episodes)])
 
 
-def _from_bag(path: Path) -> tuple[Spec, list[Recorded]]:
+def _from_replay(checkpoint: "Checkpoint", actor: Actor) -> Iterator[Recorded]:
+    """Yield each stretch of a replay buffer that begins at an episode's start."""
+    saved = dict(checkpoint.learner["buffer"])
+    added = saved.pop("added")
+    rows = {name: np.roll(column.numpy(), -added, 0) for name, column in saved.items()}
+    limit_is_final = checkpoint.settings["time_limit"] == "terminal"
+    for own in np.split(np.arange(len(rows["first"])), np.flatnonzero(rows["first"]))[1:]:
+        yield Recorded(
+            int(rows["episode"][own[0]]),
+            np.vstack([rows["observation"][own], rows["next_observation"][own[-1]]]),
+            actor.middle + actor.reach * rows["action"][own],
+            rows["reward"][own],
+            rows["env_steps"][own],
+            rows["source"][own],
+            not (rows["discount"][own[-1]] or limit_is_final),
+            b"",
+        )
+
+
+def _from_bag(path: Path, poll: Poll) -> tuple[Dataset, set[int]]:
+    """Return a bag's whole episodes, and the indices of the others."""
+    found = _messages_in(path, poll)
+    if len({message.run_id for message in found["Spec"]}) != 1:
+        raise InputError("a bag needs the topics spec, observation and action, of one run")
+    message = found["Spec"][0]
+    settings = json.loads(message.settings or "{}") | {"dt": message.dt, "task": message.task}
+    settings = migrate_settings(settings)
+    bounds = {name: getattr(message, name) for name in BOUNDS}
+    spec = replace(Spec.from_bounds(bounds, settings, {}), **Spec.take_extras(settings))
+    actions = {  # An action with no values tells the robot to hold.
+        (action.episode, action.step): action.values if len(action.values) else spec.neutral_action
+        for action in found["Action"]
+    }
+    sources = {(source.episode, source.step): source.source for source in found["ActionSource"]}
+    states = {report.episode: report.states.tobytes() for report in found["RobotReport"]}
+    by_episode = defaultdict(list)
+    for observation in found["Observation"]:
+        by_episode[observation.episode].append(observation)
+    episodes, has_history = [], settings.get("history")
+    for index, observations in by_episode.items():
+        poll()
+        ends = observations[1:]  # of the cycles
+        keys = [(index, end.step - 1 if has_history else end.action_step) for end in ends]
+        whole = [each.step for each in observations] == list(range(len(observations)))
+        whole &= all(key in actions or key[1] == NO_ACTION for key in keys)
+        if whole and observations[-1].status in (Status.TERMINATED, Status.TRUNCATED):
+            episodes.append(
+                Recorded(
+                    index,
+                    np.array([observation.values for observation in observations]),
+                    np.array([actions.get(key, spec.neutral_action) for key in keys]),
+                    np.array([end.reward for end in ends]),
+                    np.array([end.env_steps for end in ends]),
+                    np.array([sources.get(key, 0) for key in keys]),
+                    observations[-1].status == Status.TERMINATED,
+                    states.get(index, b""),
+                )
+            )
+    return Dataset(spec, episodes), by_episode.keys() - {episode.episode for episode in episodes}
+
+
+def _messages_in(path: Path, poll: Poll) -> dict[str, list[Any]]:
     require_extra("prior_data from a bag", "record", "rosbags")
     from rosbags.highlevel import AnyReader
 
@@ -79,47 +177,12 @@ def _from_bag(path: Path) -> tuple[Spec, list[Recorded]]:
     try:
         with AnyReader([path]) as bag:
             ours = [
-                each
-                for each in bag.connections
-                if each.msgtype.removeprefix("dt_rl_msgs/msg/") in found
+                c for c in bag.connections if c.msgtype.removeprefix("dt_rl_msgs/msg/") in found
             ]
             for connection, _, data in bag.messages(ours) if ours else ():
-                found[connection.msgtype.rpartition("/")[2]].append(
-                    bag.deserialize(data, connection.msgtype)
-                )
+                poll()
+                kind = connection.msgtype.rpartition("/")[2]
+                found[kind].append(bag.deserialize(data, connection.msgtype))
     except Exception as error:  # its readers' errors have no common base
         raise InputError(f"the bag cannot be read: {error}") from None
-    if len({each.run_id for each in found["Spec"]}) != 1:
-        raise InputError("a bag needs the topics spec, observation and action, of one run")
-    message = found["Spec"][0]
-    settings = json.loads(message.settings or "{}") | {"dt": message.dt, "task": message.task}
-    bounds = {name: getattr(message, name) for name in BOUNDS}
-    spec = Spec.from_bounds(bounds, settings, settings.get("robot_values", {}))
-    actions = {  # An action with no values tells the robot to hold.
-        (action.episode, action.step): action.values if len(action.values) else spec.neutral_action
-        for action in found["Action"]
-    }
-    sources = {(each.episode, each.step): each.source for each in found["ActionSource"]}
-    states = {each.episode: each.states.tobytes() for each in found["RobotReport"]}
-    observations = defaultdict(list)
-    for each in found["Observation"]:
-        observations[each.episode].append(each)
-    episodes = []
-    for index, seen in observations.items():
-        has_history = settings.get("history")
-        keys = [(index, each.step - 1 if has_history else each.action_step) for each in seen[1:]]
-        whole = [each.step for each in seen] == list(range(len(seen)))
-        whole &= all(key in actions or key[1] == NO_ACTION for key in keys)
-        if whole and seen[-1].status in (Status.TERMINATED, Status.TRUNCATED):
-            episodes.append(
-                Recorded(
-                    np.array([each.values for each in seen]),
-                    np.array([actions.get(key, spec.neutral_action) for key in keys]),
-                    np.array([each.reward for each in seen[1:]]),
-                    np.array([each.env_steps for each in seen[1:]]),
-                    np.array([sources.get(key, 0) for key in keys]),
-                    seen[-1].status == Status.TERMINATED,
-                    states.get(index, b""),
-                )
-            )
-    return spec, episodes
+    return found

@@ -70,7 +70,9 @@ class AgentNode(MainNode):
         guides = [load_teacher(settings, spec)]
         if settings.teleop_topic:
             guides.insert(0, Person(agents_pad(self, spec, stop), spec))
-        prior = load_prior(settings, spec, client.rescore)
+        prior = load_prior(settings, spec, client.rescore, stop)
+        if stop.requested:
+            return client.disconnect(RunResult(RunStatus.INTERRUPTED))
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
             # The env node may be the only one that was told of the robot.
@@ -102,7 +104,7 @@ def _agreed(settings: Settings, spec: Spec) -> Settings:
     for name, field in fields.items():
         if field.annotation is Any and about(field).readers == ("env",):
             known_name(name, spec.settings)  # only the env node knows its task's settings
-    for name in settings.read_by("env", "agent").keys() & spec.settings.keys():
+    for name in settings.read_by("env", "agent").keys() & spec.settings.keys() - {"tuned_at"}:
         ours, theirs, details = getattr(settings, name), spec.settings[name], about(fields[name])
         binding = name in settings.model_fields_set and not details.resumable
         as_typed = name == "task" or fields[name].annotation is Any

@@ -9,6 +9,7 @@ from dt_rl_agent.rollout import Player
 from dt_rl_core import priority
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import user_path
+from dt_rl_core.intervals import success_in_words
 from dt_rl_core.log import logger
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult, RunStatus
@@ -35,7 +36,7 @@ class PolicyNode(MainNode):
         self.declare_settings(settings, settings.model_dump())
 
     def run(self, stop: Stop) -> RunResult:
-        """Plays its episodes, and prints their mean return."""
+        """Plays its episodes, and prints their mean return and success rate."""
         settings, policy, client = self._settings, self._policy, EnvClient(self, None, stop)
         player = Player(lambda seen: policy.act(seen.values), settings.seed, settings.episodes)
         folder = user_path(settings.output) if settings.output else policy.path.parent
@@ -58,6 +59,10 @@ class PolicyNode(MainNode):
         with suppress(OSError):  # a closed terminal
             if returns := player.returns:
                 print(f"mean return {fmean(returns):.2f} over {len(returns)} episodes")
+            if player.successes is not None:
+                print(success_in_words(player.successes, len(returns)))
+            if player.discarded:
+                print(f"{player.discarded} more ended in a fault or a pause, and are not counted")
             if timing := client.timing():
                 print(verdict_in_words(timing.verdict(spec.settings["dt"])))
         if result.outcome is RunStatus.FAILED:

@@ -16,6 +16,7 @@ from dt_rl_agent.run.folder import FORMAT
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
+from dt_rl_core.migrate import added_replay_columns, migrate_settings
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.robot_file import robot_of_format_1
@@ -63,6 +64,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
         "names": checkpoint.spec.names,
+        "fingerprint": checkpoint.spec.fingerprint,
         "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.progress._asdict(),
         "unfinished": [(values.tolist(), *rest) for values, *rest in checkpoint.unfinished],
@@ -91,6 +93,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
                 f"{path} has the newer format {data['format']}, and this dt_rl reads {FORMAT}; "
                 "upgrade dt_rl"
             )
+        data["settings"] = migrate_settings(data["settings"])
+        if data["settings"]["algorithm"] == "sac":
+            _complete_buffer(data["learner"].get("buffer", {}), data["settings"])
         unfinished = [
             ActionSample(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]
         ]
@@ -98,7 +103,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
         fields["spec"] = replace(
-            Spec.from_bounds(data["spec"], data["settings"], robot), names=data.get("names", {})
+            Spec.from_bounds(data["spec"], data["settings"], robot),
+            names=data.get("names", {}),
+            fingerprint=data.get("fingerprint", ""),
         )
         fields = {"task_settings": {}, "filter_counts": [], "source_counts": []} | fields
         fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
@@ -109,6 +116,13 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         raise InputError(f"{path} is damaged, or holds more than data; it is not loaded") from None
     except Exception:  # a flipped bit in an archive's index can surface as nearly any error
         raise InputError(f"{path} is damaged; restore it from a copy, or start a new run") from None
+
+
+def _complete_buffer(buffer: dict[str, Any], settings: dict[str, Any]) -> None:
+    if buffer and "first" not in buffer:
+        rows = buffer["observation"].numpy(), buffer["next_observation"].numpy()
+        added = added_replay_columns(*rows, round(settings["dt"] / settings["env_period"]))
+        buffer |= {name: torch.from_numpy(column) for name, column in added.items()}
 
 
 def _actor(policy: dict[str, Any], spec: Spec) -> Actor:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -31,19 +31,26 @@ def title(settings: Settings) -> str:
     return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
 
 
-def values_table(settings: Settings, names: Iterable[str]) -> Table:
-    """Each value as given and as in force, with the rule between them."""
-    rules, forced = formulas(settings), scale_to_dt(settings)
+def values_table(
+    settings: Settings, names: Iterable[str], origins: Mapping[str, str] | None = None
+) -> Table:
+    """Tabulate each value as given and as in force, with the rule wherever it changed one."""
+    rules, in_force = formulas(settings), scale_to_dt(settings)
+    scaled = {name for name in rules if getattr(settings, name) != getattr(in_force, name)}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in ("setting", "given", "in force", f"rule: {settings.dt_rule}"):
+    last = f"rule: {settings.dt_rule}" if scaled else ""
+    for heading in ("setting", "given", *["from"] * bool(origins), "in force", last):
         table.add_column(heading, overflow="fold")
     for name in names:
-        given, now = getattr(settings, name), getattr(forced, name)
+        if name == "tuned_at":  # each rule shows its own
+            continue
+        given, now, rule = getattr(settings, name), getattr(in_force, name), ""
         shown = as_text(now) if now == given or isinstance(now, int) else f"{now:.6g}"
-        rule = rules[name].text if name in rules else ""
-        if name == "env_period" and settings.base_env_period:
+        if name in scaled:
+            rule = f"{rules[name].text}, from {settings.tuned_dt(name):g} s"
+        elif name == "env_period" and settings.base_env_period:
             given, shown, rule = settings.base_env_period, f"{now:.6g}", "shortened to divide dt"
-        table.add_row(name, as_text(given), shown, rule)
+        table.add_row(name, as_text(given), *([origins[name]] if origins else []), shown, rule)
     return table
 
 
@@ -53,6 +60,7 @@ class Display:
     def __init__(self, settings: Settings, folder: Path, env_steps: int, note: str) -> None:
         self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
         self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)
         self._marks = deque([(time.monotonic(), env_steps)], maxlen=RECENT_MARKS)
         self._next, self._period = 0.0, settings.env_period or 0.0
         self._command = "the same launch line with" if settings.robot == "driver" else "dt-rl train"
@@ -63,7 +71,7 @@ class Display:
         self._task = self._bar.add_task("starting", total=self._total, completed=env_steps)
         real = "" if settings.robot == "simulated" else f", robot {settings.robot}"
         self.print(f"{title(settings)}, {settings.mode}{real} → {folder}")
-        self.print(values_table(settings, ["dt", "env_period", "base_dt", *formulas(settings)]))
+        self.print(values_table(settings, ["dt", "env_period", *formulas(settings)]))
         self.print(note)
         self._bar.start()
 
@@ -75,6 +83,7 @@ class Display:
     def show(self, episode: Episode, late_fraction: float | None) -> None:
         """Shows the progress after an episode."""
         self._returns.append(episode.episode_return)
+        self._successes.append(episode.succeeded)
         env_steps, now = episode.progress.env_steps, time.monotonic()
         if now < self._next and env_steps < self._total:
             return
@@ -83,6 +92,8 @@ class Display:
         speed = max(env_steps - steps_then, 1) / (now - then)
         left = timedelta(seconds=round(max(self._total - env_steps, 0) / speed))
         text = f"{env_steps * self._period:,.0f} s of task time  return {fmean(self._returns):7.2f}"
+        if set(self._successes) != {None}:
+            text += f"  success {fmean(map(bool, self._successes)):4.0%}"
         text += f"  {speed:,.0f} env steps/s  {left} left"
         if late_fraction is not None:
             text += f"  {late_fraction:.2%} late"
@@ -109,6 +120,8 @@ class Display:
                 f": final return {summary['final_return']:.2f}, "
                 f"average {summary['average_return']:.2f}"
             )
+        if "final_success" in summary:
+            line += f", final success {summary['final_success']:.0%}"
         self.print(f"{line}, in {self._folder}")
         if summary.get("person_cycles"):
             self.print(f"a person chose the action in {summary['person_cycles']:,} cycles")

@@ -3,7 +3,7 @@
 import csv
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.timing import to_ns, to_seconds
 
 EPISODES_FILE = "episodes.csv"
-HEADER = "episode,env_steps,time,return,length"
+COLUMNS = ("episode", "env_steps", "time", "return", "length", "success")  # the last if it applies
 
 
 class Row(NamedTuple):
@@ -29,10 +29,12 @@ class Row(NamedTuple):
     time: float
     episode_return: float
     length: int
+    success: int | None = None  # 1 or 0; None with no goal, or in a row of an earlier release
 
-    def line(self) -> bytes:
-        """The row as it is written."""
-        return f"{','.join(map(repr, self))}\n".encode()
+
+def _line(cells: Sequence[object], has_success: bool) -> bytes:
+    texts = ("" if cell is None else str(cell) for cell in cells[: None if has_success else -1])
+    return f"{','.join(texts)}\n".encode()
 
 
 def read_rows(folder: Path) -> Iterator[Row]:
@@ -47,6 +49,7 @@ def read_rows(folder: Path) -> Iterator[Row]:
                     float(row["time"]),
                     float(row["return"]),
                     int(row["length"]),
+                    int(row["success"]) if row.get("success") else None,
                 )
     except (FileNotFoundError, KeyError, TypeError, ValueError, csv.Error) as error:
         raise _damaged(path, error) from None
@@ -79,44 +82,53 @@ def _damaged(path: Path, error: Exception) -> InputError:
     return InputError(f"{path} is missing or damaged ({error}); restore it")
 
 
-def logged_progress(folder: Path, progress: Progress) -> Progress:
-    """`progress`, moved on past every episode that was logged after it."""
-    for row in read_rows(folder):
-        if row.episode >= progress.episodes:
-            progress = Progress(row.episode + 1, row.env_steps, progress.agent_steps + row.length)
-    return progress
-
-
 def rewind_log(folder: Path, progress: Progress) -> None:
     """Drops the rows after `progress`; at the start of a run, leaves just the header."""
+    logged = read_rows(folder) if progress.episodes else ()
+    rows = [row for row in logged if row.episode < progress.episodes]
+    if (env_steps := rows[-1].env_steps if rows else 0) != progress.env_steps:
+        raise InputError(
+            f"{folder / EPISODES_FILE} ends at {env_steps} env steps, before the checkpoint's "
+            f"{progress.env_steps}; restore it"
+        )
+    _write_rows(folder, rows, any(row.success is not None for row in rows))
+
+
+def _write_rows(folder: Path, rows: list[Row], has_success: bool) -> None:
     with replacing(folder / EPISODES_FILE) as file:
-        file.write(f"{HEADER}\n".encode())
-        env_steps = 0
-        for row in read_rows(folder) if progress.episodes else ():
-            if row.episode < progress.episodes:
-                file.write(row.line())
-                env_steps = row.env_steps
-        if env_steps != progress.env_steps:
-            raise InputError(
-                f"{folder / EPISODES_FILE} ends at {env_steps} env steps, before the checkpoint's "
-                f"{progress.env_steps}; restore it"
-            )
+        file.writelines(_line(row, has_success) for row in [COLUMNS, *rows])
 
 
 class EpisodeLog:
-    """Writes episodes.csv."""
+    """Writes episodes.csv. It gains the column `success` once a task has reported on its goal."""
 
-    def __init__(self, folder: Path, env_period: float) -> None:
+    def __init__(self, folder: Path, env_period: float, first_episode: int) -> None:
+        self._folder, self._first_episode = folder, first_episode
         self._file = (folder / EPISODES_FILE).open("ab")
         self._env_period = to_ns(env_period)
+        self.has_success = any(row.success is not None for row in read_rows(folder))
 
     def append(self, episode: Episode) -> None:
         """Writes an episode's row."""
+        if episode.succeeded is not None and not self.has_success:
+            self._add_success_column()
         episodes, env_steps, _ = episode.progress
         time = to_seconds(env_steps * self._env_period)
         row = Row(episodes - 1, env_steps, time, episode.episode_return, episode.length)
-        self._file.write(row.line())
+        self._file.write(
+            _line(row._replace(success=int(bool(episode.succeeded))), self.has_success)
+        )
         self._file.flush()
+
+    def _add_success_column(self) -> None:
+        """Some envs mention success only when it happens, so their episodes so far have failed."""
+        rows = [
+            row._replace(success=0) if row.episode >= self._first_episode else row
+            for row in read_rows(self._folder)
+        ]
+        _write_rows(self._folder, rows, has_success=True)
+        self._file.close()
+        self._file, self.has_success = (self._folder / EPISODES_FILE).open("ab"), True
 
     def sync(self) -> None:
         """Waits until the rows are on the disk."""

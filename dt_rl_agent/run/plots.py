@@ -10,6 +10,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.timing import EDGES, MAX_LATE_FRACTION, Timing
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FEW, MAX_DOTS = 300, 5000  # episodes
@@ -17,24 +18,35 @@ BINS = 50
 
 
 def plot_returns(folder: Path, title: str) -> None:
-    """Draws each episode's return over task time."""
-    pairs = ((row.time, row.episode_return) for row in read_rows(folder))
-    points = np.fromiter(pairs, np.dtype((float, 2)))
-    figure = new_figure(7, 3.6)
-    axes = figure.subplots()
-    axes.set(title=title, xlabel="task time (s)", ylabel="return")
-    axes.grid(alpha=0.3)
+    """Draws each episode's return over task time, and below it any success rate."""
+    triples = ((row.time, row.episode_return, row.success) for row in read_rows(folder))
+    points = np.fromiter(triples, np.dtype((float, 3)))
+    successes = points[np.isfinite(points[:, 2])][:, ::2]
+    figure = new_figure(7, 5.2 if len(successes) else 3.6)
+    heights = [2, 1] if len(successes) else [1]
+    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    panels[0].set(title=title, ylabel="return")
+    panels[-1].set(xlabel="task time (s)")
+    _draw_episodes(panels[0], points[:, :2])
+    if len(successes):
+        panels[1].set(ylabel="success", ylim=(-0.08, 1.08))
+        _draw_episodes(panels[1], successes)
     if len(points):
-        few = len(points) < FEW
-        dots = points[:: len(points) // MAX_DOTS + 1].T
-        axes.plot(*dots, ".", ms=8 if few else 2, alpha=0.6 if few else 0.3, label="episode")
-        if (span := max(len(points) // BINS, min(len(points) // 4, 10))) > 1:
-            sums = np.cumsum(np.vstack([[0, 0], points]), axis=0)
-            means = (sums[span:] - sums[:-span]) / span
-            axes.plot(*means[:: len(means) // MAX_DOTS + 1].T, lw=2, label=f"mean of {span}")
-        axes.set_xlim(left=0)
-        axes.legend(loc="best" if few else "lower right")
+        panels[0].legend(loc="best" if len(points) < FEW else "lower right")
     save(figure, folder / "returns.png")
+
+
+def _draw_episodes(axes: "Axes", points: np.ndarray) -> None:
+    """Draws a dot for each pair of a time and a value, and a moving mean through them."""
+    axes.grid(alpha=0.3)
+    few = len(points) < FEW
+    dots = points[:: len(points) // MAX_DOTS + 1].T
+    axes.plot(*dots, ".", ms=8 if few else 2, alpha=0.6 if few else 0.3, label="episode")
+    if (span := max(len(points) // BINS, min(len(points) // 4, 10))) > 1:
+        sums = np.cumsum(np.vstack([[0, 0], points]), axis=0)
+        means = (sums[span:] - sums[:-span]) / span
+        axes.plot(*means[:: len(means) // MAX_DOTS + 1].T, lw=2, label=f"mean of {span}")
+    axes.set_xlim(left=0)
 
 
 def plot_timing(folder: Path, timing: Timing, dt: float) -> None:

@@ -9,7 +9,8 @@ from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.stored import PARAMS_FILE, read_stored
+from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 
 SIZES = ("buffer_size", "batch_size", "minibatch_size")

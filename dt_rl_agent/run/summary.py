@@ -35,6 +35,8 @@ def write_summary(folder: Path, result: RunResult, **figures: Any) -> dict[str, 
         returns = (row.episode_return for row in read_rows(folder) if row.env_steps > after)
         return fmean(returns) if episodes else None
 
+    late = (row.success for row in read_rows(folder) if row.env_steps > 0.9 * env_steps)
+    successes = [success for success in late if success is not None]
     libraries = ("torch", "numpy", "numba", "gymnasium", "pybullet")
     summary = {
         "format": FORMAT,
@@ -45,6 +47,7 @@ def write_summary(folder: Path, result: RunResult, **figures: Any) -> dict[str, 
         "agent_steps": agent_steps,
         "average_return": mean_return(after=-1),
         "final_return": mean_return(after=0.9 * env_steps),
+        **({"final_success": fmean(successes)} if successes else {}),
         **figures,
         "versions": {
             "dt_rl": __version__,

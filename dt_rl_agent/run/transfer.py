@@ -23,7 +23,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
     for name in SHAPE:  # a plug-in's other sizes show as it takes the weights
-        if (theirs := ({"normalize": False} | source.settings).get(name)) != ours.get(name):
+        if (theirs := source.settings.get(name)) != ours.get(name):
             raise InputError(
                 f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
                 "give this run the same"

@@ -14,9 +14,9 @@ from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about
-from dt_rl_core.settings.load import load_settings, parse_overrides
+from dt_rl_core.settings.load import load_named_plugins, load_settings, parse_overrides
 from dt_rl_core.settings.params_file import NODES, Section, check_namespace, read_sections
-from dt_rl_core.settings.schema import known_fields, load_plugins, shipped_fields
+from dt_rl_core.settings.schema import known_fields, shipped_fields
 from dt_rl_core.settings.validation import build, known_name
 
 
@@ -51,7 +51,7 @@ def read_node_arguments(
 
 def _refuse_others(role: str, given: _Given, loads: Collection[str]) -> None:
     layers = [*(section.values for section in given.sections), given.overrides]
-    load_plugins({name: value for layer in layers for name, value in layer.items()}, loads)
+    load_named_plugins(given.sections, given.overrides, loads)
     fields = known_fields(*layers)
     for name in given.overrides:
         if role not in (readers := about(fields[known_name(name, fields)]).readers):

@@ -32,6 +32,7 @@ ON_DEMAND = {
     "/commands": JOINT_STATE,
     "/robot_report": "dt_rl_msgs/msg/RobotReport",
     "/action_source": "dt_rl_msgs/msg/ActionSource",
+    "/success": "dt_rl_msgs/msg/Success",
 }
 NICENESS = 10
 

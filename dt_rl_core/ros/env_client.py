@@ -12,7 +12,16 @@ from typing import Any
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Action, Observation, RobotReport, RunResult, RunStatus, Source, Spec
+from dt_rl_core.records import (
+    Action,
+    Observation,
+    RobotReport,
+    RunResult,
+    RunStatus,
+    Source,
+    Spec,
+    Status,
+)
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.bag import Recording
 from dt_rl_core.ros.node import BaseNode
@@ -53,6 +62,10 @@ class EnvClient:
                 (msg.Timing, "timing", self._on_timing),
             )
         ]
+        self._success = msg.Success()
+        self._successes = EagerReader(
+            node.create_subscription(msg.Success, "success", self._on_success, messages.LATCHED)
+        )
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         # DDS announces endpoints in order, so once this client has had an answer, the env has
         # matched the topics too, and observation 0 cannot be lost.
@@ -146,7 +159,24 @@ class EnvClient:
         self._expected = (observation.episode, observation.step + 1)
         if self._recording:
             self._recording.add_observation(observation, data)
+        ended = observation.status in (Status.TERMINATED, Status.TRUNCATED)
+        if ended and self._spec and self._spec.reports_success:
+            return self._with_success(observation)
         return observation
+
+    def _with_success(self, last: Observation) -> Observation | RunResult:
+        """Wait for the episode's `success`, which was sent first but has a topic of its own."""
+        self._successes.take_all()
+        while (self._success.run_id, self._success.episode) != (self.env.id, last.episode):
+            if result := self._result():
+                return result
+            self._node.spin_once()
+        success, self._success = self._success, msg.Success()  # an evaluation repeats its indices
+        if not success.has_goal:
+            return last
+        if self._recording:
+            self._recording.add("/success", success)
+        return last._replace(succeeded=success.succeeded)
 
     def timing(self) -> Timing | None:
         """The env node's latest word on whether δt is held. None outside real time."""
@@ -191,6 +221,9 @@ class EnvClient:
             self.env.connect(message.run_id, engaged=False)
             if message.mode != "realtime":
                 self._reader = LockstepReader(self._node, self._observations)
+
+    def _on_success(self, message: msg.Success) -> None:
+        self._success = message
 
     def _on_timing(self, message: msg.Timing) -> None:
         if message.run_id == self.env.id != "":

@@ -29,7 +29,6 @@ END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Deep enough that a reader which was paused for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
 REPORTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-ROBOT, NAMES = "robot_values", "entry_names"  # in Spec.settings, beside the settings
 FOR_PEOPLE = QoSProfile(depth=100)
 
 
@@ -50,7 +49,6 @@ def stamped(message: Any) -> Any:
 
 def spec_message(spec: Spec, run_id: str) -> msg.Spec:
     """What an env node offers, as a message."""
-    more = {ROBOT: spec.robot, NAMES: spec.names}
     return msg.Spec(
         run_id=run_id,
         task=spec.settings["task"],
@@ -62,7 +60,7 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
         observation_high=_packed(spec.observation_high),
         action_low=_packed(spec.action_low),
         action_high=_packed(spec.action_high),
-        settings=json.dumps(spec.settings | {key: part for key, part in more.items() if part}),
+        settings=json.dumps(spec.settings | spec.extras()),
     )
 
 
@@ -70,7 +68,7 @@ def read_spec(message: msg.Spec) -> Spec:
     """What an env node offers, from its message."""
     named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
     settings = json.loads(message.settings or "{}")
-    robot, names = settings.pop(ROBOT, {}), settings.pop(NAMES, {})
+    extras = Spec.take_extras(settings)
     return Spec(
         _unpacked(message.observation_low),
         _unpacked(message.observation_high),
@@ -78,8 +76,7 @@ def read_spec(message: msg.Spec) -> Spec:
         _unpacked(message.action_high),
         settings | named,
         message.fault_delay,
-        robot,
-        names,
+        **extras,
     )
 
 
@@ -113,6 +110,18 @@ def episode_message(episode: int, episode_return: float, length: int) -> msg.Epi
     """An episode's return and length."""
     message = msg.Episode(
         episode=int(episode), episode_return=float(episode_return), length=int(length)
+    )
+    return stamped(message)
+
+
+def success_message(run_id: str, episode: int, succeeded: bool | None, rate: float) -> msg.Success:
+    """Say whether an episode reached its goal."""
+    message = msg.Success(
+        run_id=run_id,
+        episode=int(episode),
+        has_goal=succeeded is not None,
+        succeeded=bool(succeeded),
+        success_rate=float(rate),
     )
     return stamped(message)
 

@@ -1,4 +1,4 @@
-"""The settings of each learner. Values are those tuned at `base_dt`, before the δt rule."""
+"""The settings of each learner. Values are as given, before the δt rule."""
 
 from math import exp
 from typing import Literal, Self
@@ -67,7 +67,8 @@ class PPOSettings(Settings):
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
-        if self.minibatch_size > self.batch_size:
+        comparable = self.tuned_dt("minibatch_size") == self.tuned_dt("batch_size")
+        if comparable and self.minibatch_size > self.batch_size:
             raise ValueError(
                 f"minibatch_size {self.minibatch_size} is more than batch_size {self.batch_size}; "
                 "lower the one or raise the other"
@@ -127,7 +128,7 @@ class SACSettings(ReplaySettings):
         le=10**9,
     )
     warmup_time: float = setting(
-        160.0,
+        10.0,
         "Task time at the start in which actions are uniformly random.",
         unit="s",
         ge=0,
@@ -151,7 +152,6 @@ class FastSACSettings(ReplaySettings):
     gamma: float = setting(0.99, "Not used: give horizon.", ge=0, le=1)
     learning_rate: float = setting(1e-3, "Adam's step size.", resumable=True, gt=0, le=1)
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
-    normalize: bool = setting(True, "As for every learner, but on by default.")
     minibatch_size: int = setting(128, "Samples in a gradient step.", unit="cycles", ge=2, le=10**5)
     horizon: float = setting(0.3, "A reward this far ahead counts 1/e.", unit="s", gt=0, le=1000)
     n_step_time: float = setting(
@@ -218,6 +218,7 @@ class SRMASettings(Settings):
         0.97,
         "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.",
         follows_dt="decay",
+        tuned_at=0.1,
         gt=0,
         lt=1,
     )

@@ -1,4 +1,4 @@
-"""The δt rules: from values tuned at `base_dt` to those in force at `dt` (Farrahi 2021)."""
+"""The δt rules: from values that were tuned at one δt to those in force at `dt` (Farrahi 2021)."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -54,11 +54,13 @@ def formulas(settings: Settings) -> dict[str, Formula]:
 
 def scale_to_dt(settings: Settings) -> Settings:
     """The effective settings: each tuned value, adapted to the run's δt."""
-    dt, base = to_ns(settings.dt), to_ns(settings.base_dt)
     changed = {
-        name: formula.apply(getattr(settings, name), dt, base)
+        name: formula.apply(
+            getattr(settings, name), to_ns(settings.dt), to_ns(settings.tuned_dt(name))
+        )
         for name, formula in formulas(settings).items()
     }
+    changed |= {"base_dt": settings.base_dt or _main_tuned_dt(settings), "tuned_at": ""}
     try:
         return validate(settings.model_dump() | changed)
     except InputError as error:
@@ -66,3 +68,10 @@ def scale_to_dt(settings: Settings) -> Settings:
             f"after dt_rule {settings.dt_rule} at dt {settings.dt:g} s, {error}; "
             "change the given value, or dt"
         ) from None
+
+
+def _main_tuned_dt(settings: Settings) -> float:
+    """Return the δt of the first value that was chosen, or else that of the defaults."""
+    fields, names = type(settings).model_fields, list(formulas(settings))
+    chosen = [name for name in names if getattr(settings, name) != fields[name].default]
+    return next(map(settings.tuned_dt, chosen + names), settings.dt)

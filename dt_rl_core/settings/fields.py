@@ -24,6 +24,7 @@ class About:
     resumable: bool = False  # may differ when a run is resumed
     modes: tuple[str, ...] = ()  # where it has an effect; empty for all
     follows_dt: str = ""  # one of DtRule
+    tuned_at: float | None = None  # the δt that the default suits
 
 
 def setting(
@@ -35,16 +36,18 @@ def setting(
     resumable: bool = False,
     modes: tuple[str, ...] = (),
     follows_dt: DtRule = "",
+    tuned_at: float | None = None,
     **bounds: Any,
 ) -> Any:
     """Declares a setting. `bounds` are any of `gt`, `ge`, `lt` and `le`.
 
-    `follows_dt` names the rule by which a value that was tuned at `base_dt` changes with `dt`.
+    `follows_dt` names the rule by which the value changes with δt, and `tuned_at` is the δt that
+    the default suits. Without it, that is 16 ms for a learner, and the experiment's δt for a task.
     """
     if follows_dt not in get_args(DtRule):
         raise ValueError(f"follows_dt must be one of {', '.join(get_args(DtRule)[1:])}")
     field = Field(default, description=description, **bounds)
-    field.metadata.append(About(unit, readers, resumable, modes, follows_dt))
+    field.metadata.append(About(unit, readers, resumable, modes, follows_dt, tuned_at))
     return field
 
 

@@ -1,11 +1,12 @@
-"""The settings that follow from a task's step and δt: the run's length, and `base_dt`."""
+"""The settings that follow from a task's step and δt: the run's length, and `tuned_at`."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.run import RELEASED_TASKS
+from dt_rl_core.settings.tuning import complete_tuned_at
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import steps_in
 
@@ -19,12 +20,10 @@ def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
 
 
 def completed(settings: Settings) -> Settings:
-    """With `env_steps` from `duration`, and with `base_dt`, as far as those can be known yet."""
+    """With `env_steps` from `duration`, and with `tuned_at`, as far as those can be known yet."""
     fields, filled = type(settings).model_fields, dict[str, Any]()
-    tuned = "base_dt" in settings.model_fields_set or settings.task in RELEASED_TASKS
-    tuned |= fields["base_dt"].default != Settings.model_fields["base_dt"].default
-    if not (tuned or settings.waits_for_dt):
-        filled["base_dt"] = settings.dt
+    if not settings.waits_for_dt:
+        filled["tuned_at"] = complete_tuned_at(settings)
     if settings.duration and settings.env_period:
         filled["env_steps"] = steps = steps_in(settings.duration, settings.env_period)
         if settings.env_steps not in (steps, fields["env_steps"].default):
@@ -34,4 +33,9 @@ def completed(settings: Settings) -> Settings:
 
 def with_env_settings(settings: Settings, of_env: Mapping[str, Any]) -> Settings:
     """The whole run's settings, once the env has said its own."""
-    return completed(validate(settings.model_dump(exclude_unset=True) | dict(of_env)))
+    values = settings.model_dump(exclude_unset=True) | dict(of_env)
+    # The env knows the δt of its task's settings, and the agent that of its learner's.
+    theirs = json.loads(of_env.get("tuned_at") or "{}")
+    of_task = {name: dt for name, dt in theirs.items() if name in of_env}
+    values["tuned_at"] = json.loads(settings.tuned_at or "{}") | of_task
+    return completed(validate(values))

@@ -5,9 +5,12 @@ from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
+from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.inherit import inherited_values
 from dt_rl_core.settings.length import overridden
-from dt_rl_core.settings.params_file import NODES, Section, merge
+from dt_rl_core.settings.params_file import NODES, Section, is_of_a_run, merge
 from dt_rl_core.settings.run import RobotSettings
 from dt_rl_core.settings.schema import (
     OWNERS,
@@ -20,6 +23,7 @@ from dt_rl_core.settings.schema import (
     shipped_fields,
 )
 from dt_rl_core.settings.stored import resumed
+from dt_rl_core.settings.tuning import with_tuned_dts
 from dt_rl_core.settings.validation import validate
 
 IN_QUOTES = "put a value with spaces in quotes"
@@ -46,27 +50,52 @@ def load_settings(
     loads: Collection[str] = OWNERS,
     nodes: Mapping[str, str] = NODES,
     defaults: Values | None = None,
+    adaptable: Collection[str] = (),
+    inherits: bool = False,
 ) -> Settings:
-    """The checked settings. Of the plug-ins that are named, the kinds in `loads` are imported."""
+    """Return the checked settings. Of the named plug-ins, the kinds in `loads` are imported.
+
+    The overrides in `adaptable` follow δt as a file's values do. With `inherits`, the run that
+    `init_from` names supplies what is not given.
+    """
     overrides = lower_names(overrides)
-    named = {k: v for section in sections for k, v in lower_names(section.values).items()}
-    load_plugins(named | overrides, loads)
+    load_named_plugins(sections, overrides, loads)
     values = dict(defaults or {}) | merge(sections, nodes, overrides)
     if "algorithm" in overrides and algorithm_of(overrides) != algorithm_of(values):
-        values = _without_learner(values, overrides)
+        model_of(overrides)  # a misspelt algorithm gets its error, and no note
+        kept = without_learner(values, overrides)
+        if dropped := [name for name in values if name not in kept]:
+            logger.info(
+                f"note: algorithm:={algorithm_of(overrides)} drops the file's settings for "
+                f"{algorithm_of(values)}: {', '.join(dropped)}"
+            )
+        values = kept
     if overrides.get("resume", values.get("resume")):
         return resumed(values, overrides, loads)
-    return validate(overridden(values, overrides))
+    inherited = inherited_values(values | overrides) if inherits else {}
+    settings = validate(overridden(inherited | values, overrides))
+    typed = {name: value for name, value in overrides.items() if name not in adaptable}
+    like_a_files = {name: value for name, value in overrides.items() if name in adaptable}
+    return with_tuned_dts(settings, [inherited, values, like_a_files, typed])
 
 
-def _without_learner(values: Values, overrides: Values) -> dict[str, Any]:
-    """A file's values, less those that were tuned for the learner that an override replaces."""
-    model_of(overrides)  # a misspelt algorithm gets its error, and no note
+def load_named_plugins(
+    sections: list[Section], overrides: Values, loads: Collection[str] = OWNERS
+) -> None:
+    """Import the plug-ins that the files and overrides name. A run's own file may name no code."""
+    overrides, named = lower_names(overrides), dict[str, Any]()
+    kinds = [*loads, *["teacher"] * ("algorithm" in loads)]
+    for section in sections:
+        values = lower_names(section.values)
+        for kind in kinds if is_of_a_run(section.path) else ():
+            if kind not in overrides:
+                require_consent(kind, as_text(values.get(kind)), None, section.path)
+        named |= values
+    load_plugins(named | overrides, loads)
+
+
+def without_learner(values: Values, overrides: Values) -> dict[str, Any]:
+    """Return a file's values, without those that were tuned for its own learner."""
     of_task = known_fields({"task": overrides.get("task", values.get("task"))})
     kept = RobotSettings.model_fields.keys() | (of_task.keys() - shipped_fields().keys())
-    if dropped := [name for name in values if name not in kept]:
-        logger.info(
-            f"note: algorithm:={algorithm_of(overrides)} drops the file's settings for "
-            f"{algorithm_of(values)}: {', '.join(dropped)}"
-        )
-    return {name: value for name, value in values.items() if name in kept}
+    return {name: value for name, value in values.items() if name in kept - {"normalize"}}

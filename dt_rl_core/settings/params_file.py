@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import yaml
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.migrate import migrate_settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.schema import Values, known_fields
 from dt_rl_core.settings.validation import known_name
 from dt_rl_core.settings.yaml_text import read_yaml
 
 PARAMETERS = "ros__parameters"
+PARAMS_FILE = "params.yaml"  # in a run folder
 NODES = {"env": "env", "agent": "agent"}
 
 
@@ -30,7 +32,15 @@ def read_sections(path: Path) -> list[Section]:
     sections = list(_walk(path, "", read_yaml(path)))
     if not sections:
         raise _bad_layout(path, "holds no settings")
+    if is_of_a_run(path):
+        sections[0] = sections[0]._replace(values=migrate_settings(sections[0].values))
     return sections
+
+
+def is_of_a_run(path: Path) -> bool:
+    """Return whether a run wrote this parameter file, and not a user."""
+    beside = ("checkpoint.pt", "episodes.csv", "summary.json")
+    return path.name == PARAMS_FILE and any(path.with_name(name).exists() for name in beside)
 
 
 def _walk(path: Path, name: str, tree: Any) -> Iterator[Section]:

@@ -1,5 +1,6 @@
 """The settings that every run has, whatever its algorithm."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -19,11 +20,7 @@ RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
 OF_THE_PAD: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
-# With no base_dt, these take values as tuned at its default.
-RELEASED_TASKS = (
-    *("reacher", "double_pendulum", "ur5_reacher", "mountain_car", "mario"),
-    *("goal", "obstacles", "terrain"),
-)
+THESIS_DT = 0.016  # seconds; the δt at which the thesis tuned its learners
 # The settings that reach one kind of robot only.
 ONLY_FOR = {
     "robot_ip": ("driver",),
@@ -87,8 +84,8 @@ class RunSettings(SettingsModel):
         resumable=True,
     )
     dt: float = setting(
-        0.016,
-        "The action-cycle time δt.",
+        THESIS_DT,
+        "The action-cycle time δt. Unset, it is the task's own.",
         unit="s",
         readers=BOTH,
         ge=1e-4,
@@ -120,7 +117,7 @@ class RunSettings(SettingsModel):
         le=100,
     )
     normalize: bool = setting(
-        False, "Scale observations by running statistics, and map actions to their bounds."
+        True, "Scale observations by running statistics, and map actions to their bounds."
     )
     seed: int = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
     env_steps: int = setting(
@@ -155,7 +152,17 @@ class RunSettings(SettingsModel):
         "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
     )
     resume: str = setting("", "A run folder to continue.", resumable=True)
-    init_from: str = setting("", "A run folder whose weights this run starts from.")
+    init_from: str = setting(
+        "",
+        "A run folder whose weights this run starts from. It also supplies the task, δt, "
+        "the robot file and the learner's settings, where those are not given.",
+    )
+    accept_edits: bool = setting(
+        False,
+        "Go on although the task's source has changed: in a resume on a real robot, "
+        "or with prior_data whose rewards cannot be computed again.",
+        resumable=True,
+    )
     checkpoint_interval: float = setting(
         60.0,
         "Wall time between checkpoints; every stop writes one too.",
@@ -164,12 +171,16 @@ class RunSettings(SettingsModel):
         ge=0,
         le=86_400,
     )
-    base_dt: float = setting(
-        0.016,
-        "The δt at which the given values were tuned. For a task of your own, unset is dt.",
+    base_dt: float | None = setting(
+        None,
+        "The δt that all values suit. Unset, a file's values suit that file's dt, a default suits "
+        "the δt that it was chosen for, and an override beside dt is taken as it is.",
         unit="s",
         ge=1e-4,
         le=MAX_DT,
+    )
+    tuned_at: Annotated[str, BeforeValidator(as_json)] = setting(
+        "", "Filled in where base_dt is unset, with the δt that each value suits."
     )
     dt_rule: Literal["aware", "baseline", "scaled", "batch_only"] = setting(
         "aware", "How the tuned values follow δt; see docs/learners.md."
@@ -265,6 +276,14 @@ class RunSettings(SettingsModel):
 
     _is_in_any_case = field_validator("task")(task_name)
 
+    @field_validator("tuned_at")
+    @classmethod
+    def _holds_times(cls, text: str) -> str:
+        times = json.loads(text or "{}").values()
+        if not all(isinstance(dt, int | float) and 1e-4 <= dt <= MAX_DT for dt in times):
+            raise ValueError("must give each setting a δt in seconds, as in {gamma: 0.016}")
+        return text
+
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
         for name, field in type(self).model_fields.items():
@@ -292,12 +311,20 @@ class RunSettings(SettingsModel):
 
     @property
     def waits_for_dt(self) -> bool:
-        """Whether δt is to be the step of a user's env, which has not been made yet."""
-        unset = self.env_period is None and "dt" not in self.model_fields_set
-        return unset and self.task not in RELEASED_TASKS
+        """Whether δt is to be the task's own, which is not known yet."""
+        return "dt" not in self.model_fields_set
+
+    def tuned_dt(self, name: str) -> float:
+        """Return the δt that the value of a setting suits."""
+        if dt := self.base_dt or json.loads(self.tuned_at or "{}").get(name):
+            return dt
+        if name in self.model_fields_set:
+            return self.dt
+        details = about(type(self).model_fields[name])
+        return details.tuned_at or (self.dt if details.readers == ("env",) else THESIS_DT)
 
     def _known(self, mode: Literal["python", "json"]) -> dict[str, Any]:
-        unknown = {"dt", "base_dt"} - self.model_fields_set if self.waits_for_dt else set()
+        unknown = {"dt"} - self.model_fields_set
         return self.model_dump(mode=mode, exclude=unknown)
 
     def in_mode(self, mode: str) -> dict[str, Any]:
@@ -348,10 +375,10 @@ class RobotSettings(RunSettings):
     driver_namespace: str = _connection("", "Stands before each of the driver's topics.")
     joint_states_topic: str = _connection("", "Replaces the robot file's.")
     command_topic: str = _connection("", "Replaces the robot file's.")
-    safety_filter: bool | None = setting(
-        None,
-        "True trains a shipped navigation task behind the filter in direct and lockstep too. "
-        "Every other task on a robot is always behind it.",
+    safety_filter: bool = setting(
+        True,
+        "False trains a shipped navigation task as its paper did: with no filter in direct and "
+        "lockstep, and no cost near obstacles. A robot in real time is always behind the filter.",
         readers=("env",),
         resumable=True,
     )

@@ -23,7 +23,8 @@ from dt_rl_core.settings.run import BOTH, RobotSettings, task_name
 Fields = dict[str, FieldInfo]
 Values = Mapping[str, Any]
 
-RULE_SETTINGS = ("base_dt", "dt_rule")  # the env node reads them too, if its task has δt rules
+# The env node reads these too, if its task has settings that follow δt.
+RULE_SETTINGS = ("base_dt", "tuned_at", "dt_rule")
 OWNERS: dict[str, Reader] = {"task": "env", "algorithm": "agent"}
 
 

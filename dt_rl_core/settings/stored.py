@@ -11,12 +11,10 @@ from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import LENGTHS, overridden
-from dt_rl_core.settings.params_file import merge, read_sections
+from dt_rl_core.settings.params_file import PARAMS_FILE, merge, read_sections
 from dt_rl_core.settings.run import ONLY_FOR
 from dt_rl_core.settings.schema import algorithm_of, load_plugins
 from dt_rl_core.settings.validation import validate
-
-PARAMS_FILE = "params.yaml"
 
 
 def resumed(
@@ -47,6 +45,7 @@ def resumed(
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
     task = given.get("task", stored.task)
     identity = {"task": stored.task if same_value(task, stored.task) else task}
+    kept["accept_edits"] = False  # consent is for one edit
     settings = validate(
         overridden(kept, overrides) | identity | {"resume": folder, "output": folder}
     )

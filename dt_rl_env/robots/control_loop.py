@@ -168,6 +168,13 @@ class ControlLoop:
         pose = list(map(add, robot.position, self._in_flight.travel))
         return pose, robot.setpoint if isinstance(robot, SimulatedRobot) else ()
 
+    def stopping_pose(self) -> Vector:
+        """Return where an arm comes to rest if it brakes now."""
+        speeds = self.safety.command
+        seconds = max(map(abs, speeds)) / self.robot.config.stop_acceleration
+        pose = self._pose_and_setpoint()[0]
+        return [at + speed * seconds / 2 for at, speed in zip(pose, speeds, strict=False)]
+
     # An episode.
 
     def prepare(self, start: Vector | None) -> None:

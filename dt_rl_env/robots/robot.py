@@ -152,8 +152,13 @@ class SimulatedRobot(Robot):
         """Draw the noise of the next episode from a child of `random`, whose own stream stays."""
 
     @abstractmethod
-    def place(self, start: Vector | None, build_scene: Callable[["World"], Any]) -> None:
-        """Puts it at rest at `start`, or else at home, in a new scene."""
+    def place(
+        self,
+        start: Vector | None,
+        build_scene: Callable[["World"], Any],
+        last: Vector | None = None,
+    ) -> None:
+        """Put it at rest in a new scene. With no `start`, an arm stays at `last`, or is at home."""
 
     @abstractmethod
     def step(self, velocities: Vector) -> None:

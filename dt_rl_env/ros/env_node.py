@@ -4,12 +4,13 @@ import uuid
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 from dt_rl_core import priority
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.process import StopRequest
-from dt_rl_core.records import Observation, RunResult, RunStatus
+from dt_rl_core.records import Observation, RunResult, RunStatus, Status
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import MainNode
@@ -75,7 +76,7 @@ class EnvNode(MainNode):
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         self.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = self.create_publisher(msg.Spec, "spec", messages.LATCHED)
-        spec.publish(messages.spec_message(cycle.spec, self._run_id))
+        spec.publish(messages.spec_message(replace(cycle.spec, reports_success=True), self._run_id))
 
     def run(self, stop: StopRequest) -> RunResult:
         """Until the run ends, on either side."""
@@ -192,5 +193,7 @@ class EnvNode(MainNode):
     def _publish(self, observation: Observation) -> None:
         if observation.status:  # first, so that the verdict covers every episode that is logged
             self._monitor.show_timing()
+        if observation.status in (Status.TERMINATED, Status.TRUNCATED):
+            self._monitor.show_success(observation)
         self._observations.publish(wire.observation_bytes(self._run_id, observation))
         self._monitor.show(observation)

@@ -1,6 +1,8 @@
 """The env node's topics for people: rewards, returns, timing and `/diagnostics`."""
 
 import time
+from collections import deque
+from statistics import fmean
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.duration import Duration
@@ -15,6 +17,7 @@ from dt_rl_msgs import msg
 
 REWARD_EVERY = 0.02  # seconds; rqt_plot cannot draw lockstep's thousands of cycles a second
 HEALTH_EVERY = 1.0
+RECENT_EPISODES = 20  # behind the success rate that is plotted
 
 
 class Monitor:
@@ -27,6 +30,8 @@ class Monitor:
         self._trouble = ""
         self._rewards = node.create_publisher(msg.Reward, "reward", messages.FOR_PEOPLE)
         self._episodes = node.create_publisher(msg.Episode, "episode", messages.FOR_PEOPLE)
+        self._successes = node.create_publisher(msg.Success, "success", messages.LATCHED)
+        self._recent: deque[bool] = deque(maxlen=RECENT_EPISODES)
         self._health = node.create_publisher(DiagnosticArray, "/diagnostics", messages.FOR_PEOPLE)
         self._return = self._unsent_reward = self._next_reward = self._next_health = 0.0
         self._unsent_cycles = 0
@@ -47,6 +52,15 @@ class Monitor:
             self._episodes.publish(
                 messages.episode_message(observation.episode, self._return, observation.step)
             )
+
+    def show_success(self, last: Observation) -> None:
+        """Publish whether the episode that ends with this observation reached its goal."""
+        self._recent.append(bool(last.succeeded))
+        self._successes.publish(
+            messages.success_message(
+                self._run_id, last.episode, last.succeeded, fmean(self._recent)
+            )
+        )
 
     def health_due(self) -> bool:
         """Whether it is time for `show_health`."""

@@ -105,6 +105,8 @@ class RemoteEnv(gymnasium.Env):
             "cycles": seen.step - before.step,
             "discarded": seen.status is Status.DISCARDED,
         }
+        if seen.succeeded is not None:
+            info["is_success"] = seen.succeeded
         terminated = seen.status is Status.TERMINATED
         return last.copy(), reward, terminated, bool(seen.status) and not terminated, info
 

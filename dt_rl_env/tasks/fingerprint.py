@@ -8,43 +8,74 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from dt_rl_env.tasks.attributes import encode
 from dt_rl_env.tasks.task import RobotTask
 
+START_HOOKS, STEP_HOOKS = ("reset", "on_start"), ("command", "observe")
+
+
+def of_source(code: Any) -> str:
+    """Digest the user's modules that a class, function or module is made of, without comments."""
+    roots = _roots(code)
+    homes = set(map(_home, roots)) - {None}
+    waiting, modules = list(roots), set()
+    while waiting:
+        module = waiting.pop()
+        if module not in modules and not _is_shipped(module):
+            modules.add(module)
+            used = (inspect.getmodule(value) for value in vars(module).values() if _is_code(value))
+            waiting += [other for other in used if other and _home(other) in homes]
+    return _digest(sorted(ast.unparse(ast.parse(_source(module))) for module in modules))
+
 
 def of_task(task: RobotTask, arguments: dict[str, Any]) -> str:
-    """Digest the task's class, its arguments, and the user's modules that it is made of."""
+    """Digest the task's source and arguments, and the robot's values that its steps depend on."""
+    _, values = _parts(task, ("command", "observe", "reward"), with_robot=True)
     kind = type(task)
-    modules = {sys.modules.get(base.__module__) for base in kind.__mro__ if _is_own(base, task)}
-    used = [value for module in filter(None, modules) for value in vars(module).values()]
-    modules |= {inspect.getmodule(value) for value in used if _is_own(value, task)}
-    sources = sorted(_source(module) for module in modules if not _is_shipped(module))
-    return _digest([kind.__qualname__, repr(sorted(arguments.items())), *sources])
+    return _digest([kind.__qualname__, repr(sorted(arguments.items())), of_source(kind), *values])
 
 
-def of_hooks(task: RobotTask, hooks: Iterable[str]) -> str:
-    """Digest these hooks' code, and the methods, functions and constants that it names.
+def of_episodes(task: RobotTask) -> str:
+    """Digest what decides an episode's target, and the meaning of its actions and observations."""
+    start = _parts(task, START_HOOKS, with_robot=False)  # targets are recorded, wherever they lay
+    steps = _parts(task, STEP_HOOKS, with_robot=True)
+    return _digest(part for parts in (*start, *steps) for part in parts)
+
+
+def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[list[str], list[str]]:
+    """Return the code of these hooks and of the functions that they name, and the named values.
 
     Call it on a task that has just been made. Comments and layout do not count.
     """
-    parts: set[str] = set()
+    code: set[str] = set()
+    values: set[str] = set()
     seen: set[FunctionType] = set()
     waiting = [(hook, value) for hook in hooks for value in _attribute(task, hook)]
     while waiting:
         name, value = waiting.pop()
         value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
         if not isinstance(value, FunctionType):
-            parts.add(f"{name} = {encode(value)}")
+            values.add(f"{name} = {encode(value)}")
         elif value not in seen and _is_own(function := inspect.unwrap(value), task):
             seen.add(value)
             with suppress(SyntaxError):  # a lambda's source may be a part of a statement
                 tree = ast.parse(textwrap.dedent(_source(function)))
-                parts.add(ast.unparse(tree))
+                code.add(ast.unparse(tree))
                 waiting += _named_in(tree, function, task)
-    return _digest(sorted(parts))
+                waiting += _robot_keys_in(tree, task) if with_robot else ()
+    return sorted(code), sorted(values)
+
+
+def _robot_keys_in(tree: ast.AST, task: RobotTask) -> Iterator[tuple[str, Any]]:
+    """Yield each key of the robot file that the code reads as `robot.KEY`, with its value."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("robot"):
+            value = getattr(vars(task).get("robot"), node.attr, None)
+            if not callable(value):
+                yield f"robot.{node.attr}", value
 
 
 def _named_in(tree: ast.AST, function: FunctionType, task: RobotTask) -> Iterator[tuple[str, Any]]:
@@ -68,9 +99,19 @@ def _attribute(task: RobotTask, name: str) -> list[Any]:
 
 def _is_own(value: Any, task: RobotTask) -> bool:
     """Say whether this code shares a package or a folder with one of the task's classes."""
-    is_code = inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
     homes = (_home(base) for base in type(task).__mro__ if issubclass(base, RobotTask))
-    return is_code and _home(value) in set(homes) - {None}
+    return _is_code(value) and _home(value) in set(homes) - {None}
+
+
+def _is_code(value: Any) -> bool:
+    return inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
+
+
+def _roots(code: Any) -> list[ModuleType]:
+    """Return the module of this code, and for a `RobotTask` those of the tasks it derives from."""
+    is_task = inspect.isclass(code) and issubclass(code, RobotTask)
+    parts = [base for base in code.__mro__ if issubclass(base, RobotTask)] if is_task else [code]
+    return [module for module in map(inspect.getmodule, parts) if module]
 
 
 def _home(code: Any) -> Path | None:

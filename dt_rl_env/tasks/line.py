@@ -26,6 +26,7 @@ class LineTask(gymnasium.Env):
     unit: ClassVar[float]  # of position, in an observation
     max_action: ClassVar[float]
     episode_time: ClassVar[float]
+    succeeded = False
 
     def __init__(self, env_period: float, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
@@ -33,7 +34,6 @@ class LineTask(gymnasium.Env):
         self._episode_steps = steps_in(self.episode_time, env_period)
         self.action_space = Box(-self.max_action, self.max_action, (1,))
         self.observation_space = Box(self.ends[0] / self.unit, self.ends[1] / self.unit, (1,))
-        self.succeeded = False
 
     @abstractmethod
     def _move(self, action: float) -> tuple[float, bool]:

@@ -46,7 +46,6 @@ HANGS_AFTER = 10.0  # seconds in one hook
 HANGS_ON_A_DRIVER = 1.0  # the same, for a hook that the control loop waits for
 INTERRUPT = signal.SIGRTMIN + 3  # one that no library is likely to use
 LAST_CHANCE = 1.0  # seconds more, before a node is killed for a hook that cannot be interrupted
-EPISODE_HOOKS = ("reset", "on_start", "command", "observe")  # they set what a reward reads
 
 
 class _Interrupted(BaseException):
@@ -91,7 +90,7 @@ class TaskRunner:
         self.first_attributes = self.attributes()
         self.fingerprints = {
             "task": fingerprint.of_task(self.task, arguments),
-            "episode": fingerprint.of_hooks(self.task, EPISODE_HOOKS),
+            "episode": fingerprint.of_episodes(self.task),
         }
 
     def attributes(self) -> dict[str, Any]:

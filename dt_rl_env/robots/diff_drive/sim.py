@@ -182,7 +182,9 @@ class SimulatedBase(SimulatedRobot):
     def make_filter(self) -> SafetyFilter:
         return self._sensed.make_filter()
 
-    def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
+    def place(
+        self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
+    ) -> None:
         base = BulletBase(self.world, self.period, build_scene)
         self._driver, self._sensed = SimulatedBaseDriver(self.config, base), BaseDriver(self.config)
         self._sensed.origin, self._steps = self._driver.place, 0
@@ -204,7 +206,7 @@ class SimulatedBase(SimulatedRobot):
 
 
 class UnfilteredBase(SimulatedRobot):
-    """The base that the shipped tasks train on by default: no limit, no ramp, exact sensors."""
+    """The base of `safety_filter:=false`: no limit, no ramp, exact sensors."""
 
     def __init__(self, config: DiffDriveConfig, env_period: float, render_mode: str | None) -> None:
         self.config, self.period, self.world = config, env_period, World(render_mode, CAMERA)
@@ -225,7 +227,9 @@ class UnfilteredBase(SimulatedRobot):
     def make_filter(self) -> SafetyFilter:
         return _NoFilter(self.config)
 
-    def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
+    def place(
+        self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
+    ) -> None:
         self._base = BulletBase(self.world, self.period, build_scene)
         self._pose, self._twist = self._base.pose(), self.config.zeros
 

@@ -135,12 +135,17 @@ class SimulatedArm(SimulatedRobot):
     def seed(self, random: np.random.Generator) -> None:
         self._arm.random = random.spawn(1)[0]
 
-    def place(self, start: Vector | None, build_scene: Callable[[World], Any]) -> None:
+    def place(
+        self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
+    ) -> None:
         if pybullet.getNumBodies(self.world.client) > self._arm.bodies:
             self.world.clear()
             random, self._arm = self._arm.random, ModelledArm(self.config, self.period, self.world)
             self._arm.random = random
-        self._arm.start_at(start or self.config.home)
+        if last and not start:
+            self._arm.place(last)
+        else:
+            self._arm.start_at(start or self.config.home)
         build_scene(self.world)
 
     def step(self, velocities: Vector) -> None:

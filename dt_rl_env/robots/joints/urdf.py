@@ -12,8 +12,8 @@ import numpy as np
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.robot_file import URDF_FILE
-from dt_rl_core.settings.stored import PARAMS_FILE
 from dt_rl_env.robots.joints.urdf_xml import numbers, parse, require_readable
 from dt_rl_env.robots.robot import Vector
 

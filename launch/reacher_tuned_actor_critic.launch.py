@@ -1,9 +1,0 @@
-"""One-step actor-critic on Reacher, with tuned values. `--show-args` lists the arguments."""
-
-from launch import LaunchDescription
-
-from dt_rl.launching import describe_launch
-
-
-def generate_launch_description() -> LaunchDescription:
-    return describe_launch(__file__)
