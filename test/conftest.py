@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -46,13 +47,27 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def examples(monkeypatch):
     """The examples, in the working directory."""
-    files = list(ROOT.glob("examples/*.py"))
-    for file in files:
+    for file in ROOT.glob("examples/*.py"):
         shutil.copy(file, ".")
     monkeypatch.setattr(sys, "path", [*sys.path])
     yield
-    for file in files:
+    for file in Path().glob("*.py"):
         sys.modules.pop(file.stem, None)
+
+
+@pytest.fixture
+def reimport(monkeypatch):
+    """Edits a module in the working directory, as a user does between two commands."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def edit(module, old, new):
+        path = Path(f"{module}.py")
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        shutil.rmtree("__pycache__", ignore_errors=True)
+        sys.modules.pop(module, None)
+
+    return edit
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ MOCK = ("robot_ip:=127.0.0.1", "use_mock_hardware:=true")
 
 def pushing_run(folder, experiment="ur5_ppo", action=None, **given):
     """A run to resume, which drives the elbow or a base at full speed, with room for seconds."""
+    given |= {"normalize": False}
     train(experiment, output=folder, env_steps=1, hidden_sizes=[1], batch_size=1e5, **given)
     checkpoint = torch.load(Path(folder, "checkpoint.pt"))
     action = action or ([0.0, -2.0] if experiment == "ur5_ppo" else [2.0, 0.0])

@@ -26,11 +26,13 @@ from dt_rl.experiments import load_experiment
 from dt_rl.training import train_direct
 from dt_rl_agent import trainer
 from dt_rl_agent.experience import Transition
+from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
+from dt_rl_env.loading import make_cycle
 from dt_rl_env.robot_loading import load_robot
 
 ROOT = Path(__file__).parents[1]
@@ -175,9 +177,17 @@ def train(experiment, stop=NO_STOP, pictures=False, **overrides):
         return train_direct(load_experiment(experiment, {"mode": "direct"} | overrides), stop)
 
 
+def prior(experiment, **given):
+    """The cycles that a direct run takes from its `prior_data`."""
+    settings = load_experiment(experiment, {"mode": "direct"} | given)
+    cycle = make_cycle(settings)
+    return load_prior(settings, cycle.spec, cycle.rescore, NO_STOP)
+
+
 def train_on(task, **given):
     """A direct run on a task object with a 10 ms step. Returns the learner."""
-    settings = validate({"mode": "direct", "dt": 0.01, "base_dt": 0.01, "env_period": 0.01} | given)
+    plain = {"mode": "direct", "dt": 0.01, "base_dt": 0.01, "env_period": 0.01, "normalize": False}
+    settings = validate(plain | given)
     cycle = ActionCycle(task, round(settings.dt / 0.01), settings.read_by("env"))
     with without_pictures(), trainer.training(settings, cycle.spec) as learning:
         agent = Agent(settings, cycle.spec, learning)

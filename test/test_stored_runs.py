@@ -17,7 +17,7 @@ from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.run.policy import export
 from dt_rl_core.settings.commands import EvaluationSettings
-from support import NO_STOP, ROOT, rows, summary, train
+from support import NO_STOP, ROOT, prior, rows, summary, train
 
 STORED = ROOT / "test/stored"
 # As the release gave them: the action at observation 0.5, and the deterministic return.
@@ -30,6 +30,7 @@ FORMAT_1 = {
 
 # For each run on a PyBullet task: those, and the return of the first episode after a resume.
 ON_TASKS = json.loads((STORED / "format_1_tasks/expected.json").read_text())
+FORMAT_2 = json.loads((STORED / "format_2/expected.json").read_text())
 TRAJECTORIES = json.loads((STORED / "format_1_trajectories.json").read_text())
 
 
@@ -72,6 +73,37 @@ def test_a_stored_run_on_a_pybullet_task_scores_and_goes_on_as_in_its_release(na
     train(None, resume=run, env_steps=logged[-1].env_steps + 1)
     assert rows(run)[:-1] == logged
     assert rows(run)[-1].episode_return == pytest.approx(expected["next_return"], abs=0.05)
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_a_run_of_format_2_keeps_its_defaults_when_scored_repeated_and_resumed(name, examples):
+    run, expected = shutil.copytree(STORED / "format_2" / name, Path(name)), FORMAT_2[name]
+    task = {"task": "reach:Reach"} if name.startswith("reach") else {}
+    for policy in (run, run / "policy.onnx"):
+        result = evaluate(policy, EvaluationSettings(episodes=2, **task), NO_STOP)
+        assert result["returns"] == pytest.approx(expected["returns"], abs=0.01)
+    logged = [row[:5] for row in rows(run)]
+    train(f"{run}/params.yaml", output="again", record=False, **task)
+    assert np.array([row[:5] for row in rows("again")]) == pytest.approx(np.array(logged), abs=0.05)
+    train(None, resume=run, env_steps=logged[-1][1] + 1, **task)
+    assert [row[:5] for row in rows(run)[:-1]] == logged
+    assert rows(run)[-1].episode_return == pytest.approx(expected["next_return"], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("run", "task", "dt"),
+    [
+        ("format_1_tasks/reacher_sac_stopped", "reacher", 0.016),
+        ("format_2/ur5_fast_sac", "ur5_reacher", 0.04),
+        ("format_2/reach_sac", "reach:Reach", 0.1),
+        ("format_2/reach_ppo", "reach:Reach", 0.1),
+    ],
+)
+def test_a_stored_run_serves_as_prior_data(run, task, dt, examples):
+    given = {"task": task, "dt": dt, "algorithm": "fast_sac", "prior_data": [STORED / run]}
+    cycles, logged = prior(None, **given), rows(STORED / run)
+    whole = cycles.reward[: sum(row.length for row in logged)]
+    assert whole.sum() == pytest.approx(sum(row.episode_return for row in logged), rel=1e-4)
 
 
 def test_a_stored_study_is_reported_and_counts_as_done(study):

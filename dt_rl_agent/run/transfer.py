@@ -30,7 +30,7 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
             )
     if mismatch := spec.mismatch(source.spec):
         raise InputError(f"init_from {folder} does not fit task {settings.task}: {mismatch}")
-    limits = source.settings["robot_file"]
+    limits = source.settings["robot_file"]  # only a node that is started by hand can lack them
     if limits and not settings.robot_file and settings.robot != "simulated":
         raise InputError(
             f"init_from {folder} was trained within the limits of {limits}; "

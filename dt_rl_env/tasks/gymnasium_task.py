@@ -129,7 +129,7 @@ class GymnasiumTask(gymnasium.Wrapper):
             if isinstance(inner, gymnasium.wrappers.NormalizeObservation):
                 logger.warning(
                     f"warning: task {name} uses NormalizeObservation, whose statistics are lost "
-                    "to a resume, evaluate and export; remove it, and use normalize:=true"
+                    "to a resume, evaluate and export; remove it, since dt_rl normalises itself"
                 )
             inner = inner.env
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from hypothesis import given, settings
@@ -20,7 +21,7 @@ from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
-from support import NO_STOP, assert_same_run, feed, rows, spec_of, summary, train
+from support import NO_STOP, assert_same_run, feed, prior, rows, spec_of, summary, train
 
 TINY = {"hidden_sizes": [8], "minibatch_size": 8, "updates_per_second": 5}
 DOUBLED = """
@@ -34,12 +35,6 @@ class Doubled(touch.Touch):
 def fast_sac(observations=3, actions=2, **given):
     settings = validate({"algorithm": "fast_sac", "buffer_time": 10} | given)
     return make_learner(scale_to_dt(settings), spec_of(observations, actions))
-
-
-def prior(experiment, **given):
-    settings = load_experiment(experiment, {"mode": "direct"} | given)
-    cycle = make_cycle(settings)
-    return load_prior(settings, cycle.spec, cycle.rescore)
 
 
 @settings(max_examples=12)
@@ -124,11 +119,11 @@ def test_a_bag_and_a_run_folder_give_the_same_cycles_and_todays_rewards(start, e
     from_bag, from_folder = (
         prior(None, prior_data=[name], **new) for name in ("bag/recording", "folder")
     )
-    assert len(from_bag) == len(from_folder) == 200
-    for one, other in zip(from_bag, from_folder, strict=True):
-        assert one.action.values == pytest.approx(other.action.values, abs=1e-6)
-        assert (one.observation == other.observation).all() and one.reward == other.reward
-    assert sum(each.reward for each in from_bag[:100]) == pytest.approx(2 * logged[0])
+    assert len(from_bag.reward) == len(from_folder.reward) == 200
+    assert from_bag.action == pytest.approx(from_folder.action, abs=1e-6)
+    assert (from_bag.observation == from_folder.observation).all()
+    assert (from_bag.reward == from_folder.reward).all()
+    assert from_bag.reward[:100].sum() == pytest.approx(2 * logged[0])
 
     words = [f"{name}:={value}" for name, value in new.items()]
     nodes = start("dt_rl", "train", *words, "prior_data:=[bag, folder]", "output:=nodes")
@@ -144,7 +139,7 @@ def test_sacs_buffer_is_prior_data_too_and_what_does_not_fit_is_refused():
     small = {"hidden_sizes": [8], "minibatch_size": 8, "duration": 4.8}
     train("reacher_sac", output="old", **small)
     cycles = prior("reacher_fast_sac", prior_data="old")
-    assert [at for at, each in enumerate(cycles) if each.first] == [0, 150]
+    assert np.flatnonzero(cycles.first).tolist() == [0, 150]
     train("reacher_sac", output="new", prior_data="old", **small)
     assert summary("new")["updates"] == 300
     train("reacher_ppo", output="ppo", env_steps=1)
@@ -175,6 +170,20 @@ def test_a_stable_baselines3_export_is_evaluated_and_deployed(start):
     assert unfit.ends() == 2 and "its input is [1, 9], not 8 observations" in unfit.output
     with pytest.raises(InputError, match="give task:= and dt:="):
         evaluate(Path("theirs.onnx"), EvaluationSettings(task="reacher"), NO_STOP)
+
+
+def test_a_foreign_file_that_gives_infinity_or_lacks_its_weights_is_an_error():
+    network = torch.nn.Linear(9, 2)
+    torch.nn.init.constant_(network.bias, np.inf)
+    torch.onnx.export(network, (torch.zeros(1, 9),), "theirs.onnx", dynamo=False)
+    options = EvaluationSettings(task="reacher", dt=0.016)
+    with pytest.raises(RunError, match="the action at step 0 of episode 0 is not finite"):
+        evaluate(Path("theirs.onnx"), options, NO_STOP)
+    apart = {"save_as_external_data": True, "location": "theirs.onnx.data", "size_threshold": 0}
+    onnx.save(onnx.load("theirs.onnx"), "theirs.onnx", **apart)
+    Path("theirs.onnx.data").unlink()
+    with pytest.raises(InputError, match=r"weights in theirs\.onnx\.data, which is missing"):
+        evaluate(Path("theirs.onnx"), options, NO_STOP)
 
 
 def test_evaluate_reports_how_much_the_action_changes():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.prior.adapt import load_prior
@@ -13,7 +14,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import pack_arrays, unpack_arrays
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.tasks.attributes import decode, encode, is_opaque
-from support import rows, train
+from support import ROOT, prior, rows, train
 
 RUN = {"algorithm": "fast_sac", "dt": 0.04, "duration": 0.8, "hidden_sizes": [8]}
 TASKS = """
@@ -70,6 +71,10 @@ class Squeezes(Grip):
         self.gripper.work("reward")
         return 0.0
 
+class Scaled(Grip):
+    def command(self, action, state):
+        return super().command(action * self.robot.upper / 7, state)
+
 class Reversed(Grip):
     def command(self, action, state):
         return super().command(-action, state)
@@ -89,11 +94,7 @@ def logged(monkeypatch):
 
 
 def total(task="grips:Grip", **given):
-    settings = load_experiment(
-        None, RUN | {"mode": "direct", "task": task, "prior_data": "old"} | given
-    )
-    cycle = make_cycle(settings)
-    return sum(step.reward for step in load_prior(settings, cycle.spec, cycle.rescore))
+    return prior(None, **RUN | {"task": task, "prior_data": "old"} | given).reward.sum()
 
 
 def test_an_unchanged_task_keeps_its_rewards_and_a_changed_reward_is_computed(logged, capsys):
@@ -112,6 +113,18 @@ def test_rewards_that_cannot_be_computed_safely_and_rightly_are_refused(logged):
     for change in ({"task": "grips:Reversed"}, {"task_args": "{spread: 0.2}"}):
         with pytest.raises(InputError, match="or a value that they read has changed"):
             total(**change)
+
+
+def test_edited_joint_limits_are_refused_only_where_they_change_what_an_action_means(logged):
+    text = (ROOT / "config/robots/ur5.yaml").read_text()
+    upper = next(line for line in text.splitlines() if line.startswith("upper:"))
+    values = [value - 0.01 for value in yaml.safe_load(upper)["upper"]]
+    Path("edited.yaml").write_text(text.replace(upper, f"upper: {values}"))
+    assert total(robot_file="edited.yaml") == pytest.approx(logged)
+    train(None, output="scaled", task="grips:Scaled", **RUN)
+    Path("gripper.log").unlink()
+    with pytest.raises(InputError, match="or a value that they read has changed"):
+        total("grips:Scaled", robot_file="edited.yaml", prior_data="scaled")
 
 
 def test_states_of_the_last_release_keep_their_rewards_and_suit_no_other_task(logged):

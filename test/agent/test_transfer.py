@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+from arms import URDFS, robot_file
+from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.trainer import Trainer
 from dt_rl_core.errors import InputError
-from support import ROOT, SMALL, assert_same_run, rows, train
+from dt_rl_agent.run.policy import export
+from dt_rl_core.settings.commands import EvaluationSettings
+from dt_rl_core.settings.dt_rules import scale_to_dt
+from support import NO_STOP, SMALL, assert_same_run, rows, train
 
 
 def started_from(experiment, **given):
@@ -66,7 +71,47 @@ def test_weights_that_do_not_fit_are_refused_before_anything_is_written(experime
     assert not Path("run").exists()
 
 
-def test_a_real_robot_never_loses_the_sources_own_limits():
-    train("ur5_ppo", output="source", env_steps=1, robot_file=ROOT / "config/robots/ur5.yaml")
-    with pytest.raises(InputError, match="give that, or another, as robot_file:="):
-        started_from("ur5_ppo", robot="external", action_jitter=0)
+def test_what_is_not_given_comes_from_the_source_but_a_real_robot_does_not(examples):
+    robot = robot_file(URDFS["panda"])
+    source = {"task": "touch:Touch", "task_args": "{force: 9}", "dt": 0.08, "robot_file": robot}
+    source |= {"algorithm": "sac", "hidden_sizes": [8], "gamma": 0.5, "history": 1}
+    train(None, output="source", duration=1, **source)
+    Path(robot).unlink()
+    train(None, output="run", init_from="source", task="touch:Touch", duration=1)
+    ours, theirs = (load_checkpoint(Path(name)) for name in ("run", "source"))
+    assert ours.spec.robot["joints"] == theirs.spec.robot["joints"]
+    for name in source.keys() - {"robot_file"}:
+        assert ours.settings[name] == theirs.settings[name]
+    other = load_experiment(None, {"init_from": "source", "task": "point", "dt": 0.16})
+    assert (other.task_args, other.robot, scale_to_dt(other).gamma) == ("", "simulated", 0.25)
+    assert other.robot_file == str(Path("source/robot.yaml").absolute())
+
+
+KEYS = """
+import numpy as np, reach
+from gymnasium.spaces import Box, Dict
+class Keys(reach.Reach):
+    observation_space = Dict({"error": Box(-1, 1, (2,)), "tip": Box(-1, 1, (3,))})
+    def observe(self, state):
+        return {"error": super().observe(state), "tip": state.tip}
+"""
+
+
+def test_a_renamed_key_is_refused_where_it_moves_an_entry(examples, reimport):
+    Path("keys.py").write_text(KEYS)
+    run = {"task": "keys:Keys", "algorithm": "sac", "hidden_sizes": [8], "duration": 1}
+    train(None, output="source", **run)
+    options = EvaluationSettings(task="keys:Keys", episodes=1)
+    policy = export(Path("source"))
+    reimport("keys", '"error"', '"offset"')
+    assert evaluate(Path("source"), options, NO_STOP)
+    reimport("keys", '"offset"', '"way"')
+    for use in (
+        lambda: evaluate(Path("source"), options, NO_STOP),
+        lambda: evaluate(policy, options, NO_STOP),
+        lambda: train(None, init_from="source", **run),
+        lambda: train(None, prior_data="source", **run),
+        lambda: train(None, resume="source", task="keys:Keys"),
+    ):
+        with pytest.raises(InputError, match=r"entries \(error, tip\), not \(tip, way\)"):
+            use()

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from arms import URDFS, robot_file
 from dt_rl.evaluate import evaluate
-from dt_rl_core.files import shipped
 from dt_rl_core.settings.commands import EvaluationSettings
 from study_rig import SMALL_STUDY, tables, write
 from support import NO_STOP, PATIENCE, ROOT, Process, assert_same_run, train, wait_for
@@ -61,16 +61,18 @@ def test_a_cluster_gives_the_same_results_though_a_node_is_lost(cluster, start, 
 
     if " " in sys.executable:
         pytest.skip("Ray's ray:// server does not start from a path with a space")
-    # A run that was begun here goes on there, and takes its robot file along.
-    robot = shipped("robots")["ur5"].read_text().replace("max_speed: 1.0", "max_speed: 0.9")
-    given = {"env_steps": 1600, "batch_size": 100, "robot_file": write(robot, "arm.yaml")}
-    write(f"experiment: ur5_ppo\nsettings: {given}")
-    train("ur5_ppo", output="alone", **given)
+    # A run that was begun here goes on there, and takes its robot file and URDF along.
+    given = {"env_steps": 1600, "hidden_sizes": [8], "minibatch_size": 8, "eval_interval": 12}
+    given |= {"robot_file": str(robot_file(URDFS["iiwa"]))}
+    write(f"experiment: ur5_point\nsettings: {given}")
+    train("ur5_point", output="alone", **given)
     words = ("dt_rl", "sweep", "study.yaml", "output:=arm")
     assert start(*words, f"cluster:=127.0.0.1:{free_port()}").ends() == 2
-    train("ur5_ppo", output="arm/all/seed_0", **given | {"env_steps": 800})
+    train("ur5_point", output="arm/all/seed_0", **given | {"env_steps": 800})
     Path("arm/all/seed_0/summary.json").unlink()
     assert start(*words, f"cluster:={cluster.from_outside}").ends() == 0
     assert "resuming at 800" in Path("arm/all/seed_0.log").read_text()
     assert_same_run("arm/all/seed_0", "alone")
-    assert evaluate(Path("arm/all/seed_0"), EvaluationSettings(episodes=1), NO_STOP)["mean_return"]
+    for name in ("states/3.npz", "robot.urdf", "best/robot.urdf"):
+        assert Path("arm/all/seed_0", name).stat().st_size == Path("alone", name).stat().st_size
+    assert evaluate(Path("arm/all/seed_0/best"), EvaluationSettings(episodes=1), NO_STOP)["mean_return"]

@@ -12,6 +12,7 @@ from dt_rl.studies.manifest import record
 from dt_rl.studies.report import report
 from dt_rl.studies.results import estimate, mean_curve, read_results
 from dt_rl_core.errors import InputError
+from dt_rl_core.settings.algorithms import ALGORITHMS, PPOSettings
 from dt_rl_core.settings.commands import EvaluationSettings
 from study_rig import SMALL_STUDY, lay_out, load, table, write
 from support import NO_STOP, summary
@@ -26,7 +27,21 @@ def test_the_report_of_a_real_sweep_stands_by_itself(start, swept):
         f"{name}.{kind}" for name in ("against_dt", "curves") for kind in ("png", "pdf")
     }
     both = [summary(f"moved/dt=0.064/seed_{seed}")["average_return"] for seed in (0, 1)]
-    assert float(table("moved/summary.csv")[1]["average_return"]) == pytest.approx(np.mean(both))
+    row = table("moved/summary.csv")[1]
+    assert float(row["average_return"]) == pytest.approx(np.mean(both))
+    options = EvaluationSettings(episodes=20)
+    scores = [evaluate(run, options, NO_STOP) for run in Path("moved/dt=0.064").glob("seed_?")]
+    mean = np.mean([score["mean_return"] for score in scores])
+    assert float(row["deterministic_return"]) == pytest.approx(mean)
+    assert "final return, exploring" in page and "deterministic return" in page
+
+
+def test_runs_stay_readable_when_their_learner_gains_a_setting(swept, monkeypatch):
+    class Later(PPOSettings):
+        new_setting: int = 0
+
+    monkeypatch.setitem(ALGORITHMS, "ppo", Later)
+    assert [len(each.finished) for each in read_results(swept).conditions] == [2, 2]
 
 
 def test_runs_with_no_study_are_grouped_by_their_settings(swept):
@@ -74,6 +89,7 @@ def test_a_sweep_scores_each_run_on_a_task_with_a_goal(start):
     (run,) = Path("out").glob("*/seed_0")
     rate = evaluate(run, EvaluationSettings(), NO_STOP)["success_rate"]
     assert float(table("out/summary.csv")[0]["success_rate"]) == rate
+    assert float(table("out/summary.csv")[0]["final_success"]) == summary(run)["final_success"]
 
 
 def test_a_curve_is_the_mean_over_seeds_of_each_stretch_of_task_time():

@@ -1,0 +1,52 @@
+"""A task's hooks are called alike in direct, lockstep and real time."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import assert_same_run, rows, train
+
+STAYS = """
+import json
+import reach
+from dt_rl_env import TipVelocity
+class Stays(reach.Reach):
+    episode_time = 0.4
+    def reset(self, rng):
+        super().reset(rng)
+        self.looks = 0
+    def on_start(self, state):
+        self.start = state.tip
+    def command(self, action, state):
+        return TipVelocity([0, 0.1, 0])
+    def observe(self, state):
+        self.looks += 1
+        return super().observe(state)
+    def succeeded(self, state):
+        with open("episodes.log", "a") as log:
+            print(json.dumps([self.looks, self.start[1], state.tip[1]]), file=log)
+"""
+RUN = {"task": "stays:Stays", "dt": 0.1, "duration": 1.2, "batch_size": 4, "minibatch_size": 4}
+
+
+@pytest.fixture(autouse=True)
+def _task(examples):
+    Path("stays.py").write_text(STAYS)
+
+
+@pytest.mark.parametrize("given", ["mode:=direct action_delay:=0.02", "mode:=realtime"])
+def test_observe_is_called_once_a_cycle_and_an_arm_with_no_start_pose_stays(given, start):
+    words = [f"{name}:={value}" for name, value in RUN.items()]
+    assert start("dt_rl", "train", *words, *given.split(), "output:=run").ends() == 0
+    looks, starts, ends = np.array(list(map(json.loads, Path("episodes.log").open()))).T  # noqa: SIM115
+    assert looks.tolist() == [row.length + 1 for row in rows("run")]
+    assert (ends - starts > 0.01).all()
+    assert starts[1:] == pytest.approx(ends[:-1] + 0.004, abs=0.004), "after it has braked"
+
+
+def test_an_evaluation_does_not_move_the_arm_that_trains():
+    train(None, output="plain", **RUN)
+    train(None, output="scored", eval_interval=0.4, eval_episodes=2, **RUN)
+    assert_same_run("plain", "scored")
