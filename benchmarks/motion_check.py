@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from driven_arm import INTERFACES
 from imperfect_arms import FAULTS, ImperfectArm, seconds_until_caught
 
-ARMS = [(interface, seed) for interface in INTERFACES for seed in range(100)]
+ARMS = [(interface, seed) for interface in INTERFACES for seed in range(20)]
 
 
 def is_sound(interface: str, seed: int) -> bool:

@@ -102,8 +102,9 @@ def test_a_run_of_format_2_keeps_its_defaults_when_scored_repeated_and_resumed(n
 def test_a_stored_run_serves_as_prior_data(run, task, dt, examples):
     given = {"task": task, "dt": dt, "algorithm": "fast_sac", "prior_data": [STORED / run]}
     cycles, logged = prior(None, **given), rows(STORED / run)
-    whole = cycles.reward[: sum(row.length for row in logged)]
-    assert whole.sum() == pytest.approx(sum(row.episode_return for row in logged), rel=1e-4)
+    whole = logged[1:] if "stopped" in run else logged  # its buffer has overwritten the first
+    assert cycles.first.sum() == len(whole)
+    assert cycles.reward.sum() == pytest.approx(sum(row.episode_return for row in whole), rel=1e-4)
 
 
 def test_a_stored_study_is_reported_and_counts_as_done(study):

@@ -114,7 +114,9 @@ def _from_replay(checkpoint: "Checkpoint", actor: Actor) -> Iterator[Recorded]:
     added = saved.pop("added")
     rows = {name: np.roll(column.numpy(), -added, 0) for name, column in saved.items()}
     limit_is_final = checkpoint.settings["time_limit"] == "terminal"
-    for own in np.split(np.arange(len(rows["first"])), np.flatnonzero(rows["first"]))[1:]:
+    stretches = np.split(np.arange(len(rows["first"])), np.flatnonzero(rows["first"]))[1:]
+    is_cut = len(checkpoint.unfinished) > 1  # the run was stopped within its last episode
+    for own in stretches[:-1] if is_cut else stretches:
         yield Recorded(
             int(rows["episode"][own[0]]),
             np.vstack([rows["observation"][own], rows["next_observation"][own[-1]]]),

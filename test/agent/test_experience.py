@@ -22,7 +22,12 @@ pytestmark = pytest.mark.usefixtures("examples")
 REACH = {"task": "reach:Reach", "dt": 0.1, "hidden_sizes": [8], "minibatch_size": 8}
 FAST = REACH | {"algorithm": "fast_sac", "updates_per_second": 5}
 PPO = REACH | {"batch_size": 40}
-DOUBLED = "import reach\nclass Doubled(reach.Reach):\n def reward(s, *a): return 2 * super().reward(*a)"
+DOUBLED = """
+import reach
+class Doubled(reach.Reach):
+    def reward(self, state, seconds):
+        return 2 * super().reward(state, seconds)
+"""
 
 
 class Killed(BaseException):

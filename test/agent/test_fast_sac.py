@@ -11,16 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dt_rl.evaluate import evaluate
-from dt_rl.experiments import load_experiment
 from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.learners.replay import Replay
-from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.loading import make_cycle
 from support import NO_STOP, assert_same_run, feed, prior, rows, spec_of, summary, train
 
 TINY = {"hidden_sizes": [8], "minibatch_size": 8, "updates_per_second": 5}

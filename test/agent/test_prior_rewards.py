@@ -8,11 +8,8 @@ import numpy as np
 import pytest
 import yaml
 
-from dt_rl.experiments import load_experiment
-from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import pack_arrays, unpack_arrays
-from dt_rl_env.loading import make_cycle
 from dt_rl_env.tasks.attributes import decode, encode, is_opaque
 from support import ROOT, prior, rows, train
 

@@ -134,7 +134,7 @@ class Trap:
         ("checkpoint.pt", Path.unlink, "is missing"),
         ("checkpoint.pt", lambda path: rewrite(path, lambda data: data[:5000]), "is damaged"),
         ("checkpoint.pt", lambda path: rewrite(path, flip_a_bit), "is damaged"),
-        ("checkpoint.pt", lambda path: torch.save({"format": 3}, path), "newer format 3"),
+        ("checkpoint.pt", lambda path: torch.save({"format": 9}, path), "newer format 9"),
         ("checkpoint.pt", lambda path: torch.save(Trap(), path), "holds more than data"),
         ("episodes.csv", lambda path: rewrite(path, lambda data: data[:-40]), "before the checkp"),
         ("params.yaml", lambda p: rewrite(p, lambda d: d.replace(b"0.008", b"0.004")), "dt 0.004"),

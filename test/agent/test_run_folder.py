@@ -20,7 +20,7 @@ def test_a_run_folder_is_whole_and_agrees_with_itself():
     assert first.startswith("0,1200,2.4,")
     returns = [row.episode_return for row in rows("run")]
     expected = {
-        "format": 2,
+        "format": 3,
         "status": "finished",
         "env_steps": 24_000,
         "agent_steps": 3000,

@@ -8,9 +8,9 @@ from arms import URDFS, robot_file
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.run.checkpoint import load_checkpoint
+from dt_rl_agent.run.policy import export
 from dt_rl_agent.trainer import Trainer
 from dt_rl_core.errors import InputError
-from dt_rl_agent.run.policy import export
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from support import NO_STOP, SMALL, assert_same_run, rows, train

@@ -111,7 +111,8 @@ def test_point_uses_a_short_slide():
     cycle = make_cycle(load_experiment("ur5_point", given))
     cycle.start(0, 0)
     cycle.send(Action(0, 0, np.float32([0, 0, 1])))
-    assert 0.012 < cycle.receive().values[2] < 0.02
+    # 20 mm, less a margin of 2 mm and the 6 mm in which it could stop from one tick's speed.
+    assert cycle.receive().values[2] == pytest.approx(0.012, abs=0.0005)
     cycle.close()
 
 

@@ -44,9 +44,11 @@ def test_a_pause_and_a_frozen_env_node_leave_the_arm_holding_its_pose(
     assert any(kind == "fault" and "stalled" in cause for kind, cause in events)
     assert Path("run/motion.png").stat().st_size and summary("run")["filter"]["limited"] > 0
     bag = read_bag("run/recording")
-    assert len(bag["/joint_states"]) == len(bag["/commands"]) > 100
+    assert len(bag["/recorded_joint_states"]) == len(bag["/commands"]) > 100
     assert min(each.velocity[2] for each in bag["/commands"]) == pytest.approx(-0.5, abs=0.01)
-    assert bag["/commands"][0].position == pytest.approx(bag["/joint_states"][0].position, abs=0.01)
+    assert bag["/commands"][0].position == pytest.approx(
+        bag["/recorded_joint_states"][0].position, abs=0.01
+    )
 
 
 def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(start, node, namespace):

@@ -75,4 +75,6 @@ def test_a_cluster_gives_the_same_results_though_a_node_is_lost(cluster, start, 
     assert_same_run("arm/all/seed_0", "alone")
     for name in ("states/3.npz", "robot.urdf", "best/robot.urdf"):
         assert Path("arm/all/seed_0", name).stat().st_size == Path("alone", name).stat().st_size
-    assert evaluate(Path("arm/all/seed_0/best"), EvaluationSettings(episodes=1), NO_STOP)["mean_return"]
+    assert evaluate(Path("arm/all/seed_0/best"), EvaluationSettings(episodes=1), NO_STOP)[
+        "mean_return"
+    ]
