@@ -17,7 +17,7 @@ from statistics import median
 
 from harness import busy, machine
 
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from arms import arm, ur5_on
@@ -41,7 +41,7 @@ def trials(
     namespace, times, robot = f"/stop_{secrets.token_hex(4)}", [], arm("arm.yaml")
     with (
         Process(*words, f"namespace:={namespace}") as run,
-        BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node,
+        GraphNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node,
     ):
         probe = SetpointProbe(node, robot) if robot.takes_positions else Probe(node)
         for _ in range(count if number == signal.SIGSTOP else 1):

@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from dt_rl_core.files import replacing
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.robot import Vector
 
 VIEWS = {"from above": (0, 1), "along y": (0, 2), "along x": (1, 2)}
 POSES = 4000
 
 
-def draw_arm(robot: JointsConfig, pose: Vector | None, path: Path) -> None:
+def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:
     """Three views. `pose` is where the arm stands, if that is known."""
     kinematics = robot.kinematics
     poses = np.random.default_rng(0).uniform(robot.lower, robot.upper, (POSES, len(robot.joints)))

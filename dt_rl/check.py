@@ -25,7 +25,7 @@ from dt_rl_core import priority
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.run import in_namespace
@@ -33,7 +33,7 @@ from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
 from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.robot import Vector
 from dt_rl_env.ros.control_link import listen_to
 
@@ -62,7 +62,7 @@ def check(settings: Settings, stop: StopRequest) -> int:
         print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
         return 0
     ready, pose = preflight(settings, stop) if settings.robot != "simulated" else (True, None)
-    if uses_robot_file(settings) and isinstance(arm := load_robot(settings), JointsConfig):
+    if uses_robot_file(settings) and isinstance(arm := load_robot(settings), ArmConfig):
         _show_arm(arm, pose)
     if not ready:
         return 130 if stop.requested else 1
@@ -94,7 +94,7 @@ def check(settings: Settings, stop: StopRequest) -> int:
     return 0 if holds or settings.mode != "realtime" else 1
 
 
-def _show_arm(arm: JointsConfig, pose: Vector | None) -> None:
+def _show_arm(arm: ArmConfig, pose: Vector | None) -> None:
     sides = np.subtract(arm.workspace_high, arm.workspace_low)
     if wide := [
         f"{side:g} m in {axis}"
@@ -196,7 +196,7 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
 def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | None]:
     """Prints its findings, and returns whether a run could start, and where the robot stands."""
     robot = load_robot(settings)
-    with BaseNode("dt_rl_check", in_namespace(settings.namespace)) as node:
+    with GraphNode("dt_rl_check", in_namespace(settings.namespace)) as node:
         driver = listen_to(node, robot)
 
         def listen(seconds: float, until: Callable[[], object] = lambda: False) -> None:

@@ -14,10 +14,10 @@ from dt_rl_core.settings.commands import (
 )
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.model import ArmModel
 from dt_rl_env.robots.config import SensorConfig
-from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
-from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.joints.model import ArmModel
+from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 
 PREAMBLE = """\
 # Settings
@@ -102,10 +102,10 @@ def settings_page() -> str:
                 f"{field.description}{only}",
             )
             lines.append(f"| {' | '.join(cells)} |")
-    lines += robot_keys("Robot file of an arm", "own-arm.md", JointsConfig.model_fields)
+    lines += robot_keys("Robot file of an arm", "own-arm.md", ArmConfig.model_fields)
     lines += robot_keys("An arm's `model`", "own-arm.md", ArmModel.model_fields)
     lines += robot_keys("An entry of `sensors`", "own-arm.md", SensorConfig.model_fields)
-    lines += robot_keys("Robot file of a base", "mobile-base.md", DiffDriveConfig.model_fields)
+    lines += robot_keys("Robot file of a base", "mobile-base.md", MobileBaseConfig.model_fields)
     return "\n".join(lines)
 
 

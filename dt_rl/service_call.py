@@ -4,7 +4,7 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import StopRequest
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.run import ros_name
 
 PATIENCE = 5.0  # seconds
@@ -16,7 +16,7 @@ def call_trigger(service: str, stop: StopRequest) -> int:
         ros_name(service)
     except ValueError as error:
         raise InputError(f"service {service} {error}") from None
-    with BaseNode("dt_rl_call", []) as node:
+    with GraphNode("dt_rl_call", []) as node:
         client = node.create_client(Trigger, service.rstrip("/") or "_")
         found = node.spin_for(PATIENCE, lambda: client.service_is_ready() or stop.requested)
         if stop.requested:

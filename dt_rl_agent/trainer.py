@@ -90,7 +90,7 @@ class Trainer:
         if self._live:
             write_record(folder, self._real_time)
         self._events = files.enter_context(closing(EventLog(folder, self.progress.env_steps)))
-        update = "fast (compiled)" if self.learner.fast else f"torch, on {self.learner.device}"
+        update = "fast (compiled)" if self.learner.compiled else f"torch, on {self.learner.device}"
         note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
         if self._settings.resume:
             note += f"; resuming at {self.progress.env_steps:,} env steps"
@@ -248,7 +248,7 @@ class Trainer:
             result,
             discarded_episodes=self.progress.episodes - sum(1 for _ in read_rows(self.folder)),
             updates=self.learner.updates,
-            update="fast" if self.learner.fast else "torch",
+            update="fast" if self.learner.compiled else "torch",
             wall_time=round(time.monotonic() - self._started, 3),
             teacher_cycles=self._sources[Source.TEACHER],
             person_cycles=self._sources[Source.PERSON],

@@ -12,7 +12,7 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     with muted_stderr():
-        from dt_rl_env.ros.base_sim_node import BaseSimNode
+        from dt_rl_env.ros.mobile_base.sim_node import BaseSimNode
 
     with BaseSimNode(sys.argv[1:]) as node:
         node.run(stop)

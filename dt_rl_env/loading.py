@@ -17,10 +17,10 @@ from dt_rl_core.timing import steps_per_cycle
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import read_robot
+from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.control_loop import ControlLoop
-from dt_rl_env.robots.joints.config import JointsConfig
 from dt_rl_env.robots.robot import SimulatedRobot
+from dt_rl_env.safety.control_loop import ControlLoop
 from dt_rl_env.tasks import TASKS, fingerprint, shipped_class
 from dt_rl_env.tasks.gymnasium_task import GymnasiumTask
 from dt_rl_env.tasks.runner import TaskRunner
@@ -134,10 +134,10 @@ def _config(settings: Settings) -> RobotConfig:
 
 def _simulated_robot(settings: Settings, render_mode: str | None) -> SimulatedRobot:
     with muted_stderr():
-        from dt_rl_env.robots.diff_drive.sim import SimulatedBase, UnfilteredBase
-        from dt_rl_env.robots.joints.sim import SimulatedArm
+        from dt_rl_env.robots.arm.sim import SimulatedArm
+        from dt_rl_env.robots.mobile_base.sim import SimulatedBase, UnfilteredBase
     config: Any = _config(settings)
     base = SimulatedBase if uses_robot_file(settings) else UnfilteredBase
     assert settings.env_period
-    kind = SimulatedArm if isinstance(config, JointsConfig) else base
+    kind = SimulatedArm if isinstance(config, ArmConfig) else base
     return kind(config, settings.env_period, render_mode)

@@ -9,13 +9,13 @@ from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
 from dt_rl_core.settings.validation import build
-from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
-from dt_rl_env.robots.joints.config import WRIST_FORCE, JointsConfig
-from dt_rl_env.robots.joints.urdf import checked_urdf, read_urdf
+from dt_rl_env.robots.arm.config import WRIST_FORCE, ArmConfig
+from dt_rl_env.robots.arm.urdf import checked_urdf, read_urdf
+from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.tasks import TASKS
 
 
-def load_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
+def load_robot(settings: Settings) -> ArmConfig | MobileBaseConfig:
     """The run's robot, with the joint names and topics that this run uses."""
     robot = read_robot(settings)
     if settings.robot == "simulated" and robot.kind == "arm" and settings.task not in TASKS:
@@ -23,7 +23,7 @@ def load_robot(settings: Settings) -> JointsConfig | DiffDriveConfig:
     return robot.for_run(settings)
 
 
-def read_robot(settings: Settings, known_urdf: str = "") -> JointsConfig | DiffDriveConfig:
+def read_robot(settings: Settings, known_urdf: str = "") -> ArmConfig | MobileBaseConfig:
     """Read the run's robot as its file has it, with `known_urdf` in place of the one it names.
 
     A user's task is not imported, since the guard calls this.
@@ -41,14 +41,14 @@ def read_robot(settings: Settings, known_urdf: str = "") -> JointsConfig | DiffD
         if needed not in ("", kind):
             raise InputError(f"this describes no {needed}, which task {settings.task} needs")
         if kind == "base":
-            return build(DiffDriveConfig, values)
+            return build(MobileBaseConfig, values)
         urdf = {"urdf_text": known_urdf} if known_urdf else _description(values, path, settings)
-        return build(JointsConfig, values | urdf)
+        return build(ArmConfig, values | urdf)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def root_frame(robot: JointsConfig) -> str:
+def root_frame(robot: ArmConfig) -> str:
     """Return the tf frame of the arm's root link, for a robot that `load_robot` has returned.
 
     A driver puts `tf_prefix` before each link of its own, but not before `world`.

@@ -12,7 +12,7 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     with muted_stderr():
-        from dt_rl_env.ros.arm_sim_node import ArmSimNode
+        from dt_rl_env.ros.arm.sim_node import ArmSimNode
 
     with ArmSimNode(sys.argv[1:]) as node:
         node.run(stop)

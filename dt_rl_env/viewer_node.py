@@ -15,7 +15,7 @@ def main() -> int:
 
 def _run(stop: StopRequest) -> int:
     with muted_stderr():
-        from dt_rl_env.ros.viewer_node import ViewerNode
+        from dt_rl_env.ros.arm.viewer_node import ViewerNode
 
     with ViewerNode(sys.argv[1:]) as node:
         node.run(stop)

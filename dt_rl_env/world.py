@@ -7,7 +7,7 @@ import pybullet
 from numpy.typing import ArrayLike, NDArray
 
 from dt_rl_core.process import require_display
-from dt_rl_env.robots.safety import box_edges
+from dt_rl_env.robots.filter import box_edges
 
 WIDTH, HEIGHT = 480, 360
 BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)

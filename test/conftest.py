@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from support import ROOT, Process
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -97,5 +97,5 @@ def start_node(start, namespace):
 @pytest.fixture
 def node(namespace):
     """A node of the test's own, in the test's namespace."""
-    with BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node:
+    with GraphNode("probe", ["--ros-args", "-r", f"__ns:={namespace}"]) as node:
         yield node

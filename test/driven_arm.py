@@ -6,13 +6,13 @@ import numpy as np
 import yaml
 
 from arms import arm
-from dt_rl_env.robots.control_loop import ControlLoop
-from dt_rl_env.robots.driver import Listener
-from dt_rl_env.robots.guard import LATCHED, Guard
-from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
+from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
+from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.robots.robot import Command, Velocity
 from dt_rl_env.robots.setpoint import trajectory
+from dt_rl_env.robots.state import Listener
+from dt_rl_env.safety.control_loop import ControlLoop
+from dt_rl_env.safety.guard import LATCHED, Guard
 
 INTERFACES = ("velocity", "position", "trajectory")
 SMALL_ARM = {
@@ -63,7 +63,7 @@ class DrivenArm:
 
     def __init__(self, file, real=None):
         self.robot = arm(file)
-        self.driver, self.sensed = SimulatedArmDriver(real or self.robot), ArmDriver(self.robot)
+        self.driver, self.sensed = SimulatedArmDriver(real or self.robot), ArmState(self.robot)
         self.sensed.listeners = [Listener("/controller", interface=self.robot.command_interface)]
         self.now = self.last_tick = 0.0
         self.loop, self.guard = ControlLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)

@@ -6,13 +6,13 @@ import numpy as np
 
 from dt_rl.experiments import load_experiment
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.control_loop import ControlLoop
-from dt_rl_env.robots.diff_drive.driver import BaseDriver
-from dt_rl_env.robots.diff_drive.sim import CAMERA, BulletBase, SimulatedBaseDriver
-from dt_rl_env.robots.driver import Listener
-from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.joints.driver import ArmDriver
+from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.robots.mobile_base.sim import CAMERA, BulletBase, SimulatedBaseDriver
+from dt_rl_env.robots.mobile_base.state import MobileBaseState
 from dt_rl_env.robots.robot import Command, Velocity
+from dt_rl_env.robots.state import Listener
+from dt_rl_env.safety.control_loop import ControlLoop
+from dt_rl_env.safety.guard import Guard
 from dt_rl_env.tasks import shipped_class
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.world import World
@@ -31,7 +31,7 @@ class Cell:
         self.now, self.period = 0.0, 1 / self.robot.rate
         self.angles, self.command = list(start or self.robot.home), [0.0] * 6
         self.in_flight = deque([self.command] * round(lag / self.period))
-        self.sensed = ArmDriver(self.robot)
+        self.sensed = ArmState(self.robot)
         self.sensed.program_running, self.sensed.speed_scaling, self.sensed.listeners = (
             True,
             100.0,
@@ -102,7 +102,7 @@ class Yard:
         self.base = BulletBase(self.world, PERIOD, self.runner.task.build_scene)
         self.driver, self.sensed = (
             SimulatedBaseDriver(self.robot, self.base),
-            BaseDriver(self.robot),
+            MobileBaseState(self.robot),
         )
         self.sensed.listeners, self.broken, self.command = [Listener("/base")], set(), [0.0, 0.0]
         self.loop, self.guard = ControlLoop(self.sensed, 0.1, lambda: self.now), Guard(self.robot)

@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 
 from dt_rl_core.ros.messages import LATCHED
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 
 JOINTS = [f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow")]
 JOINTS += [f"wrist_{number}_joint" for number in (1, 2, 3)]
@@ -140,7 +140,7 @@ class StandIn:
 
 if __name__ == "__main__":
     place = ["--ros-args", "-r", f"__ns:={sys.argv[1]}"]
-    with BaseNode("stand_in", place) as node:
+    with GraphNode("stand_in", place) as node:
         StandIn(node, json.loads(sys.argv[2]))
         while True:
             node.spin_once()

@@ -33,7 +33,7 @@ from dt_rl_core.settings.schema import (
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_env.loading import may_have_goal, on_a_driver, uses_robot_file
 from dt_rl_env.robot_loading import load_robot, read_robot, root_frame
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.arm.config import ArmConfig
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
@@ -156,7 +156,7 @@ def _with_absolute_names(settings: Settings) -> Settings:
 
 def _rviz_arguments(settings: Settings, place: list[str]) -> list[str]:
     robot, view = load_robot(settings), Path(__file__).with_name("arm.rviz")
-    assert isinstance(robot, JointsConfig)
+    assert isinstance(robot, ArmConfig)
     remap = (
         ["-r", f"robot_description:={robot.description_topic}"] if robot.description_topic else []
     )
@@ -188,7 +188,7 @@ def refuse_driver(settings: Settings) -> None:
 def driver_executable(settings: Settings, namespace: str, more: dict[str, str]) -> Executable:
     """Plan the driver in the run's namespace. `more` are launch arguments that may be its own."""
     robot = load_robot(settings)
-    assert isinstance(robot, JointsConfig)
+    assert isinstance(robot, ArmConfig)
     ours = driver_arguments(settings)
     stopping_time = max(robot.max_speeds) / robot.stop_acceleration + STOP_MARGIN
     words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
@@ -201,7 +201,7 @@ def driver_arguments(settings: Settings) -> dict[str, str]:
     if not settings.robot_ip:
         raise InputError("robot driver needs robot_ip:=ADDRESS, which has no default")
     robot = load_robot(settings)
-    assert isinstance(robot, JointsConfig)
+    assert isinstance(robot, ArmConfig)
     passed_on = ("robot_ip", "ur_type", "tf_prefix", "use_mock_hardware")
     return {name: as_text(getattr(settings, name)) for name in passed_on} | {
         "initial_joint_controller": robot.controller,

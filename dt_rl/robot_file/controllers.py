@@ -2,8 +2,8 @@
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import RobotFileSettings
-from dt_rl_env.robots.driver import Listener
-from dt_rl_env.robots.joints.controller import STREAMING_PARAMETERS, restarts_from_measured_state
+from dt_rl_env.robots.arm.controller import STREAMING_PARAMETERS, restarts_from_measured_state
+from dt_rl_env.robots.state import Listener
 
 
 def active_in_reports(

@@ -14,14 +14,14 @@ from sensor_msgs.msg import JointState
 from dt_rl.robot_file.controllers import active_in_reports, choose_controller
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import Stop
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.commands import RobotFileSettings
+from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.robots.config import WRENCH
-from dt_rl_env.robots.driver import Listener
-from dt_rl_env.robots.joints.controller import CONTROLLER_PARAMETERS
+from dt_rl_env.robots.state import Listener
+from dt_rl_env.ros.arm.topics import CONTROLLERS, SEVERAL
 from dt_rl_env.ros.description import fetch_description
 from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
-from dt_rl_env.ros.ros_arm import CONTROLLERS, SEVERAL
 
 LISTENING = 2.5  # seconds, in which the rest of a stack is found, and its manager reports
 MIN_RATE, MAX_RATE = 50, 500  # Hz, of our commands
@@ -47,7 +47,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
     """Listen to the stack in `driver_namespace`, and ask its controllers."""
     above = f"/{options.driver_namespace.strip('/')}".rstrip("/")
     description = fetch_description(f"{above}/robot_description")
-    with BaseNode("dt_rl_robot", []) as node:
+    with GraphNode("dt_rl_robot", []) as node:
         stack = _Stack(node, above)
         stack.listen(stop)
         found = stack.controllers()
@@ -88,7 +88,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
 class _Stack:
     """The nodes and topics of one namespace, without those of a stack in a namespace below it."""
 
-    def __init__(self, node: BaseNode, above: str) -> None:
+    def __init__(self, node: GraphNode, above: str) -> None:
         self._node, self._above = node, above
         self._messages: dict[str, list[Any]] = {}  # by topic
         self._arrivals: dict[str, list[float]] = defaultdict(list)

@@ -15,9 +15,9 @@ from dt_rl_core.files import replacing, user_path
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_core.settings.validation import build
-from dt_rl_env.robots.joints.config import JointsConfig
-from dt_rl_env.robots.joints.kinematics import Kinematics
-from dt_rl_env.robots.joints.urdf import (
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.kinematics import Kinematics
+from dt_rl_env.robots.arm.urdf import (
     MOVABLE,
     Joint,
     Urdf,
@@ -76,7 +76,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
         if each.exists() or not each.parent.is_dir() or path == source:
             raise InputError(f"{each} exists, or its folder does not; name another as output:=")
     values = _values(urdf, found, options)
-    build(JointsConfig, values | {"urdf_text": text})
+    build(ArmConfig, values | {"urdf_text": text})
     near = source.absolute().is_relative_to(path.absolute().parent)
     place = os.path.relpath(source, path.parent) if near else str(source.absolute())
     words = {

@@ -10,7 +10,7 @@ from torch import nn
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.fast.fast_sac import critic_step, policy_step
+from dt_rl_agent.learners.compiled.fast_sac import critic_step, policy_step
 from dt_rl_agent.learners.learner import Metrics, require_activation_memory
 from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
 from dt_rl_agent.learners.replay import Replay, Spans
@@ -63,7 +63,7 @@ class FastSAC(OffPolicyLearner):
         )
         self.target_weights = FlatWeights(self.targets.parameters(), self.device)
         self._arrays: tuple[Any, ...] = ()
-        if self.fast:
+        if self.compiled:
             adams = self.policy_adam, self.critic_adam, self.temperature_adam
             self._arrays = (
                 *self._sizes,
@@ -129,7 +129,7 @@ class FastSAC(OffPolicyLearner):
 
     def _step_critics(self, spans: Spans, noise: Floats) -> float:
         keep = 1 - self.settings.learning_rate * self.settings.weight_decay
-        if self.fast:
+        if self.compiled:
             given: list[Any] = [*spans[:5], noise, *self._arrays, self._tau, keep]
             return critic_step(*given)
         seen, actions, rewards, following, discounts, _ = map(self.tensor, spans)
@@ -145,7 +145,7 @@ class FastSAC(OffPolicyLearner):
     def _step_policy(self, spans: Spans, noise: Floats, imitation: float) -> list[float]:
         keep = 1 - self.settings.learning_rate * self.settings.weight_decay
         weights = spans.shown * np.float32(imitation)
-        if self.fast:
+        if self.compiled:
             given: list[Any] = [spans.observations, spans.actions, weights, noise]
             given += [*self._arrays[:-1], self.target_entropy, keep]
             return policy_step(*given).tolist()

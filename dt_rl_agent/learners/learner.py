@@ -32,14 +32,16 @@ class Learner(ABC):
     buffer_bytes = 0
     cycles_per_update = 1.0  # on average, if it keeps up
     on_policy = True  # whether it passes over the cycles that only held an older action
-    has_fast_update = False
+    has_compiled_update = False
     stores_raw = False  # true if it calls `normalized` itself, as it samples from a replay buffer
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device cuda is not available to this torch; use device:=cpu")
         self.settings, self.spec, self.device = settings, spec, settings.device
-        self.fast = self.has_fast_update and settings.update == "auto" and self.device == "cpu"
+        self.compiled = (
+            self.has_compiled_update and settings.update == "auto" and self.device == "cpu"
+        )
         self.updates = 0
         self.random = generator(settings.seed, Stream.LEARNING)
         self.normalizer = Normalizer(spec) if settings.normalize else None

@@ -21,7 +21,7 @@ class OffPolicyLearner(Learner):
     settings: ReplaySettings
     policy: SquashedPolicy
     actor: SquashedActor
-    has_fast_update = True
+    has_compiled_update = True
     on_policy, stores_raw = False, True
     prior: Replay | None = None
 

@@ -9,7 +9,7 @@ import torch
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.buffer import Buffer
-from dt_rl_agent.learners.fast.ppo import fast_epoch, fast_sample
+from dt_rl_agent.learners.compiled.ppo import compiled_epoch, compiled_sample
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.policies.policy import NoisyPolicy, tanh_network
 from dt_rl_core.records import Floats, Spec
@@ -40,7 +40,7 @@ class PPO(Learner):
 
     settings: PPOSettings
     policy: NoisyPolicy
-    has_fast_update = True
+    has_compiled_update = True
 
     def __init__(self, settings: PPOSettings, spec: Spec) -> None:
         super().__init__(settings, spec)
@@ -76,9 +76,9 @@ class PPO(Learner):
         self.buffer_bytes = self.buffer.bytes
         self.parts = {"networks": self.adam, "buffer": self.buffer}
         self._due = False
-        if self.fast:
+        if self.compiled:
             kind = settings.normalize, settings.policy == "cauchy"
-            self.actor.compiled_sample = partial(fast_sample, self._sizes[0], *kind)
+            self.actor.compiled_sample = partial(compiled_sample, self._sizes[0], *kind)
 
     def store(self, transition: Transition) -> None:
         """As in the thesis's code: the first samples make a batch, used at the episode's end."""
@@ -100,7 +100,7 @@ class PPO(Learner):
         self._due, self.buffer.added = False, 0
         if not count:
             return metrics
-        epoch = self._fast_epoch if self.fast else self._torch_epoch
+        epoch = self._compiled_epoch if self.compiled else self._torch_epoch
         totals = np.zeros(4)
         for _ in range(self.settings.epochs):
             order = self.random.permutation(count)
@@ -158,9 +158,9 @@ class PPO(Learner):
             totals += torch.stack(measures).detach().sum(-1)
         return totals.cpu().numpy()
 
-    def _fast_epoch(self, samples: Samples) -> np.ndarray:
+    def _compiled_epoch(self, samples: Samples) -> np.ndarray:
         epsilon, cauchy = self.settings.clip_range, self.settings.policy == "cauchy"
-        return fast_epoch(
+        return compiled_epoch(
             *samples,
             *self._sizes,
             self.adam.arrays(),

@@ -10,7 +10,7 @@ from torch.nn.functional import mse_loss
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.adam import Adam
-from dt_rl_agent.learners.fast.sac import fast_update
+from dt_rl_agent.learners.compiled.sac import compiled_update
 from dt_rl_agent.learners.learner import Metrics, require_activation_memory
 from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
 from dt_rl_agent.learners.replay import Replay
@@ -88,7 +88,7 @@ class SAC(OffPolicyLearner):
         if self.normalizer:
             seen, following = map(self.normalizer, (batch.observations, batch.next_observations))
             batch = batch._replace(observations=seen, next_observations=following)
-        values = self._fast_update(batch) if self.fast else self._torch_update(batch)
+        values = self._compiled_update(batch) if self.compiled else self._torch_update(batch)
         return dict(zip(METRICS, values, strict=True))
 
     def _torch_update(self, arrays: Batch) -> list[float]:
@@ -114,8 +114,8 @@ class SAC(OffPolicyLearner):
         self.target_weights.weights.lerp_(self.critic_adam.weights, self.settings.tau)
         return torch.stack([critic_loss, policy_loss, entropy, temperature[0]]).tolist()
 
-    def _fast_update(self, batch: Batch) -> list[float]:
-        return fast_update(
+    def _compiled_update(self, batch: Batch) -> list[float]:
+        return compiled_update(
             *batch,
             *self._sizes,
             self.policy_adam.arrays(),

@@ -24,7 +24,7 @@ from dt_rl_core.records import (
 )
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.bag import Recording
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.ros.peer import Peer
 from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.timing import Histogram, Timing
@@ -37,7 +37,7 @@ RESCORE_TRIES = 4
 class EnvClient:
     """Connects to an env node, starts its episodes and exchanges its messages."""
 
-    def __init__(self, node: BaseNode, dt: float | None, stop: Stop) -> None:
+    def __init__(self, node: GraphNode, dt: float | None, stop: Stop) -> None:
         """With no `dt` it takes the env node's."""
         self._node, self._dt, self._stop = node, dt, stop
         self._agent_id = uuid.uuid4().hex[:12]
@@ -52,7 +52,7 @@ class EnvClient:
         self._observations = node.create_subscription(
             msg.Observation, "observation", self._on_observation, messages.EVERY_CYCLE, raw=True
         )
-        self._reader: LockstepReader | BaseNode = node
+        self._reader: LockstepReader | GraphNode = node
         self._timing: Timing | None = None
         self._sensor_age, self._slow_steps, self._have_priority = Histogram(), 0, False
         self._verdicts = [

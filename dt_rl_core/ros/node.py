@@ -44,7 +44,7 @@ def thread_ids() -> set[int]:
     return {int(each.name) for each in Path("/proc/self/task").iterdir()}
 
 
-class BaseNode(Node):
+class GraphNode(Node):
     """A node with a ROS context and an executor of its own. Use it in a `with` block.
 
     The executor is the events executor: the default one is too slow for a 2 ms cycle.
@@ -128,7 +128,7 @@ class BaseNode(Node):
         return node
 
 
-class MainNode(BaseNode):
+class MainNode(GraphNode):
     """The node of one of our executables. It shows its settings, and owns its process's log."""
 
     def __init__(

@@ -16,7 +16,7 @@ from sensor_msgs.msg import Joy
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import Stop
 from dt_rl_core.records import UNBOUNDED, Floats, Spec
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 
 SILENCE = 0.25  # seconds; ROS's joy node repeats at 20 Hz
 CENTRED = 0.1  # of an axis's travel
@@ -127,7 +127,7 @@ class Pad:
         self._stick, self._heard = values * self._counts, now
 
 
-def agents_pad(node: BaseNode, spec: Spec, stop: Stop) -> Pad:
+def agents_pad(node: GraphNode, spec: Spec, stop: Stop) -> Pad:
     """Return the pad for an agent. It is waited for here, unless a robot's env node does that."""
     pad = Pad(node, spec)
     if not spec.robot:

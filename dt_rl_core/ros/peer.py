@@ -8,7 +8,7 @@ from rclpy.duration import Duration
 
 from dt_rl_core.records import RunResult, RunStatus
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_msgs import msg
 
 ANSWER_TIME = 3.0  # seconds that a living peer gets to show up
@@ -19,7 +19,7 @@ LOOK_EVERY = 0.25
 class Peer:
     """The node called `name`, which publishes `topic` for as long as it lives."""
 
-    def __init__(self, node: BaseNode, own_id: str, name: str, topic: str) -> None:
+    def __init__(self, node: GraphNode, own_id: str, name: str, topic: str) -> None:
         self.id = ""
         self.result: RunResult | None = None
         self.final_timing: msg.Timing | None = None

@@ -10,7 +10,7 @@ import psutil
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.subscription import Subscription
 
-from dt_rl_core.ros.node import BaseNode, thread_ids
+from dt_rl_core.ros.node import GraphNode, thread_ids
 from dt_rl_core.timing import to_ns
 
 PATIENCE = 0.0005  # seconds of polling before we sleep after all
@@ -47,7 +47,7 @@ class LockstepReader(EagerReader):
     wake-up on another core waits for a turn there, so both nodes sleep on the same core.
     """
 
-    def __init__(self, node: BaseNode, subscription: Subscription) -> None:
+    def __init__(self, node: GraphNode, subscription: Subscription) -> None:
         super().__init__(subscription)
         node.leave_to_owner(subscription)
         self._node, cores = node, sorted(os.sched_getaffinity(0))

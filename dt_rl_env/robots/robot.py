@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.config import RobotConfig
-    from dt_rl_env.robots.safety import SafetyFilter
+    from dt_rl_env.robots.filter import SafetyFilter
     from dt_rl_env.world import World
 
 Vector = Sequence[float]

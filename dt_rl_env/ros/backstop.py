@@ -10,13 +10,13 @@ from rclpy.node import Node
 
 from dt_rl_core.log import logger
 from dt_rl_core.ros.arguments import read_node_arguments
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.robots.filter import SILENCE
 from dt_rl_env.ros.commands import ZEROS_FOR, Commands
 from dt_rl_env.ros.sensor import Reading, Sensor
+from dt_rl_env.safety.guard import Guard
 from dt_rl_msgs import msg
 
 PERIOD = 0.02  # seconds
@@ -31,7 +31,7 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
     if robot.takes_positions:  # its controller stops by itself
         yield
         return
-    with BaseNode("backstop", ros_arguments, spins=False) as node:
+    with GraphNode("backstop", ros_arguments, spins=False) as node:
         watch = _Backstop(node, robot)
         thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
         thread.start()

@@ -12,7 +12,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from dt_rl_core.timing import NS_PER_S, to_ns
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
+from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.robots.robot import Vector
 from dt_rl_env.robots.setpoint import trajectory
 from dt_rl_msgs import msg
@@ -23,7 +23,7 @@ ZEROS_FOR = 0.1  # seconds of commands at rest before we leave: a controller ack
 
 def command_type(config: Any) -> type:
     """The message that the driver takes."""
-    if isinstance(config, DiffDriveConfig):
+    if isinstance(config, MobileBaseConfig):
         return Twist if config.command_type == "twist" else TwistStamped
     return JointTrajectory if config.command_interface == "trajectory" else Float64MultiArray
 

@@ -10,19 +10,19 @@ from std_srvs.srv import Trigger
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.control_loop import PAUSED, ControlLoop
-from dt_rl_env.robots.diff_drive.config import DiffDriveConfig
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
+from dt_rl_env.ros.arm.topics import ArmTopics
 from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
-from dt_rl_env.ros.ros_arm import RosArm
-from dt_rl_env.ros.ros_base import RosBase
-from dt_rl_env.ros.ros_robot import RosRobot
+from dt_rl_env.ros.mobile_base.topics import MobileBaseTopics
+from dt_rl_env.ros.topics import RobotTopics
+from dt_rl_env.safety.control_loop import PAUSED, ControlLoop
 from dt_rl_msgs import msg
 
 SURVEY_EVERY, SILENT_SURVEYS = 0.5, 0.1  # seconds: while we send commands, and otherwise
@@ -31,15 +31,15 @@ SETTLING = 1.5  # seconds that an ending run waits for the robot to come to rest
 REPORT_EVERY = 0.2
 
 
-def listen_to(node: Node, robot: JointsConfig | DiffDriveConfig) -> RosRobot:
+def listen_to(node: Node, robot: ArmConfig | MobileBaseConfig) -> RobotTopics:
     """Subscribes to the topics of this robot's driver."""
-    return RosArm(node, robot) if isinstance(robot, JointsConfig) else RosBase(node, robot)
+    return ArmTopics(node, robot) if isinstance(robot, ArmConfig) else MobileBaseTopics(node, robot)
 
 
 class ControlLink:
     """Ticks the control loop at the robot's rate, and sends each command to guard and driver."""
 
-    def __init__(self, node: BaseNode, settings: Settings) -> None:
+    def __init__(self, node: GraphNode, settings: Settings) -> None:
         robot = load_robot(settings)
         logger.warning(
             f"env: robot {settings.robot}: this run moves the {robot.kind} behind "

@@ -6,7 +6,7 @@ from std_msgs.msg import String
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.ros import messages
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.run import ros_name
 
 PATIENCE = 8.0  # seconds
@@ -20,7 +20,7 @@ def fetch_description(topic: str) -> str:
     except ValueError as error:
         raise InputError(f"urdf_topic {topic} {error}") from None
     heard: list[String] = []
-    with BaseNode("dt_rl_description", []) as node:
+    with GraphNode("dt_rl_description", []) as node:
         node.create_subscription(String, topic, heard.append, messages.LATCHED)
         if not node.spin_for(PATIENCE, lambda: heard):
             raise InputError(

@@ -20,9 +20,9 @@ from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
-from dt_rl_env.robots.joints.config import JointsConfig
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.ros.arm.markers import Markers
 from dt_rl_env.ros.control_link import ControlLink
-from dt_rl_env.ros.markers import Markers
 from dt_rl_env.ros.monitor import Monitor
 from dt_rl_env.ros.ticker import Ticker
 from dt_rl_env.task_settings import for_task
@@ -71,7 +71,7 @@ class EnvNode(MainNode):
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
             if link and settings.teleop_topic:
                 link.use_pad(robot, Pad(self, cycle.spec))
-            if isinstance(robot.loop.robot.config, JointsConfig):
+            if isinstance(robot.loop.robot.config, ArmConfig):
                 Markers(self, robot, robot.loop.robot.config)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         self.create_service(srv.StartEpisode, "start_episode", self._on_start)

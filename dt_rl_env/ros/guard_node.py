@@ -12,10 +12,10 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.robot_file import differing_keys
 from dt_rl_env.robot_loading import read_robot
-from dt_rl_env.robots.guard import LATCHED, Guard
-from dt_rl_env.robots.safety import SILENCE
+from dt_rl_env.robots.filter import SILENCE
 from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
 from dt_rl_env.ros.robot_node import RobotNode
+from dt_rl_env.safety.guard import LATCHED, Guard
 from dt_rl_msgs import msg
 
 STATE_EVERY = 0.02  # seconds

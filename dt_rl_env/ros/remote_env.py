@@ -16,7 +16,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.process import Deadline
 from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Status
 from dt_rl_core.ros.env_client import EnvClient
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
@@ -40,7 +40,7 @@ class RemoteEnv(gymnasium.Env):
         place = in_namespace(validate({"namespace": namespace}).namespace)
         deadline = Deadline(inf if timeout is None else timeout)
         with ExitStack() as stack:
-            node = stack.enter_context(BaseNode("client", place))
+            node = stack.enter_context(GraphNode("client", place))
             self._client = client = EnvClient(node, dt, deadline)
             spec = client.connect()
             if isinstance(spec, RunResult):

@@ -20,8 +20,8 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import Floats
 from dt_rl_core.settings.fields import TaskSettings, shortened
+from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.joints.config import JOINT_MARGIN, JointsConfig
 from dt_rl_env.robots.robot import Command, RobotState
 from dt_rl_env.spaces import FlatSpace
 from dt_rl_env.tasks import attributes, fingerprint
@@ -191,7 +191,7 @@ class TaskRunner:
     def _start_pose(self, result: Any) -> list[float] | None:
         if result is None:
             return None
-        if not isinstance(self.config, JointsConfig):
+        if not isinstance(self.config, ArmConfig):
             raise ValueError("a base starts where it stands, so return None")
         pose = _numbers(result, len(self.config.joints))
         # Reset options come only from Gymnasium, whose simulated arm may be placed anywhere.

@@ -42,7 +42,7 @@ def test_the_fast_update_equals_the_torch_one(hidden, observations, actions):
     fast, plain = (
         fast_sac(observations, actions, update=way, **given) for way in ("auto", "torch")
     )
-    assert fast.fast and not plain.fast
+    assert fast.compiled and not plain.compiled
     feed([fast, plain], 12)
     for each in (fast, plain):
         each.buffer.columns["source"][::2] = 1

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
-from dt_rl_agent.learners.fast.kernels import tanh_in_place
+from dt_rl_agent.learners.compiled.kernels import tanh_in_place
 from dt_rl_agent.learners.ppo import advantages
 from dt_rl_core.settings.validation import validate
 from support import Tiny, feed, spec_of, train_on
@@ -68,7 +68,7 @@ def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, min
     given |= {"learning_rate": 3e-3, "clip_range": 1e-3, "policy": policy}
     given |= {"entropy_coef": 0.1, "max_grad_norm": 0.3} if actions % 2 else {}
     fast, plain = (ppo(observations, actions, update=path, **given) for path in ("auto", "torch"))
-    assert fast.fast and not plain.fast
+    assert fast.compiled and not plain.compiled
     for _ in range(2):
         feed([fast, plain], 50)
         metrics = plain.update_if_due()

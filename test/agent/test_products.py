@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dt_rl_agent.learners.fast.products import NO_FLOOR, linear, multiply, product
+from dt_rl_agent.learners.compiled.products import NO_FLOOR, linear, multiply, product
 
 # On both sides of each limit of the tiles.
 ROWS = st.sampled_from([2, 63, 64, 65, 66, 131, 256])

@@ -27,7 +27,7 @@ def sac(observations=1, actions=1, bound=1.0, **given):
 def test_the_fast_update_equals_the_torch_one(hidden, observations, actions, minibatch):
     given = {"hidden_sizes": hidden, "minibatch_size": minibatch, "learning_rate": 1e-3, "tau": 0.1}
     fast, plain = (sac(observations, actions, update=path, **given) for path in ("auto", "torch"))
-    assert fast.fast and not plain.fast
+    assert fast.compiled and not plain.compiled
     for learner in (fast, plain):  # where tanh saturates, its last bit moves the entropy by 0.1
         learner.policy.network.linears[-1].weight.data *= 0.25
     feed([fast, plain], 40)

@@ -12,9 +12,9 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.joints.bullet_arm import BulletArm
-from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.sim_driver import SimulatedArmDriver
+from dt_rl_env.robots.arm.bullet_arm import BulletArm
+from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
+from dt_rl_env.robots.arm.state import ArmState
 from support import ROOT, robot
 
 UR5 = (ROOT / "config/robots/ur5.yaml").read_text()
@@ -62,7 +62,7 @@ def test_targets_fall_as_in_the_thesiss_code():
 
 
 def test_the_simulated_driver_has_the_real_ones_quirks():
-    driver, sensed = SimulatedArmDriver(robot()), ArmDriver(robot())
+    driver, sensed = SimulatedArmDriver(robot()), ArmState(robot())
 
     def elbow_speed():
         driver.step()

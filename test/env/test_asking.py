@@ -2,10 +2,10 @@
 
 import pytest
 
-from dt_rl_env.robots.driver import Listener
-from dt_rl_env.robots.joints.controller import Activity, controllers, topic_mismatch
-from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.model_check import description_mismatch, tcp_mismatch
+from dt_rl_env.robots.arm.controller import Activity, controllers, topic_mismatch
+from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
+from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.robots.state import Listener
 from stand_in import MODELS, urdf
 from support import robot
 
@@ -41,7 +41,7 @@ def test_a_description_that_is_not_of_these_joints_says_nothing(text):
 
 
 def test_the_tcp_pose_is_in_the_robots_own_frame_and_counts_only_at_rest():
-    home, sensed = robot().home, ArmDriver(robot())
+    home, sensed = robot().home, ArmState(robot())
     assert tcp_mismatch(robot(), home, (0.104, -0.019, 0.770)) == ""
     assert "TCP offset" in tcp_mismatch(robot(), home, (-0.104, 0.019, 0.770))
     sensed.on_joint_state(robot().joints, home, [0.5] * 6, 0.0)
@@ -91,6 +91,6 @@ def test_two_managers_that_disagree_leave_the_state_unknown_and_one_may_change_i
 
 @pytest.mark.parametrize("speeds", [[], [float("nan")] * 6])
 def test_missing_velocities_are_named(speeds):
-    sensed = ArmDriver(robot())
+    sensed = ArmState(robot())
     sensed.on_joint_state(robot().joints, robot().home, speeds, 0.0)
     assert "velocities on simulated_driver/joint_states are missing" in sensed.problems(0.0)[0]

@@ -13,8 +13,8 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action, Status
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
-from dt_rl_env.robots.driver import Listener
+from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
+from dt_rl_env.robots.state import Listener
 from robot_models import PERIOD, ROBOT, Yard
 from support import ROOT
 
@@ -123,7 +123,7 @@ def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
 
 
 def sensing(ranges, span=math.tau, orientation=LEVEL, **changes):
-    sensed = BaseDriver(ROBOT.model_copy(update=changes))
+    sensed = MobileBaseState(ROBOT.model_copy(update=changes))
     sensed.listeners = [Listener("/base")]
     sensed.on_odometry(0, 0, LEVEL, 0), sensed.on_imu(orientation, 0)
     sensed.on_scan(Scan(-span / 2, span / len(ranges), 0.1, 8.0, ranges), 0)
@@ -139,7 +139,7 @@ def test_readings_mean_what_rep_117_says():
     assert "imu" in sensing([1.0], orientation=(0, 0, 0, 0)).problems(0)[0]
     assert "tilts by 0.61" in sensing([1.0], orientation=(0.3, 0, 0, 0.954)).problems(0)[0]
     assert "lacks readings within 30°" in sensing([5.0] * 9, span=0.8).findings(0)[0][0]
-    unset = BaseDriver(ROBOT)
+    unset = MobileBaseState(ROBOT)
     unset.on_odometry(0, 0, LEVEL, 0), unset.on_scan(Scan(0, 0.1, 0, 0, [1.0]), 0)
     assert "nothing usable comes on simulated_driver/scan" in unset.problems(0)[0]
 
@@ -165,7 +165,7 @@ def test_an_imu_may_be_mounted_any_way(mounting):
 @pytest.mark.parametrize("delay", [0.0, 0.2], ids=["stamped at its end", "stamped at its start"])
 def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
     """The base drives and turns inside a round room, whose wall is 2 m from the origin."""
-    sensed, times = BaseDriver(ROBOT), np.linspace(0.8, 1.0, 90)
+    sensed, times = MobileBaseState(ROBOT), np.linspace(0.8, 1.0, 90)
     for now in np.arange(51) / 50:
         sensed.on_odometry(0.5 * now, 0, (0, 0, math.sin(now / 2), math.cos(now / 2)), now)
     along = 0.5 * times * np.cos(times + np.arange(90) * math.tau / 90)
@@ -176,7 +176,7 @@ def test_each_beam_of_a_slow_sweep_is_placed_where_the_base_then_was(delay):
 
 @pytest.mark.parametrize(("x", "degrees", "pole"), [(0, 70, 0.32), (0.3, 180, 0.3), (0.3, 358, 0)])
 def test_an_obstacle_that_leaves_the_lasers_sight_still_stops_the_base(x, degrees, pole):
-    sensed, pole = BaseDriver(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
+    sensed, pole = MobileBaseState(ROBOT.model_copy(update={"laser": (x, 0, 0)})), complex(2, pole)
     safety, travelled = sensed.make_filter(), 0.0
     angles = np.radians(np.arange(-degrees / 2, degrees / 2 + 1))
     for _ in range(400):

@@ -5,8 +5,8 @@ from math import inf, nan, pi, tau
 import numpy as np
 import pytest
 
-from dt_rl_env.robots.diff_drive.driver import BaseDriver, Scan
-from dt_rl_env.robots.driver import Listener
+from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
+from dt_rl_env.robots.state import Listener
 from robot_models import ROBOT
 
 LEVEL = (0, 0, 0, 1)
@@ -19,7 +19,7 @@ DEFAULTS = dict.fromkeys([*ACCELERATIONS, *DECELERATIONS, "max_jerk", "min_jerk"
 
 
 def behind_controller(limits, axis="linear.x", **changes):
-    base = BaseDriver(ROBOT.model_copy(update=changes))
+    base = MobileBaseState(ROBOT.model_copy(update=changes))
     parameters = {f"{axis}.{name}": value for name, value in limits.items()}
     base.listeners = [Listener("/recorder"), Listener("/wheels", parameters=parameters)]
     return base
@@ -75,7 +75,7 @@ def test_a_controller_is_not_judged_on_half_of_its_answers():
 
 
 def test_open_loop_odometry_is_named_in_a_check_and_in_a_run():
-    base = BaseDriver(ROBOT)
+    base = MobileBaseState(ROBOT)
     base.listeners = [Listener("/wheels", parameters={"open_loop": True})]
     (warning,) = base.unchecked()
     assert "/wheels has open_loop true" in warning and warning in base.findings(0)[1]
@@ -92,7 +92,7 @@ ORDERS = {
 
 def approaching(post, times, angle_min, time_increment=SWEEP / (BEAMS - 1)):
     """Drive along x for a second, and take in one sweep that shows a thin post."""
-    base = BaseDriver(ROBOT)
+    base = MobileBaseState(ROBOT)
     for now in np.arange(51) / 50:
         base.on_odometry(SPEED * now, 0, LEVEL, now)
     to_post = post - SPEED * times

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from arms import arm, edited, frame, part, robot_file, saved, small_arm
-from dt_rl_env.robots.joints.model_check import description_mismatch, tcp_mismatch
+from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
 
 
 def planar(length, offset=0.0):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from arms import arm
 from driven_arm import INTERFACES, DrivenArm, small_arm
-from dt_rl_env.robots.control_loop import PAUSED
-from dt_rl_env.robots.driver import Listener
 from dt_rl_env.robots.robot import Command, Position, Velocity
+from dt_rl_env.robots.state import Listener
+from dt_rl_env.safety.control_loop import PAUSED
 from imperfect_arms import FAULTS, ImperfectArm, seconds_until_caught
 
 on_all = pytest.mark.parametrize("interface", INTERFACES)

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dt_rl_env.robots.control_loop import Phase
-from dt_rl_env.robots.guard import Guard
-from dt_rl_env.robots.joints.driver import ArmDriver
-from dt_rl_env.robots.joints.safety import JointsFilter
+from dt_rl_env.robots.arm.filter import ArmFilter
+from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.robots.robot import Command, Velocity
+from dt_rl_env.safety.control_loop import Phase
+from dt_rl_env.safety.guard import Guard
 from robot_models import Cell
 from support import robot
 
@@ -84,7 +84,7 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
 
 @given(st.lists(st.floats(), max_size=7), st.lists(st.floats(), max_size=7))
 def test_the_filter_sends_six_finite_numbers_whatever_it_is_given(wanted, angles):
-    safety = JointsFilter(robot())
+    safety = ArmFilter(robot())
     for state in (robot().home, angles, [*angles, *robot().home][:6]):
         command = safety.limit(wanted, state, 0.008)
         assert len(command) == 6 and max(map(abs, command)) <= 0.05
@@ -194,7 +194,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
 
 
 def test_a_faster_driver_than_the_files_is_taken_for_another_arm():
-    sensed = ArmDriver(robot("ur5"))
+    sensed = ArmState(robot("ur5"))
     for step in range(600):
         sensed.on_joint_state(robot().joints, robot().home, [0.0] * 6, step / 500)
     assert "500 Hz, not the robot file's 125; check ur_type" in sensed.problems(1.2)[0]

@@ -5,7 +5,7 @@ import pytest
 
 from arms import ur5_on
 from driven_arm import DrivenArm
-from dt_rl_env.robots.driver import Measurement
+from dt_rl_env.robots.state import Measurement
 
 PERIOD = 0.008
 PUSH = [0, 0, -0.5, 0, 0, 0]

@@ -13,8 +13,8 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.joints.bullet_arm import BulletArm
-from dt_rl_env.robots.joints.safety import JointsFilter
+from dt_rl_env.robots.arm.bullet_arm import BulletArm
+from dt_rl_env.robots.arm.filter import ArmFilter
 from support import NO_STOP, ROOT, assert_same_run, summary, train
 
 IIWA = URDFS["iiwa"].read_text()
@@ -128,7 +128,7 @@ def test_the_second_box_holds_every_link(seed):
     low, high = points.min(0) - 0.15, points.max(0) + 0.15
     boxes = {"links_low": low.tolist(), "links_high": high.tolist()}
     robot = arm(edited("arm.yaml", workspace_low=[-9] * 3, workspace_high=[9] * 3, **boxes))
-    safety, pose, overrode = JointsFilter(robot), np.array(robot.home), False
+    safety, pose, overrode = ArmFilter(robot), np.array(robot.home), False
     for desired in np.random.default_rng(seed).normal(size=(4, 7)).tolist():
         for _ in range(300):
             pose += 0.01 * np.array(safety.limit(desired, pose.tolist(), 0.01))

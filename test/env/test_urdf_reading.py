@@ -11,7 +11,7 @@ from arms import arm, frame, robot_file, saved, small_arm
 from dt_rl.evaluate import evaluate
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import EvaluationSettings
-from dt_rl_env.robots.joints.bullet_arm import BulletArm
+from dt_rl_env.robots.arm.bullet_arm import BulletArm
 from support import NO_STOP, train
 
 CORNERS = [(0.05, 0, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0, 0, 0.2)]

@@ -16,7 +16,7 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from dt_rl_core.ros.node import BaseNode
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_env.ros.sensor import LATEST
 from robot_rig import COMMANDS, MODULES, Probe, pushing_policy, pushing_run
 from support import ROOT, listen, rows, summary, wait_for
@@ -136,7 +136,7 @@ def test_two_simulated_arms_do_not_cross_and_a_decoy_driver_hears_nothing(
         left, right = (
             Probe(
                 stack.enter_context(
-                    BaseNode("probe", ["--ros-args", "-r", f"__ns:={namespace}{side}"])
+                    GraphNode("probe", ["--ros-args", "-r", f"__ns:={namespace}{side}"])
                 )
             )
             for side in ("_a", "_b")

@@ -37,8 +37,8 @@ node.create_publisher(std_msgs.msg.Empty, sys.argv[1], 1)
 rclpy.spin(node)
 """
 OUR_NODE = """
-from dt_rl_core.ros.node import BaseNode
-with BaseNode("ours", []) as node:
+from dt_rl_core.ros.node import GraphNode
+with GraphNode("ours", []) as node:
     print("started", flush=True)
     print("sees it:", node.spin_for(20, lambda: node.get_publishers_info_by_topic("/other")))
 """

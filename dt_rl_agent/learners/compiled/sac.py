@@ -1,0 +1,125 @@
+"""A SAC update with its gradients written out. `SAC._torch_update` is the plain form."""
+
+from typing import Any
+
+import numpy as np
+
+from dt_rl_agent.learners.compiled.jit import compiled, f32
+from dt_rl_agent.learners.compiled.kernels import (
+    adam_step,
+    backward,
+    forward,
+    input_gradient,
+    weight_count,
+)
+from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_core.records import Floats
+
+
+@compiled
+def squash(outputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Actions and their log-probabilities, from the policy's means and log deviations."""
+    count, size = noise.shape
+    actions, log_probs = np.empty_like(noise), np.zeros(count, f32)
+    for row in range(count):
+        for j in range(size):
+            log_std = min(max(outputs[row, size + j], f32(MIN_LOG_STD)), f32(MAX_LOG_STD))
+            action = np.tanh(outputs[row, j] + np.exp(log_std) * noise[row, j])
+            squeeze = np.log(1.0 - float(action) ** 2 + SQUASH_FLOOR)
+            log_probs[row] -= 0.5 * noise[row, j] ** 2 + log_std + HALF_LOG_2PI + squeeze
+            actions[row, j] = action
+    return actions, log_probs
+
+
+@compiled
+def policy_errors(
+    errors: Floats,
+    outputs: Floats,
+    drawn: Floats,
+    noise: Floats,
+    rows: np.ndarray,
+    slopes: Floats,
+    temperature: float,
+) -> None:
+    """Writes these rows of the loss's gradient at the policy's outputs, from a critic's slopes."""
+    count, size = drawn.shape
+    for i, row in enumerate(rows):
+        for j in range(size):
+            action, log_std = float(drawn[row, j]), outputs[row, size + j]
+            steepness = 1.0 - action * action
+            from_entropy = 2 * temperature * action / (steepness + SQUASH_FLOOR)
+            errors[row, j] = (from_entropy - slopes[i, j - size]) * steepness / count
+            through_noise = errors[row, j] * np.exp(log_std) * noise[row, j]
+            free = MIN_LOG_STD <= log_std <= MAX_LOG_STD
+            errors[row, size + j] = through_noise - temperature / count if free else 0.0
+
+
+@compiled
+def twins(weights: Floats, sizes: np.ndarray, states: Floats, actions: Floats) -> tuple[Any, Any]:
+    """The activations of both critics."""
+    inputs = np.concatenate((states, actions), axis=1)
+    second = weights[weight_count(sizes) :]
+    return forward(weights, sizes, inputs, False), forward(second, sizes, inputs, False)
+
+
+@compiled
+def compiled_update(
+    observations: Floats,
+    actions: Floats,
+    rewards: Floats,
+    next_observations: Floats,
+    discounts: Floats,
+    noise: Floats,
+    next_noise: Floats,
+    policy_sizes: np.ndarray,
+    critic_sizes: np.ndarray,
+    policy_adam: tuple[Any, ...],
+    critic_adam: tuple[Any, ...],
+    temperature_adam: tuple[Any, ...],
+    targets: Floats,
+    target_entropy: float,
+    tau: float,
+) -> np.ndarray:
+    """Steps the critics, the policy, the temperature and the targets. Returns the metrics."""
+    policy, critics = policy_adam[0], critic_adam[0]
+    count = len(actions)
+    second = weight_count(critic_sizes)
+    temperature = np.exp(temperature_adam[0][0])
+
+    drawn, log_probs = squash(
+        forward(policy, policy_sizes, next_observations, False)[-1], next_noise
+    )
+    both = twins(targets, critic_sizes, next_observations, drawn)
+    soft_value = np.minimum(both[0][-1], both[1][-1]).reshape(-1) - temperature * log_probs
+    target = (rewards + discounts * soft_value).reshape(count, 1)
+    both = twins(critics, critic_sizes, observations, actions)
+    critic_loss = 0.0
+    for twin in range(2):
+        errors = both[twin][-1] - target
+        critic_loss += (errors * errors).mean()
+        own = slice(twin * second, None)
+        errors *= f32(2 / count)
+        backward(critics[own], critic_adam[1][own], critic_sizes, both[twin], errors, False)
+    adam_step(critic_adam)
+
+    activations = forward(policy, policy_sizes, observations, False)
+    outputs = activations[-1]
+    drawn, log_probs = squash(outputs, noise)
+    both = twins(critics, critic_sizes, observations, drawn)
+    values = np.minimum(both[0][-1], both[1][-1]).reshape(-1)
+    lower = (both[1][-1] < both[0][-1]).reshape(-1)
+    errors = np.empty_like(outputs)
+    for twin in range(2):
+        rows = np.flatnonzero(lower == twin)  # only the lower critic has a say in a sample
+        slopes = input_gradient(critics[twin * second :], critic_sizes, both[twin], rows)
+        policy_errors(errors, outputs, drawn, noise, rows, slopes, temperature)
+    backward(policy, policy_adam[1], policy_sizes, activations, errors, False)
+    adam_step(policy_adam)
+
+    entropy = -log_probs.mean()
+    temperature_adam[1][0] = entropy - target_entropy
+    adam_step(temperature_adam)
+
+    for i in range(len(targets)):
+        targets[i] += f32(tau) * (critics[i] - targets[i])
+    return np.array([critic_loss, -temperature * entropy - values.mean(), entropy, temperature])

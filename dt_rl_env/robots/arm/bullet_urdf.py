@@ -1,0 +1,69 @@
+"""Rewrites an arm's URDF into the one that PyBullet simulates."""
+
+from copy import deepcopy
+from functools import cache
+from xml.etree import ElementTree
+
+from dt_rl_core.log import logger
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.meshes import readable_mesh
+from dt_rl_env.robots.arm.urdf import add_rod, find_mesh
+
+MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
+
+
+def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
+    """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
+    tree = deepcopy(robot.description.tree)
+    tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
+    # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.
+    tree.set("name", robot.description.name)
+    for element in tree.iter():
+        for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
+            element.set(key, " ".join(element.attrib[key].split()))
+    for axis in tree.findall("joint/axis"):
+        axis.attrib.setdefault("xyz", "1 0 0")
+    for joint in tree.findall("joint"):
+        slides = robot.description.joints[name := joint.attrib["name"]].kind == "prismatic"
+        moves = "prismatic" if slides else "continuous"
+        joint.set("type", moves if name in robot.urdf_joints else "fixed")
+        joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
+        if slides:
+            ElementTree.SubElement(
+                joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
+            )
+    heavy = {robot.description.joints[name].child for name in robot.urdf_joints}
+    ends = {joint.parent: joint.origin[:3, 3].tolist() for joint in robot.chain}
+    tags = ("collision", "visual") if shown else ("collision",)
+    for link in tree.findall("link"):
+        name = link.attrib["name"]
+        link[:] = [part for part in link if part.tag in tags and _has_its_mesh(part)]
+        for tag in tags:
+            if name in ends and (name in heavy or any(ends[name])) and link.find(tag) is None:
+                add_rod(link, tag, ends[name])
+        share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
+        inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
+        ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
+        ElementTree.SubElement(
+            inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
+        )
+    ElementTree.indent(tree)  # PyBullet breaks a line after 8 KiB, even inside a name or a number.
+    return ElementTree.tostring(tree)
+
+
+def _has_its_mesh(part: ElementTree.Element) -> bool:
+    for mesh in part.iter("mesh"):
+        found = find_mesh(mesh.get("filename", ""))
+        if not (path := found and readable_mesh(found)):
+            _note_missing_meshes()
+            return False
+        mesh.set("filename", str(path))
+    return True
+
+
+@cache
+def _note_missing_meshes() -> None:
+    logger.info(
+        "note: some of the URDF's meshes are missing or unreadable (such as Git LFS pointers), "
+        "so those links are simulated as rods"
+    )

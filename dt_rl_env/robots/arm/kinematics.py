@@ -1,0 +1,109 @@
+"""Where an arm's tip and links are, from the chain of its URDF."""
+
+from collections.abc import Sequence
+from math import cos, sin
+
+import numpy as np
+
+from dt_rl_core.errors import InputError
+from dt_rl_env.robots.arm.urdf import MOVABLE, Joint, require_no_mimic
+from dt_rl_env.robots.robot import Vector
+
+NUDGE = 1e-7  # rad
+
+
+class Kinematics:
+    """Forward kinematics of revolute and prismatic joints. Positions are in the order of `names`.
+
+    Each joint gets a frame whose z is its axis. Plain floats are quicker than numpy at this size.
+    """
+
+    def __init__(self, chain: Sequence[Joint], names: Sequence[str]) -> None:
+        self.reach = 0.0  # no joint is further than this from the tip
+        self._joints: list[tuple[int, bool, np.ndarray]] = []  # index, whether it slides, frame
+        self._points: list[tuple[int, list[float]]] = []  # joints before it, and its place there
+        frame = np.eye(4)
+        for joint in chain:
+            frame = frame @ joint.origin
+            if self._joints:
+                self.reach += float(np.linalg.norm(joint.origin[:3, 3]))
+            self._points.append((len(self._joints), frame[:3, 3].tolist()))
+            if joint.kind == "fixed":
+                continue
+            if joint.kind not in MOVABLE:
+                raise InputError(f"{joint.name} is {joint.kind}; dt_rl takes {', '.join(MOVABLE)}")
+            if joint.name not in names:
+                require_no_mimic([joint])
+                raise InputError(f"{joint.name} moves the tip, and is not in joints; add it")
+            slides, aligned = joint.kind == "prismatic", _with_z_along(joint.axis)
+            self._joints.append((names.index(joint.name), slides, frame @ aligned))
+            frame = aligned.T
+            if slides:
+                self.reach += max(-joint.lower, joint.upper)
+                self._points.append((len(self._joints), [0.0, 0.0, 0.0]))
+        if not self._joints:
+            raise InputError("no joint moves tip_link; name a link further out")
+        self.order = [index for index, _, _ in self._joints]  # from the root outward
+        steps = [(i, slides, *each[:3].ravel().tolist()) for i, slides, each in self._joints]
+        self._inward = [steps[:count][::-1] for count in range(len(steps) + 1)]
+        self._tip, self._tip_frame = frame[:3, 3].tolist(), frame
+        poses = np.random.default_rng(0).uniform(-1, 1, (3, len(names))).tolist()
+        tracks = np.array([self.skeleton(pose) for pose in poses]).swapaxes(0, 1).round(9) + 0.0
+        moving = {track.tobytes(): at for at, track in enumerate(tracks) if np.ptp(track, 0).any()}
+        self._moving = [self._points[at] for at in moving.values()]
+
+    def tip(self, positions: Vector) -> tuple[float, float, float]:
+        """The tip's x, y and z."""
+        return self._carried(-1, self._tip, positions)
+
+    def tip_frame(self, positions: Vector) -> np.ndarray:
+        """Return the pose of the tip's link in the root's frame, as a 4 × 4 matrix."""
+        frame, ends = np.eye(4), self._tip_frame[:3, :3].T + self._tip
+        frame[:3, 3] = self.tip(positions)
+        frame[:3, :3] = ([self._carried(-1, end, positions) for end in ends] - frame[:3, 3]).T
+        return frame
+
+    def moving_points(self, positions: Vector) -> list[float]:
+        """The x, y and z in turn of each joint that can change its place, and of the tip."""
+        return [value for point in self._moving for value in self._carried(*point, positions)]
+
+    def skeleton(self, positions: Vector) -> list[tuple[float, float, float]]:
+        """The place of each joint from the root outward, and of the tip."""
+        return [self._carried(*point, positions) for point in self._points]
+
+    def jacobian(self, positions: Vector) -> np.ndarray:
+        """The tip's velocity (x, y, z) for a unit speed of each joint, a column each."""
+        nudged = np.add(positions, NUDGE * np.eye(len(positions))).tolist()
+        return np.subtract([self.tip(each) for each in nudged], self.tip(positions)).T / NUDGE
+
+    def axes(self, positions: Vector) -> tuple[np.ndarray, np.ndarray]:
+        """A point on each joint's axis, and the axis's direction."""
+        points, ends = (
+            np.array([self._carried(n + 1, place, positions) for n in range(len(self._joints))])
+            for place in ((0.0, 0.0, 0.0), (0.0, 0.0, 1.0))
+        )
+        return points, ends - points
+
+    def _carried(self, joints: int, place: Vector, positions: Vector) -> tuple[float, float, float]:
+        """Carries a point back to the root, through that many joints."""
+        x, y, z = place
+        for index, slides, a, b, c, p, d, e, f, q, g, h, i, r in self._inward[joints]:
+            if slides:
+                z += positions[index]
+            else:
+                along, across = cos(positions[index]), sin(positions[index])
+                x, y = x * along - y * across, x * across + y * along
+            x, y, z = (
+                a * x + b * y + c * z + p,
+                d * x + e * y + f * z + q,
+                g * x + h * y + i * z + r,
+            )
+        return x, y, z
+
+
+def _with_z_along(axis: np.ndarray) -> np.ndarray:
+    x = np.cross((0, 1, 0) if abs(axis[1]) < 0.9 else (1, 0, 0), axis)
+    x /= np.linalg.norm(x)
+    frame = np.eye(4)
+    frame[:3, :3] = np.column_stack([x, np.cross(axis, x), axis])
+    return frame

@@ -1,0 +1,157 @@
+"""The simulated arm: a PyBullet body that answers commands as its robot file's `model` says."""
+
+from collections.abc import Callable
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pybullet
+
+from dt_rl_env.robots.arm.bullet_arm import BulletArm, camera_on
+from dt_rl_env.robots.arm.config import WRIST_FORCE, ArmConfig
+from dt_rl_env.robots.arm.filter import ArmFilter
+from dt_rl_env.robots.arm.model import Servo, rest_position
+from dt_rl_env.robots.config import SensorConfig
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
+from dt_rl_env.world import World
+
+SPEED_NOISE = 10.0  # 1/s; the noise of a measured velocity, over that of a position
+
+
+class ModelledArm(BulletArm):
+    """Adds the `model` to a `BulletArm`, for every mode. Without a `model` the arm is ideal.
+
+    `angles` and `speeds` are the true values, and `measured` is what the arm's sensors read.
+    """
+
+    measured: tuple[Vector, Vector]  # positions and velocities
+
+    def __init__(self, robot: ArmConfig, period: float, world: World | None = None) -> None:
+        self.random = np.random.default_rng(0)
+        self._robot, self._period = robot, period
+        self._models = [
+            # A velocity controller has no setpoint to sag from.
+            joint if robot.takes_positions else joint._replace(sag=0.0)
+            for joint in (robot.joint_models if robot.model else ())
+        ]
+        self._noise = [joint.noise for joint in self._models]
+        self._wrench_is_noisy = any(sensor.simulated_noise for sensor in robot.sensors.values())
+        self._wrench_noise = np.zeros(6)
+        super().__init__(robot, period, world)
+        self.start_at(robot.home)
+
+    @property
+    def setpoint(self) -> Vector:
+        """The setpoint that holds the arm where it is going, less any motion that was blocked."""
+        if not self._servos:
+            return self.angles
+        return [
+            servo.setpoint + angle - servo.position
+            for servo, angle in zip(self._servos, self.angles, strict=True)
+        ]
+
+    def start_at(self, pose: Vector) -> None:
+        """Put the arm at rest where a reset to `pose` leaves it."""
+        if self._models and self._robot.takes_positions:
+            pose = list(map(rest_position, self._models, self._robot.home, pose))
+        self.place(pose)
+
+    def place(self, angles: Vector) -> None:
+        super().place(angles)
+        self._servos = list(map(Servo, self._models, self._robot.home, angles))
+        self._measure()
+
+    def follow_velocities(self, velocities: Vector) -> None:
+        """Move for one period under a velocity command."""
+        if self._servos:
+            period = self._period
+            velocities = [
+                servo.step(servo.setpoint + speed * period, period) / period
+                for servo, speed in zip(self._servos, velocities, strict=True)
+            ]
+        self.step(velocities)
+        self._measure()
+
+    def follow_setpoint(self, setpoint: Vector, top_speeds: Vector) -> None:
+        """Move for one period toward `setpoint`. A blocked joint keeps pushing."""
+        if self._servos:
+            for servo, value in zip(self._servos, setpoint, strict=True):
+                servo.step(value, self._period)
+            setpoint = [servo.position for servo in self._servos]
+        speeds = np.subtract(setpoint, self.angles) / self._period
+        self.step(speeds.clip(np.negative(top_speeds), top_speeds).tolist())
+        self._measure()
+
+    def read(self, sensor: SensorConfig) -> np.ndarray:
+        """Return what a wrench sensor reads, with its offset and its noise."""
+        noisy = self.wrench() + (sensor.simulated_noise or 0.0) * self._wrench_noise
+        return noisy[sensor.wrench_part] + (sensor.simulated_offset or 0.0)
+
+    def _measure(self) -> None:
+        self.measured = self.angles, self.speeds
+        if any(self._noise):
+            errors = self._noise * self.random.standard_normal((2, len(self._noise)))
+            angles, speeds = self.angles + errors[0], self.speeds + SPEED_NOISE * errors[1]
+            self.measured = angles.tolist(), speeds.tolist()
+        if self._wrench_is_noisy:
+            self._wrench_noise = self.random.standard_normal(6)
+
+
+class SimulatedArm(SimulatedRobot):
+    """The arm of `direct` and `lockstep`. It is stepped at its driver's rate, or above."""
+
+    config: ArmConfig
+
+    def __init__(self, config: ArmConfig, env_period: float, render_mode: str | None) -> None:
+        self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
+        self.world = World(render_mode, camera_on(config))
+        self._arm, self._tip = ModelledArm(config, self.period, self.world), config.kinematics.tip
+        self._has_setpoint = bool(config.model) and config.takes_positions
+        self._readers = {
+            name: partial(self._read, sensor)
+            for name, sensor in ({"wrench": WRIST_FORCE} | config.sensors).items()
+            if sensor.wrench_part
+        }
+
+    @property
+    def position(self) -> Vector:
+        return self._arm.measured[0]
+
+    @property
+    def velocity(self) -> Vector:
+        return self._arm.measured[1]
+
+    @property
+    def setpoint(self) -> Vector:
+        return self._arm.setpoint if self._has_setpoint else ()
+
+    def state(self) -> RobotState:
+        return RobotState(*self._arm.measured, self._tip, self._readers)
+
+    def make_filter(self) -> ArmFilter:
+        return ArmFilter(self.config)
+
+    def seed(self, random: np.random.Generator) -> None:
+        self._arm.random = random.spawn(1)[0]
+
+    def place(
+        self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
+    ) -> None:
+        if pybullet.getNumBodies(self.world.client) > self._arm.bodies:
+            self.world.clear()
+            random, self._arm = self._arm.random, ModelledArm(self.config, self.period, self.world)
+            self._arm.random = random
+        if last and not start:
+            self._arm.place(last)
+        else:
+            self._arm.start_at(start or self.config.home)
+        build_scene(self.world)
+
+    def step(self, velocities: Vector) -> None:
+        self._arm.follow_velocities(velocities)
+
+    def _read(self, sensor: SensorConfig) -> np.ndarray:
+        """An episode starts with no contact, so a tare removes exactly the offset."""
+        offset = sensor.simulated_offset if sensor.tare else None
+        return self._arm.read(sensor) - (offset or 0.0)

@@ -1,0 +1,310 @@
+"""What we know of an arm from its driver's topics."""
+
+from collections.abc import Sequence
+from math import inf, isfinite
+
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.controller import (
+    FROM_DESIRED_STATE,
+    Activity,
+    controller_mismatch,
+    controllers,
+    restarts_from_measured_state,
+    topic_mismatch,
+)
+from dt_rl_env.robots.arm.filter import PAST_A_LIMIT, ArmFilter
+from dt_rl_env.robots.arm.homing import NEAR_HOME, furthest_joint
+from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
+from dt_rl_env.robots.arm.tolerances import response_time, tolerances_of
+from dt_rl_env.robots.arm.turns import Turns
+from dt_rl_env.robots.filter import SILENCE
+from dt_rl_env.robots.rest import WINDOW
+from dt_rl_env.robots.robot import RobotState, Vector
+from dt_rl_env.robots.state import DriverState
+
+STOPPED = 0.001  # rad/s; a smaller reported speed says that the joint stands still
+BIASED = 0.02  # rad/s that a resting joint should not report
+MIN_RATE = 20.0  # Hz of joint states
+SMOOTHING = 0.03  # seconds
+RESTART = [
+    "Stop the robot's program. If it is only paused, Play brings the old motion back.",
+    "Remove the cause, and unlock any protective or emergency stop.",
+    "Play the program again (headless: resend_robot_program).",
+]
+
+
+class ArmState(DriverState):
+    """An arm behind a ros2_control driver."""
+
+    config: ArmConfig
+    suspects = (
+        "the order of the robot file's joints, the controller's signs and units, and the gain, "
+        "sag and play in its model"
+    )
+    stall_advice = (
+        ". If it only starts late, state its delay, lag or play in the robot file's model"
+    )
+    noise_advice = ". If it stands still, state its noise in the robot file's model"
+
+    def __init__(self, config: ArmConfig) -> None:
+        self.axes, count, self.tolerances = config.joints, len(config.joints), tolerances_of(config)
+        super().__init__(config)
+        self.turns, self._response_time = Turns(config), response_time(config)
+        self._changed = self._stopped = -inf  # when a state last differed, and last showed a stop
+        self._reported: tuple[Vector, Vector] = (), ()
+        self.angles: Vector = config.home
+        self.speeds: Vector = [0.0] * count
+        self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
+        self.program_running: bool | None = None  # None until the driver says
+        self.activity = Activity()
+        # How each differs from the robot file; None until it has been compared.
+        self.by_description: str | None = None
+        self.by_tcp: str | None = None
+        self._other_joints: Sequence[str] = ()
+        self._lacking = ""  # in the last state of our joints
+
+    def on_joint_state(
+        self, names: Sequence[str], angles: Vector, speeds: Vector, now: float, delay: float = 0.0
+    ) -> None:
+        """By name: the order is not the controller's, and other robots may share the topic."""
+        if not set(self.config.joints) <= set(names):
+            self._other_joints = names
+            return
+        order = [names.index(joint) for joint in self.config.joints]
+        positions, velocities = (_in_order(values, names, order) for values in (angles, speeds))
+        if not (positions and (velocities or self.config.takes_positions)):
+            self._lacking = "velocities" if positions else "positions"
+            return
+        self._note_change(positions, velocities, now)
+        positions = self.turns.unwrap(positions, after_gap=now - self.state_time > SILENCE)
+        self.angles, self.speeds = positions, velocities or self._speeds_from(positions, now)
+        self._lacking = ""
+        self._note_state(now, delay)
+        since, before = self._counting
+        if now - since >= 1:
+            self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
+
+    def on_description(self, urdf: str) -> None:
+        """Compares the driver's URDF with the robot file."""
+        self.by_description = description_mismatch(self.config, urdf)
+
+    def on_tcp(self, place: Vector, now: float) -> None:
+        """Compare the TCP pose only at rest, because the topics are not synchronised."""
+        if now - self.state_time < SILENCE and self.rest.is_still and isfinite(sum(place)):
+            self.by_tcp = tcp_mismatch(self.config, self.angles, place)
+
+    @property
+    def position(self) -> Vector:
+        return self.angles
+
+    travel = position
+
+    @property
+    def velocity(self) -> Vector:
+        return self.speeds
+
+    def state(self) -> RobotState:
+        return RobotState(self.angles, self.speeds, self.config.kinematics.tip, self.readers)
+
+    def make_filter(self) -> ArmFilter:
+        return ArmFilter(self.config)
+
+    def has_settled(self, last_motion: float) -> bool:
+        newer = self.state_time > last_motion + 1 / self.config.rate + self._response_time
+        return newer and self.rest.is_still
+
+    def has_live_states(self, motion_began: float) -> bool:
+        """Return whether the states of a resting arm are known not to be frozen.
+
+        They are live if they still change, or if they showed the end of the last motion. A paused
+        robot reports that through its speed scaling.
+        """
+        changing = self.state_time - self._changed < WINDOW
+        return changing or self._stopped > motion_began or self.is_paused
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the driver reports a speed scaling of zero."""
+        return self.speed_scaling is not None and not self.speed_scaling > 0
+
+    @property
+    def distance_from_home(self) -> float:
+        """How far the furthest joint is from `home`, for a threshold in radians."""
+        return furthest_joint(self.config, self.angles, self.config.home)[0]
+
+    def mismatch(self) -> str:
+        config, listeners = self.config, self.listeners
+        return (
+            controller_mismatch(config, listeners)
+            or self.by_description
+            or self.by_tcp
+            or ("" if self.pending else topic_mismatch(config, listeners))
+        )
+
+    def unchecked(self) -> list[str]:
+        config, notes = self.config, []
+        if not any(each.interface and each.joints for each in self.listeners):
+            notes.append(
+                f"the controller on {config.command_topic} cannot be asked for its joints and its "
+                "interface, so they are taken from the robot file"
+            )
+        if config.on_mock_hardware and any(map(restarts_from_measured_state, self.listeners)):
+            notes.append(
+                f"{config.controller} has {FROM_DESIRED_STATE} false, which only mock hardware "
+                "can follow; set it to true before you use a real arm"
+            )
+        if self.by_description is None and self.by_tcp is None:
+            notes.append(
+                "the driver gives no robot_description of these joints and no TCP pose, so the "
+                "arm's model is taken from the robot file"
+            )
+        return notes
+
+    def problems(self, now: float) -> list[str]:
+        config, found = self.config, []
+        if now - self.state_time > SILENCE:
+            found.append(self._no_state())
+        if config.is_a_ur and self.rate > 2 * config.rate:
+            found.append(self._wrong_rate())
+        if config.program_topic and not self.program_running:
+            found.append(
+                "the robot's program is not running; clear any protective stop and play External "
+                "Control (with the driver's mock hardware, give use_mock_hardware:=true)"
+            )
+        if config.speed_scaling_topic and self.speed_scaling is None:
+            found.append(f"nothing comes on {config.speed_scaling_topic}; start its broadcaster")
+        elif self.is_paused:
+            found.append(
+                "speed scaling is 0, so the robot is paused or stopped; "
+                "stop its program, unlock it, and play the program again"
+            )
+        if not controllers(config, self.listeners):
+            found.append(self._no_controller())
+        elif self.activity.state not in (None, "active"):
+            found.append(
+                f"{config.controller} is not active; `ros2 control switch_controllers --activate "
+                f"{config.controller}` activates it, as does launching the driver with "
+                f"initial_joint_controller:={config.controller}"
+            )
+        return found + super().problems(now)
+
+    def recovery(self) -> list[str]:
+        if self.config.program_topic and not self.program_running:
+            return RESTART[1:]
+        return RESTART if self.is_paused else []
+
+    def warning(self) -> str:
+        if self.speed_scaling and self.speed_scaling < 99:
+            return (
+                f"speed scaling is {self.speed_scaling:.0f}%, so the arm is slower than the agent "
+                "asks; set the speed slider to 100%"
+            )
+        if self._is_too_seldom:
+            return self._too_seldom()
+        if self.activity.conflicting and not self.activity.certain:
+            return (
+                f"two controller managers disagree on {self.config.controller}, so its state is "
+                f"unknown; remap the other's {self.config.diagnostics_topic}"
+            )
+        return ""
+
+    def findings(self, now: float) -> tuple[list[str], list[str], str]:
+        config, warnings = self.config, [self.warning()]
+        problems = [*filter(None, [self.mismatch()]), *self.problems(now), *self._is_moving()]
+        if not self.states:
+            return problems, warnings, ""
+        if config.is_a_ur and self.rate < 0.5 * config.rate:
+            problems.append(self._wrong_rate())
+        elif self._is_too_seldom:
+            problems.append(f"joint states come at {self.rate:.0f} Hz: {self._too_seldom()}")
+            warnings.clear()
+        if self.rest.is_still and (speed := max(map(abs, self.speeds))) > BIASED:
+            warnings.append(
+                f"the arm stands still, but reports a speed of {speed:.3f}; a task sees that in "
+                "state.velocity, while the safety checks use positions"
+            )
+        if violation := config.limit_violation(self.angles, PAST_A_LIMIT):
+            problems.append(f"{violation}; jog the arm inside, or correct the robot file")
+        if self.distance_from_home > NEAR_HOME:
+            _, words = furthest_joint(config, self.angles, config.home)
+            warnings.append(
+                f"the arm is {words} from its start pose; "
+                "a run will not move it there until you call its resume service"
+            )
+        if self.activity.state is None and not self.activity.conflicting:
+            warnings.append(
+                f"{config.diagnostics_topic} does not say whether {config.controller} is "
+                "active; see `ros2 control list_controllers`"
+            )
+        tip = ", ".join(f"{value:.3f}" for value in config.kinematics.tip(self.angles))
+        where = f"joint states at {self.rate:.0f} Hz; the tip is at ({tip}) m in the task's frame"
+        return problems, warnings + self.unchecked(), where
+
+    def _note_change(self, positions: Vector, velocities: Vector, now: float) -> None:
+        if (positions, velocities) != self._reported:
+            before, after = (
+                max(map(abs, speeds), default=0.0) for speeds in (self._reported[1], velocities)
+            )
+            if max(before, after) > STOPPED:
+                self._stopped = now if after <= STOPPED else -inf
+            self._changed, self._reported = now, (positions, velocities)
+
+    def _speeds_from(self, angles: Vector, now: float) -> Vector:
+        """Return the smoothed change of position, for a driver that reports no velocities."""
+        seconds = now - self.state_time
+        return [
+            (SMOOTHING * speed + angle - before) / (SMOOTHING + seconds)
+            for angle, before, speed in zip(angles, self.angles, self.speeds, strict=True)
+        ]
+
+    def _wrong_rate(self) -> str:
+        return (
+            f"joint states come at {self.rate:.0f} Hz, not the robot file's {self.config.rate:g}; "
+            "check ur_type, and the load on the driver's host"
+        )
+
+    @property
+    def _is_too_seldom(self) -> bool:
+        return 0 < self.rate < 0.9 * MIN_RATE and not self.config.is_a_ur
+
+    def _too_seldom(self) -> str:
+        return (
+            f"{self.config.joint_states_topic} is under the {MIN_RATE:g} Hz that the safety checks "
+            "need; if it is a slow relay, give the broadcaster's own topic as joint_states_topic, "
+            "or else raise the broadcaster's update_rate"
+        )
+
+    def _no_state(self) -> str:
+        topic = self.config.joint_states_topic
+        if self._lacking:
+            return (
+                f"the joints' {self._lacking} on {topic} are missing or NaN; "
+                "give each joint a position and a velocity state interface"
+            )
+        if self._is_too_seldom:
+            return f"{topic} has gone stale: {self._too_seldom()}"
+        if self.states:
+            return f"{topic} has gone stale; check the driver and its link"
+        if self._other_joints:
+            return (
+                f"{topic} has {', '.join(self._other_joints)}, "
+                f"not {', '.join(self.config.joints)}; check tf_prefix"
+            )
+        return (
+            f"nothing comes on {topic}; start the driver, and check "
+            "ROS_DOMAIN_ID and driver_namespace"
+        )
+
+    def _no_controller(self) -> str:
+        config, others = self.config, ", ".join(each.name for each in self.listeners)
+        return (
+            f"{config.controller} is not active on {config.command_topic}; launch the driver "
+            f"with initial_joint_controller:={config.controller}"
+            + (others and f". Only {others} listens; if that is the driver, name it as controller")
+        )
+
+
+def _in_order(values: Vector, names: Sequence[str], order: list[int]) -> list[float]:
+    """Return the values of our joints; none if any is missing or not finite."""
+    ours = [values[index] for index in order] if len(values) == len(names) else []
+    return ours if isfinite(sum(ours)) else []

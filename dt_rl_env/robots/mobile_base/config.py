@@ -1,0 +1,77 @@
+"""A mobile base's robot file: its limits, its size and its topics."""
+
+from math import tau
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from dt_rl_core.settings.fields import setting
+from dt_rl_env.robots.config import Numbers, RobotConfig
+from dt_rl_env.robots.robot import Velocity
+
+GOAL_MARGIN = 0.5  # m that a goal keeps from the fence
+
+
+class MobileBaseConfig(RobotConfig):
+    """A mobile base's robot file."""
+
+    kind, simulator = "base", "base_sim"
+
+    max_speed: float = setting(..., "Faster commands are cut to this.", unit="m/s", gt=0, le=1)
+    max_turn_rate: float = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)
+    radius: float = setting(
+        ..., "Covers the whole base, from the point that it turns about.", unit="m", gt=0, le=2
+    )
+    clearance: float = setting(
+        ..., "Kept between that circle and all that the laser sees.", unit="m", ge=0.02, le=2
+    )
+    max_tilt: float = setting(..., "A greater tilt is a fault.", unit="rad", gt=0, le=1)
+    fence: float = setting(
+        ..., "The base stays this near to where the run began.", unit="m", ge=1.5, le=100
+    )
+    goal_distances: Numbers = setting(
+        ..., "The least and the greatest, from where the base stands; 1 to 4.", unit="m"
+    )
+    laser: Numbers = setting(
+        (0.0, 0.0, 0.0),
+        "Its x, y and yaw, from the point that the base turns about.",
+        unit="m, rad",
+    )
+    imu: Numbers = setting(
+        (0.0, 0.0, 0.0), "The roll, pitch and yaw at which it is mounted on the base.", unit="rad"
+    )
+    no_echo_is_free: bool = setting(
+        False, "A laser reading of 0 or NaN is free space. Dark or very near things then are too."
+    )
+    command_type: Literal["twist", "twiststamped"] = setting(
+        ..., "The geometry_msgs type of the command topic."
+    )
+    odom_topic: str = setting(..., "Gives nav_msgs/Odometry, at 10 Hz or more.")
+    scan_topic: str = setting(
+        ..., 'Gives sensor_msgs/LaserScan, at 5 Hz or more. With "" there is no obstacle stop.'
+    )
+    imu_topic: str = setting(
+        "", "If set, a sensor_msgs/Imu with orientation, at 10 Hz or more. Else tilt is odometry's."
+    )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for name, length in (("goal_distances", 2), ("laser", 3), ("imu", 3)):
+            if (count := len(getattr(self, name))) != length:
+                raise ValueError(f"{name} has {count} entries, and needs {length}")
+        nearest, furthest = self.goal_distances
+        if not 1 <= nearest <= furthest <= min(4, self.fence - GOAL_MARGIN):
+            raise ValueError(
+                f"goal_distances must rise, from 1 m to at most 4 m and fence − {GOAL_MARGIN} m"
+            )
+        if max(map(abs, self.laser[:2])) > self.radius or abs(self.laser[2]) > tau:
+            raise ValueError("laser must lie within radius; write metres and radians")
+        if max(map(abs, self.imu)) > tau:
+            raise ValueError("imu looks like degrees; write radians")
+        if not self.odom_topic:
+            raise ValueError("odom_topic must be set")
+        return self
+
+    @property
+    def command_sizes(self) -> dict[type, int]:
+        return {Velocity: 2}

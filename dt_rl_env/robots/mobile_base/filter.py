@@ -1,0 +1,78 @@
+"""A base's safety filter: limits on acceleration, the obstacle stop and the fence.
+
+A command goes out only if the base could keep it for `REACTION` and then still stop, clear of
+all that the laser sees and inside its fence. Braking keeps the curvature, so the way is an arc.
+"""
+
+from math import ceil, isfinite, pi
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dt_rl_env.robots.filter import SafetyFilter, ramp
+from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
+from dt_rl_env.robots.robot import Vector
+
+if TYPE_CHECKING:
+    from dt_rl_env.robots.mobile_base.state import MobileBaseState
+
+ASTRAY = 0.5  # m past the fence, where no drive of ours would have left it
+STRIDE = 0.05  # m between the points of the arc that we test
+REACTION = 0.35  # seconds from a fault to braking: odometry comes less often than an arm's states
+
+
+class MobileBaseFilter(SafetyFilter):
+    """Keeps a base within its speeds, clear of obstacles and inside its fence."""
+
+    _config: MobileBaseConfig
+
+    def __init__(self, base: "MobileBaseState") -> None:
+        super().__init__(base.config)
+        self._base, self._fenced = base, False
+
+    def limit_violation(self, position: Vector) -> str:
+        distance = abs(complex(*position[:2]) - self._base.origin)
+        if not self._fenced or distance <= self._config.fence + ASTRAY:
+            return ""
+        self._fenced = False
+        return (
+            f"odometry puts the base {distance:.1f} m from where it began, outside its fence; "
+            "after resume the fence is around where it then stands"
+        )
+
+    def restart(self, position: Vector) -> None:
+        if not self._fenced:
+            self._fenced, self._base.origin = True, complex(*position[:2])
+
+    def limit(self, desired: Vector, position: Vector, seconds: float) -> list[float]:
+        if len(desired) != 2 or not all(map(isfinite, desired)):
+            return self.stop(seconds)
+        limits = zip(desired, (self._config.max_speed, self._config.max_turn_rate), strict=True)
+        share, self.overrode = self.speed_limit, False
+        speed, turn_rate = (min(max(value, -share * top), share * top) for value, top in limits)
+        # If the desired velocity is unsafe, try its turn alone, which moves no part of the circle.
+        for goal in ((speed, turn_rate), (0.0, turn_rate)):
+            command = ramp(self.command, goal, self._config.max_acceleration * seconds)
+            if self._can_stop(command, position):
+                self.command = command
+                return command
+            self.overrode = True
+        return self.stop(seconds)
+
+    def _can_stop(self, command: Vector, position: Vector) -> bool:
+        """A base that is already too near to something, or past the fence, may go no deeper."""
+        robot, base, (speed, turn_rate), (x, y, yaw) = self._config, self._base, command, position
+        if not speed:
+            return True
+        if not (base.sees_ahead if speed > 0 else base.sees_behind):
+            return False
+        time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
+        length, here = abs(speed) * time, complex(x, y)
+        times = np.linspace(1 / robot.rate, time, 1 + ceil(length / STRIDE))
+        half_turns = turn_rate * times / 2
+        arc = here + speed * times * np.sinc(half_turns / pi) * np.exp(1j * (yaw + half_turns))
+        if np.abs(arc - base.origin).max() > max(robot.fence, abs(here - base.origin)):
+            return False
+        keep = robot.radius + robot.clearance
+        near = base.possible_obstacles[np.abs(base.possible_obstacles - here) < keep + length]
+        return bool((np.abs(arc[:, None] - near) >= np.minimum(keep, np.abs(near - here))).all())

@@ -1,0 +1,1 @@
+"""The topics, the simulated driver and the views of an arm."""

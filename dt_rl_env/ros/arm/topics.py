@@ -1,0 +1,118 @@
+"""The topics of an arm's ros2_control driver."""
+
+import time
+from importlib.util import find_spec
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64, String
+
+from dt_rl_core.ros import messages
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS, controllers
+from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.ros.listeners import PATIENCE
+from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
+from dt_rl_env.ros.topics import RobotTopics
+
+CONTROLLERS = "Controllers Activity"  # ends the name of the controller manager's status
+SETTLING = 1.2  # seconds, in which the rest of a driver is found, and its manager reports
+# With depth, since other robots' states may come between ours.
+SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class ArmTopics(RobotTopics):
+    """Subscribes to an arm's driver, and asks its controller what it drives."""
+
+    robot: ArmState
+    parameters = CONTROLLER_PARAMETERS
+
+    def __init__(self, node: Node, config: ArmConfig) -> None:
+        states = Sensor(node, JointState, config.joint_states_topic, self._on_state, SEVERAL)
+        super().__init__(node, ArmState(config), [states])
+        for kind, topic, callback, qos in (
+            (Bool, config.program_topic, self._on_program, messages.LATCHED),
+            (Float64, config.speed_scaling_topic, self._on_scaling, LATEST),
+            (DiagnosticArray, config.diagnostics_topic, self._on_health, SEVERAL),
+            (String, config.description_topic, self._on_description, messages.LATCHED),
+        ):
+            if topic:
+                node.create_subscription(kind, topic, callback, qos)
+        self._config, topic = config, config.tcp_pose_topic
+        self._tcp = Sensor(node, PoseStamped, topic, self._on_tcp) if topic else None
+        self._unheard = {config.description_topic, config.tcp_pose_topic} - {""}
+        self._born = self._without_controller = time.monotonic()
+        self._asks_manager = False
+        self.robot.pending = "looking for the driver"
+
+    def survey(self) -> None:
+        super().survey()
+        robot, now = self.robot, time.monotonic()
+        if self._tcp and robot.by_tcp is None:
+            self.catch_up()
+            self._tcp.poll()
+        found = controllers(robot.config, robot.listeners)
+        for each in found:
+            self._ask_manager(each.name)
+        if not found:
+            self._without_controller = now
+            robot.pending = robot.pending if now < self._born + PATIENCE else ""
+            return
+        waited = now - self._without_controller
+        asking = (
+            waited < SETTLING
+            or self.awaits_answers
+            or (waited < PATIENCE and any(map(self._publishers, self._unheard)))
+        )
+        robot.pending = "asking the driver what it drives" if asking else ""
+
+    def _ask_manager(self, controller: str) -> None:
+        """Where ROS has the manager's messages, its own word replaces the shared diagnostics."""
+        namespace, _, name = controller.rpartition("/")
+        if name == self.robot.config.controller and not self._asks_manager:
+            self._asks_manager = True
+            if find_spec("controller_manager_msgs"):
+                from controller_manager_msgs import msg
+
+                if kind := getattr(msg, "ControllerManagerActivity", None):  # from 4.28 on
+                    topic = f"{namespace}/controller_manager/activity"
+                    self._node.create_subscription(kind, topic, self._on_activity, messages.LATCHED)
+
+    def _on_state(self, reading: Reading) -> None:
+        state = reading.message
+        self.robot.on_joint_state(
+            state.name, state.position, state.velocity, reading.arrival, reading.delay
+        )
+
+    def _on_tcp(self, reading: Reading) -> None:
+        frame, place = reading.message.header.frame_id, reading.message.pose.position
+        prefix = frame.removesuffix("base")  # another arm's pose has another, or another frame
+        if not frame or (prefix != frame and self.robot.config.joints[0].startswith(prefix)):
+            self.robot.on_tcp((place.x, place.y, place.z), time.monotonic())
+        if self.robot.by_tcp is not None:
+            self._unheard.discard(self._config.tcp_pose_topic)
+
+    def _on_description(self, message: String) -> None:
+        self._unheard.discard(self._config.description_topic)
+        self.robot.on_description(message.data)
+
+    def _on_program(self, message: Bool) -> None:
+        self.robot.program_running = message.data
+
+    def _on_scaling(self, message: Float64) -> None:
+        self.robot.speed_scaling = message.data
+
+    def _on_activity(self, message: Any) -> None:
+        states = {each.name: each.state.label for each in message.controllers}
+        self.robot.activity.certain = states.get(self.robot.config.controller)
+
+    def _on_health(self, message: DiagnosticArray) -> None:
+        key = f"{self.robot.config.controller}.state"
+        for status in message.status:
+            if status.name.endswith(CONTROLLERS):
+                for state in (pair.value for pair in status.values if pair.key == key):
+                    self.robot.activity.on_report(state, time.monotonic())

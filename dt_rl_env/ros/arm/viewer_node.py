@@ -1,0 +1,57 @@
+"""Shows an arm's joint states and its task's target in PyBullet's window."""
+
+import os
+import time
+from contextlib import suppress
+
+import pybullet
+from sensor_msgs.msg import JointState
+from visualization_msgs.msg import MarkerArray
+
+from dt_rl_core.process import Stop
+from dt_rl_env.robots.arm.bullet_arm import BulletArm, camera_on
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.ros.robot_node import RobotNode
+from dt_rl_env.ros.sensor import Reading, Sensor
+from dt_rl_env.world import World
+
+FRAME = 0.04  # seconds
+NICENESS = 15
+
+
+class ViewerNode(RobotNode):
+    """Mirrors the arm, real or simulated."""
+
+    config: ArmConfig
+
+    def __init__(self, argv: list[str]) -> None:
+        os.nice(NICENESS)
+        super().__init__("viewer", argv)
+        self._world, self._state = World("human", camera_on(self.config)), ArmState(self.config)
+        self._arm = BulletArm(self.config, FRAME, self._world)
+        self._target = self._world.add_marker((0, 0, -99))
+        self._sensors = [
+            Sensor(self, JointState, self.config.joint_states_topic, self._on_state),
+            Sensor(self, MarkerArray, "markers", self._on_markers),
+        ]
+
+    def run(self, stop: Stop) -> None:
+        """Until it is stopped, or its window is closed."""
+        with suppress(pybullet.error):
+            while not stop.requested:
+                time.sleep(FRAME)
+                for sensor in self._sensors:
+                    sensor.poll()
+                self._arm.place(self._state.angles)
+        self._world.close()
+
+    def _on_state(self, reading: Reading) -> None:
+        state = reading.message
+        self._state.on_joint_state(state.name, state.position, state.velocity, reading.arrival)
+
+    def _on_markers(self, reading: Reading) -> None:
+        for place in (each.points[0] for each in reading.message.markers if each.ns == "target"):
+            pybullet.resetBasePositionAndOrientation(
+                self._target, (place.x, place.y, place.z), (0, 0, 0, 1), self._world.client
+            )

@@ -1,0 +1,1 @@
+"""The topics and the simulated driver of a mobile base."""

@@ -1,0 +1,84 @@
+"""A robot's driver on the ROS graph: its state coming in, and commands going out."""
+
+from functools import partial
+
+from rclpy.node import Node
+
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.state import DriverState
+from dt_rl_env.ros.commands import command_type
+from dt_rl_env.ros.listeners import NAMELESS, ListenerQuery, full_name
+from dt_rl_env.ros.sensor import Sensor, field_sensor
+
+
+class RobotTopics:
+    """Listens to a driver, and keeps a `DriverState` of it. It publishes nothing."""
+
+    parameters: tuple[str, ...] = ()  # those that each subscriber to the commands is asked for
+
+    def __init__(self, node: Node, robot: DriverState, sensors: list[Sensor]) -> None:
+        self.robot, self._node, self._sensors = robot, node, sensors
+        self._sensors += [
+            field_sensor(node, name, each, partial(robot.on_sensor, name))
+            for name, each in robot.config.sensors.items()
+        ]
+        self.command_topic = node.resolve_topic_name(robot.config.command_topic)
+        robot.config = _with_resolved_names(node, robot.config)  # for the operator's messages
+        self._queries: dict[tuple[bytes, str], ListenerQuery] = {}
+
+    @property
+    def awaits_answers(self) -> bool:
+        """Whether a subscriber to the commands has yet to give its parameters."""
+        return any(query.pending for query in self._queries.values())
+
+    def catch_up(self) -> None:
+        """Takes in every message that has come."""
+        for sensor in self._sensors:
+            sensor.poll()
+
+    def survey(self) -> None:
+        """Looks at who else is on the command topic. A guard is known by its topic."""
+        self._ask_listeners()
+        ours = {self._node.get_fully_qualified_name(), *self._publishers("guard_state")}
+        self.robot.other_publishers = [
+            name
+            for name in self._publishers(self.command_topic)
+            if name not in ours and NAMELESS not in name
+        ]
+
+    def ask_again(self) -> None:
+        """Ask the subscribers to the commands anew. The robot is `pending` until they answer."""
+        for query in self._queries.values():
+            query.ask_again()
+        self.survey()
+
+    def _ask_listeners(self) -> None:
+        kind = command_type(self.robot.config).__name__
+        present = {
+            (bytes(endpoint.endpoint_gid), endpoint.node_name): endpoint
+            for endpoint in self._node.get_subscriptions_info_by_topic(self.command_topic)
+            if endpoint.topic_type.endswith(f"/{kind}")
+        }
+        for key in self._queries.keys() - present.keys():
+            self._queries.pop(key).close()
+        for key, endpoint in present.items():
+            if key not in self._queries:
+                self._queries[key] = ListenerQuery(self._node, endpoint, self.parameters)
+            self._queries[key].advance()
+        self.robot.listeners = [query.listener for query in self._queries.values()]
+
+    def _publishers(self, topic: str) -> list[str]:
+        found = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
+        return list(map(full_name, found))
+
+
+def _with_resolved_names(node: Node, config: RobotConfig) -> RobotConfig:
+    resolve = node.resolve_topic_name
+    topics: dict[str, object] = {
+        key: resolve(topic) for key, topic in config if key.endswith("_topic") and topic
+    }
+    topics["sensors"] = {
+        name: sensor.model_copy(update={"topic": resolve(sensor.topic)})
+        for name, sensor in config.sensors.items()
+    }
+    return config.model_copy(update=topics)

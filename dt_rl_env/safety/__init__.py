@@ -1,0 +1,1 @@
+"""The control loop, the fault checks and the guard, which stand between any task and any robot."""

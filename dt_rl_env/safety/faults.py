@@ -1,0 +1,72 @@
+"""Finds the faults of a robot behind a driver, by what its driver and its guard say and do."""
+
+from math import inf
+
+from dt_rl_env.robots.filter import SILENCE, SafetyFilter
+from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.state import DriverState
+from dt_rl_env.safety.guard import LATCHED
+from dt_rl_env.safety.tracking import Tracking
+
+STANDING = 0.5  # seconds without motion of its own, before a robot is taken over
+
+
+class FaultDetector:
+    """Says at each control tick why the robot may not move. The control loop acts on it."""
+
+    def __init__(self, robot: DriverState, safety: SafetyFilter) -> None:
+        self.delay = 1.25 * robot.tolerances.repeat_time  # seconds that the slowest fault takes
+        self.stalled = (
+            f"the {robot.config.kind} is commanded but does not move: "
+            f"its data are frozen, or it is halted{robot.stall_advice}"
+        )
+        self.tracking = Tracking(robot.axes, robot.tolerances)
+        self._robot, self._safety = robot, safety
+        self._guard_time, self._guard_objection = -inf, ""
+        self._state_time = self._moved_unasked = -inf
+
+    def on_guard(self, objection: str, now: float) -> None:
+        """Takes in the guard's state: its objection to motion, or an empty one."""
+        self._guard_time, self._guard_objection = now, objection
+
+    @property
+    def guard_has_it(self) -> bool:
+        """Whether the guard has taken the robot over."""
+        return self._guard_objection == LATCHED
+
+    def on_command(self, command: Vector, now: float) -> None:
+        """`command` has been in force until now."""
+        self.tracking.on_command(command, (self._robot.speed_scaling or 100) / 100, now)
+
+    def reported_fault(self, now: float) -> str:
+        """What the guard or the driver reports, or fails to report. It ends with its cause."""
+        if now - self._guard_time > SILENCE:
+            return "guard_node is not there; start it in this namespace, on the driver's host"
+        robot = self._robot
+        return next(iter(robot.problems(now)), self._guard_objection or robot.mismatch())
+
+    def motion_fault(self, now: float, ours: bool, in_episode: bool) -> str:
+        """What a new state shows. A robot that is not `ours` may be jogged, or carried."""
+        robot, tracking = self._robot, self.tracking
+        if robot.state_time == self._state_time:
+            return ""
+        self._state_time = robot.state_time
+        tracking.on_state(robot.travel, resting=not any(self._safety.command))
+        if tracking.disobedience:
+            self._moved_unasked = now
+        if not ours:
+            return ""
+        if violation := self._safety.limit_violation(robot.position):
+            return violation
+        if tracking.disobedience:
+            return f"{tracking.disobedience}; check {robot.suspects}"
+        # A driver that has lost its robot repeats the last values.
+        return self.stalled if tracking.stalled or (in_episode and tracking.frozen) else ""
+
+    def moving_by_itself(self, now: float) -> str:
+        """Why a robot is not taken over yet, or else empty."""
+        if now - self._moved_unasked >= STANDING:
+            return ""
+        return (
+            f"the {self._robot.config.kind} is moving by itself; stop it{self._robot.noise_advice}"
+        )
