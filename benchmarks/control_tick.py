@@ -15,8 +15,8 @@ from harness import machine
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from arms import arm, robot_file
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.state import Listener
-from dt_rl_env.safety.control_loop import ControlLoop
+from dt_rl_env.robots.driver_state import Listener
+from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.tasks.point import Point
 from dt_rl_env.tasks.runner import TaskRunner
 
@@ -27,7 +27,7 @@ def ticks_at_a_bound(**changes: object) -> np.ndarray:
     robot, now = arm(robot_file("iiwa", rate=500, command_interface="velocity", **changes)), [0.0]
     sensed, runner = ArmState(robot), TaskRunner("point", Point, robot, {})
     sensed.listeners = [Listener("/controller", interface="velocity")]
-    loop, random = ControlLoop(sensed, 1e9, lambda: now[0]), np.random.default_rng(0)
+    loop, random = DriverLoop(sensed, 1e9, lambda: now[0]), np.random.default_rng(0)
     pose, command, times = np.array(robot.home), robot.zeros, []
     loop.prepare(robot.home)
     for tick in range(TICKS):

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import closing
 from math import ceil
 from pathlib import Path
+from pkgutil import resolve_name
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dt_rl.arm_picture import draw_arm
 from dt_rl.launching.plan import plan, private_namespace
 from dt_rl.launching.supervisor import supervise
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
@@ -33,8 +33,8 @@ from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
 from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
@@ -62,8 +62,8 @@ def check(settings: Settings, stop: StopRequest) -> int:
         print("a task of your own may drive a robot, so it is not stepped, and nothing is measured")
         return 0
     ready, pose = preflight(settings, stop) if settings.robot != "simulated" else (True, None)
-    if uses_robot_file(settings) and isinstance(arm := load_robot(settings), ArmConfig):
-        _show_arm(arm, pose)
+    if uses_robot_file(settings) and (picture := kind_of(robot := load_robot(settings)).picture):
+        resolve_name(picture)(robot, pose, Path(PICTURE))
     if not ready:
         return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
@@ -92,24 +92,6 @@ def check(settings: Settings, stop: StopRequest) -> int:
         f"update ratio to expect at dt {settings.dt:g} s: {ratio:.2f} of the updates that fall due"
     )
     return 0 if holds or settings.mode != "realtime" else 1
-
-
-def _show_arm(arm: ArmConfig, pose: Vector | None) -> None:
-    sides = np.subtract(arm.workspace_high, arm.workspace_low)
-    if wide := [
-        f"{side:g} m in {axis}"
-        for axis, side in zip("xyz", sides, strict=True)
-        if side > 3 * arm.kinematics.reach + 1
-    ]:
-        print(
-            f"warning  the tip's box measures {' and '.join(wide)}, which is far more than the "
-            "arm can reach; set workspace_low and workspace_high to what is free in your cell"
-        )
-    try:
-        draw_arm(arm, pose, Path(PICTURE))
-        print(f"{PICTURE} shows the arm, its box, its reach and any path home", flush=True)
-    except OSError as error:
-        print(f"warning  {PICTURE} cannot be written here: {error.strerror}")
 
 
 def smallest_dt(timing: dict[str, Any], env_period: float) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from dt_rl.policy_settings import settings_for_policy
+from dt_rl_agent.fit import require_fit
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.rollout import Player
@@ -28,7 +29,6 @@ from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
-from dt_rl_core.settings.robot_file import require_same_meaning
 from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
@@ -123,9 +123,7 @@ def _from_run(folder: Path, options: EvaluationSettings) -> _Policy:
     changes = {"dt": options.dt or trained.dt, "gui": options.gui, "duration": None}
 
     def fitted(spec: Spec) -> Callable[[Observation], Floats]:
-        if mismatch := spec.mismatch(checkpoint.spec):
-            raise InputError(f"the task has changed since {folder} was trained: {mismatch}")
-        require_same_meaning(checkpoint.spec.robot, spec.robot, folder)
+        require_fit(checkpoint.spec, spec, folder)
         return _policy(load_actor(trained, checkpoint), options)
 
     limit = options.model_dump(include={"speed_limit"}, exclude_none=True)

@@ -15,9 +15,9 @@ from dt_rl_core.settings.commands import (
 from dt_rl_core.settings.fields import about, allowed, as_text
 from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.arm.model import ArmModel
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
+from dt_rl_env.robots.model import ArmModel
 
 PREAMBLE = """\
 # Settings
@@ -58,7 +58,7 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
     for heading, fields in shown.items():
         lines += ["", f"{heading}:"]
         for name, field in fields.items():
-            start = f"  {name}:={_default(field)} ".ljust(30)
+            start = f"  {name}:={default_as_text(field)} ".ljust(30)
             lines.append(
                 textwrap.fill(
                     describe(field), 100, initial_indent=start, subsequent_indent=" " * 30
@@ -72,13 +72,14 @@ def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[st
     lines = ["", f"## {heading}", "", f"[The guide]({link}) has an example.", ""]
     lines += ["| Key | Default | Unit | Allowed | Meaning |", "|---" * 5 + "|"]
     for name, field in fields.items():
-        default = "required" if field.is_required() else _default(field) or "none"
+        default = "required" if field.is_required() else default_as_text(field) or "none"
         cells = (f"`{name}`", default, about(field).unit, allowed(field), field.description)
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines
 
 
-def _default(field: FieldInfo) -> str:
+def default_as_text(field: FieldInfo) -> str:
+    """Return a setting's default as a user would type it; empty if it has none."""
     return "" if field.is_required() or field.default in ((), {}) else as_text(field.default)
 
 
@@ -90,7 +91,7 @@ def settings_page() -> str:
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]
         for name, field in fields.items():
-            default, details = _default(field), about(field)
+            default, details = default_as_text(field), about(field)
             only = f" Only in {' and '.join(details.modes)}." if details.modes else ""
             cells = (
                 f"`{name}`",

@@ -1,13 +1,10 @@
 """What the acting side hands to the learning side."""
 
-from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from dt_rl_core.records import Floats
-from dt_rl_core.seeding import Stream, generator
-from dt_rl_core.settings.algorithms import Settings, SRMASettings
 
 
 class ActionSample(NamedTuple):
@@ -63,22 +60,3 @@ class Episode(NamedTuple):
     discarded: bool
     terminated: bool = False
     succeeded: bool | None = None  # None in a task that has no goal
-
-
-class Horizon(NamedTuple):
-    """Steps of an episode, counted from 0."""
-
-    first: int  # whose reward counts
-    last: float  # after which the agent ends the episode
-
-
-def draw_horizon(effective: Settings, episode: int) -> Horizon:
-    """Reaches t steps past `first` with probability γ^(t/2): half of the discount is chance.
-
-    RPG's `first` is itself t or more with probability γ^t.
-    """
-    if not isinstance(effective, SRMASettings):
-        return Horizon(0, inf)
-    random = generator(effective.seed, Stream.HORIZON, episode)
-    first = int(random.geometric(1 - effective.gamma)) - 1 if effective.estimator == "rpg" else 0
-    return Horizon(first, first + int(random.geometric(1 - sqrt(effective.gamma))) - 1)

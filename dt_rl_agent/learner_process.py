@@ -26,6 +26,7 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import Timing
 
 BACKLOG = 50_000  # cycles that may wait for the learner: 100 s at δt 2 ms
@@ -96,7 +97,8 @@ class LearnerProcess:
         """As `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
-        self._hand_over((settings, spec, prior))
+        # Plain values, because the settings class of a run with plug-ins is made at run time.
+        self._hand_over((settings.model_dump(), spec, prior))
         self._hand_over(0 if has_priority else NICENESS)
         self.actor, self.progress, self.folder, cycles_per_update = self._answer(idle)
         self._pace = StarvationDetector(cycles_per_update, self.actor.version)
@@ -217,7 +219,8 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
 
     with suppress(EOFError, ConnectionError):
         try:
-            with training(*pipe.recv()) as trainer:
+            values, spec, prior = pipe.recv()
+            with training(validate(values), spec, prior) as trainer:
                 shared.attach(trainer.actor)
                 with suppress(ConnectionError):
                     pace = trainer.learner.cycles_per_update

@@ -10,7 +10,7 @@ from itertools import count
 from statistics import fmean
 from typing import Any, Protocol
 
-from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition, draw_horizon
+from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.guides import Guide, Person
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_core.process import Stop
@@ -198,7 +198,7 @@ class Agent(Rollout):
         replaying = seen.step < len(self.actions)
         if seen.step == 0:
             self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
-            self._horizon = draw_horizon(self._settings, seen.episode)
+            self._horizon = self._settings.draw_horizon(seen.episode)
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
             self._pending.append(self._transition(seen))

@@ -1,9 +1,9 @@
-"""The learning side: a learner, and the run folder that records and outlives it."""
+"""The learning side of a run: it feeds the learner, and decides what the run folder records."""
 
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from math import isfinite
 from pathlib import Path
 from statistics import fmean
@@ -11,29 +11,23 @@ from statistics import fmean
 import numpy as np
 
 from dt_rl_agent.experience import ActionSample, Episode, PriorData, Progress, Transition
+from dt_rl_agent.fit import require_fit
 from dt_rl_agent.learners import make_learner
-from dt_rl_agent.learners.off_policy import OffPolicyLearner
-from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from dt_rl_agent.run.display import Display, title
-from dt_rl_agent.run.episodes import read_cycles, remove_episodes, write_cycles, write_states
-from dt_rl_agent.run.evaluations import BEST_FOLDER, Evaluations
+from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
+from dt_rl_agent.run.display import Display
+from dt_rl_agent.run.episodes import read_cycles
 from dt_rl_agent.run.folder import owned_folder
-from dt_rl_agent.run.logs import EpisodeLog, EventLog, read_rows, rewind_log
-from dt_rl_agent.run.motion import MotionRecord
-from dt_rl_agent.run.plots import plot_returns, plot_timing
-from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record, write_record
-from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
+from dt_rl_agent.run.logs import read_rows
+from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record
+from dt_rl_agent.run.run_folder import RunFolder
 from dt_rl_agent.run.transfer import transfer
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.files import replacing
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import is_plugin
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Source, Spec
-from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
-from dt_rl_core.settings.robot_file import ROBOT_FILE, require_same_meaning, write_copy
+from dt_rl_core.settings.robot_file import ROBOT_FILE
 from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stored import refuse_changes
 from dt_rl_core.timing import Timing
@@ -46,7 +40,7 @@ class Trainer:
         self.learner = make_learner(scale_to_dt(settings), spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
-        if prior and isinstance(self.learner, OffPolicyLearner):
+        if prior:
             self.learner.take_prior(prior)
         self.actor = self.learner.actor
         self._sources = [0] * len(Source)  # cycles by who chose their action
@@ -60,36 +54,16 @@ class Trainer:
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
         self._cycles: list[Transition] = []  # of the episode under way, in real time
-        self._motion: MotionRecord | None = None
 
     def open(self, folder: Path, files: ExitStack) -> None:
         """Starts a run in `folder`, or takes up the one there."""
         self.folder = folder
         self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
         self._stored["output"] = str(folder)
-        checkpoint = load_checkpoint(folder) if self._settings.resume else None
-        if checkpoint:
-            self._restore(checkpoint)
-        if self._spec.robot:
-            counts = checkpoint.filter_counts if checkpoint else []
-            self._motion = MotionRecord(folder, self._spec, counts or [0, 0, 0])
-        rewind_log(folder, self.progress)
-        remove_episodes(folder, self.progress.episodes)
-        (folder / SUMMARY_FILE).unlink(missing_ok=True)
-        interval, period = self._settings.eval_interval, self._spec.settings["env_period"]
-        self._episodes = EpisodeLog(folder, period, self.progress.episodes)
-        files.callback(self._episodes.close)
-        self._evaluations = (
-            Evaluations(folder, interval, period, self.progress.env_steps) if interval else None
-        )
-        self._checkpoint(self.unfinished)
-        if self._spec.robot:
-            write_copy(folder, self._spec.robot)
-        with replacing(folder / PARAMS_FILE) as file:
-            file.write(as_params_file(self._stored).encode())
-        if self._live:
-            write_record(folder, self._real_time)
-        self._events = files.enter_context(closing(EventLog(folder, self.progress.env_steps)))
+        filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else []
+        first = self._as_checkpoint(self.unfinished, filter_counts)
+        self._files = RunFolder(folder, self._settings, self._spec, first, files)
+        self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
         update = "fast (compiled)" if self.learner.compiled else f"torch, on {self.learner.device}"
         note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
         if self._settings.resume:
@@ -97,11 +71,10 @@ class Trainer:
         self.display = Display(self._settings, folder, self.progress.env_steps, note)
         files.callback(self.display.stop)
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
+    def _restore(self, checkpoint: Checkpoint) -> list[int]:
+        """Continue from a checkpoint, and return its counts of the safety filter's work."""
         refuse_changes(self._settings, checkpoint.settings, self.folder)
-        if mismatch := self._spec.mismatch(checkpoint.spec):
-            raise InputError(f"the task has changed since {self.folder} was trained: {mismatch}")
-        require_same_meaning(checkpoint.spec.robot, self._spec.robot, self.folder)
+        require_fit(checkpoint.spec, self._spec, self.folder)
         if self._spec.was_edited_since(checkpoint.spec):
             self._confirm_edit()
         if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
@@ -117,6 +90,7 @@ class Trainer:
         self._real_time = resumed_record(self.folder, checkpoint.real_time, later_cycles)
         if self._live:
             self.unfinished = []
+        return checkpoint.filter_counts
 
     def _confirm_edit(self) -> None:
         """Note that the task's source has changed. Before hardware moves, the user must agree."""
@@ -172,23 +146,12 @@ class Trainer:
 
     def note_robot(self, report: RobotReport) -> None:
         """Takes in what the robot has done."""
-        if self._motion:
-            self._motion.add(report, self.progress.episodes)
-        keeps_cycles = self._live or isinstance(self.learner, OffPolicyLearner)
-        if report.states and keeps_cycles and report.episode < FRESH_EPISODES:
-            write_states(self.folder, report.episode, report.states)
+        self._files.log_robot(report, self.progress.episodes)
 
     def log(self, episode: Episode) -> None:
         """Records an episode that has ended."""
         cycles, self._cycles = self._cycles, []
-        if self._live:
-            if not episode.discarded:
-                write_cycles(self.folder, cycles, episode.terminated)
-            write_record(self.folder, self._real_time)
-        if not episode.discarded:
-            self._episodes.append(episode)
-        if self._live:
-            self._episodes.sync()
+        self._files.log_episode(episode, cycles, self._real_time)
         self.progress, self._ended = episode.progress, episode
 
     def learn(self) -> bool:
@@ -214,21 +177,11 @@ class Trainer:
 
     def evaluation_is_due(self) -> bool:
         """Whether the policy should be scored before the next episode."""
-        return bool(self._evaluations and self._evaluations.is_due(self.progress.env_steps))
+        return self._files.evaluation_is_due(self.progress)
 
     def note_evaluation(self, mean_return: float) -> None:
         """Logs the policy's score, and keeps the policy if it is the best so far."""
-        assert self._evaluations
-        if self._evaluations.would_be_best(mean_return):
-            (best := self.folder / BEST_FOLDER).mkdir(exist_ok=True)
-            checkpoint = self._as_checkpoint([])
-            for data in ("buffer", "prior"):
-                checkpoint.learner.pop(data, None)
-            save_checkpoint(best, checkpoint)
-            if self._spec.robot:
-                write_copy(best, self._spec.robot)
-        self._evaluations.add(self.progress.env_steps, mean_return)
-        self._events.add(self.progress.env_steps, {"evaluation/return": mean_return})
+        self._files.log_evaluation(mean_return, self._as_checkpoint([], self._files.filter_counts))
 
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         """Writes the last checkpoint, and the report."""
@@ -241,28 +194,15 @@ class Trainer:
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
         if times := list(self._update_times)[1:]:  # the first one loads compiled code
             in_real_time["update_time"] = fmean(times)
-        with suppress(OSError):  # the summary matters more
-            self._draw(timing)
-        summary = write_summary(
-            self.folder,
-            result,
-            discarded_episodes=self.progress.episodes - sum(1 for _ in read_rows(self.folder)),
-            updates=self.learner.updates,
-            update="fast" if self.learner.compiled else "torch",
-            wall_time=round(time.monotonic() - self._started, 3),
-            teacher_cycles=self._sources[Source.TEACHER],
-            person_cycles=self._sources[Source.PERSON],
-            **in_real_time,
-            **(self._motion.figures() if self._motion else {}),
-        )
+        figures = {
+            "updates": self.learner.updates,
+            "update": "fast" if self.learner.compiled else "torch",
+            "wall_time": round(time.monotonic() - self._started, 3),
+            "teacher_cycles": self._sources[Source.TEACHER],
+            "person_cycles": self._sources[Source.PERSON],
+        }
+        summary = self._files.write_report(result, self.progress, timing, figures | in_real_time)
         self.display.close(summary)
-
-    def _draw(self, timing: Timing) -> None:
-        if self._motion:
-            self._motion.plot()
-        if timing.cycles:
-            plot_timing(self.folder, timing, self._settings.dt)
-        plot_returns(self.folder, title(self._settings))
 
     def _require_finite(self, metrics: dict[str, float]) -> None:
         bad = [name for name, value in metrics.items() if not isfinite(value)]
@@ -273,12 +213,8 @@ class Trainer:
             )
 
     def _show(self, episode: Episode) -> None:
-        scalars = {f"train/{name}": value for name, value in self._metrics.items()}
-        scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
-        if self._episodes.has_success:
-            scalars["episode/success"] = bool(episode.succeeded)
+        self._files.log_curves(episode, self._metrics)
         self._metrics = {}
-        self._events.add(episode.progress.env_steps, scalars)
         self.display.show(episode, self._real_time.present.late_fraction if self._live else None)
         if self.learner.on_policy and not self._any_on_policy:
             self._any_on_policy = True  # once is enough
@@ -288,11 +224,12 @@ class Trainer:
             )
 
     def _checkpoint(self, unfinished: list[ActionSample]) -> None:
-        self._episodes.sync()  # the log must never be behind the checkpoint
-        save_checkpoint(self.folder, self._as_checkpoint(unfinished))
+        self._files.save(self._as_checkpoint(unfinished, self._files.filter_counts))
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
 
-    def _as_checkpoint(self, unfinished: list[ActionSample]) -> Checkpoint:
+    def _as_checkpoint(
+        self, unfinished: list[ActionSample], filter_counts: list[int]
+    ) -> Checkpoint:
         return Checkpoint(
             self._stored,
             self._spec,
@@ -303,7 +240,7 @@ class Trainer:
             self._real_time,
             self.actor,
             task_settings(self._spec.settings),
-            self._motion.counts if self._motion else [],
+            filter_counts,
             self._sources,
         )
 

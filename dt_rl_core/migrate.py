@@ -1,13 +1,17 @@
-"""Brings what earlier releases stored up to date.
+"""Brings what earlier releases stored up to date, so that no other code knows an old format.
 
 A stored run lists the settings that its release had. A setting that was added later, or whose
 default has changed, gets the value here that gives the run's old behaviour.
 """
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import yaml
+
+from dt_rl_core.files import shipped
 
 NAVIGATION_TASKS = ("goal", "obstacles", "terrain")
 # Formats 1 and 2 chose these in another way where the user gave no value.
@@ -28,19 +32,57 @@ def migrate_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values of a params.yaml, a checkpoint or a study, as this release states them."""
     values = dict(stored)
     values.setdefault("normalize", False)
+    values.setdefault("speed_limit", 1.0)
     if values.get("safety_filter") is None:
         values["safety_filter"] = values.get("task") not in NAVIGATION_TASKS
     return values
 
 
-def added_replay_columns(
-    observations: np.ndarray, next_observations: np.ndarray, cycle_steps: int
-) -> dict[str, np.ndarray]:
+def migrate_checkpoint(
+    stored: Mapping[str, Any], as_tensor: Callable[[np.ndarray], Any]
+) -> dict[str, Any]:
+    """Return a checkpoint's data with every key of the present format.
+
+    `policy` is None in format 1, where only the learner can rebuild the policy.
+    """
+    settings = migrate_settings(stored["settings"])
+    buffer = stored["learner"].get("buffer")
+    if settings["algorithm"] == "sac" and buffer and "first" not in buffer:
+        columns = _added_replay_columns(buffer, round(settings["dt"] / settings["env_period"]))
+        buffer |= {name: as_tensor(column) for name, column in columns.items()}
+    added: dict[str, Any] = {"policy": None, "names": {}, "fingerprint": "", "task_settings": {}}
+    added |= {"filter_counts": [], "source_counts": []}
+    if "robot" not in stored:
+        added["robot"] = _robot_of_format_1(settings)
+    return added | dict(stored) | {"settings": settings}
+
+
+def migrate_onnx_metadata(
+    stored: Mapping[str, str], runs_speed_limit: Callable[[], float]
+) -> dict[str, str]:
+    """Return an exported policy's metadata with every key of the present format."""
+    added = {"history": "0", "task_settings": "{}"}
+    if "speed_limit" not in stored:
+        added["speed_limit"] = str(runs_speed_limit())
+    if "robot" not in stored:
+        added["robot"] = json.dumps(_robot_of_format_1(stored))
+    return added | dict(stored)
+
+
+def _robot_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the robot's values, which format 1 lacks. They are known if it was a shipped arm."""
+    if settings["task"] != "ur5_reacher" or settings["robot_file"]:
+        return {}
+    known = shipped("robots").get(settings["ur_type"])
+    return yaml.safe_load(known.read_bytes()) if known else {}
+
+
+def _added_replay_columns(buffer: Mapping[str, Any], cycle_steps: int) -> dict[str, np.ndarray]:
     """Return the columns that the buffer of `sac` lacks in formats 1 and 2."""
-    count = len(observations)
+    observations, following = buffer["observation"].numpy(), buffer["next_observation"].numpy()
     return {
-        "source": np.zeros(count, np.int8),
-        "first": (observations != np.roll(next_observations, 1, 0)).any(1),
-        "episode": np.full(count, NO_EPISODE),
-        "env_steps": np.full(count, cycle_steps, np.int32),
+        "source": np.zeros(len(observations), np.int8),
+        "first": (observations != np.roll(following, 1, 0)).any(1),
+        "episode": np.full(len(observations), NO_EPISODE),
+        "env_steps": np.full(len(observations), cycle_steps, np.int32),
     }

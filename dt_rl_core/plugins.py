@@ -14,7 +14,6 @@ from shlex import quote
 from typing import Any
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.fields import as_text
 
 # By the setting that names such a plug-in: its group of entry points.
 GROUPS = {"task": "dt_rl.tasks", "algorithm": "dt_rl.learners"}
@@ -67,7 +66,7 @@ def declared_settings(kind: str, name: str) -> Any:
 
 def require_consent(kind: str, stored: str, given: Any, source: object) -> None:
     """Refuses code that a stored run names, unless the user has named it again."""
-    if names_code(stored) and as_text(given).strip() != stored:
+    if names_code(stored) and str(given).strip() != stored:
         raise InputError(
             f"{source} names the {kind} {stored}, which is code, and dt_rl imports none that a run "
             f"names; if you trust it, add {quote(f'{kind}:={stored}')}"

@@ -1,6 +1,5 @@
 """What passes between an env and an agent, in every mode, in the dtypes of the messages."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -27,7 +26,17 @@ EXTRAS = {
     "names": "entry_names",
     "fingerprint": "task_fingerprint",
     "reports_success": "reports_success",
+    "axes": "robot_axes",
 }
+
+
+class Axes(NamedTuple):
+    """The names and limits of what a robot reports at each control tick."""
+
+    positions: list[str]
+    velocities: list[str]  # a command has one entry for each
+    limits: list[list[float]]  # of each position: the lower and the upper, or none
+    max_speeds: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,7 @@ class Spec:
     names: dict[str, list[str]] = field(default_factory=dict)
     fingerprint: str = ""  # of the source of a user's task
     reports_success: bool = False  # whether the env node publishes `success` for each episode
+    axes: Axes | None = None  # of its robot
 
     def extras(self) -> dict[str, Any]:
         """Return the fields that travel among the settings of a Spec message."""
@@ -53,7 +63,8 @@ class Spec:
     @staticmethod
     def take_extras(settings: dict[str, Any]) -> dict[str, Any]:
         """Remove those from a message's settings, and return them by their field names."""
-        return {name: settings.pop(key) for name, key in EXTRAS.items() if key in settings}
+        extras = {name: settings.pop(key) for name, key in EXTRAS.items() if key in settings}
+        return extras | ({"axes": Axes(*extras["axes"])} if "axes" in extras else {})
 
     def was_edited_since(self, earlier: "Spec") -> bool:
         """Return whether the task's source is known to have changed since `earlier`."""
@@ -85,42 +96,10 @@ class Spec:
         low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
         return cls(low, high, action_low, action_high, settings, robot=robot)
 
-    def mismatch(self, other: "Spec") -> str:
-        """Why a policy that was made for `other` cannot act here, or else empty."""
-        if self.observation_size != other.observation_size:
-            return f"it has {other.observation_size} observations, not {self.observation_size}"
-        for kind in sorted(self.names.keys() & other.names.keys()):
-            if moved := _moved_entries(other.names[kind], self.names[kind]):
-                return f"its {kind} has {moved}"
-        ours, theirs = (
-            [each.action_low.tolist(), each.action_high.tolist()] for each in (self, other)
-        )
-        return (
-            ""
-            if ours == theirs
-            else "its actions are from {} to {}, not {} to {}".format(*theirs, *ours)
-        )
-
     @property
     def neutral_action(self) -> Floats:
         """What is in force before an episode's first action takes effect."""
         return np.zeros_like(self.action_low).clip(self.action_low, self.action_high)
-
-
-def _moved_entries(before: list[str], now: list[str]) -> str:
-    """Describe how the entries of a space differ, unless one key was renamed and kept its place."""
-    changed = [(old, new) for old, new in zip(before, now, strict=False) if old != new]
-    renames = {(_key_of(old), _key_of(new)) for old, new in changed}
-    known = set(map(_key_of, before))
-    if len(renames) <= 1 and not any(new in known for _, new in renames):
-        return ""
-    old, new = (", ".join(dict.fromkeys(map(_key_of, names))) for names in (before, now))
-    return f"the entries ({old}), not ({new}): {changed[0][0]} is where {changed[0][1]} is now"
-
-
-def _key_of(entry: str) -> str:
-    """Return an entry's name without its index, and without the prefix that `history` adds."""
-    return re.sub(r"^(observation|action)\[t-\d+\]|\[[\d, ]+\]$", "", entry)
 
 
 class Status(IntEnum):
@@ -212,10 +191,10 @@ def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
     return {}
 
 
-def split_motion(motion: np.ndarray, robot: dict[str, Any]) -> list[np.ndarray]:
-    """The times, positions, velocities, commands and any setpoints, for this robot file."""
-    count = len(robot.get("joints", ()))
-    times, *rest = np.split(motion, np.cumsum([1, *([count] * 3 if count else [3, 2, 2])]), axis=1)
+def split_motion(motion: np.ndarray, axes: Axes) -> list[np.ndarray]:
+    """Split a report's rows into times, positions, velocities, commands and any setpoints."""
+    widths = [1, len(axes.positions), len(axes.velocities), len(axes.velocities)]
+    times, *rest = np.split(motion, np.cumsum(widths), axis=1)
     return [times[:, 0], *rest]
 
 

@@ -6,7 +6,8 @@ with quiet_start():  # Python imports this package before a node's `main` can ca
     import gymnasium
 
     from dt_rl_core.settings.fields import TaskSettings, setting
-    from dt_rl_env.robots.robot import Position, RobotState, TipVelocity, Velocity
+    from dt_rl_env.robots.commands import Position, TipVelocity, Velocity
+    from dt_rl_env.robots.robot import RobotState
     from dt_rl_env.tasks import TASKS
     from dt_rl_env.tasks.task import RobotInfo, RobotTask
 

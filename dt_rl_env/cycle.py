@@ -94,7 +94,8 @@ class ActionCycle:
             if isinstance(each, FlatSpace) and not each.is_plain
         }
         bounds = seen.low, seen.high, taken.low, taken.high
-        self.spec = Spec(*bounds, settings, fault_delay, robot or {}, names, fingerprint)
+        axes = self.robot_env.runner.config.axes if self.robot_env and robot else None
+        self.spec = Spec(*bounds, settings, fault_delay, robot or {}, names, fingerprint, axes=axes)
         self._history = History(self.spec, settings["history"]) if settings.get("history") else None
         self.spec, self._closed = self._history.spec if self._history else self.spec, False
         self.episode, self.step = -1, 0

@@ -10,8 +10,6 @@ import numpy as np
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats, pack_arrays, unpack_arrays
-from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.mobile_base.state import on_the_floor
 from dt_rl_env.robots.robot import RobotState
 from dt_rl_env.tasks.attributes import decode, is_opaque
 from dt_rl_env.tasks.fingerprint import START_HOOKS, STEP_HOOKS
@@ -78,7 +76,6 @@ def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
     Any hook may work hardware, so only `reward` is called, on a stand-in that holds plain data.
     """
     arrays, config = unpack_arrays(packed), runner.config
-    tip = config.kinematics.tip if isinstance(config, ArmConfig) else on_the_floor
     sensors = {k.removeprefix(SENSOR): v for k, v in arrays.items() if k.startswith(SENSOR)}
     try:
         about = json.loads(str(arrays["about"]))
@@ -102,7 +99,7 @@ def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
             _assign(task, changed)
             task.buttons = buttons
             readers = {name: partial(np.take, values, step, 0) for name, values in sensors.items()}
-            state = RobotState(position.tolist(), velocity.tolist(), tip, readers)
+            state = RobotState(position.tolist(), velocity.tolist(), config.tip, readers)
             rewards.append(runner.reward(state, period))
     return rewards
 

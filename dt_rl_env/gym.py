@@ -8,7 +8,7 @@ import numpy as np
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Action, Floats, Status
 from dt_rl_core.settings.validation import validate
-from dt_rl_env.loading import is_navigation, make_cycle
+from dt_rl_env.loading import make_cycle, may_skip_filter
 from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import TASKS
 
@@ -34,7 +34,7 @@ class CycleEnv(gymnasium.Env):
         dt = TASKS[task].dt if dt is None else dt
         given = {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
         # These ids are the paper's tasks, whose base has no filter.
-        settings = validate(given | {"safety_filter": not is_navigation(task)})
+        settings = validate(given | {"safety_filter": not may_skip_filter(task)})
         self._cycle = make_cycle(
             for_task(settings, ["env_period"] if env_period else []), render_mode
         )

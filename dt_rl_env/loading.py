@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import ExitStack
+from pkgutil import resolve_name
 from typing import Any
 
 import gymnasium
@@ -17,8 +18,8 @@ from dt_rl_core.timing import steps_per_cycle
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import read_robot
-from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.kinds import KINDS, kind_of
 from dt_rl_env.robots.robot import SimulatedRobot
 from dt_rl_env.safety.control_loop import ControlLoop
 from dt_rl_env.tasks import TASKS, fingerprint, shipped_class
@@ -45,9 +46,10 @@ def is_own_env(name: str) -> bool:
     return name not in TASKS and plugins.is_plugin("task", name) and not robot_task_class(name)
 
 
-def is_navigation(name: str) -> bool:
-    """Whether the task is a shipped one for a mobile base, which may train without the filter."""
-    return name in TASKS and TASKS[name].robot == "base"
+def may_skip_filter(name: str) -> bool:
+    """Return whether a task may train with `safety_filter:=false`, as the navigation tasks may."""
+    kind = KINDS.get(TASKS[name].robot) if name in TASKS else None
+    return bool(kind and kind.unfiltered_robot)
 
 
 def is_gymnasium_task(name: str) -> bool:
@@ -93,7 +95,7 @@ def make_cycle(
         runner = make_runner(settings)
         if not loop:
             simulated = _simulated_robot(settings, render_mode)
-            loop = ControlLoop(simulated, settings.dt, speed_limit=settings.speed_limit)
+            loop = ControlLoop(simulated, settings.speed_limit)
         env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:
         env = shipped_class(settings.task)(settings.env_period, render_mode)
@@ -106,7 +108,7 @@ def make_cycle(
     assert settings.env_period
     steps = steps_per_cycle(settings.dt, settings.env_period, settings.task)
     robot = read_robot(settings).as_values() if uses_robot_file(settings) else None
-    fault_delay = loop.faults.delay if loop and loop.faults else 0.0
+    fault_delay = loop.fault_delay if loop else 0.0
     return ActionCycle(
         env, steps, settings.read_by("env"), fault_delay, robot, _source_of(settings)
     )
@@ -133,11 +135,10 @@ def _config(settings: Settings) -> RobotConfig:
 
 
 def _simulated_robot(settings: Settings, render_mode: str | None) -> SimulatedRobot:
+    config = _config(settings)
+    kind = kind_of(config)
     with muted_stderr():
-        from dt_rl_env.robots.arm.sim import SimulatedArm
-        from dt_rl_env.robots.mobile_base.sim import SimulatedBase, UnfilteredBase
-    config: Any = _config(settings)
-    base = SimulatedBase if uses_robot_file(settings) else UnfilteredBase
-    assert settings.env_period
-    kind = SimulatedArm if isinstance(config, ArmConfig) else base
-    return kind(config, settings.env_period, render_mode)
+        make = resolve_name(
+            kind.simulated_robot if uses_robot_file(settings) else kind.unfiltered_robot
+        )
+    return make(config, settings.env_period, render_mode)

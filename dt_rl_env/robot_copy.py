@@ -16,7 +16,7 @@ from dt_rl_core.settings.robot_file import (
     read_robot_file,
 )
 from dt_rl_env.robot_loading import read_robot
-from dt_rl_env.robots.arm.urdf import Urdf
+from dt_rl_env.robots.urdf import Urdf
 
 MAX_NAMED = 3  # of the URDF's changed joints and links, in a message
 

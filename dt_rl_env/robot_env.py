@@ -12,7 +12,8 @@ from dt_rl_core.records import Floats
 from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.timing import steps_in
 from dt_rl_env.episode_states import EpisodeStates
-from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.safety.control_loop import Commander, ControlLoop
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Space
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import UNBOUNDED, Floats
-from dt_rl_core.settings.algorithms import ReplaySettings, Settings
+from dt_rl_core.settings.algorithms import Settings
 
 MAX_SIZE = 10_000  # of an observation or an action
 COUNTED = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -101,10 +101,7 @@ def _require_supported(leaf: Space, what: str, task: str) -> None:
 
 def require_bounds(settings: Settings, actions: Box) -> None:
     """Refuses unbounded actions for a learner that squashes them."""
-    if (
-        isinstance(settings, ReplaySettings)
-        and np.abs([actions.low, actions.high]).max() > UNBOUNDED
-    ):
+    if settings.needs_bounded_actions and np.abs([actions.low, actions.high]).max() > UNBOUNDED:
         raise InputError(
             f"{settings.algorithm} needs a finite range for each action, and those of "
             f"{settings.task} are unbounded; give its action_space real bounds, or use ppo"

@@ -13,19 +13,20 @@ from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file
-from dt_rl_core.settings.run import ONLY_FOR_ARMS, ROBOT_FIELDS
+from dt_rl_core.settings.run import ROBOT_FIELDS
 from dt_rl_core.settings.schema import load_plugins, plugins_named
 from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import step_dividing, steps_in, steps_per_cycle, whole_steps
 from dt_rl_env.loading import (
-    is_navigation,
     make_runner,
+    may_skip_filter,
     on_a_driver,
     robot_task_class,
     uses_robot_file,
 )
 from dt_rl_env.robot_copy import with_own_robot
+from dt_rl_env.robots.kinds import KINDS
 from dt_rl_env.spaces import require_bounds
 from dt_rl_env.tasks import TASKS
 from dt_rl_env.tasks.gymnasium_task import registered_id
@@ -114,8 +115,9 @@ def _for_robot(settings: Settings) -> Settings:
     kind, filled = robot_task_class(settings.task), dict[str, Any]()
     assert kind
     robot_file = settings.robot_file
-    if not robot_file and kind.robot_kind == "base" and settings.task not in TASKS:
-        robot_file = "base"  # the guard does not import the task, and learns its kind from this
+    if not robot_file and kind.robot_kind in KINDS and settings.task not in TASKS:
+        # The guard does not import the task, and learns the kind of robot from this file.
+        robot_file = KINDS[kind.robot_kind].default_file
     if robot_file:  # a stored run must find these very limits again, from anywhere
         filled["robot_file"] = str(find_robot_file(robot_file).absolute())
     if settings.waits_for_dt:
@@ -128,17 +130,11 @@ def _for_robot(settings: Settings) -> Settings:
         raise InputError(
             f"{robot_file} describes no {kind.robot_kind}, which task {settings.task} needs"
         )
-    if runner.config.kind == "base":
-        _refuse(settings, ONLY_FOR_ARMS)
-        _refuse(settings, ["gui"] if settings.robot != "simulated" else [])
-        if settings.speed_limit < 1 and not uses_robot_file(settings):
-            raise InputError("speed_limit is the safety filter's; add safety_filter:=true")
-        if settings.robot == "driver":
-            raise InputError(
-                "robot driver starts a UR's; start the base's, and use robot:=external"
-            )
+    _refuse(settings, runner.config.unsuitable_settings(settings))
+    if settings.speed_limit < 1 and not uses_robot_file(settings):
+        raise InputError("speed_limit is the safety filter's; add safety_filter:=true")
     _refuse(settings, NOT_ON_A_DRIVER if on_a_driver(settings) else ())
-    if not (settings.safety_filter or is_navigation(settings.task)):
+    if not (settings.safety_filter or may_skip_filter(settings.task)):
         raise InputError(
             "safety_filter can be false only for a shipped navigation task in direct or lockstep; "
             "leave it out, or use safety_filter:=true"

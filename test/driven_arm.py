@@ -8,10 +8,10 @@ import yaml
 from arms import arm
 from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.robot import Command, Velocity
+from dt_rl_env.robots.commands import Command, Velocity
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.setpoint import trajectory
-from dt_rl_env.robots.state import Listener
-from dt_rl_env.safety.control_loop import ControlLoop
+from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.safety.guard import LATCHED, Guard
 
 INTERFACES = ("velocity", "position", "trajectory")
@@ -66,7 +66,7 @@ class DrivenArm:
         self.driver, self.sensed = SimulatedArmDriver(real or self.robot), ArmState(self.robot)
         self.sensed.listeners = [Listener("/controller", interface=self.robot.command_interface)]
         self.now = self.last_tick = 0.0
-        self.loop, self.guard = ControlLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)
+        self.loop, self.guard = DriverLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)
         self.period, self.wanted = 1 / self.robot.rate, None
         self.silent, self.sent, self.events = set(), [], []
         self.sense = lambda angles, speeds: (angles, speeds)

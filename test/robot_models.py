@@ -7,11 +7,11 @@ import numpy as np
 from dt_rl.experiments import load_experiment
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.robots.commands import Command, Velocity
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.sim import CAMERA, BulletBase, SimulatedBaseDriver
 from dt_rl_env.robots.mobile_base.state import MobileBaseState
-from dt_rl_env.robots.robot import Command, Velocity
-from dt_rl_env.robots.state import Listener
-from dt_rl_env.safety.control_loop import ControlLoop
+from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.safety.guard import Guard
 from dt_rl_env.tasks import shipped_class
 from dt_rl_env.tasks.runner import TaskRunner
@@ -37,7 +37,7 @@ class Cell:
             100.0,
             [CONTROLLER],
         )
-        self.loop, self.guard = ControlLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)
+        self.loop, self.guard = DriverLoop(self.sensed, 0.04, lambda: self.now), Guard(self.robot)
         self.broken, self.sent = set(), []
         self.motors, self.noise, self.every = list, 0.0, 1
         self.random, self.ticks = np.random.default_rng(0), 0
@@ -105,7 +105,7 @@ class Yard:
             MobileBaseState(self.robot),
         )
         self.sensed.listeners, self.broken, self.command = [Listener("/base")], set(), [0.0, 0.0]
-        self.loop, self.guard = ControlLoop(self.sensed, 0.1, lambda: self.now), Guard(self.robot)
+        self.loop, self.guard = DriverLoop(self.sensed, 0.1, lambda: self.now), Guard(self.robot)
         self.in_flight = deque([self.command] * round(lag / PERIOD))
         self.motors = lambda speed, turn_rate: (speed, turn_rate)
         self.goal = self.begin()

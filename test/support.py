@@ -29,6 +29,7 @@ from dt_rl_agent.experience import Transition
 from dt_rl_agent.prior.adapt import load_prior
 from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.logs import read_rows
+from dt_rl_agent.run.run_folder import RunFolder
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.cycle import ActionCycle
@@ -168,7 +169,7 @@ def assert_same_run(one, other):
 
 def without_pictures():
     """Drawing takes longer than most of the tests' runs do. The commands still draw."""
-    return patch.object(trainer.Trainer, "_draw")
+    return patch.object(RunFolder, "_draw")
 
 
 def train(experiment, stop=NO_STOP, pictures=False, **overrides):

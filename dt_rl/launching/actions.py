@@ -1,7 +1,8 @@
 """A plan's executables as launch actions, which end together."""
 
-import asyncio
 import atexit
+import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -21,20 +22,25 @@ from dt_rl.launching.supervisor import GRACE, run_status
 HOLD = ("env", "--block-signal=INT,TERM,HUP")
 
 _under_way: set["Run"] = set()
+_exit_status = 0
 
 
 def exit_with(status: int) -> None:
-    """Once launch has ended. Any sooner, it would leave other processes running."""
-    for task in asyncio.all_tasks():
-        if getattr(task.get_coro(), "__qualname__", "") == "LaunchService.run_async":
-            task.add_done_callback(lambda _: sys.exit(status))
+    """Give the launch process this exit status. Launch has no API for that, and always gives 0."""
+    global _exit_status
+    _exit_status = _exit_status or status
+
+
+@atexit.register  # at import, so that it runs after the handlers of the runs
+def _exit() -> None:
+    if _exit_status:
+        logging.shutdown()
+        sys.stdout.flush()
+        os._exit(_exit_status)
 
 
 class Run:
-    """With `shutdown`, the launch ends with its last run, and has a failed run's exit status.
-
-    By itself launch always gives 0.
-    """
+    """With `shutdown`, the launch ends with its last run, and has a failed run's exit status."""
 
     def __init__(
         self,

@@ -1,8 +1,9 @@
 """What every launch file calls: an experiment, a policy or a study as a launch description."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
@@ -25,14 +26,14 @@ from dt_rl.launching.plan import (
     plan,
     plan_deployment,
 )
-from dt_rl.reference import describe
-from dt_rl.studies.study_file import NOT_IN_A_STUDY
+from dt_rl.reference import default_as_text, describe
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.commands import LaunchSettings, SweepSettings
-from dt_rl_core.settings.fields import same_value
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.commands import NOT_IN_A_STUDY, LaunchSettings, SweepSettings
+from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.load import load_named_plugins
+from dt_rl_core.settings.params_file import merge
 from dt_rl_core.settings.schema import OWNERS, known_fields, shipped_fields
 from dt_rl_core.settings.validation import build, known_name
 
@@ -50,7 +51,9 @@ def describe_launch(launch_file: str) -> LaunchDescription:
             "Every other argument overrides it, unless left empty.",
         ),
     ]
-    return _description(launch_file, arguments, shipped_fields(), partial(_start_run, name))
+    values = merge(read_experiment(name))
+    fields = shipped_fields() | ALGORITHMS[values["algorithm"]].model_fields
+    return _description(launch_file, arguments, fields, partial(_start_run, name), values)
 
 
 def describe_policy_launch(launch_file: str) -> LaunchDescription:
@@ -77,8 +80,12 @@ def _description(
     own: list[DeclareLaunchArgument],
     fields: dict[str, FieldInfo],
     start: Callable[[Arguments, bool], Run],
+    experiments_values: Mapping[str, Any] | None = None,
 ) -> LaunchDescription:
-    """In a scope of its own, so that none of our arguments reaches an including file."""
+    """Declare the arguments in a scope of their own, so that none reaches an including file.
+
+    Their defaults are only for `--show-args`: the given arguments are read before they apply.
+    """
     arguments: Arguments
 
     def read(context: LaunchContext) -> list[Action]:  # before our defaults are in the table
@@ -99,9 +106,12 @@ def _description(
         except InputError as error:
             return _refuse(error, shutdown)
 
+    fields = LaunchSettings.model_fields | fields
+    shown = {name: default_as_text(field) for name, field in fields.items()}
+    shown |= {name: as_text(value) for name, value in (experiments_values or {}).items()}
     settings = [
-        DeclareLaunchArgument(name, default_value="", description=describe(field))
-        for name, field in (LaunchSettings.model_fields | fields).items()
+        DeclareLaunchArgument(name, default_value=shown[name], description=describe(field))
+        for name, field in fields.items()
     ]
     return LaunchDescription([GroupAction([OpaqueFunction(function=read), *own, *settings])])
 

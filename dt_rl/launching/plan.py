@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from dt_rl.launching.arm import driver_arguments, rviz_arguments, stopping_time
 from dt_rl.launching.tied import tied
 from dt_rl.policy_settings import settings_for_policy
 from dt_rl_agent.policies.onnx import ExportedPolicy
@@ -32,13 +32,12 @@ from dt_rl_core.settings.schema import (
 )
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_env.loading import may_have_goal, on_a_driver, uses_robot_file
-from dt_rl_env.robot_loading import load_robot, read_robot, root_frame
-from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robot_loading import load_robot, read_robot
+from dt_rl_env.robots.kinds import kind_of
 
 PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
 RVIZ = "rviz2"
-STOP_MARGIN = 1.0  # seconds past its ramp, in which an arm has surely been brought to rest
 # The policy node's settings, and those of a run that still mean something with no learner.
 DEPLOYMENT = PolicySettings.model_fields | {
     name: field
@@ -116,15 +115,16 @@ def with_env(
     if leader:
         executables.append(Executable(leader, LEADERS[leader], arguments(values or {}), leads=True))
     if on_a_driver(settings):
+        kind = kind_of(read_robot(settings))
         if settings.robot == "simulated":
-            name = read_robot(settings).simulator
+            name = kind.simulator
             executables.append(Executable(name, f"dt_rl_env.{name}_node", of_env))
         of_task = task_settings(settings.read_by("env"))  # guard and viewer do not load the task
         plain = {k: v for k, v in settings.read_by("env").items() if k not in of_task}
         if settings.gui:
             require_display()
-            if read_robot(settings).kind == "arm":
-                viewer = "viewer", "dt_rl_env.viewer_node", arguments(plain)
+            if kind.viewer:
+                viewer = "viewer", kind.viewer, arguments(plain)
                 executables.append(Executable(*viewer, needed=False))
         if settings.start_guard:
             executables.append(
@@ -137,7 +137,7 @@ def with_env(
         words = [",".join(topics + ["timing"] * (settings.mode == "realtime")), *place]
         executables.append(Executable("plot", "dt_rl.launching.live_plot", words, needed=False))
     if settings.rviz and _can_show("rviz", RVIZ, shutil.which(RVIZ)):
-        executables.append(Executable("rviz", RVIZ, _rviz_arguments(settings, place), needed=False))
+        executables.append(Executable("rviz", RVIZ, rviz_arguments(settings, place), needed=False))
     return [each._replace(namespace=place[-1].partition(":=")[2]) for each in executables]
 
 
@@ -152,15 +152,6 @@ def _with_absolute_names(settings: Settings) -> Settings:
     names = {name: topic for name, topic in names.items() if topic}
     names["driver_namespace"] = settings.driver_namespace
     return settings.model_copy(update={k: f"/{name.lstrip('/')}" for k, name in names.items()})
-
-
-def _rviz_arguments(settings: Settings, place: list[str]) -> list[str]:
-    robot, view = load_robot(settings), Path(__file__).with_name("arm.rviz")
-    assert isinstance(robot, ArmConfig)
-    remap = (
-        ["-r", f"robot_description:={robot.description_topic}"] if robot.description_topic else []
-    )
-    return ["-d", str(view), "-f", root_frame(robot), *place, *remap]
 
 
 def backstop_for(
@@ -187,27 +178,10 @@ def refuse_driver(settings: Settings) -> None:
 
 def driver_executable(settings: Settings, namespace: str, more: dict[str, str]) -> Executable:
     """Plan the driver in the run's namespace. `more` are launch arguments that may be its own."""
-    robot = load_robot(settings)
-    assert isinstance(robot, ArmConfig)
     ours = driver_arguments(settings)
-    stopping_time = max(robot.max_speeds) / robot.stop_acceleration + STOP_MARGIN
     words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
-    arguments = [f"{stopping_time:.2f}", namespace, *words]
+    arguments = [f"{stopping_time(settings):.2f}", namespace, *words]
     return Executable("driver", "dt_rl.launching.driver", arguments, apart=True)
-
-
-def driver_arguments(settings: Settings) -> dict[str, str]:
-    """For ur_robot_driver's ur_control.launch.py, with robot:=driver."""
-    if not settings.robot_ip:
-        raise InputError("robot driver needs robot_ip:=ADDRESS, which has no default")
-    robot = load_robot(settings)
-    assert isinstance(robot, ArmConfig)
-    passed_on = ("robot_ip", "ur_type", "tf_prefix", "use_mock_hardware")
-    return {name: as_text(getattr(settings, name)) for name in passed_on} | {
-        "initial_joint_controller": robot.controller,
-        "launch_rviz": "false",
-        "verify_robot_model": "true",
-    }
 
 
 def _overrides(values: dict) -> list[str]:

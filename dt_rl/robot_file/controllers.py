@@ -3,7 +3,7 @@
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_env.robots.arm.controller import STREAMING_PARAMETERS, restarts_from_measured_state
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 
 
 def active_in_reports(

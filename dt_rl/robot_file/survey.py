@@ -14,13 +14,13 @@ from sensor_msgs.msg import JointState
 from dt_rl.robot_file.controllers import active_in_reports, choose_controller
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import Stop
+from dt_rl_core.ros.description import fetch_description
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.robots.config import WRENCH
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.ros.arm.topics import CONTROLLERS, SEVERAL
-from dt_rl_env.ros.description import fetch_description
 from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
 
 LISTENING = 2.5  # seconds, in which the rest of a stack is found, and its manager reports

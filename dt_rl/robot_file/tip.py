@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from dt_rl_core.errors import InputError
-from dt_rl_env.robots.arm.urdf import MOVABLE, Joint, Urdf, require_no_mimic
+from dt_rl_env.robots.urdf import MOVABLE, Joint, Urdf, require_no_mimic
 
 # The usual names of a tool frame, the best first. A prefix, and _link or _frame, may be added.
 TOOL_FRAMES = (

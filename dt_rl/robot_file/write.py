@@ -1,13 +1,14 @@
 """Chooses cautious values for an arm, and writes them as a commented robot file."""
 
-import json
 import os
 import re
+import sys
 from math import floor, isfinite, tau
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from dt_rl.robot_file.tip import choose_tip, is_tool_frame
 from dt_rl_core.errors import InputError, suggest
@@ -17,7 +18,7 @@ from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.kinematics import Kinematics
-from dt_rl_env.robots.arm.urdf import (
+from dt_rl_env.robots.urdf import (
     MOVABLE,
     Joint,
     Urdf,
@@ -171,7 +172,7 @@ def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
         low = min(0, heights[-1] - 0.45) + min(0, heights.min() - 0.1)
         return weakest + low - 0.02 * np.abs((pose - middle) / np.maximum(span, 1e-9)).sum()
 
-    return max((middle + span * shares).round(2).tolist(), key=score)
+    return max(((middle + span * shares).round(2) + 0.0).tolist(), key=score)
 
 
 def _commented(values: dict[str, Any], words: dict[str, str]) -> str:
@@ -180,15 +181,10 @@ def _commented(values: dict[str, Any], words: dict[str, str]) -> str:
         if name in COMMENTS:
             one_line = {key: " ".join(text.split()) for key, text in words.items()}
             lines += ["", f"# {COMMENTS[name].format(**one_line)}"]
-        lines.append(f"{name}: {_yaml(value)}")
+        lines.append(f"{name}: {_on_one_line(value)}")
     return "\n".join([*lines, ""])
 
 
-def _yaml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_yaml(item)}' for key, item in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if isinstance(value, bool):
-        return json.dumps(value)
-    return str(value) if re.fullmatch(r"[\w./-]+", str(value), re.ASCII) else json.dumps(value)
+def _on_one_line(value: Any) -> str:
+    listed = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=sys.maxsize)
+    return listed.strip()[1:-1]

@@ -26,7 +26,7 @@ from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, write_copy
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.robot_loading import read_robot
-from dt_rl_env.robots.arm.urdf import Urdf, find_mesh
+from dt_rl_env.robots.urdf import Urdf, find_mesh
 
 RETRIES = 3  # of a run whose worker is lost
 ANSWER_TIME = 5.0

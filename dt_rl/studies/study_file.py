@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.files import find_file
 from dt_rl_core.log import logger
-from dt_rl_core.settings.commands import SweepSettings
+from dt_rl_core.settings.commands import NOT_IN_A_STUDY, SweepSettings
 from dt_rl_core.settings.fields import SettingsModel, as_text, items, setting
 from dt_rl_core.settings.schema import lower_names
 from dt_rl_core.settings.validation import build
@@ -17,12 +17,6 @@ from dt_rl_core.settings.yaml_text import read_yaml
 MAX_RUNS = 10_000
 MAX_NAME = 60
 KEYS = ("experiment", "seeds", "settings", "grid", "variants")
-NOT_IN_A_STUDY = {
-    "seed": "a study sets each run's seed; give seeds, as a count or a list such as [3]",
-    "output": "a study sets each run's output; give its own folder as output:=DIR",
-    "start_agent": "a study needs its agent; leave start_agent out",
-    "resume": "a study resumes by itself; run it again with the same output:=DIR",
-}
 
 
 class StudyFile(NamedTuple):

@@ -1,4 +1,4 @@
-"""The registry of learners. Each is imported on first use, since torch is slow to load."""
+"""The learners. Each is imported on first use, since torch is slow to load."""
 
 from inspect import isabstract
 from pkgutil import resolve_name
@@ -7,18 +7,10 @@ from typing import TYPE_CHECKING
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 
 if TYPE_CHECKING:
     from dt_rl_agent.learners.learner import Learner
-
-LEARNERS = {
-    "ppo": "ppo:PPO",
-    "sac": "sac:SAC",
-    "fast_sac": "fast_sac:FastSAC",
-    "actor_critic": "actor_critic:ActorCritic",
-    "srma": "srma:SRMA",
-}
 
 
 def make_learner(effective: Settings, spec: Spec) -> "Learner":
@@ -28,8 +20,8 @@ def make_learner(effective: Settings, spec: Spec) -> "Learner":
     from dt_rl_agent.learners.learner import Learner, forked_generators
 
     name = effective.algorithm
-    if name in LEARNERS:
-        kind = resolve_name(f"{__name__}.{LEARNERS[name]}")
+    if name in ALGORITHMS:
+        kind = resolve_name(effective.implementation)
     else:
         kind = plugins.load("algorithm", name)
         if not (isinstance(kind, type) and issubclass(kind, Learner)) or isabstract(kind):

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from dt_rl_agent.experience import draw_horizon
 from dt_rl_agent.policies.policy import FlatWeights, NoisyPolicy
 from dt_rl_core.settings.algorithms import SRMASettings
 
@@ -105,7 +104,7 @@ class RPG(Estimator):
     """Zhang et al. (2020): one score, at a random time, times a Q from the rest of the rollout."""
 
     def surrogate(self, rollout: Rollout) -> Tensor:
-        first = draw_horizon(self.settings, rollout.episode).first
+        first = self.settings.draw_horizon(rollout.episode).first
         ratio = self.log_ratios(rollout)[first : first + 1].exp()  # empty if it ended before
         return ratio.sum() * self.discounted(rollout, first).sum() / (1 - self.settings.gamma)
 

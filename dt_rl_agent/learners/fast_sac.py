@@ -1,28 +1,24 @@
 """SAC for little robot time. Every time constant is in seconds, so δt changes none of them."""
 
-from copy import deepcopy
 from math import exp, log
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from dt_rl_agent.experience import Transition
-from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.compiled.fast_sac import critic_step, policy_step
 from dt_rl_agent.learners.learner import Metrics, require_activation_memory
 from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
 from dt_rl_agent.learners.replay import Replay, Spans
 from dt_rl_agent.policies.policy import (
-    FlatWeights,
     NormalizedCritics,
     SquashedPolicy,
     relu_network,
 )
 from dt_rl_core.records import Floats, Spec
 from dt_rl_core.settings.algorithms import FastSACSettings
-from dt_rl_core.timing import steps_in, to_ns
+from dt_rl_core.timing import steps_in
 
 POLICY_EVERY = 2  # updates
 FIRST_UPDATE = 1.0  # seconds of experience
@@ -39,29 +35,16 @@ class FastSAC(OffPolicyLearner):
         super().__init__(settings, spec)
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
         observations, actions, dt = spec.observation_size, spec.action_size, settings.dt
-        self.buffer = Replay(steps_in(settings.buffer_time, dt), "buffer_time's capacity", spec)
-        self.buffer_bytes = self.buffer.bytes
+        buffer = Replay(steps_in(settings.buffer_time, dt), "buffer_time's capacity", spec)
         self.cycles_per_update = 1 / (settings.updates_per_second * dt)
         self._span = max(1, round(settings.n_step_time / dt))
         self._tau = min(1.0, 1 / (settings.target_time * settings.updates_per_second))
         network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
         network.linears[-1].weight.data *= 0.1
-        self.policy = SquashedPolicy(network)
         critic_sizes = (observations + actions, *settings.hidden_sizes, 1)
         self._sizes = np.array(network.sizes), np.array(critic_sizes)
-        self.critics = NormalizedCritics(critic_sizes)
-        self.targets = deepcopy(self.critics)
-        self.log_temperature = nn.Parameter(torch.full((1,), log(FIRST_TEMPERATURE)))
-        self.target_entropy = -float(actions)
-        self.policy_adam, self.critic_adam, self.temperature_adam = (
-            Adam(parameters, settings.learning_rate, self.device)
-            for parameters in (
-                self.policy.parameters(),
-                self.critics.parameters(),
-                [self.log_temperature],
-            )
-        )
-        self.target_weights = FlatWeights(self.targets.parameters(), self.device)
+        critics = NormalizedCritics(critic_sizes)
+        self.set_up(SquashedPolicy(network), critics, log(FIRST_TEMPERATURE), buffer)
         self._arrays: tuple[Any, ...] = ()
         if self.compiled:
             adams = self.policy_adam, self.critic_adam, self.temperature_adam
@@ -70,17 +53,7 @@ class FastSAC(OffPolicyLearner):
                 *(adam.arrays() for adam in adams),
                 self.target_weights.weights.numpy(),
             )
-        has_a_start = settings.init_from or settings.prior_data
-        self.actor.warmup = 0 if has_a_start else to_ns(settings.warmup_time)
         self.actor.correlation = exp(-dt / settings.noise_time) if settings.noise_time else 0.0
-        self.parts = {
-            "policy": self.policy_adam,
-            "critics": self.critic_adam,
-            "temperature": self.temperature_adam,
-            "targets": self.target_weights,
-            "buffer": self.buffer,
-        }
-        self._updates_due = 0
         self._of_policy = [0.0, 0.0, 0.0]
 
     def store(self, transition: Transition) -> None:
@@ -91,9 +64,6 @@ class FastSAC(OffPolicyLearner):
                 int(each / self.cycles_per_update + 1e-6) for each in (cycles - 1, cycles)
             )
             self._updates_due += now - before
-
-    def is_due(self) -> bool:
-        return self._updates_due > 0
 
     def update(self) -> Metrics:
         """All that are due."""

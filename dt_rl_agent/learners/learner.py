@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from dt_rl_agent.experience import Transition
+from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.policies.normalizer import Normalizer
 from dt_rl_agent.policies.policy import FlatWeights, Policy
@@ -84,6 +84,10 @@ class Learner(ABC):
                     next_observation=self.normalizer(transition.next_observation),
                 )
         self.store(transition)
+
+    def take_prior(self, cycles: PriorData) -> None:
+        """Take in the cycles of `prior_data`. Only a learner that has that setting is given any."""
+        raise NotImplementedError
 
     def normalized(self, observations: Floats) -> Floats:
         """Raw observations, as the policy's network takes them."""

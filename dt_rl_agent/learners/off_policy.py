@@ -1,16 +1,21 @@
 """What SAC and fast_sac share: a squashed policy, a warm-up, and data from earlier runs."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
 from dt_rl_agent.experience import PriorData
+from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.learner import Learner
 from dt_rl_agent.learners.replay import Replay, Spans
 from dt_rl_agent.policies.actors import SquashedActor
-from dt_rl_agent.policies.policy import SquashedPolicy
-from dt_rl_core.settings.algorithms import ReplaySettings
+from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy
+from dt_rl_core.settings.algorithms import FastSACSettings, SACSettings
+from dt_rl_core.timing import to_ns
 
 METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 
@@ -18,12 +23,40 @@ METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 class OffPolicyLearner(Learner):
     """A learner with a replay buffer."""
 
-    settings: ReplaySettings
+    settings: SACSettings | FastSACSettings
     policy: SquashedPolicy
     actor: SquashedActor
     has_compiled_update = True
     on_policy, stores_raw = False, True
     prior: Replay | None = None
+    _updates_due = 0
+
+    def set_up(
+        self, policy: SquashedPolicy, critics: nn.Module, log_temperature: float, buffer: Replay
+    ) -> None:
+        """Take a subclass's networks, and add their targets and optimisers."""
+        settings = self.settings
+        self.policy, self.critics, self.targets = policy, critics, deepcopy(critics)
+        self.buffer, self.buffer_bytes = buffer, buffer.bytes
+        self.log_temperature = nn.Parameter(torch.full((1,), log_temperature))
+        self.target_entropy = -float(self.spec.action_size)
+        self.policy_adam, self.critic_adam, self.temperature_adam = (
+            Adam(parameters, settings.learning_rate, self.device)
+            for parameters in (policy.parameters(), critics.parameters(), [self.log_temperature])
+        )
+        self.target_weights = FlatWeights(self.targets.parameters(), self.device)
+        has_a_start = settings.init_from or settings.prior_data
+        self.actor.warmup = 0 if has_a_start else to_ns(settings.warmup_time)
+        self.parts = {
+            "policy": self.policy_adam,
+            "critics": self.critic_adam,
+            "temperature": self.temperature_adam,
+            "targets": self.target_weights,
+            "buffer": buffer,
+        }
+
+    def is_due(self) -> bool:
+        return self._updates_due > 0
 
     def take_prior(self, cycles: PriorData) -> None:
         """From now on these make up `prior_share` of each mini-batch."""

@@ -1,23 +1,19 @@
 """Soft Actor-Critic (Haarnoja et al. 2018), as in Farrahi 2021, section 3.4."""
 
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 from torch.nn.functional import mse_loss
 
 from dt_rl_agent.experience import Transition
-from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.compiled.sac import compiled_update
 from dt_rl_agent.learners.learner import Metrics, require_activation_memory
 from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
 from dt_rl_agent.learners.replay import Replay
-from dt_rl_agent.policies.policy import FlatWeights, SquashedPolicy, TwinCritics, relu_network
+from dt_rl_agent.policies.policy import SquashedPolicy, TwinCritics, relu_network
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import SACSettings
-from dt_rl_core.timing import to_ns
 
 
 class Batch(NamedTuple):
@@ -41,42 +37,15 @@ class SAC(OffPolicyLearner):
         super().__init__(settings, spec)
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
         observations, actions = spec.observation_size, spec.action_size
-        self.buffer = Replay(settings.buffer_size, "buffer_size", spec)
-        self.buffer_bytes = self.buffer.bytes
+        buffer = Replay(settings.buffer_size, "buffer_size", spec)
         network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
-        self.policy = SquashedPolicy(network)
-        self.critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
-        self._sizes = np.array(network.sizes), np.array(self.critics.first.sizes)
-        self.targets = deepcopy(self.critics)
-        self.log_temperature = nn.Parameter(torch.zeros(1))
-        self.target_entropy = -float(actions)
-        self.policy_adam, self.critic_adam, self.temperature_adam = (
-            Adam(parameters, settings.learning_rate, self.device)
-            for parameters in (
-                self.policy.parameters(),
-                self.critics.parameters(),
-                [self.log_temperature],
-            )
-        )
-        self.target_weights = FlatWeights(self.targets.parameters(), self.device)
-        self.actor.warmup = (
-            0 if settings.init_from or settings.prior_data else to_ns(settings.warmup_time)
-        )
-        self.parts = {
-            "policy": self.policy_adam,
-            "critics": self.critic_adam,
-            "temperature": self.temperature_adam,
-            "targets": self.target_weights,
-            "buffer": self.buffer,
-        }
-        self._updates_due = 0  # updates: one for each stored cycle
+        critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
+        self.set_up(SquashedPolicy(network), critics, 0.0, buffer)
+        self._sizes = np.array(network.sizes), np.array(critics.first.sizes)
 
     def store(self, transition: Transition) -> None:
         self.buffer.store(transition, self.actor.to_unit(transition.action.values))
         self._updates_due += bool(self.prior) or len(self.buffer) > self.settings.minibatch_size
-
-    def is_due(self) -> bool:
-        return self._updates_due > 0
 
     def update(self) -> Metrics:
         self._updates_due -= 1

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from dt_rl_agent.fit import require_fit
 from dt_rl_agent.policies.actors import Actor, SquashedActor
 from dt_rl_agent.policies.layers import MAX_NORMALIZED, OPERATIONS, parameters_of
 from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import replacing, user_path
 from dt_rl_core.log import logger
+from dt_rl_core.migrate import migrate_onnx_metadata
 from dt_rl_core.records import BOUNDS, Floats, Spec
 from dt_rl_core.settings.fields import as_text, same_value
-from dt_rl_core.settings.robot_file import require_same_meaning, robot_of_format_1
 from dt_rl_core.settings.stored import stored_speed_limit
 
 POLICY_FILE = "policy.onnx"
@@ -149,13 +150,12 @@ class ExportedPolicy:
             raise InputError(
                 f"{self.path} has the newer format {metadata['format']}; upgrade dt_rl"
             )
-        self.settings = {name: ({"history": "0"} | metadata)[name] for name in CARRIED}
-        limit = metadata.get("speed_limit")  # an older file leaves it to its run folder
-        self.speed_limit = float(limit) if limit else stored_speed_limit(self.path.parent)
-        self.task_settings = dict(json.loads(metadata.get("task_settings", "{}")))
+        metadata = migrate_onnx_metadata(metadata, lambda: stored_speed_limit(self.path.parent))
+        self.settings = {name: metadata[name] for name in CARRIED}
+        self.speed_limit = float(metadata["speed_limit"])
+        self.task_settings = dict(json.loads(metadata["task_settings"]))
         bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
-        old = int(metadata["format"]) == 1
-        robot = robot_of_format_1(self.settings) if old else json.loads(metadata["robot"])
+        robot = json.loads(metadata["robot"])
         names = {kind: metadata.get(f"{kind}_names") for kind in (INPUT, OUTPUT)}
         self._spec = replace(
             Spec.from_bounds(bounds, self.settings, robot),
@@ -201,11 +201,12 @@ class ExportedPolicy:
     def refuse_another_env(self, spec: Spec) -> None:
         """Refuses an env node that this policy was not trained for."""
         self.refuse_other_settings(spec.settings)
-        if mismatch := (self.is_ours and spec.mismatch(self._spec)) or self._tried_on(spec):
+        if self.is_ours:
+            require_fit(self._spec, spec, self.path)
+        if mismatch := self._tried_on(spec):
             raise InputError(f"{self.path} does not fit the task: {mismatch}")
         if not self.is_ours:
             return
-        require_same_meaning(self._spec.robot, spec.robot, self.path)
         for name in ("task_args", "ur_type"):
             if (theirs := spec.settings.get(name, "")) != self.settings[name]:
                 logger.info(

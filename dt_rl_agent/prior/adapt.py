@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from dt_rl_agent.experience import PriorData
+from dt_rl_agent.fit import require_fit
 from dt_rl_agent.prior.read import Dataset, Poll, Recorded, read_episodes
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import user_path
@@ -15,7 +16,6 @@ from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ReplaySettings, Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.fields import same_value
-from dt_rl_core.settings.robot_file import changed_meaning
 from dt_rl_core.settings.schema import RULE_SETTINGS, task_settings
 from dt_rl_core.timing import whole_steps
 
@@ -81,8 +81,7 @@ def _load(
 
 def _cycles_merged(ours: Spec, theirs: Spec) -> int:
     """Return how many of the recorded cycles make one of this run's."""
-    if mismatch := ours.mismatch(theirs) or changed_meaning(theirs.robot, ours.robot):
-        raise InputError(mismatch)
+    require_fit(theirs, ours, "it")
     dt, their_dt = ours.settings["dt"], theirs.settings["dt"]
     if not (merged := whole_steps(dt, their_dt)):
         raise InputError(

@@ -32,7 +32,7 @@ class AgentNode(MainNode):
     """Owns a run: it starts each episode, acts, learns and writes the run folder."""
 
     def __init__(self, argv: list[str]) -> None:
-        settings, ros_arguments = read_node_arguments("agent", argv, loads=("algorithm",))
+        settings, ros_arguments, _ = read_node_arguments("agent", argv, loads=("algorithm",))
         self._settings, effective = settings, scale_to_dt(completed(settings))
         choose_folder(settings)  # refuse now, not after waiting for an env
         if settings.record:

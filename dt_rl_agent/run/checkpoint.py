@@ -16,10 +16,9 @@ from dt_rl_agent.run.folder import FORMAT
 from dt_rl_agent.run.real_time import RealTimeRecord
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
-from dt_rl_core.migrate import added_replay_columns, migrate_settings
+from dt_rl_core.migrate import migrate_checkpoint
 from dt_rl_core.records import Spec
 from dt_rl_core.settings.algorithms import ALGORITHMS
-from dt_rl_core.settings.robot_file import robot_of_format_1
 
 CHECKPOINT_FILE = "checkpoint.pt"
 
@@ -93,22 +92,18 @@ def load_checkpoint(folder: Path) -> Checkpoint:
                 f"{path} has the newer format {data['format']}, and this dt_rl reads {FORMAT}; "
                 "upgrade dt_rl"
             )
-        data["settings"] = migrate_settings(data["settings"])
-        if data["settings"]["algorithm"] == "sac":
-            _complete_buffer(data["learner"].get("buffer", {}), data["settings"])
+        data = migrate_checkpoint(data, torch.from_numpy)
         unfinished = [
             ActionSample(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]
         ]
-        fields = data | {"progress": Progress(**data["position"]), "unfinished": unfinished}
+        fields: dict[str, Any] = data | {
+            "progress": Progress(**data["position"]),
+            "unfinished": unfinished,
+        }
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
-        robot = data["robot"] if data["format"] > 1 else robot_of_format_1(data["settings"])
-        fields["spec"] = replace(
-            Spec.from_bounds(data["spec"], data["settings"], robot),
-            names=data.get("names", {}),
-            fingerprint=data.get("fingerprint", ""),
-        )
-        fields = {"task_settings": {}, "filter_counts": [], "source_counts": []} | fields
-        fields["actor"] = _actor(data["policy"], fields["spec"]) if "policy" in data else None
+        spec = Spec.from_bounds(data["spec"], data["settings"], data["robot"])
+        fields["spec"] = replace(spec, names=data["names"], fingerprint=data["fingerprint"])
+        fields["actor"] = data["policy"] and _actor(data["policy"], fields["spec"])
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:
         raise
@@ -116,13 +111,6 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         raise InputError(f"{path} is damaged, or holds more than data; it is not loaded") from None
     except Exception:  # a flipped bit in an archive's index can surface as nearly any error
         raise InputError(f"{path} is damaged; restore it from a copy, or start a new run") from None
-
-
-def _complete_buffer(buffer: dict[str, Any], settings: dict[str, Any]) -> None:
-    if buffer and "first" not in buffer:
-        rows = buffer["observation"].numpy(), buffer["next_observation"].numpy()
-        added = added_replay_columns(*rows, round(settings["dt"] / settings["env_period"]))
-        buffer |= {name: torch.from_numpy(column) for name, column in added.items()}
 
 
 def _actor(policy: dict[str, Any], spec: Spec) -> Actor:

@@ -24,6 +24,8 @@ class Evaluations:
 
     def is_due(self, env_steps: int) -> bool:
         """Whether another multiple of the interval has passed since the last evaluation."""
+        if not self._interval:
+            return False
         last = self._rows[-1][0] if self._rows else 0
         now, then = (floor(x * self._period / self._interval + 1e-9) for x in (env_steps, last))
         return now > then

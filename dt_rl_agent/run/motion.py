@@ -14,15 +14,15 @@ from dt_rl_core.records import RobotReport, Spec, split_motion
 
 EVENTS_FILE, MOTION_FILE = "events.csv", "motion.png"
 SHOWN = 20.0  # seconds of motion in the picture
-BASE_AXES = ("x (m)", "y (m)", "yaw (rad)"), ("speed (m/s)", "turn rate (rad/s)")
 
 
 class MotionRecord:
     """Takes in a control loop's reports."""
 
     def __init__(self, folder: Path, spec: Spec, counts: list[int]) -> None:
-        self.counts = counts  # ticks that followed the task, were limited, and were overridden
-        self._folder, self._robot = folder, spec.robot
+        # The ticks that followed the task, were limited, and were overridden.
+        self.counts = counts or [0, 0, 0]
+        self._folder, self._axes = folder, spec.axes
         self._speed_limit = spec.settings.get("speed_limit", 1.0)
         self._recent: deque[np.ndarray] = deque()
         self._extremes: np.ndarray | None = None  # of each column: its least, and its greatest
@@ -50,23 +50,18 @@ class MotionRecord:
 
     def plot(self) -> None:
         """Each position and speed over the last seconds, with its limits and its whole range."""
-        if self._extremes is None:
+        if self._extremes is None or not self._axes:
             return
-        robot, motion = self._robot, np.vstack(self._recent)
+        robot, motion = self._axes, np.vstack(self._recent)
         motion = motion[motion[:, 0] >= motion[-1, 0] - SHOWN]
         times, positions, speeds, commands, setpoints = split_motion(motion, robot)
         _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
-        names, speed_names = (robot["joints"],) * 2 if "joints" in robot else BASE_AXES
+        names, speed_names = robot.positions, robot.velocities
         height = 1.2 + 1.3 * len(names)
         figure = new_figure(11, height, None)  # finding the margins would double the time
         figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
         axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
-        if "joints" in robot:
-            tops = np.broadcast_to(robot["max_speed"], len(names)).tolist()
-        else:
-            tops = [robot["max_speed"], robot["max_turn_rate"]]
         for index, (left, right) in enumerate(axes):
-            limits = [robot[key][index] for key in ("lower", "upper") if key in robot]
             asked = setpoints[:, index] if setpoints.size else None
             _draw(
                 left,
@@ -75,10 +70,10 @@ class MotionRecord:
                 positions[:, index],
                 asked,
                 position_range[:, index],
-                limits,
+                robot.limits[index],
             )
             if index < len(speed_names):
-                top = self._speed_limit * tops[index]
+                top = self._speed_limit * robot.max_speeds[index]
                 shown = speeds[:, index], commands[:, index], speed_range[:, index]
                 _draw(right, speed_names[index], times, *shown, [-top, top])
             else:

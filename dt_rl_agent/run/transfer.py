@@ -1,35 +1,28 @@
 """`init_from`: a new run starts from another's weights, and from nothing else of it."""
 
+from dt_rl_agent.fit import require_fit
 from dt_rl_agent.learners.learner import Learner
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import ReplaySettings, Settings
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import changed_meaning
-
-SHAPE = (
-    "algorithm",
-    "policy_form",
-    "hidden_sizes",
-    "normalize",
-)  # what the weights' layout follows from
 
 
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
     """Gives the learner the weights of the run that `init_from` names."""
     folder = user_path(settings.init_from)
     source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
-    for name in SHAPE:  # a plug-in's other sizes show as it takes the weights
+    for name in settings.network_settings:  # a plug-in's other sizes show as it takes the weights
         if (theirs := source.settings.get(name)) != ours.get(name):
             raise InputError(
                 f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
                 "give this run the same"
             )
-    if mismatch := spec.mismatch(source.spec):
-        raise InputError(f"init_from {folder} does not fit task {settings.task}: {mismatch}")
+    require_fit(source.spec, spec, f"init_from {folder}", any_robot=True)
     limits = source.settings["robot_file"]  # only a node that is started by hand can lack them
     if limits and not settings.robot_file and settings.robot != "simulated":
         raise InputError(
@@ -44,12 +37,12 @@ def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
         f"note: starting from the weights of {folder}, trained on {source.settings['task']} "
         f"at δt {source.settings['dt']:g} s"
     )
-    if isinstance(settings, ReplaySettings) and not settings.teacher:
+    if getattr(settings, "warmup_time", 0) and not getattr(settings, "teacher", ""):
         note += "; they act from the first step, so warmup_time does not apply"
     if change := changed_meaning(source.spec.robot, spec.robot):
         note += f"; there {change}"
     logger.info(note)
-    if settings.speed_limit > (limit := source.settings.get("speed_limit", 1.0)):
+    if settings.speed_limit > (limit := source.settings["speed_limit"]):
         logger.warning(
             f"warning: this run has speed_limit {settings.speed_limit:g}; {folder} had {limit:g}"
         )

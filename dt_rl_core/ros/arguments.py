@@ -16,7 +16,7 @@ from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about
 from dt_rl_core.settings.load import load_named_plugins, load_settings, parse_overrides
 from dt_rl_core.settings.params_file import NODES, Section, check_namespace, read_sections
-from dt_rl_core.settings.schema import known_fields, shipped_fields
+from dt_rl_core.settings.schema import known_fields, lower_names, shipped_fields
 from dt_rl_core.settings.validation import build, known_name
 
 
@@ -30,9 +30,17 @@ class _Given(NamedTuple):
     for_ros: list[str]
 
 
+class NodeArguments(NamedTuple):
+    """What a node's command line says."""
+
+    settings: Settings
+    for_ros: list[str]
+    typed: set[str]  # the names of the settings that were given with -p
+
+
 def read_node_arguments(
     role: str, argv: list[str], defaults: dict[str, str] | None = None, loads: Collection[str] = ()
-) -> tuple[Settings, list[str]]:
+) -> NodeArguments:
     """The settings of a node that reads those of `role`, and the arguments that are ROS's.
 
     `loads` are the kinds of plug-in that this node runs.
@@ -46,7 +54,7 @@ def read_node_arguments(
     if given.namespace is None and settings.namespace:
         given.for_ros.extend(["-r", f"__ns:=/{settings.namespace.lstrip('/')}"])
     check_namespace(given.sections, given.namespace or settings.namespace)
-    return settings, given.for_ros
+    return NodeArguments(settings, given.for_ros, set(lower_names(given.overrides)))
 
 
 def _refuse_others(role: str, given: _Given, loads: Collection[str]) -> None:

@@ -29,7 +29,7 @@ class Recording:
         self._path = next(folder / name for name in names if not (folder / name).exists())
         self._may_wait, self._return = spec.settings["mode"] != "realtime", 0.0
         self._outbox: queue.Queue[tuple | None] = queue.Queue(BACKLOG)
-        self._broken, self._robot = False, spec.robot
+        self._broken, self._axes = False, spec.axes
         # Apart from the terminal: it ends when its input does, and so closes the bag even if we
         # are killed.
         self._writer = subprocess.Popen(
@@ -54,9 +54,8 @@ class Recording:
 
     def add_motion(self, motion: np.ndarray) -> None:
         """Records a robot's ticks. The writer makes joint states and commands of them."""
-        if len(motion):
-            names = self._robot.get("joints", ())
-            self._queue(("motion", time.time_ns(), (names, split_motion(motion, self._robot))))
+        if len(motion) and self._axes:
+            self._queue(("motion", time.time_ns(), (self._axes, split_motion(motion, self._axes))))
 
     def close(self) -> None:
         """Waits until all is written."""

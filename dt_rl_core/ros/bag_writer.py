@@ -15,6 +15,7 @@ from rosbags.typesys.store import Typestore
 
 import dt_rl_msgs
 from dt_rl_core.process import StopRequest
+from dt_rl_core.records import Axes
 from dt_rl_core.timing import NS_PER_S, to_ns
 
 TOPICS = {
@@ -26,7 +27,6 @@ TOPICS = {
 JOINT_STATE = "sensor_msgs/msg/JointState"
 # Under a driver's name, a bag that is played beside a robot would pass for that robot.
 STATES = "/recorded_joint_states"
-BASE_AXES, BASE_COMMANDS = ["x", "y", "yaw"], ["forward", "turn"]
 ON_DEMAND = {
     STATES: JOINT_STATE,
     "/commands": JOINT_STATE,
@@ -66,11 +66,12 @@ def write(path: Path) -> None:
 
 
 def _joint_states(
-    types: Typestore, now: int, names: list[str], motion: list[np.ndarray]
+    types: Typestore, now: int, axes: Axes, motion: list[np.ndarray]
 ) -> Iterator[tuple[str, int, bytes]]:
     """Make a state and a command of each tick, stamped on the control loop's clock.
 
-    A base has no joint `names`. Its state is that of three joints, in the odometry's frame.
+    A robot that drives forward and turns has three positions. Its state is written as that of
+    three joints, in the odometry's frame.
     """
     kind: Any
     kind, header, stamp = (
@@ -79,14 +80,14 @@ def _joint_states(
     )
     for time, position, velocity, command, setpoint in zip(*motion, strict=True):
         head = header(stamp(*divmod(to_ns(time), NS_PER_S)), "")
-        if not names:
+        if len(velocity) < len(position):
             (speed, turn_rate), yaw = velocity, position[2]
             velocity = np.array([speed * np.cos(yaw), speed * np.sin(yaw), turn_rate])
-        for topic, axes, values in (
-            (STATES, names or BASE_AXES, (position, velocity)),
-            ("/commands", names or BASE_COMMANDS, (setpoint, command)),
+        for topic, names, values in (
+            (STATES, axes.positions, (position, velocity)),
+            ("/commands", axes.velocities, (setpoint, command)),
         ):
-            message = kind(head, list(axes), *map(np.ascontiguousarray, values), np.zeros(0))
+            message = kind(head, names, *map(np.ascontiguousarray, values), np.zeros(0))
             yield (
                 topic,
                 now - to_ns(motion[0][-1] - time),

@@ -1,10 +1,11 @@
 """The settings of each learner. Values are as given, before the δt rule."""
 
-from math import exp
-from typing import Literal, Self
+from math import exp, inf, sqrt
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import field_validator, model_validator
 
+from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.fields import as_text, setting
 from dt_rl_core.settings.run import RobotSettings
 
@@ -15,8 +16,21 @@ Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
 
 
+class Horizon(NamedTuple):
+    """The part of an episode that a learner wants, as steps counted from 0."""
+
+    first: int  # the first step whose reward counts
+    last: float  # the step after which the agent ends the episode
+
+
 class Settings(RobotSettings):
-    """A whole run: what every learner has, and in a subclass what one adds."""
+    """The settings of a whole run. A subclass adds one learner's, and declares what that needs."""
+
+    implementation: ClassVar[str] = ""  # a shipped learner's class, as MODULE:CLASS
+    needs_bounded_actions: ClassVar[bool] = False
+    keeps_experience: ClassVar[bool] = False  # in a replay buffer
+    # The settings that decide the layout of the weights, and so must agree for `init_from`.
+    network_settings: ClassVar[tuple[str, ...]] = ("algorithm", "hidden_sizes", "normalize")
 
     gamma: float = setting(0.99, "The discount γ of one cycle.", follows_dt="decay", ge=0, le=1)
     learning_rate: float = setting(3e-4, "Adam's step size.", resumable=True, gt=0, le=1)
@@ -33,6 +47,10 @@ class Settings(RobotSettings):
         """The discount of one whole cycle."""
         return self.gamma
 
+    def draw_horizon(self, episode: int) -> Horizon:
+        """Return the part of an episode that the learner wants; by default, all of it."""
+        return Horizon(0, inf)
+
     @field_validator("hidden_sizes")
     @classmethod
     def _within_limits(cls, widths: tuple[int, ...]) -> tuple[int, ...]:
@@ -45,6 +63,8 @@ class Settings(RobotSettings):
 
 class PPOSettings(Settings):
     """A run of PPO."""
+
+    implementation = "dt_rl_agent.learners.ppo:PPO"
 
     gamma: float = setting(
         0.99, "The discount γ of one cycle.", follows_dt="short_decay", ge=0, le=1
@@ -78,6 +98,8 @@ class PPOSettings(Settings):
 
 class ReplaySettings(Settings):
     """What the learners with a replay buffer share."""
+
+    needs_bounded_actions = keeps_experience = True
 
     teacher: str = setting(
         "", "MODULE:FUNCTION, from observation to action. It acts during the warm-up."
@@ -117,6 +139,8 @@ class ReplaySettings(Settings):
 class SACSettings(ReplaySettings):
     """A run of SAC."""
 
+    implementation = "dt_rl_agent.learners.sac:SAC"
+
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
     minibatch_size: int = setting(256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5)
     buffer_size: int = setting(
@@ -148,6 +172,8 @@ class SACSettings(ReplaySettings):
 
 class FastSACSettings(ReplaySettings):
     """A run of fast_sac. Its time constants are in seconds, so none of them follows δt."""
+
+    implementation = "dt_rl_agent.learners.fast_sac:FastSAC"
 
     gamma: float = setting(0.99, "Not used: give horizon.", ge=0, le=1)
     learning_rate: float = setting(1e-3, "Adam's step size.", resumable=True, gt=0, le=1)
@@ -205,6 +231,8 @@ class FastSACSettings(ReplaySettings):
 class ActorCriticSettings(Settings):
     """A run of one-step actor-critic."""
 
+    implementation = "dt_rl_agent.learners.actor_critic:ActorCritic"
+
     learning_rate: float = setting(
         3e-4, "The policy's step size, in plain SGD.", resumable=True, gt=0, le=1
     )
@@ -213,6 +241,9 @@ class ActorCriticSettings(Settings):
 
 class SRMASettings(Settings):
     """A run of SRMA."""
+
+    implementation = "dt_rl_agent.learners.srma:SRMA"
+    network_settings = ("algorithm", "policy_form", "hidden_sizes", "normalize")
 
     gamma: float = setting(
         0.97,
@@ -251,6 +282,16 @@ class SRMASettings(Settings):
         2.0, "The divergence is that of ½‖θ‖² in this p-norm; 2 is Euclidean.", ge=1.1, le=2
     )
     max_step: float = setting(0.1, "η shrinks to keep ‖η × gradient‖ within this.", gt=0, le=10**9)
+
+    def draw_horizon(self, episode: int) -> Horizon:
+        """Draw a rollout's length, so that half of the discount comes from chance.
+
+        A rollout gets t steps past `first` with probability γ^(t/2). For RPG, `first` is itself t
+        or more with probability γ^t.
+        """
+        random = generator(self.seed, Stream.HORIZON, episode)
+        first = int(random.geometric(1 - self.gamma)) - 1 if self.estimator == "rpg" else 0
+        return Horizon(first, first + int(random.geometric(1 - sqrt(self.gamma))) - 1)
 
     @model_validator(mode="after")
     def _all_suit_the_variant(self) -> Self:

@@ -9,6 +9,14 @@ from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
 from dt_rl_core.timing import MAX_DT
 
+# The settings of a run that a study refuses, each with its message.
+NOT_IN_A_STUDY = {
+    "seed": "a study sets each run's seed; give seeds, as a count or a list such as [3]",
+    "output": "a study sets each run's output; give its own folder as output:=DIR",
+    "start_agent": "a study needs its agent; leave start_agent out",
+    "resume": "a study resumes by itself; run it again with the same output:=DIR",
+}
+
 
 class EvaluationSettings(SettingsModel):
     """The settings of `dt-rl evaluate`."""

@@ -136,11 +136,3 @@ def require_same_meaning(trained: Values, now: Values, policy: object) -> None:
             f"note: {policy} is of format 1, and has no copy of its robot file; "
             "max_speed and moving_joints must be as they were in training"
         )
-
-
-def robot_of_format_1(settings: Values) -> dict[str, Any]:
-    """Format 1 holds no robot. An arm's is known all the same if it was a shipped one."""
-    if settings["task"] != "ur5_reacher" or settings["robot_file"]:
-        return {}
-    known = shipped("robots").get(settings["ur_type"])
-    return read_robot_file(known) if known else {}

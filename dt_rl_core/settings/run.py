@@ -29,14 +29,6 @@ ONLY_FOR = {
     "joint_states_topic": ("external",),
     "command_topic": ("external",),
 }
-ONLY_FOR_ARMS = (
-    "ur_type",
-    "robot_ip",
-    "tf_prefix",
-    "use_mock_hardware",
-    "joint_states_topic",
-    "rviz",
-)
 
 
 def ros_name(name: str) -> str:
@@ -302,12 +294,6 @@ class RunSettings(SettingsModel):
         if self.use_sim_time and self.real_time_factor != 1:
             raise ValueError("with use_sim_time /clock sets the speed; leave real_time_factor out")
         return self
-
-    def __reduce__(self) -> tuple:
-        """As plain values, since the class of a run with plug-ins is made at run time."""
-        from dt_rl_core.settings.validation import validate
-
-        return validate, (self.model_dump(),)
 
     @property
     def waits_for_dt(self) -> bool:

@@ -2,21 +2,23 @@
 
 import re
 from abc import abstractmethod
+from math import inf
 from typing import Any, ClassVar, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from dt_rl_core.errors import InputError
+from dt_rl_core.records import Axes
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
 from dt_rl_core.settings.validation import build
-from dt_rl_env.robots.robot import Velocity
+from dt_rl_env.robots.commands import Vector, Velocity
+from dt_rl_env.robots.model import JointModel
 
 PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
 DRIVERS_OWN = r"/(\w+_(broadcaster|controller)/|(dynamic_)?joint_states$)"  # a driver's topics
 Numbers = tuple[float, ...]
-PerJoint = float | Numbers  # one number for all joints, or one for each
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 
 
@@ -77,7 +79,6 @@ class RobotConfig(SettingsModel):
     """The keys that every robot file has."""
 
     kind: ClassVar[str]
-    simulator: ClassVar[str]  # the node that stands in for its driver
 
     rate: float = setting(
         ..., "Of our commands. An arm's is its driver's loop.", unit="Hz", ge=50, le=1000
@@ -129,6 +130,42 @@ class RobotConfig(SettingsModel):
         """The kinds of command that this robot takes, each with its number of values."""
 
     @property
+    @abstractmethod
+    def command_message(self) -> str:
+        """The message that the driver takes: array, trajectory, twist or twiststamped."""
+
+    @property
+    @abstractmethod
+    def axes(self) -> Axes:
+        """The names and limits of its positions and velocities, for plots and recordings."""
+
+    @abstractmethod
+    def tip(self, position: Vector) -> Vector:
+        """Return the x, y and z of `state.tip` at this position."""
+
+    def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
+        """Check a start pose that a task has returned, and raise ValueError to refuse it."""
+        raise ValueError(f"a {self.kind} starts where it stands, so return None")
+
+    def unsuitable_settings(self, settings: Settings) -> tuple[str, ...]:
+        """Return the settings that do not apply to this robot, or raise `InputError`."""
+        return ()
+
+    def simulated_sensors(self, of_a_users_task: bool) -> dict[str, SensorConfig]:
+        """Return the sensors that the simulated driver publishes. A task simulates the others."""
+        return {}
+
+    @property
+    def response_models(self) -> list[JointModel]:
+        """How each commanded axis answers a command; empty if the robot file does not say."""
+        return []
+
+    @property
+    def jog_speed(self) -> float:
+        """The speed at which a person may jog the robot in a pause."""
+        return inf
+
+    @property
     def takes_positions(self) -> bool:
         """Whether its driver follows a setpoint. To such a driver, zeros are a pose."""
         return False
@@ -142,7 +179,7 @@ class RobotConfig(SettingsModel):
         """Every key with its value, as plain data."""
         return self.model_dump(mode="json", exclude_none=True)
 
-    def for_run(self, settings: Settings) -> Self:
+    def for_run(self, settings: Settings, of_a_users_task: bool) -> Self:
         """Return the robot with this run's topics. Relative ones are in the run's namespace."""
         simulated, started = settings.robot == "simulated", settings.robot == "driver"
         above = PRIVATE_DRIVER if simulated else settings.driver_namespace
@@ -157,11 +194,11 @@ class RobotConfig(SettingsModel):
             if name.endswith("_topic"):
                 is_shared = name == "diagnostics_topic" and not simulated and own.startswith("/")
                 topics[name] = getattr(settings, name, "") or (own if is_shared else moved(own))
+        sensors = self.simulated_sensors(of_a_users_task) if simulated else self.sensors
         topics["sensors"] = {
             name: sensor
             if started and not re.match(DRIVERS_OWN, sensor.topic)
             else sensor.model_copy(update={"topic": moved(sensor.topic)})
-            for name, sensor in self.sensors.items()
-            if not simulated or (sensor.wrench_part and self.kind == "arm")  # a task gives others
+            for name, sensor in sensors.items()
         }
         return self.model_copy(update=topics)

@@ -7,8 +7,8 @@ from operator import ne, sub
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dt_rl_env.robots.commands import Command, Vector
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.robot import Command, Vector
 
 SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
 REACTION = 0.2  # seconds from a fault to the start of braking, at the most

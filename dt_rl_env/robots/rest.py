@@ -7,7 +7,7 @@ from collections import deque
 
 import numpy as np
 
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
 
 WINDOW = 0.2  # seconds of states that are judged together
 MAX_GAP = 0.25  # seconds between two states, after which the earlier ones say nothing

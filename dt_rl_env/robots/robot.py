@@ -1,45 +1,21 @@
 """What a robot is: it gives state and takes commands, in PyBullet or behind a driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.filter import SafetyFilter
+
 if TYPE_CHECKING:
-    from dt_rl_env.robots.config import RobotConfig
-    from dt_rl_env.robots.filter import SafetyFilter
     from dt_rl_env.world import World
 
-Vector = Sequence[float]
 Readers = Mapping[str, Callable[[], Any]]  # by the name of the sensor that each reads
-
-
-class Velocity(NamedTuple):
-    """A command: a speed for each joint, or a base's forward speed and turn rate."""
-
-    speeds: ArrayLike
-
-
-class Position(NamedTuple):
-    """A command: a position for each joint, which the arm moves straight toward."""
-
-    angles: ArrayLike
-
-
-class TipVelocity(NamedTuple):
-    """A command: the velocity (x, y, z) of an arm's tip, in m/s."""
-
-    linear: ArrayLike
-
-
-class Command(NamedTuple):
-    """A task's command once it has been checked: one of the three kinds, and finite numbers."""
-
-    kind: type
-    values: list[float]
 
 
 class Sensors(Mapping[str, np.ndarray]):
@@ -113,7 +89,7 @@ class RobotState:
 class Robot(ABC):
     """What the control loop needs of any robot."""
 
-    config: "RobotConfig"
+    config: RobotConfig
 
     @property
     @abstractmethod
@@ -125,12 +101,17 @@ class Robot(ABC):
     def velocity(self) -> Vector:
         """Its measured speeds, one for each entry of a command."""
 
+    @property
+    def setpoint(self) -> Vector:
+        """The pose that its position controller holds; empty if that is simply its position."""
+        return ()
+
     @abstractmethod
     def state(self) -> RobotState:
         """Its present state, for the task."""
 
     @abstractmethod
-    def make_filter(self) -> "SafetyFilter":
+    def make_filter(self) -> SafetyFilter:
         """A new safety filter that suits it."""
 
     def tare(self) -> None:  # noqa: B027
@@ -142,11 +123,6 @@ class SimulatedRobot(Robot):
 
     world: "World"
     period: float  # seconds in one `step`
-
-    @property
-    def setpoint(self) -> Vector:
-        """The pose that its position controller holds; empty if that is simply its position."""
-        return ()
 
     def seed(self, random: np.random.Generator) -> None:
         """Draw the noise of the next episode from a child of `random`, whose own stream stays."""

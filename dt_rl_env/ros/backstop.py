@@ -26,7 +26,7 @@ MATCHING = 2.0  # seconds of zeros, in which a distant driver too finds a new pu
 @contextmanager
 def backstop(env_arguments: list[str]) -> Iterator[None]:
     """Watches from a thread. The block does not end before a stop that is due has been made."""
-    settings, ros_arguments = read_node_arguments("env", env_arguments)
+    settings, ros_arguments, _ = read_node_arguments("env", env_arguments)
     robot, leaving = load_robot(settings), threading.Event()
     if robot.takes_positions:  # its controller stops by itself
         yield

@@ -1,7 +1,6 @@
 """Commands on their way to a driver, and the copy of each that the guard gets."""
 
 from array import array
-from typing import Any
 
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from rclpy.duration import Duration
@@ -11,21 +10,24 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from dt_rl_core.timing import NS_PER_S, to_ns
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
-from dt_rl_env.robots.robot import Vector
 from dt_rl_env.robots.setpoint import trajectory
 from dt_rl_msgs import msg
 
 COMMANDS = QoSProfile(depth=1)  # suits a driver with any middleware's defaults
 ZEROS_FOR = 0.1  # seconds of commands at rest before we leave: a controller acknowledges none
+MESSAGES = {
+    "array": Float64MultiArray,
+    "trajectory": JointTrajectory,
+    "twist": Twist,
+    "twiststamped": TwistStamped,
+}
 
 
-def command_type(config: Any) -> type:
-    """The message that the driver takes."""
-    if isinstance(config, MobileBaseConfig):
-        return Twist if config.command_type == "twist" else TwistStamped
-    return JointTrajectory if config.command_interface == "trajectory" else Float64MultiArray
+def command_type(config: RobotConfig) -> type:
+    """Return the message type that the driver takes."""
+    return MESSAGES[config.command_message]
 
 
 def heartbeat_topic(config: RobotConfig) -> tuple[type, str]:
@@ -57,8 +59,8 @@ class Commands:
 
     def _trajectory(self, velocities: Vector, setpoint: Vector) -> JointTrajectory:
         """With no stamp, which means now."""
-        config: Any = self._config
-        message = JointTrajectory(joint_names=config.joints)
+        config = self._config
+        message = JointTrajectory(joint_names=config.axes.velocities)
         for seconds, positions, speeds in trajectory(setpoint, velocities, config):
             point = JointTrajectoryPoint(
                 positions=array("d", positions), velocities=array("d", speeds)

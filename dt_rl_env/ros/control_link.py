@@ -4,6 +4,7 @@ import time
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -16,24 +17,31 @@ from dt_rl_core.ros.readers import EagerReader
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
-from dt_rl_env.ros.arm.topics import ArmTopics
+from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.commands import COMMANDS, ZEROS_FOR, Commands, heartbeat_topic
-from dt_rl_env.ros.mobile_base.topics import MobileBaseTopics
 from dt_rl_env.ros.topics import RobotTopics
-from dt_rl_env.safety.control_loop import PAUSED, ControlLoop
+from dt_rl_env.safety.driver_loop import DriverLoop
+from dt_rl_env.safety.states import PAUSE, State
 from dt_rl_msgs import msg
 
 SURVEY_EVERY, SILENT_SURVEYS = 0.5, 0.1  # seconds: while we send commands, and otherwise
 WAIT_NOTICE = 2.0  # seconds of waiting, after which the operator is told what for
 SETTLING = 1.5  # seconds that an ending run waits for the robot to come to rest
 REPORT_EVERY = 0.2
+# As /diagnostics names them. Every other state is "stopped".
+STATE_NAMES = {
+    State.IDLE: "idle",
+    State.WAITING: "idle",
+    State.HOMING: "resetting",
+    State.READY: "ready",
+    State.RUNNING: "running",
+}
 
 
-def listen_to(node: Node, robot: ArmConfig | MobileBaseConfig) -> RobotTopics:
+def listen_to(node: Node, robot: RobotConfig) -> RobotTopics:
     """Subscribes to the topics of this robot's driver."""
-    return ArmTopics(node, robot) if isinstance(robot, ArmConfig) else MobileBaseTopics(node, robot)
+    return resolve_name(kind_of(robot).topics)(node, robot)
 
 
 class ControlLink:
@@ -51,7 +59,7 @@ class ControlLink:
             )
         )
         self._node, self._config, self._topics = node, robot, listen_to(node, robot)
-        self.loop = ControlLoop(self._topics.robot, settings.dt, speed_limit=settings.speed_limit)
+        self.loop = DriverLoop(self._topics.robot, settings.dt, speed_limit=settings.speed_limit)
         self._last_tick: float | None = None
         self._waiting_since, self._last_survey = time.monotonic(), 0.0
         self._announced = False
@@ -77,9 +85,7 @@ class ControlLink:
                 time.sleep(1 / self._config.rate)
                 self._tick()
             self._node.spin_for(ZEROS_FOR, lambda: False)
-            output = self.loop.output
-            assert output
-            self._node.spin_for(SETTLING, lambda: output.is_silent)
+            self._node.spin_for(SETTLING, lambda: self.loop.output.is_silent)
             self._commands.flush()
             self.loop.log.flush()
 
@@ -107,16 +113,13 @@ class ControlLink:
             steps = [
                 f"Make sure that nobody and nothing is within the {kind}'s reach.",
                 *self._topics.robot.recovery(),
-                *(
-                    [f"dt-rl call {name('rearm')}"]
-                    if loop.faults and loop.faults.guard_has_it
-                    else []
-                ),
+                *[f"dt-rl call {name('rearm')}"] * loop.faults.guard_is_latched,
                 f"dt-rl call {name('resume')}  (a std_srvs/srv/Trigger)",
             ]
             listed = "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1))
             return (
-                f"the {kind} is stopped: {loop.fault}. What was learned is kept. To go on:{listed}"
+                f"the {kind} is stopped: {loop.fault.cause}. What was learned is kept. "
+                f"To go on:{listed}"
             )
         if time.monotonic() > self._waiting_since + WAIT_NOTICE:
             return f"waiting to move: {env.waiting}"
@@ -125,15 +128,17 @@ class ControlLink:
 
     def figures(self) -> dict[str, object]:
         """For /diagnostics."""
-        phase = "stopped" if self.loop.fault else self.loop.phase.value
-        return {"robot": phase, "speed_scaling": self._topics.robot.speed_scaling}
+        return {
+            "robot": STATE_NAMES.get(self.loop.state, "stopped"),
+            "speed_scaling": self._topics.robot.speed_scaling,
+        }
 
     def _tick(self) -> None:
         self._topics.catch_up()  # so that our own stall is not blamed on them
         self._guard.take_all()
         if self._teleop:
             env, pad = self._teleop
-            action = pad.action if self.loop.fault == PAUSED else None
+            action = pad.action if self.loop.is_paused else None
             env.runner.task.buttons, env.pad_trouble = pad.buttons, pad.trouble
             self.loop.held = pad.holds
             self.loop.jog = None if action is None else env.commander(action)
@@ -162,11 +167,10 @@ class ControlLink:
                 f"the guard would stop {message.command_topic}, not {self._topics.command_topic}; "
                 "give it the env node's robot settings"
             )
-        assert self.loop.faults
         self.loop.faults.on_guard(objection, time.monotonic())
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.loop.halt(PAUSED, "pause")
+        self.loop.halt(PAUSE)
         return Trigger.Response(success=True, message="stopping")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pkgutil import resolve_name
 
 from dt_rl_core import priority
 from dt_rl_core.errors import InputError, RunError
@@ -20,8 +21,7 @@ from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
-from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.ros.arm.markers import Markers
+from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.control_link import ControlLink
 from dt_rl_env.ros.monitor import Monitor
 from dt_rl_env.ros.ticker import Ticker
@@ -33,8 +33,7 @@ class EnvNode(MainNode):
     """Runs the task: it takes actions from one agent, and publishes observations."""
 
     def __init__(self, argv: list[str]) -> None:
-        settings, ros_arguments = read_node_arguments("env", argv, loads=("task",))
-        typed = {word.partition(":=")[0].rpartition(":")[2].lower() for word in argv}
+        settings, ros_arguments, typed = read_node_arguments("env", argv, loads=("task",))
         settings = for_task(settings, fixed=typed)
         lockstep, hosts_nodes = settings.mode == "lockstep", is_own_env(settings.task)
         super().__init__("env", ros_arguments, shared_memory=lockstep, hosts_nodes=hosts_nodes)
@@ -71,8 +70,8 @@ class EnvNode(MainNode):
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
             if link and settings.teleop_topic:
                 link.use_pad(robot, Pad(self, cycle.spec))
-            if isinstance(robot.loop.robot.config, ArmConfig):
-                Markers(self, robot, robot.loop.robot.config)
+            if markers := kind_of(config := robot.loop.robot.config).markers:
+                resolve_name(markers)(self, robot, config)
         # DDS announces endpoints in order, so an agent that reaches the service has the topics.
         self.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = self.create_publisher(msg.Spec, "spec", messages.LATCHED)

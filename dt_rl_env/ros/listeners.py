@@ -10,7 +10,7 @@ from rclpy.node import Node, NodeNameNonExistentError
 from rclpy.parameter import parameter_value_to_python
 from rclpy.task import Future
 
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 
 if TYPE_CHECKING:  # This module has another name after Kilted.
     from rclpy.topic_endpoint_info import TopicEndpointInfo

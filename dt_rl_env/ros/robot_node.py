@@ -5,6 +5,7 @@ from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import MainNode
 from dt_rl_core.settings.run import ROBOT_FIELDS
 from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.robots.kinds import DEFAULT_KIND, KINDS
 
 
 class RobotNode(MainNode):
@@ -12,9 +13,9 @@ class RobotNode(MainNode):
 
     def __init__(self, name: str, argv: list[str], simulates: str = "") -> None:
         """`simulates` is the kind of robot that a simulator stands in for."""
-        defaults = {"task": "goal" if simulates == "base" else "ur5_reacher", "mode": "realtime"}
+        defaults = {"task": KINDS[simulates or DEFAULT_KIND].default_task, "mode": "realtime"}
         loads = ("task",) if simulates else ()  # for its scene; a guard runs no user's code
-        settings, ros_arguments = read_node_arguments("env", argv, defaults, loads)
+        settings, ros_arguments, _ = read_node_arguments("env", argv, defaults, loads)
         if simulates and settings.robot != "simulated":
             raise InputError(
                 f"{name} does not run with robot {settings.robot}; use robot:=simulated"

@@ -16,7 +16,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.ros.node import polled
 from dt_rl_core.timing import NS_PER_S
 from dt_rl_env.robots.config import SensorConfig
-from dt_rl_env.robots.state import Measurement
+from dt_rl_env.robots.driver_state import Measurement
 
 # Drivers use each middleware's defaults. This matches any of them.
 LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -5,7 +5,7 @@ from functools import partial
 from rclpy.node import Node
 
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.state import DriverState
+from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.listeners import NAMELESS, ListenerQuery, full_name
 from dt_rl_env.ros.sensor import Sensor, field_sensor

@@ -2,10 +2,11 @@
 
 from math import inf
 
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.robots.filter import SILENCE, SafetyFilter
-from dt_rl_env.robots.robot import Vector
-from dt_rl_env.robots.state import DriverState
 from dt_rl_env.safety.guard import LATCHED
+from dt_rl_env.safety.states import Fault, FaultKind
 from dt_rl_env.safety.tracking import Tracking
 
 STANDING = 0.5  # seconds without motion of its own, before a robot is taken over
@@ -16,9 +17,10 @@ class FaultDetector:
 
     def __init__(self, robot: DriverState, safety: SafetyFilter) -> None:
         self.delay = 1.25 * robot.tolerances.repeat_time  # seconds that the slowest fault takes
-        self.stalled = (
+        self._stall = Fault(
             f"the {robot.config.kind} is commanded but does not move: "
-            f"its data are frozen, or it is halted{robot.stall_advice}"
+            f"its data are frozen, or it is halted{robot.stall_advice}",
+            FaultKind.STALL,
         )
         self.tracking = Tracking(robot.axes, robot.tolerances)
         self._robot, self._safety = robot, safety
@@ -30,7 +32,7 @@ class FaultDetector:
         self._guard_time, self._guard_objection = now, objection
 
     @property
-    def guard_has_it(self) -> bool:
+    def guard_is_latched(self) -> bool:
         """Whether the guard has taken the robot over."""
         return self._guard_objection == LATCHED
 
@@ -45,23 +47,23 @@ class FaultDetector:
         robot = self._robot
         return next(iter(robot.problems(now)), self._guard_objection or robot.mismatch())
 
-    def motion_fault(self, now: float, ours: bool, in_episode: bool) -> str:
+    def motion_fault(self, now: float, ours: bool, in_episode: bool) -> Fault | None:
         """What a new state shows. A robot that is not `ours` may be jogged, or carried."""
         robot, tracking = self._robot, self.tracking
         if robot.state_time == self._state_time:
-            return ""
+            return None
         self._state_time = robot.state_time
         tracking.on_state(robot.travel, resting=not any(self._safety.command))
         if tracking.disobedience:
             self._moved_unasked = now
         if not ours:
-            return ""
+            return None
         if violation := self._safety.limit_violation(robot.position):
-            return violation
+            return Fault(violation)
         if tracking.disobedience:
-            return f"{tracking.disobedience}; check {robot.suspects}"
+            return Fault(f"{tracking.disobedience}; check {robot.suspects}")
         # A driver that has lost its robot repeats the last values.
-        return self.stalled if tracking.stalled or (in_episode and tracking.frozen) else ""
+        return self._stall if tracking.stalled or (in_episode and tracking.frozen) else None
 
     def moving_by_itself(self, now: float) -> str:
         """Why a robot is not taken over yet, or else empty."""

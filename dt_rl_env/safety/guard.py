@@ -2,9 +2,9 @@
 
 from math import inf, isfinite
 
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.filter import SILENCE, brake, braking_time
-from dt_rl_env.robots.robot import Vector
 from dt_rl_env.robots.setpoint import HOLD, advanced, lookahead
 
 # Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
@@ -60,7 +60,7 @@ class Guard:
         if not (self.setpoint and elapsed <= SILENCE):  # after our own stall, a pose is too old
             self.command, self.setpoint = robot.zeros, ()
             return None
-        if not was_latched and getattr(robot, "command_interface", "") == "trajectory":
+        if not was_latched and robot.command_message == "trajectory":
             # The controller has been following the last message, and is in its braking part.
             braked = min(
                 now - self.heard - lookahead(robot), max(map(abs, before)) / robot.stop_acceleration

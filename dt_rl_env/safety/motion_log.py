@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from dt_rl_core.records import RobotEvent, RobotReport
-from dt_rl_env.robots.robot import Robot, Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.robot import Robot
 
 MAX_ROWS = 2000  # ticks in one report
 

@@ -6,20 +6,18 @@ subscribes to the command topic after that cannot be moved by us.
 
 from collections.abc import Callable
 
-from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.arm.stream import ArmStream
-from dt_rl_env.robots.robot import Vector
-from dt_rl_env.robots.setpoint import HOLD
-from dt_rl_env.robots.state import DriverState
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.driver_state import DriverState
+from dt_rl_env.robots.setpoint import HOLD, SetpointStream
 
 
 class DriverOutput:
     """Follows the filtered commands, and sees each stop through to its end."""
 
-    def __init__(self, robot: DriverState, clock: Callable[[], float]) -> None:
-        self.stream: ArmStream | None = None
-        if isinstance(robot, ArmState) and robot.config.takes_positions:
-            self.stream = ArmStream(robot)
+    def __init__(
+        self, robot: DriverState, stream: SetpointStream | None, clock: Callable[[], float]
+    ) -> None:
+        self.stream = stream
         self.is_silent = True
         self.is_stopping = False  # a fault's stop is not complete, so no reset may begin
         self.held_back = False  # the robot was seen to be blocked during its last motion
@@ -92,12 +90,12 @@ class DriverOutput:
 
     def _retract(self) -> bool:
         """Bring back a setpoint that the resting arm has not reached. Return whether it had to."""
-        arm, stream = self._robot, self.stream
-        if not (stream and stream.setpoint and isinstance(arm, ArmState)):
+        stream = self.stream
+        if not (stream and stream.setpoint):
             return False
-        if not arm.has_live_states(self._motion_began):
-            return False  # The arm may be anywhere, so its last state is no place to send it.
-        held_back, self.held_back = self.held_back or arm.is_paused, False
+        if not stream.has_live_states(self._motion_began):
+            return False  # The robot may be anywhere, so its last state is no place to send it.
+        held_back, self.held_back = self.held_back or self._robot.is_paused, False
         if not stream.is_short_of_setpoint(held_back):
             stream.measure_offset()
             return False

@@ -20,9 +20,9 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import Floats
 from dt_rl_core.settings.fields import TaskSettings, shortened
-from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
+from dt_rl_env.robots.commands import Command
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.robot import Command, RobotState
+from dt_rl_env.robots.robot import RobotState
 from dt_rl_env.spaces import FlatSpace
 from dt_rl_env.tasks import attributes, fingerprint
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
@@ -191,14 +191,9 @@ class TaskRunner:
     def _start_pose(self, result: Any) -> list[float] | None:
         if result is None:
             return None
-        if not isinstance(self.config, ArmConfig):
-            raise ValueError("a base starts where it stands, so return None")
-        pose = _numbers(result, len(self.config.joints))
-        # Reset options come only from Gymnasium, whose simulated arm may be placed anywhere.
-        anywhere = self.task.reset_options or tuple(pose) == self.config.home
-        if not anywhere and (violation := self.config.limit_violation(pose, -JOINT_MARGIN)):
-            raise ValueError(f"in that pose {violation}, less a margin of {JOINT_MARGIN:g}")
-        return pose
+        # Reset options come only from Gymnasium, whose simulated robot may be placed anywhere.
+        pose = _numbers(result, np.size(result))
+        return list(self.config.start_pose(pose, anywhere=bool(self.task.reset_options)))
 
     def _failure(self, hook: str, error: BaseException) -> str:
         line = self._line(traceback.extract_tb(error.__traceback__))

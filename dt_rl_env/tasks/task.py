@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from dt_rl_env.robots.robot import Position, RobotState, TipVelocity, Velocity
+from dt_rl_env.robots.commands import Position, TipVelocity, Velocity
+from dt_rl_env.robots.robot import RobotState
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.config import RobotConfig

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dt_rl_agent.experience import ActionSample, Transition, draw_horizon
+from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.learners.estimators import Rollout
 from dt_rl_agent.learners.srma import mirror_step
@@ -89,7 +89,7 @@ def finite_differences(theta, distribution):
 
 def expectation(learner, at, distribution):
     """Of the estimate at `at`, over all horizons and all actions that THETA draws."""
-    horizons = [draw_horizon(learner.settings, episode) for episode in range(200)]
+    horizons = [learner.settings.draw_horizon(episode) for episode in range(200)]
     rpg = learner.settings.estimator == "rpg"
     draws = [distribution(THETA[1]), distribution(THETA.sum())]
 
@@ -139,7 +139,7 @@ def test_each_gradient_estimate_has_the_mean_that_finite_differences_give(policy
 @pytest.mark.parametrize(("estimator", "start_decay"), [("recursive", 0), ("rpg", 0.81)])
 def test_the_horizon_is_geometric(estimator, start_decay):
     settings = validate({"algorithm": "srma", "gamma": 0.81, "estimator": estimator})
-    first, last = np.array([draw_horizon(settings, episode) for episode in range(4000)]).T
+    first, last = np.array([settings.draw_horizon(episode) for episode in range(4000)]).T
     for t in (1, 4, 12):
         assert (first >= t).mean() == pytest.approx(start_decay**t, abs=0.025)
         assert (last - first >= t).mean() == pytest.approx(0.9**t, abs=0.025)
@@ -151,7 +151,7 @@ def test_the_agent_ends_each_episode_at_the_horizon_of_the_gamma_in_force():
     forced = scale_to_dt(validate(given))
     assert forced.gamma == pytest.approx(0.64)
     lengths = [row.length for row in rows("run")]
-    assert lengths == [min(8, draw_horizon(forced, i).last + 1) for i in range(len(lengths))]
+    assert lengths == [min(8, forced.draw_horizon(i).last + 1) for i in range(len(lengths))]
     assert len(set(lengths)) > 3
 
 

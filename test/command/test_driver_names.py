@@ -64,4 +64,4 @@ def test_markers_and_rviz_use_the_prefixed_root_frame(root, frame):
         Path(urdf).write_text(urdf.read_text().replace('"l0"', f'"{root}"'))
         given["robot_file"] = robot_file(urdf)
     robot = robot_loading.load_robot(load_experiment("ur5_point", given))
-    assert robot_loading.root_frame(robot) == frame
+    assert robot.root_frame == frame

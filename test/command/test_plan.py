@@ -40,7 +40,7 @@ def assert_accepted(settings, executables):
             assert read_policy_arguments(each.arguments)[0].policy_file
             continue
         role = "agent" if each.name == "agent" else "env"
-        own, _ = read_node_arguments(role, each.arguments)
+        own = read_node_arguments(role, each.arguments).settings
         assert (for_task(own) if role == "env" else own).read_by(role) == settings.read_by(role)
 
 

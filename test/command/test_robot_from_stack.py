@@ -12,7 +12,7 @@ from dt_rl.robot_file.controllers import active_in_reports, choose_controller
 from dt_rl_core.errors import InputError
 from dt_rl_core.ros.messages import LATCHED
 from dt_rl_core.settings.commands import RobotFileSettings
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 
 JOINTS = ("j1", "j2", "j3")
 STOCK = {"interpolate_from_desired_state": False}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dt_rl.experiments import load_experiment
-from dt_rl.launching.plan import driver_arguments
+from dt_rl.launching.arm import driver_arguments
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.params_file import as_params_file
 from dt_rl_env.loading import make_cycle

@@ -5,7 +5,7 @@ import pytest
 from dt_rl_env.robots.arm.controller import Activity, controllers, topic_mismatch
 from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 from stand_in import MODELS, urdf
 from support import robot
 

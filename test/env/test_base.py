@@ -13,8 +13,8 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action, Status
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
-from dt_rl_env.robots.state import Listener
 from robot_models import PERIOD, ROBOT, Yard
 from support import ROOT
 
@@ -102,7 +102,7 @@ def test_each_fault_stops_the_base(broken, fault, seconds):
     yard.broken, yard.driver.frozen = {broken}, broken == "frozen"
     yard.run(seconds, (1, 0))
     assert yard.command == [0, 0]
-    assert fault in yard.loop.fault and yard.guard.latched == (broken == "env")
+    assert fault in yard.loop.fault.cause and yard.guard.latched == (broken == "env")
 
 
 def test_a_jump_of_the_odometry_waits_for_the_operator():
@@ -110,7 +110,7 @@ def test_a_jump_of_the_odometry_waits_for_the_operator():
     yard.sensed.origin = 20
     yard.loop.prepare(None)
     yard.run(0.5)
-    assert "outside its fence" in yard.loop.fault and not yard.loop.resume()
+    assert "outside its fence" in yard.loop.fault.cause and not yard.loop.resume()
     assert abs(yard.begin()) <= 4.001
 
 
@@ -119,7 +119,7 @@ def test_odometry_that_jumps_in_an_episode_is_a_fault_at_once():
     yard.run(0.5, (1, 0))
     yard.driver.frozen, yard.driver.place = True, yard.driver.place + 1j
     yard.run(PERIOD, (1, 0))
-    assert "sideways position moved with no command" in yard.loop.fault
+    assert "sideways position moved with no command" in yard.loop.fault.cause
 
 
 def sensing(ranges, span=math.tau, orientation=LEVEL, **changes):

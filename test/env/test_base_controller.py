@@ -5,8 +5,8 @@ from math import inf, nan, pi, tau
 import numpy as np
 import pytest
 
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
-from dt_rl_env.robots.state import Listener
 from robot_models import ROBOT
 
 LEVEL = (0, 0, 0, 1)

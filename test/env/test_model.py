@@ -13,8 +13,8 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
 from dt_rl_env import Position, RobotTask, Velocity
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.robot import Command
-from dt_rl_env.robots.state import Measurement
+from dt_rl_env.robots.commands import Command
+from dt_rl_env.robots.driver_state import Measurement
 
 WRENCH = {"topic": "/ft", "type": "geometry_msgs/WrenchStamped", "field": "wrench.force"}
 EVERYTHING = {"delay": 0.03, "lag": [0.02, 0.05, 0.08], "gain": 0.9, "sag": 0.03, "play": 0.01}

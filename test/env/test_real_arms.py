@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from arms import arm
 from driven_arm import INTERFACES, DrivenArm, small_arm
-from dt_rl_env.robots.robot import Command, Position, Velocity
-from dt_rl_env.robots.state import Listener
-from dt_rl_env.safety.control_loop import PAUSED
+from dt_rl_env.robots.commands import Command, Position, Velocity
+from dt_rl_env.robots.driver_state import Listener
+from dt_rl_env.safety.states import PAUSE
 from imperfect_arms import FAULTS, ImperfectArm, seconds_until_caught
 
 on_all = pytest.mark.parametrize("interface", INTERFACES)
@@ -55,7 +55,7 @@ def test_a_continuous_joint_crosses_pi_and_goes_home_the_short_way(interface):
     rig.run(1.0, [0.5, 0, 0])
     assert not rig.loop.fault and rig.sensed.position[0] > 3.4
     assert -pi < rig.driver.angles[rig.driver.names.index("turn")] < -2.7
-    rig.loop.halt(PAUSED, "pause")
+    rig.loop.halt(PAUSE)
     rig.run(1.0)
     rig.wire(lambda speeds: turned.append(speeds[0] * rig.period) or speeds)
     rig.resume()
@@ -82,7 +82,7 @@ def test_a_sagging_arm_sinks_once_and_never_again(interface, stop):
     assert rig.angles[1] == pytest.approx(first - 0.035, abs=0.003)
     for _ in range(3):
         rig.run(0.3, [0.3, 0, 0.1])
-        rig.loop.halt(PAUSED, "pause") if stop == "pause" else rig.silent.add(stop)
+        rig.loop.halt(PAUSE) if stop == "pause" else rig.silent.add(stop)
         rig.run(0.8)
         rig.silent.clear()
         rig.guard.rearm()
@@ -105,7 +105,9 @@ def test_play_and_coarse_encoders_run_if_stated_and_otherwise_the_fault_names_th
     for speed in (0.3, -0.1, 0.02, -0.02, 0.1):
         rig.run(0.7, [speed, -speed / 3, speed / 3])
         assert not (stated and rig.loop.faults.tracking.doubtful)
-    assert not rig.loop.fault if stated else "play in the robot file's model" in rig.loop.fault
+    assert (
+        not rig.loop.fault if stated else "play in the robot file's model" in rig.loop.fault.cause
+    )
 
 
 def test_coarse_encoders_do_not_discard_an_episode_that_ends_slowly():
@@ -145,7 +147,7 @@ def test_a_stock_trajectory_controller_stalls_an_arm_that_lags_and_is_refused():
     assert rig.sensed.speeds[2] == pytest.approx(0.5, abs=0.02)
     rig.driver.interpolate_from_desired_state = False
     rig.run(0.5)
-    assert "from its setpoint" in rig.loop.fault
+    assert "from its setpoint" in rig.loop.fault.cause
 
     rig = DrivenArm(small_arm(command_interface="trajectory"))
     parameters = {"interpolate_from_desired_state": False, "open_loop_control": False}
@@ -185,7 +187,7 @@ def test_frozen_states_are_never_sent_back_as_a_target(interface):
     rig.run(0.4, PUSH)
     rig.driver.frozen = True
     rig.run(2.0)
-    assert "its data are frozen" in rig.loop.fault and rig.sends_nothing()
+    assert "its data are frozen" in rig.loop.fault.cause and rig.sends_nothing()
     assert np.diff([setpoint[2] for setpoint in rig.sent]).min() >= 0
 
 
@@ -199,7 +201,7 @@ def test_the_speed_slider_slows_the_setpoint_with_the_arm(interface):
         rig.run(0.7, [0, 0, -1])
         assert rig.sensed.speeds[2] == pytest.approx(-0.3, abs=0.02)
     assert not slowed.loop.fault and slowed.sent[-1] == pytest.approx(slowed.angles, abs=0.01)
-    assert "over max_tracking_error" in unaware.loop.fault
+    assert "over max_tracking_error" in unaware.loop.fault.cause
 
 
 @on_all
@@ -215,7 +217,7 @@ def test_a_long_lag_runs_if_it_is_stated_and_the_arm_stops_short_of_its_limit(in
     rig = unstated(model, command_interface=interface)
     rig.begin()
     rig.run(1.0, [0, 0, -1])
-    assert "state its delay, lag or play in the robot file's model" in rig.loop.fault
+    assert "state its delay, lag or play in the robot file's model" in rig.loop.fault.cause
 
 
 @on_all
@@ -231,7 +233,7 @@ def test_a_joint_with_4_cm_of_travel_uses_it_and_does_not_slow_the_others(interf
     rig.run(0.3)
     rig.wire(lambda speeds: [*speeds[:2], 0.01])
     rig.run(0.3, [0, 0, 0])
-    assert "elbow moved with no command" in rig.loop.fault and rig.angles[2] < 0.024
+    assert "elbow moved with no command" in rig.loop.fault.cause and rig.angles[2] < 0.024
 
 
 @on_all
@@ -242,7 +244,7 @@ def test_once_the_arm_is_at_rest_nothing_is_sent(interface, stop):
     rig.run(0.4, PUSH)
     match stop:
         case "pause":
-            rig.loop.halt(PAUSED, "pause")
+            rig.loop.halt(PAUSE)
         case "nobody":
             rig.loop.held = True
         case "env":
@@ -274,7 +276,7 @@ def test_a_stop_that_was_lost_is_sent_again_but_not_to_another_controller():
 def test_a_jog_starts_from_the_resting_arm_and_its_end_holds_it(interface):
     rig = DrivenArm(small_arm(command_interface=interface, model={"sag": 0.03, "lag": 0.02}))
     rig.begin()
-    rig.loop.halt(PAUSED, "pause")
+    rig.loop.halt(PAUSE)
     rig.run(1.0)
     before = rig.angles
     rig.loop.jog = lambda state: Command(Velocity, PUSH)
@@ -283,7 +285,7 @@ def test_a_jog_starts_from_the_resting_arm_and_its_end_holds_it(interface):
     rig.run(1.0)
     assert rig.angles - before == pytest.approx([0, 0, 0.15], abs=0.02)
     assert rig.angles[1] == pytest.approx(before[1], abs=0.002)
-    assert rig.loop.fault == PAUSED and rig.sends_nothing()
+    assert rig.loop.fault == PAUSE and rig.sends_nothing()
 
 
 @on_all

@@ -15,7 +15,7 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import RunError
 from dt_rl_env import Position, RobotTask, TipVelocity, Velocity
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.robot import Command
+from dt_rl_env.robots.commands import Command
 from dt_rl_env.tasks import runner
 from robot_models import Cell
 from support import robot

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from dt_rl_env.robots.arm.filter import ArmFilter
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.robot import Command, Velocity
-from dt_rl_env.safety.control_loop import Phase
+from dt_rl_env.robots.commands import Command, Velocity
 from dt_rl_env.safety.guard import Guard
+from dt_rl_env.safety.states import PAUSE, State
 from robot_models import Cell
 from support import robot
 
@@ -104,7 +104,7 @@ def test_an_arm_far_from_home_waits_for_the_operator(name):
     cell = Cell(name, start=[0, -1.57, 0, -1.57, 0, 0])  # where the driver's mock hardware starts
     assert not cell.go_home(bounded=False)
     cell.run(1, bounded=False)
-    assert "from its start pose" in cell.loop.fault and not cell.sent
+    assert "from its start pose" in cell.loop.fault.cause and not cell.sent
     assert cell.loop.resume() == ""
     assert cell.go_home(bounded=False), cell.loop.fault
 
@@ -112,7 +112,7 @@ def test_an_arm_far_from_home_waits_for_the_operator(name):
 def test_a_reset_is_bounded_in_time():
     cell = Cell(start=np.add(robot().home, 0.09).tolist(), reset_timeout=0.2)
     assert not cell.go_home()
-    assert "from its start pose after 0.2 s" in cell.loop.fault
+    assert "from its start pose after 0.2 s" in cell.loop.fault.cause
 
 
 def test_a_reset_waits_for_a_state_newer_than_its_last_motion():
@@ -121,7 +121,7 @@ def test_a_reset_waits_for_a_state_newer_than_its_last_motion():
         cell.tick()
     cell.sensed.speeds, cell.broken = [0.0] * 6, {"stale"}
     cell.run(0.08)
-    assert cell.loop.phase is Phase.HOMING
+    assert cell.loop.state is State.HOMING
     cell.broken.clear()
     assert cell.go_home()
 
@@ -184,7 +184,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
     cell = Cell(start=[*robot().home[:2], 0.5, *robot().home[3:]])
     cell.loop.end()
     cell.run(0.1)
-    cell.loop.halt("paused")
+    cell.loop.halt(PAUSE)
     assert cell.loop.resume() == ""
     cell.loop.prepare(cell.robot.home)
     assert not cell.go_home()
@@ -210,7 +210,7 @@ def test_a_slow_command_does_not_undo_the_guards_stop():
         return Command(Velocity, [0, 0, -1, 0, 0, 0])
 
     cell.loop.follow(slow)
-    assert not any(cell.loop.tick(cell.period)) and "stalled for 0.51 s" in cell.loop.fault
+    assert not any(cell.loop.tick(cell.period)) and "stalled for 0.51 s" in cell.loop.fault.cause
 
 
 def test_a_run_that_is_ending_cannot_be_resumed():

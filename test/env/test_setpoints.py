@@ -5,7 +5,8 @@ import pytest
 
 from arms import ur5_on
 from driven_arm import DrivenArm
-from dt_rl_env.robots.state import Measurement
+from dt_rl_env.robots.driver_state import Measurement
+from dt_rl_env.safety.states import PAUSE
 
 PERIOD = 0.008
 PUSH = [0, 0, -0.5, 0, 0, 0]
@@ -39,7 +40,7 @@ def test_every_stop_holds_a_pose_and_a_resume_starts_from_the_measured_one(inter
     rig = Rig(interface, velocities=cause != "pause")
     rig.get_moving()
     at = rig.sensed.angles[2]
-    rig.loop.halt("paused", "pause") if cause == "pause" else rig.silent.update(cause.split())
+    rig.loop.halt(PAUSE) if cause == "pause" else rig.silent.update(cause.split())
     rig.run(0.5)
     assert max(map(abs, rig.driver.arm.speeds)) < 1e-3 and 0 < at - rig.sensed.angles[2] < 0.12
     rig.silent.clear()
@@ -65,7 +66,10 @@ def test_an_arm_that_falls_behind_its_setpoint_is_a_fault(interface):
     rig.get_moving()
     rig.driver.slider, rig.near = 1 if interface == "position" else 5, 1
     rig.run(0.1)
-    assert "elbow_joint is 0.03" in rig.loop.fault and "max_tracking_error" in rig.loop.fault
+    assert (
+        "elbow_joint is 0.03" in rig.loop.fault.cause
+        and "max_tracking_error" in rig.loop.fault.cause
+    )
 
 
 @pytest.mark.parametrize(("values", "fault"), [([np.nan], "not finite"), (None, "has gone stale")])
@@ -80,4 +84,4 @@ def test_a_bad_sensor_is_a_fault_and_never_reaches_the_task(values, fault):
     assert rig.loop.state_age == pytest.approx(rig.now - 0.086, abs=0.01)
     rig.sensed.on_sensor("press", Measurement(values, rig.now, 0)) if values else rig.run(3)
     rig.run(PERIOD)
-    assert fault in rig.loop.fault and rig.sensed.state().sensors["press"] == [2.0]
+    assert fault in rig.loop.fault.cause and rig.sensed.state().sensors["press"] == [2.0]

@@ -13,6 +13,7 @@ from dt_rl_core.records import Action, Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.pacing import Realtime
+from dt_rl_env.safety.states import PAUSE
 from robot_models import Cell, Yard
 
 
@@ -71,7 +72,7 @@ def test_an_arm_with_the_wrong_motors_is_a_fault_within_half_a_second_of_motion(
         cell.motors, random, start = motors, np.random.default_rng(abs(hash(move))), cell.now
         while not cell.loop.fault:
             cell.run(0.04, random.normal(size=2) if isinstance(move, int) else move)
-        assert "_joint moved" in cell.loop.fault and cell.sensed.distance_from_home < 0.1
+        assert "_joint moved" in cell.loop.fault.cause and cell.sensed.distance_from_home < 0.1
         assert isinstance(move, int) or cell.now - start <= 0.5
 
 
@@ -80,7 +81,7 @@ def test_one_joint_that_stays_behind_is_a_fault():
     cell.go_home()
     cell.motors = lambda speeds: [*speeds[:2], 0.0, *speeds[3:]]
     cell.run(0.7, (1, -1))
-    assert "elbow_joint does not follow" in cell.loop.fault
+    assert "elbow_joint does not follow" in cell.loop.fault.cause
 
 
 def test_a_pose_that_jumps_out_of_the_box_is_a_fault_at_the_next_tick():
@@ -90,7 +91,7 @@ def test_a_pose_that_jumps_out_of_the_box_is_a_fault_at_the_next_tick():
     cell.angles[0] = 0.0
     cell.angles[1] = -2.9
     cell.tick()
-    assert "the tip's x is" in cell.loop.fault
+    assert "the tip's x is" in cell.loop.fault.cause
 
 
 def test_a_creep_too_slow_to_tell_from_noise_still_ends_at_the_limit():
@@ -98,7 +99,7 @@ def test_a_creep_too_slow_to_tell_from_noise_still_ends_at_the_limit():
     cell.go_home()
     cell.motors = lambda speeds: [-0.0019, *speeds[1:]]
     cell.run(6, (0, 0), bounded=False)
-    assert "shoulder_pan_joint is at 1.577 rad, outside" in cell.loop.fault
+    assert "shoulder_pan_joint is at 1.577 rad, outside" in cell.loop.fault.cause
 
 
 def test_an_arm_that_is_moving_is_not_taken_over_and_one_that_is_jogged_may_go_on():
@@ -111,7 +112,7 @@ def test_an_arm_that_is_moving_is_not_taken_over_and_one_that_is_jogged_may_go_o
     assert "moving by itself" in cell.loop.waiting and not cell.sent
     cell.motors = list
     assert cell.go_home()
-    cell.loop.halt("paused")
+    cell.loop.halt(PAUSE)
     cell.motors = lambda speeds: [*speeds[:5], 0.5]
     cell.run(1)
     cell.motors = list
@@ -133,7 +134,7 @@ def test_a_base_with_the_wrong_motors_is_a_fault_within_half_a_second(motors, pu
     yard = Yard("goal")
     yard.motors = motors
     yard.run(0.5, push)
-    assert fault in yard.loop.fault
+    assert fault in yard.loop.fault.cause
 
 
 @pytest.mark.parametrize("task", ["goal", "terrain"])
@@ -149,7 +150,7 @@ def test_frozen_odometry_is_noticed_in_stop_and_go():
     yard.driver.frozen = True
     for speed in (0.1, 0, 0.1, 0):
         yard.run(0.55, (speed, 0))
-    assert "its data are frozen" in yard.loop.fault
+    assert "its data are frozen" in yard.loop.fault.cause
 
 
 def test_a_base_that_dithers_in_its_dead_band_is_not_frozen():

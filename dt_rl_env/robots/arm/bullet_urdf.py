@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from dt_rl_core.log import logger
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.meshes import readable_mesh
-from dt_rl_env.robots.arm.urdf import add_rod, find_mesh
+from dt_rl_env.robots.urdf import add_rod, find_mesh
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
 

@@ -9,14 +9,15 @@ from typing import Any, Literal, Self
 from pydantic import PrivateAttr, field_validator, model_validator
 
 from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.records import Axes
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import items, setting
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.arm.kinematics import Kinematics
-from dt_rl_env.robots.arm.model import ArmModel, JointModel, for_each_joint
-from dt_rl_env.robots.arm.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
-from dt_rl_env.robots.config import WRENCH, Numbers, PerJoint, RobotConfig, SensorConfig
-from dt_rl_env.robots.robot import Position, TipVelocity, Vector, Velocity
+from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
+from dt_rl_env.robots.config import WRENCH, Numbers, RobotConfig, SensorConfig
+from dt_rl_env.robots.model import ArmModel, JointModel, PerJoint, for_each_joint
+from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
 
 MAX_JOINTS = 12
 TOP_SPEED = 3.2  # rad/s or m/s
@@ -34,7 +35,7 @@ WRIST_FORCE = SensorConfig(topic="/wrench", type=WRENCH, field="wrench.force", t
 class ArmConfig(RobotConfig):
     """An arm's robot file."""
 
-    kind, simulator = "arm", "ur5_sim"
+    kind = "arm"
 
     urdf: str = setting("", "The arm's URDF: a path, from this file's folder.")
     urdf_topic: str = setting("", "In place of urdf: a latched topic that gives it.")
@@ -297,19 +298,57 @@ class ArmConfig(RobotConfig):
         return self.command_interface != "velocity"
 
     @property
+    def command_message(self) -> str:
+        return "trajectory" if self.command_interface == "trajectory" else "array"
+
+    @property
+    def axes(self) -> Axes:
+        names, limits = list(self.joints), list(zip(self.lower, self.upper, strict=True))
+        return Axes(names, names, list(map(list, limits)), list(self.max_speeds))
+
+    @property
+    def response_models(self) -> list[JointModel]:
+        return self.joint_models if self.model else []
+
+    @property
+    def jog_speed(self) -> float:
+        return self.reset_speed
+
+    def tip(self, position: Vector) -> Vector:
+        return self.kinematics.tip(position)
+
+    def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
+        if len(pose) != len(self.joints):
+            raise ValueError(f"it must be {len(self.joints)} finite numbers")
+        is_exempt = anywhere or tuple(pose) == self.home
+        if not is_exempt and (violation := self.limit_violation(pose, -JOINT_MARGIN)):
+            raise ValueError(f"in that pose {violation}, less a margin of {JOINT_MARGIN:g}")
+        return pose
+
+    def simulated_sensors(self, of_a_users_task: bool) -> dict[str, SensorConfig]:
+        sensors = {"wrench": WRIST_FORCE} | self.sensors if of_a_users_task else self.sensors
+        return {name: sensor for name, sensor in sensors.items() if sensor.wrench_part}
+
+    @property
+    def root_frame(self) -> str:
+        """The tf frame of the root link. A driver puts `tf_prefix` before each link but `world`."""
+        root, prefix = self.chain[0].parent, self.joints[0].removesuffix(self.urdf_joints[0])
+        return root if root == "world" or root.startswith(prefix) else prefix + root
+
+    @property
     def floor_height(self) -> float | None:
         """That of the simulated floor; None for an arm that hangs, or reaches below its base."""
         lowest = min([self._lowest_at_home(), *self.target_low[1:]])
         return 0.0 if self.floor is None and lowest > ROD_RADIUS else self.floor
 
-    def for_run(self, settings: Settings) -> Self:
+    def for_run(self, settings: Settings, of_a_users_task: bool) -> Self:
         changes: dict[str, object] = {
             names: tuple(settings.tf_prefix + name for name in getattr(self, names))
             for names in ("joints", "moving_joints")
         }
         if settings.use_mock_hardware:
             changes |= {"program_topic": "", "tcp_pose_topic": ""}
-        robot = super().for_run(settings).model_copy(update=changes)
+        robot = super().for_run(settings, of_a_users_task).model_copy(update=changes)
         robot._on_mock_hardware = settings.use_mock_hardware
         return robot
 

@@ -4,7 +4,7 @@ import re
 from math import inf
 
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.state import Listener
+from dt_rl_env.robots.driver_state import Listener
 
 REPORTS_WITHIN = 1.5  # seconds in which every controller manager has reported
 # Either makes a trajectory controller continue from its last setpoint. The second is the old name.

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
+from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
-from dt_rl_env.robots.robot import Command, Position, TipVelocity, Vector
 
 BOX_MARGIN = 0.02  # m. The margins cover a creep that goes unnoticed, and the bulge below.
 BULGE = 0.004  # m by which the tip's curve may stray between two points that we test

@@ -3,8 +3,9 @@
 from math import inf
 
 from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.filter import approach
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.homing import Homing
 
 AT_START = 0.002  # rad
 # An arm with coarse encoders, or one that the filter holds back, may never come that near.
@@ -20,12 +21,14 @@ def furthest_joint(config: ArmConfig, pose: Vector, goal: Vector) -> tuple[float
     return gaps[joint] / config.scales[joint], f"{gaps[joint]:.2f} {config.unit(joint)}"
 
 
-class ArmHoming:
+class ArmHoming(Homing):
     """Moves the arm to its start pose. From a pose that we did not leave it in, it asks first."""
 
+    _config: ArmConfig
+
     def __init__(self, config: ArmConfig, speed_limit: float) -> None:
-        self.start: Vector | None = config.home  # None to stay where it is
-        self._config = config
+        super().__init__(config, speed_limit)
+        self.start = config.home
         slower = max(1.0, config.reset_speed / (speed_limit * max(config.max_speeds)))
         self._timeout = slower * config.reset_timeout
         self._known_pose: Vector = config.home  # where we, or the operator, last had it
@@ -38,11 +41,9 @@ class ArmHoming:
         self.begin()
 
     def trust(self, position: Vector) -> None:
-        """We have moved the arm here, or the operator has confirmed that it may start from here."""
         self._known_pose = position
 
     def needs_confirmation(self, position: Vector) -> str:
-        """Return why the arm should wait for the operator before it moves, or else empty."""
         distance, words = furthest_joint(self._config, position, self.start or self._config.home)
         if min(distance, furthest_joint(self._config, position, self._known_pose)[0]) <= NEAR_HOME:
             return ""
@@ -51,11 +52,9 @@ class ArmHoming:
         return f"the arm is {words} from its start pose, and would move there"
 
     def begin(self) -> None:
-        """Begin a reset."""
         self._arrived, self._near_since = False, inf
 
     def velocity(self, position: Vector, seconds: float) -> Vector:
-        """Return the desired velocity `seconds` into the reset; zeros once the arm has arrived."""
         config = self._config
         if not self.start or self._arrived:
             return config.zeros
@@ -70,7 +69,6 @@ class ArmHoming:
         return approach(position, self.start, GAIN, config.reset_speed, config.max_acceleration)
 
     def overdue(self, position: Vector, seconds: float) -> str:
-        """Return the fault of a reset that has taken too long, or else empty."""
         if seconds <= (timeout := self._timeout):
             return ""
         _, distance = furthest_joint(self._config, position, self.start or position)

@@ -6,8 +6,8 @@ from math import cos, sin
 import numpy as np
 
 from dt_rl_core.errors import InputError
-from dt_rl_env.robots.arm.urdf import MOVABLE, Joint, require_no_mimic
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.urdf import MOVABLE, Joint, require_no_mimic
 
 NUDGE = 1e-7  # rad
 

@@ -8,8 +8,8 @@ import numpy as np
 from dt_rl_core.errors import InputError
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.kinematics import Kinematics
-from dt_rl_env.robots.arm.urdf import Urdf
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.urdf import Urdf
 
 MAX_GAP = 0.01  # m; a calibration moves a UR's links by a millimetre or two
 MAX_TURN = 0.05  # of the cosine between two axes

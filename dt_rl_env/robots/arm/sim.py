@@ -9,11 +9,12 @@ import numpy as np
 import pybullet
 
 from dt_rl_env.robots.arm.bullet_arm import BulletArm, camera_on
-from dt_rl_env.robots.arm.config import WRIST_FORCE, ArmConfig
+from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.filter import ArmFilter
-from dt_rl_env.robots.arm.model import Servo, rest_position
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import SensorConfig
-from dt_rl_env.robots.robot import RobotState, SimulatedRobot, Vector
+from dt_rl_env.robots.model import Servo, rest_position
+from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.world import World
 
 SPEED_NOISE = 10.0  # 1/s; the noise of a measured velocity, over that of a position
@@ -108,11 +109,8 @@ class SimulatedArm(SimulatedRobot):
         self.world = World(render_mode, camera_on(config))
         self._arm, self._tip = ModelledArm(config, self.period, self.world), config.kinematics.tip
         self._has_setpoint = bool(config.model) and config.takes_positions
-        self._readers = {
-            name: partial(self._read, sensor)
-            for name, sensor in ({"wrench": WRIST_FORCE} | config.sensors).items()
-            if sensor.wrench_part
-        }
+        sensors = config.simulated_sensors(of_a_users_task=True)
+        self._readers = {name: partial(self._read, sensor) for name, sensor in sensors.items()}
 
     @property
     def position(self) -> Vector:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dt_rl_env.robots.arm.config import TOP_SPEED, ArmConfig
 from dt_rl_env.robots.arm.sim import ModelledArm
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.setpoint import Waypoint
 
 RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot nothing

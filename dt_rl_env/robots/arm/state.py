@@ -17,10 +17,11 @@ from dt_rl_env.robots.arm.homing import NEAR_HOME, furthest_joint
 from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
 from dt_rl_env.robots.arm.tolerances import response_time, tolerances_of
 from dt_rl_env.robots.arm.turns import Turns
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.robots.filter import SILENCE
 from dt_rl_env.robots.rest import WINDOW
-from dt_rl_env.robots.robot import RobotState, Vector
-from dt_rl_env.robots.state import DriverState
+from dt_rl_env.robots.robot import RobotState
 
 STOPPED = 0.001  # rad/s; a smaller reported speed says that the joint stands still
 BIASED = 0.02  # rad/s that a resting joint should not report
@@ -121,11 +122,6 @@ class ArmState(DriverState):
         """
         changing = self.state_time - self._changed < WINDOW
         return changing or self._stopped > motion_began or self.is_paused
-
-    @property
-    def is_paused(self) -> bool:
-        """Whether the driver reports a speed scaling of zero."""
-        return self.speed_scaling is not None and not self.speed_scaling > 0
 
     @property
     def distance_from_home(self) -> float:

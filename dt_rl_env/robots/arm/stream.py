@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from operator import add, sub
 
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.setpoint import SetpointStream
 
 USUAL_SAG = 0.04  # rad that a resting joint may be from its setpoint without a stated `sag`
 UNMOVED = 0.005  # rad; an arm this near to where it was left has not been jogged
@@ -17,13 +18,11 @@ USUAL_ERROR = 0.15  # rad; the most tracking error that a joint with little trav
 DRIFT_TIME = 0.3  # seconds in which `expected` follows an offset that changes with the pose
 
 
-class ArmStream:
-    """Holds the setpoint from `take` until `release`."""
+class ArmStream(SetpointStream):
+    """An arm's setpoints, which allow for its sag and its gain."""
 
     def __init__(self, arm: ArmState) -> None:
         config = arm.config
-        self.setpoint: Vector = ()
-        self.knows_offset = False
         self._arm, self._period = arm, 1 / config.rate
         self._offset = self._drift = config.zeros  # setpoint − position, and its change since
         self._released: Vector = ()  # the setpoint that the controller was left with
@@ -41,26 +40,21 @@ class ArmStream:
 
     @property
     def expected(self) -> list[float]:
-        """The pose in which the arm would come to rest under the present setpoint."""
         return list(map(sub, self.setpoint, map(add, self._offset, self._drift)))
 
     def for_driver(self) -> Vector:
-        """Return the setpoint as the driver takes it; empty while none is held."""
         return self.setpoint and self._arm.turns.for_driver(self.setpoint)
 
     def take(self) -> None:
-        """Start a stream that holds the resting arm where it is."""
         holding = self._holding_setpoint()
         unmoved = self._released and _within(map(sub, holding, self._released), self._unmoved)
         self.setpoint, self._drift = self._released if unmoved else holding, [0.0] * len(holding)
 
     def measure_offset(self) -> None:
-        """Note how far the resting arm is from its setpoint."""
         self._offset = list(map(sub, self.setpoint, self._arm.rest.position))
         self._drift, self.knows_offset = [0.0] * len(self._offset), True
 
     def advance(self, velocities: Vector, in_flight: Vector) -> None:
-        """Move the setpoint by one period, however late the tick is, so that no step is a jump."""
         share = self._period / DRIFT_TIME
         errors = map(sub, self._errors(), in_flight)
         self._drift = [
@@ -74,7 +68,6 @@ class ArmStream:
         ]
 
     def tracking_fault(self, in_flight: Vector) -> str:
-        """Return the fault of an arm that is too far from its setpoint, or else empty."""
         config = self._arm.config
         for joint, (error, explained) in enumerate(zip(self._errors(), in_flight, strict=True)):
             beyond = max(error - max(explained, 0), min(explained, 0) - error)
@@ -86,21 +79,18 @@ class ArmStream:
                 )
         return ""
 
-    def is_short_of_setpoint(self, held_back: bool) -> bool:
-        """Return whether the resting arm has failed to reach its setpoint.
+    def has_live_states(self, motion_began: float) -> bool:
+        return self._arm.has_live_states(motion_began)
 
-        `held_back` says that it was seen to be blocked or paused. Otherwise a small error is sag.
-        """
+    def is_short_of_setpoint(self, held_back: bool) -> bool:
         tolerances = self._unmoved if held_back else self._at_rest
         errors = map(sub, self.setpoint, self._holding_setpoint())
         return self.knows_offset and not _within(errors, tolerances)
 
     def retract(self) -> None:
-        """Put the setpoint where the resting arm is, so that it stops pushing and cannot jump."""
         self.setpoint, self._drift = self._holding_setpoint(), [0.0] * len(self._offset)
 
     def release(self) -> None:
-        """End the stream. The controller keeps the last setpoint by itself."""
         self._released, self.setpoint = self.setpoint or self._released, ()
 
     def _holding_setpoint(self) -> list[float]:

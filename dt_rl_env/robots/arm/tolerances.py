@@ -6,7 +6,7 @@ The figures suit an ordinary industrial arm. The robot file's `model` adds to th
 import numpy as np
 
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.safety.tracking import USUAL_LAG, Tolerances
+from dt_rl_env.robots.tolerances import USUAL_LAG, Tolerances
 
 NOISE_RANGE = 8  # standard deviations between the least and the greatest of many readings
 

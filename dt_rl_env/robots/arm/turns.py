@@ -3,7 +3,7 @@
 from math import tau
 
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
 
 
 class Turns:

@@ -5,17 +5,28 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from dt_rl_core.errors import InputError
+from dt_rl_core.records import Axes
+from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import setting
+from dt_rl_env.robots.commands import Vector, Velocity
 from dt_rl_env.robots.config import Numbers, RobotConfig
-from dt_rl_env.robots.robot import Velocity
 
 GOAL_MARGIN = 0.5  # m that a goal keeps from the fence
+ARM_SETTINGS = (
+    "ur_type",
+    "robot_ip",
+    "tf_prefix",
+    "use_mock_hardware",
+    "joint_states_topic",
+    "rviz",
+)
 
 
 class MobileBaseConfig(RobotConfig):
     """A mobile base's robot file."""
 
-    kind, simulator = "base", "base_sim"
+    kind = "base"
 
     max_speed: float = setting(..., "Faster commands are cut to this.", unit="m/s", gt=0, le=1)
     max_turn_rate: float = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)
@@ -75,3 +86,22 @@ class MobileBaseConfig(RobotConfig):
     @property
     def command_sizes(self) -> dict[type, int]:
         return {Velocity: 2}
+
+    @property
+    def command_message(self) -> str:
+        return self.command_type
+
+    @property
+    def axes(self) -> Axes:
+        speeds = [self.max_speed, self.max_turn_rate]
+        return Axes(["x", "y", "yaw"], ["forward", "turn"], [[], [], []], speeds)
+
+    def tip(self, position: Vector) -> Vector:
+        return position[0], position[1], 0.0
+
+    def unsuitable_settings(self, settings: Settings) -> tuple[str, ...]:
+        if settings.robot == "driver":
+            raise InputError(
+                "robot driver starts a UR's; start the base's, and use robot:=external"
+            )
+        return ARM_SETTINGS if settings.robot == "simulated" else (*ARM_SETTINGS, "gui")

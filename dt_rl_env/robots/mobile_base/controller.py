@@ -5,8 +5,8 @@ The names and their defaults are those of ros2_control's diff_drive_controller.
 
 from math import inf, isnan
 
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
-from dt_rl_env.robots.state import Listener
 
 AXES = ("linear.x", "angular.z")
 LIMITS = (

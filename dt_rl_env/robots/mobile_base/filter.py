@@ -5,20 +5,27 @@ all that the laser sees and inside its fence. Braking keeps the curvature, so th
 """
 
 from math import ceil, isfinite, pi
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.filter import SafetyFilter, ramp
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
-from dt_rl_env.robots.robot import Vector
-
-if TYPE_CHECKING:
-    from dt_rl_env.robots.mobile_base.state import MobileBaseState
 
 ASTRAY = 0.5  # m past the fence, where no drive of ours would have left it
 STRIDE = 0.05  # m between the points of the arc that we test
 REACTION = 0.35  # seconds from a fault to braking: odometry comes less often than an arm's states
+
+
+class Surroundings(Protocol):
+    """What the filter needs to know of a base and of the space around it."""
+
+    config: MobileBaseConfig
+    origin: complex  # the centre of the fence
+    possible_obstacles: np.ndarray
+    sees_ahead: bool
+    sees_behind: bool
 
 
 class MobileBaseFilter(SafetyFilter):
@@ -26,7 +33,7 @@ class MobileBaseFilter(SafetyFilter):
 
     _config: MobileBaseConfig
 
-    def __init__(self, base: "MobileBaseState") -> None:
+    def __init__(self, base: Surroundings) -> None:
         super().__init__(base.config)
         self._base, self._fenced = base, False
 

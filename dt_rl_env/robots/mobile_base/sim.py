@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pybullet
 
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.filter import SafetyFilter
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.robots.mobile_base.state import (
@@ -15,9 +16,8 @@ from dt_rl_env.robots.mobile_base.state import (
     LASER_RANGE,
     MobileBaseState,
     Scan,
-    on_the_floor,
 )
-from dt_rl_env.robots.robot import Readers, RobotState, SimulatedRobot, Vector
+from dt_rl_env.robots.robot import Readers, RobotState, SimulatedRobot
 from dt_rl_env.world import BLUE, Camera, World
 
 WHEEL_RADIUS, TRACK = 0.1, 0.4  # m
@@ -235,7 +235,7 @@ class UnfilteredBase(SimulatedRobot):
     def state(self) -> RobotState:
         base, pose = self._base, self._pose
         sensors: Readers = {"scan": base.scan, "tilt": lambda: pose[2:4], "bumper": base.touches}
-        return RobotState(self.position, self._twist, on_the_floor, sensors)
+        return RobotState(self.position, self._twist, self.config.tip, sensors)
 
     def make_filter(self) -> SafetyFilter:
         return _NoFilter(self.config)

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.robots.mobile_base.controller import braking_mismatch, open_loop_warnings
 from dt_rl_env.robots.mobile_base.filter import MobileBaseFilter
-from dt_rl_env.robots.robot import Readers, RobotState, Vector
-from dt_rl_env.robots.state import DriverState
-from dt_rl_env.safety.tracking import Tolerances
+from dt_rl_env.robots.robot import Readers, RobotState
+from dt_rl_env.robots.tolerances import Tolerances
 
 STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
 SETTLING = 0.3  # seconds from the last motion to a new episode
@@ -70,11 +71,6 @@ def product(first: Vector, second: Vector) -> Vector:
 def tilt(roll: float, pitch: float) -> float:
     """The angle from upright."""
     return acos(cos(roll) * cos(pitch))
-
-
-def on_the_floor(position: Vector) -> Vector:
-    """A base's place in three dimensions."""
-    return position[0], position[1], 0.0
 
 
 def _beams(obstacles: np.ndarray, place: complex, yaw: float) -> np.ndarray:
@@ -159,7 +155,7 @@ class MobileBaseState(DriverState):
         scan = partial(_beams, self.obstacles, self.place, self.yaw)
         tilted = (self.roll, self.pitch)
         sensors: Readers = {"scan": scan, "tilt": lambda: tilted, "bumper": bumper, **self.readers}
-        return RobotState((place.real, place.imag, self.yaw), self.twist, on_the_floor, sensors)
+        return RobotState((place.real, place.imag, self.yaw), self.twist, self.config.tip, sensors)
 
     def make_filter(self) -> MobileBaseFilter:
         return MobileBaseFilter(self)

@@ -7,10 +7,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_env.robot_env import RobotEnv
-from dt_rl_env.robot_loading import root_frame
 from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.filter import box_edges
-from dt_rl_env.robots.robot import Vector
 
 EVERY = 0.1  # seconds
 COLOURS = {
@@ -54,7 +53,7 @@ class Markers:
     def _marker(self, name: str, kind: int, size: float, places: list[Vector]) -> Marker:
         red, green, blue = COLOURS[name]
         marker = Marker(ns=name, type=kind, color=ColorRGBA(r=red, g=green, b=blue, a=1.0))
-        marker.header.frame_id = root_frame(self._robot)
+        marker.header.frame_id = self._robot.root_frame
         marker.scale.x = marker.scale.y = marker.scale.z = size
         marker.points = [Point(x=x, y=y, z=z) for x, y, z in places]
         return marker

@@ -5,10 +5,10 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import Imu, LaserScan
 
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.robots.mobile_base.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
-from dt_rl_env.robots.robot import Vector
 from dt_rl_env.ros.sensor import Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
 

@@ -8,10 +8,11 @@ from operator import sub
 from typing import Any, NamedTuple
 
 from dt_rl_core.settings.fields import shortened
+from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.rest import RestDetector
-from dt_rl_env.robots.robot import Robot, Vector
-from dt_rl_env.safety.tracking import Tolerances
+from dt_rl_env.robots.robot import Robot
+from dt_rl_env.robots.tolerances import Tolerances
 
 TARED = "; each episode takes its first reading for zero"
 TARE_TIME = 0.05  # seconds over which the readings before a tare are averaged
@@ -72,6 +73,11 @@ class DriverState(Robot):
     @abstractmethod
     def has_settled(self, last_motion: float) -> bool:
         """Whether it is known to stand still, after a motion that was commanded until then."""
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the driver reports a speed scaling of zero."""
+        return self.speed_scaling is not None and not self.speed_scaling > 0
 
     def at_slider(self, velocities: Vector) -> Vector:
         """Return what the robot's speed slider leaves of these velocities."""

@@ -14,8 +14,8 @@ from ament_index_python.packages import PackageNotFoundError, get_package_share_
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.robot_file import URDF_FILE
-from dt_rl_env.robots.arm.urdf_xml import numbers, parse, require_readable
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.urdf_xml import numbers, parse, require_readable
 
 MAX_BYTES = 4 * 2**20
 MAX_LINKS = 1000

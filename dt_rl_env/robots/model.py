@@ -8,9 +8,9 @@ from typing import NamedTuple
 from pydantic import ValidationInfo, field_validator
 
 from dt_rl_core.settings.fields import SettingsModel, about, setting
-from dt_rl_env.robots.config import PerJoint
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
 
+PerJoint = float | tuple[float, ...]  # one number for all joints, or one for each
 RANGES = {
     "delay": (0, 0.5),
     "lag": (0, 0.5),

@@ -8,10 +8,29 @@ from matplotlib.patches import Rectangle
 
 from dt_rl_core.files import replacing
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.robot import Vector
+from dt_rl_env.robots.commands import Vector
 
 VIEWS = {"from above": (0, 1), "along y": (0, 2), "along x": (1, 2)}
 POSES = 4000
+
+
+def show_arm(arm: ArmConfig, pose: Vector | None, path: Path) -> None:
+    """Draw the arm for `dt-rl check`, and warn of a box that is far larger than its reach."""
+    sides = np.subtract(arm.workspace_high, arm.workspace_low)
+    if wide := [
+        f"{side:g} m in {axis}"
+        for axis, side in zip("xyz", sides, strict=True)
+        if side > 3 * arm.kinematics.reach + 1
+    ]:
+        print(
+            f"warning  the tip's box measures {' and '.join(wide)}, which is far more than the "
+            "arm can reach; set workspace_low and workspace_high to what is free in your cell"
+        )
+    try:
+        draw_arm(arm, pose, path)
+        print(f"{path} shows the arm, its box, its reach and any path home", flush=True)
+    except OSError as error:
+        print(f"warning  {path} cannot be written here: {error.strerror}")
 
 
 def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:

@@ -1,0 +1,285 @@
+"""The control loop of a robot behind a driver. `ControlLink`'s timer ticks it.
+
+A tick has three steps: check for faults, choose and filter a command, and decide what is sent.
+"""
+
+import time
+from collections.abc import Callable
+from math import inf
+
+from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.driver_state import DriverState
+from dt_rl_env.robots.filter import SILENCE, braking_time
+from dt_rl_env.robots.kinds import kind_of
+from dt_rl_env.safety.control_loop import Commander, ControlLoop
+from dt_rl_env.safety.faults import FaultDetector
+from dt_rl_env.safety.output import DriverOutput
+from dt_rl_env.safety.states import BEFORE_AN_EPISODE, SHUTDOWN, Event, Fault, FaultKind, State
+
+AGENT_GRACE = 0.1  # seconds past δt, after which an agent counts as silent
+SINKING = 0.3  # seconds for which the first setpoint is held, before its offset is measured
+
+
+class DriverLoop(ControlLoop):
+    """Adds fault checks, homing, pause and resume. An episode starts with `prepare`."""
+
+    robot: DriverState
+
+    def __init__(
+        self,
+        robot: DriverState,
+        dt: float,
+        clock: Callable[[], float] = time.monotonic,
+        speed_limit: float = 1.0,
+    ) -> None:
+        super().__init__(robot, speed_limit)
+        kind = kind_of(robot.config)
+        self._stream = kind.stream(robot) if kind.stream and robot.config.takes_positions else None
+        self._homing = kind.homing(robot.config, speed_limit)
+        self.faults = FaultDetector(robot, self.safety)
+        self.output = DriverOutput(robot, self._stream, clock)
+        self.fault_delay = self.faults.delay
+        self.fault: Fault | None = None  # the reason for the states STOPPED and ENDED
+        self.started = False  # whether we have taken the robot over; before that nothing is sent
+        self.notice = ""  # why the last episode was discarded, where no operator is needed
+        # A pad sets these two. `held` says that nobody is in command, whatever the last action was.
+        self.held = False
+        self.jog: Commander | None = None  # a person's commands, which count only in a pause
+        self._clock, self._patience, self._zeros = clock, dt + AGENT_GRACE, robot.config.zeros
+        self._homing_began, self._action_deadline = clock(), inf
+
+    @property
+    def setpoint(self) -> Vector:
+        """The positions that go with this tick's command, if the driver takes positions."""
+        return self._stream.for_driver() if self._stream else ()
+
+    @property
+    def state_age(self) -> float:  # type: ignore[override]
+        return self.robot.state_age(self._clock())
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the operator has paused the robot, and no fault has come since."""
+        return bool(self.fault and self.fault.kind is FaultKind.PAUSE)
+
+    @property
+    def _is_following(self) -> bool:
+        return self.running and bool(self._commander) and not self.held
+
+    @property
+    def _is_jogging(self) -> bool:
+        return bool(self.jog) and self.started and self.is_paused
+
+    @property
+    def _is_sinking(self) -> bool:
+        """Whether the robot may still be sagging under its first setpoint."""
+        return bool(self._stream and not self._stream.knows_offset)
+
+    # What the env calls.
+
+    def prepare(self, start: Vector | None) -> None:
+        """Bring the robot to `start` as soon as it may move. With None it only comes to rest."""
+        self._on(Event.PREPARE)
+        self._homing.start = start
+
+    def begin(self) -> None:
+        """Start the episode. The robot rests until the first action."""
+        self._begin_episode()
+        self.notice = ""
+
+    def follow(self, commander: Commander | None) -> None:
+        self._commander, self._action_deadline = commander, self._clock() + self._patience
+
+    def end(self) -> bool:
+        if self.running and self.faults.tracking.doubtful:
+            self._discard(
+                "the robot's data seemed frozen as its episode ended, so that is discarded"
+            )
+            return False
+        return super().end()
+
+    def shut_down(self) -> None:
+        """Stop the robot for good."""
+        self._on(Event.SHUT_DOWN)
+        self.fault, self.output.is_stopping = SHUTDOWN, True
+
+    # What the operator and the fault checks call.
+
+    def halt(self, fault: Fault) -> None:
+        """Stop the robot until `resume`. The first fault is kept, unless a real one ends a jog."""
+        if not self.fault or (self._is_jogging and not fault.is_pause):
+            self._note_fault(fault)
+        self._on(Event.STOP)
+        self.output.is_stopping = True
+
+    def resume(self) -> str:
+        """Clear the fault. Return why that is refused, or else an empty text."""
+        if self.state is State.ENDED:
+            return SHUTDOWN.cause
+        if refusal := self.faults.reported_fault(self._clock()):
+            return refusal
+        if fault := self.fault:
+            # Before the takeover, only the answer to our question confirms the robot's pose.
+            if self.started or fault.kind is FaultKind.QUESTION:
+                self.safety.restart(self.robot.position)
+                self._homing.trust(self.robot.position)
+            self.log.event("resume", f"the operator resumed after: {fault.cause}")
+        self._on(Event.RESUME)
+        self.fault = None
+        self.faults.tracking.restart()
+        return ""
+
+    # A tick.
+
+    def tick(self, elapsed: float) -> Vector | None:
+        """Return the velocities to send, `elapsed` seconds after the last tick, if any."""
+        before, began = self.safety.command, self._clock()
+        self.faults.on_command(before, began)
+        if self._in_flight.travel:
+            self._in_flight.advance(self.robot.at_slider(before), elapsed)
+        if elapsed <= SILENCE or not any(before):
+            self._check_faults()
+            self._choose_command(elapsed)
+        # The task's `command` may have been slow too. Either way the guard has been braking.
+        if (silence := elapsed + self._clock() - began) > SILENCE and any(before):
+            self.halt(Fault(f"the env node stalled for {silence:.2f} s"))
+            self.safety.command = before
+            self.safety.stop(braking_time(silence))
+            self.output.after_stall()
+        if self.faults.guard_is_latched:
+            self.output.leave_setpoint()
+        return self._send(elapsed, setting_off=not any(before))
+
+    def _check_faults(self) -> None:
+        """Stop on a fault, discard an episode whose agent is silent, or let a reset begin."""
+        now, faults = self._clock(), self.faults
+        reported, observed = faults.reported_fault(now), self._motion_fault(now)
+        is_stalled = bool(self.fault and self.fault.kind is FaultKind.STALL)
+        self.waiting = self.robot.pending if self.state in BEFORE_AN_EPISODE else ""
+        if not self.started:
+            self.waiting = reported or faults.moving_by_itself(now) or self.robot.pending
+        elif reported and is_stalled:
+            self._note_fault(Fault(reported))  # the driver names the cause later than its effect
+        if self.started and observed and not (reported and observed.kind is FaultKind.STALL):
+            self.halt(observed)
+        elif self.started and reported:
+            self.halt(Fault(reported))
+        elif self.running and now > self._action_deadline:
+            self._discard("the agent fell silent, so its episode is discarded")
+        elif self.state is State.WAITING and not self.waiting:
+            self._start_homing()
+
+    def _motion_fault(self, now: float) -> Fault | None:
+        """Return the fault that the measured motion shows. A stopped robot may be moved by hand."""
+        tracking, is_ours = (
+            self.faults.tracking,
+            self.started and (self._is_jogging or not self.fault),
+        )
+        fault = self.faults.motion_fault(now, is_ours and not self._is_sinking, self.running)
+        if is_ours and self._stream and self._stream.setpoint:
+            behind = self._stream.tracking_fault(self._in_flight.travel or self._zeros)
+            self.output.held_back |= bool(behind) or tracking.stalled or tracking.stuck
+            return fault or (Fault(behind) if behind else None)
+        return fault
+
+    def _choose_command(self, elapsed: float) -> None:
+        """Give the filter the wish of whoever is in command: the task, a person, or the homing."""
+        safety = self.safety
+        safety.resetting = self.state is State.HOMING
+        if self._commander and self._is_following:
+            self._follow_task(self._commander, elapsed)
+            return
+        (pose, setpoint), seconds = self._pose_and_setpoint(), self._ramp_time(elapsed)
+        if self.jog and self._is_jogging and self._may_jog():
+            desired = safety.desired_velocity(self.jog(self.robot.state()), pose, setpoint)
+            excess = max(1, max(map(abs, desired)) / self.robot.config.jog_speed)
+            safety.limit([speed / excess for speed in desired], pose, seconds)
+        elif self.state is State.HOMING and any(desired := self._homing_velocity(setpoint or pose)):
+            if not any(safety.limit(desired, pose, seconds)):
+                self.waiting = "the safety filter allows no motion toward the start pose"
+        else:
+            safety.stop(elapsed)
+
+    def _send(self, elapsed: float, setting_off: bool) -> Vector | None:
+        """Hand the filter's command to the output, and return what goes out."""
+        robot, output = self.robot, self.output
+        if output.lacks_setpoint:
+            self.safety.command = self._zeros
+        command: Vector = self.safety.command
+        if any(command):
+            output.move(command, setting_off, self._in_flight.travel or self._zeros)
+            self._homing.trust(robot.position)
+        elif self._is_following or self.state is State.HOMING:
+            output.is_silent = False
+        else:
+            output.come_to_rest(let_go=bool(self.fault) and not self._is_jogging)
+        if not self.started or output.lacks_setpoint:
+            self.log.time += elapsed
+            return None
+        if self._stream:  # The speed slider would slow the robot, and leave it behind its setpoint.
+            command = robot.at_slider(command)
+        self.log.tick(elapsed, command, output.setpoint)
+        return command if output.may_send() else None
+
+    def _pose_and_setpoint(self) -> tuple[Vector, Vector]:
+        if self._stream and self._stream.setpoint:
+            return self._stream.expected, self._stream.setpoint
+        return super()._pose_and_setpoint()
+
+    def _note_fault(self, fault: Fault) -> None:
+        self.fault = fault
+        self.log.event("pause" if fault.is_pause else "fault", fault.cause)
+
+    def _discard(self, cause: str) -> None:
+        self._on(Event.END)
+        self.notice = cause
+        self.log.event("discard", cause)
+
+    def _may_jog(self) -> bool:
+        """Return whether a jog may go on, or begin. This takes up the setpoint where needed."""
+        output = self.output
+        if output.is_silent and self.robot.pending:
+            return False
+        if output.lacks_setpoint and output.has_settled():
+            output.take_setpoint()
+        return not output.lacks_setpoint
+
+    # The way to an episode's start.
+
+    def _start_homing(self) -> None:
+        """Set off once the robot is at rest, and the operator has confirmed any long way."""
+        robot, output = self.robot, self.output
+        unsettled = output.lacks_setpoint and not output.has_settled()
+        if unsettled or output.is_stopping or not self.at_rest:
+            self._wait_for_rest()
+        elif question := self._homing.needs_confirmation(robot.position):
+            self.halt(Fault(question, FaultKind.QUESTION))
+        else:
+            if not self.started:
+                self.safety.restart(robot.position)
+            if output.lacks_setpoint:
+                output.take_setpoint()
+            self._homing.begin()
+            self.started, self._homing_began = True, self._clock()
+            self._on(Event.SET_OFF)
+
+    def _homing_velocity(self, pose: Vector) -> Vector:
+        """Return the desired velocity toward the start pose, and end the homing at rest there."""
+        seconds = self._clock() - self._homing_began
+        if overdue := self._homing.overdue(self.robot.position, seconds):
+            self.halt(Fault(overdue))
+        elif self._stream and self._is_sinking:
+            self._wait_for_rest()
+            if self.output.has_settled(SINKING):
+                self._stream.measure_offset()
+                self.faults.tracking.restart()
+        elif any(desired := self._homing.velocity(pose, seconds)):
+            return desired
+        elif self.at_rest and self.output.has_settled():
+            self._on(Event.ARRIVE)
+        else:
+            self._wait_for_rest()
+        return self._zeros
+
+    def _wait_for_rest(self) -> None:
+        self.waiting = f"the {self.robot.config.kind} has not come to rest{self.robot.noise_advice}"
