@@ -9,6 +9,17 @@ class InputError(ValueError):
     """A setting, file or folder that the user has to correct. Exit status 2."""
 
 
+class SettingError(InputError):
+    """A setting's value is wrong, or does not apply. The message begins with the setting."""
+
+    def __init__(self, setting: str, problem: str) -> None:
+        super().__init__(setting, problem)
+        self.setting = setting
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class RunError(RuntimeError):
     """A run that cannot go on, for a cause that the message names. Exit status 1."""
 

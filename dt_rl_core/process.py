@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Protocol
 
-from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.errors import InputError, RunError, SettingError
 from dt_rl_core.log import logger
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -88,7 +88,7 @@ def muted_stderr() -> Iterator[None]:
 def require_display() -> None:
     """Refuses `gui` where no window can open."""
     if not os.environ.get("DISPLAY"):
-        raise InputError("gui true needs a display, and DISPLAY is not set; leave gui out")
+        raise SettingError("gui", "true needs a display, and DISPLAY is not set; leave gui out")
 
 
 def require_usable_ros() -> None:

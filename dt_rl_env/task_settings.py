@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dt_rl_core import plugins
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
@@ -156,7 +156,8 @@ def _for_gymnasium(settings: Settings) -> Settings:
 def _refuse(settings: Settings, names: Iterable[str]) -> None:
     for name in names:
         if getattr(settings, name) != Settings.model_fields[name].default:
-            raise InputError(
-                f"{name} {as_text(getattr(settings, name))} does not apply to task "
-                f"{settings.task} in mode {settings.mode}; leave it out"
+            raise SettingError(
+                name,
+                f"{as_text(getattr(settings, name))} does not apply to task "
+                f"{settings.task} in mode {settings.mode}; leave it out",
             )

@@ -11,11 +11,11 @@ from dt_rl_env.robots.commands import Command, Velocity
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.sim import CAMERA, BulletBase, SimulatedBaseDriver
 from dt_rl_env.robots.mobile_base.state import MobileBaseState
+from dt_rl_env.robots.world import World
 from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.safety.guard import Guard
 from dt_rl_env.tasks import shipped_class
 from dt_rl_env.tasks.runner import TaskRunner
-from dt_rl_env.world import World
 from support import robot
 
 CONTROLLER = Listener("/forward_velocity_controller")

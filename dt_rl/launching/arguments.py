@@ -16,7 +16,7 @@ from launch.actions import IncludeLaunchDescription
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 
 from dt_rl.experiments import read_experiment
-from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.errors import InputError, SettingError, suggest
 from dt_rl_core.log import logger
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.load import parse_overrides
@@ -95,8 +95,8 @@ class Arguments:
             try:
                 result = start(overrides)
                 break
-            except InputError as error:
-                name = str(error).partition(" ")[0]
+            except SettingError as error:
+                name = error.setting
                 if name not in COMMON or name in self.given or name not in overrides:
                     raise
                 passed_over.append(f"{name}:={overrides.pop(name)}")

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from dt_rl.experiments import read_experiment, settings_from, with_stated_step
 from dt_rl.studies.study_file import StudyFile
-from dt_rl_core.errors import InputError
+from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text, same_value
@@ -90,7 +90,7 @@ def expand(file: StudyFile) -> Study:
                 adaptable = _adaptable(given, file, file.variants.get(variant, {}))
                 settings = with_stated_step(settings_from(sections, of_a_run, adaptable))
             except InputError as error:
-                problem = f"{error}{_comma_hint(file.grid, str(error))}"
+                problem = f"{error}{_comma_hint(file.grid, error)}"
                 raise InputError(f"{file.path}, {label(point | typed)}: {problem}") from None
             dumped = settings.model_dump(mode="json")
             condition = Condition(point | {name: dumped[name] for name in typed}, settings)
@@ -112,9 +112,9 @@ def _adaptable(given: dict[str, Any], file: StudyFile, variant: dict[str, Any]) 
     return given.keys() - beside_dt.keys() - {"dt", "env_period", "safety_filter"} | {"env_steps"}
 
 
-def _comma_hint(grid: dict[str, list[Any]], problem: str) -> str:
+def _comma_hint(grid: dict[str, list[Any]], error: InputError) -> str:
     """For an axis such as [0,9], which is two whole numbers."""
-    name = problem.partition(" ")[0]
+    name = error.setting if isinstance(error, SettingError) else ""
     axis = grid.get(name, [])
     whole = len(axis) > 1 and all(as_text(value).isdigit() for value in axis)
     if whole and getattr(shipped_fields().get(name), "annotation", int) is not int:

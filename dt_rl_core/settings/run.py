@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from dt_rl_core.errors import SettingError
 from dt_rl_core.settings.fields import Reader, SettingsModel, about, as_text, setting
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timing import MAX_DT
@@ -281,9 +282,10 @@ class RunSettings(SettingsModel):
         for name, field in type(self).model_fields.items():
             modes, value = about(field).modes, getattr(self, name)
             if modes and self.mode not in modes and value != field.default:
-                raise ValueError(
-                    f"{name} {as_text(value)} has no effect in mode {self.mode}; "
-                    f"leave it out, or use mode:={modes[0]}"
+                raise SettingError(
+                    name,
+                    f"{as_text(value)} has no effect in mode {self.mode}; "
+                    f"leave it out, or use mode:={modes[0]}",
                 )
         if not self.teleop_topic and (
             self.teleop_button != 5 or self.teleop_axes or self.teleop_only
@@ -403,9 +405,10 @@ class RobotSettings(RunSettings):
     def _suit_the_robot(self) -> Self:
         for name, robots in ONLY_FOR.items():
             if getattr(self, name) and self.robot not in robots:
-                raise ValueError(
-                    f"{name} {as_text(getattr(self, name))} has no effect with robot "
-                    f"{self.robot}; leave it out, or use robot:={' or '.join(robots)}"
+                raise SettingError(
+                    name,
+                    f"{as_text(getattr(self, name))} has no effect with robot "
+                    f"{self.robot}; leave it out, or use robot:={' or '.join(robots)}",
                 )
         return self
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.errors import InputError, SettingError, suggest
 from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
 from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices, shortened
 from dt_rl_core.settings.schema import algorithm_of, lower_names, model_of, shipped_fields
@@ -46,15 +46,18 @@ def build(model: type[Model], typed: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        raise InputError(_explain(error.errors()[0], model, values)) from None
+        raise _explain(error.errors()[0], model, values) from None
 
 
-def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, Any]) -> str:
+def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, Any]) -> InputError:
     if not error["loc"]:
-        return str(error["ctx"]["error"])
+        cause = error["ctx"]["error"]
+        return cause if isinstance(cause, InputError) else InputError(str(cause))
     name = str(error["loc"][0])
     if error["type"] == "missing":
-        return f"{name} is missing: {model.model_fields[name].description or 'give it a value'}"
+        return SettingError(
+            name, f"is missing: {model.model_fields[name].description or 'give it a value'}"
+        )
     field, typed = model.model_fields[name], as_text(values[name])
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
@@ -68,4 +71,4 @@ def _explain(error: ErrorDetails, model: type[BaseModel], values: Mapping[str, A
         problem = "must be true or false"
     else:
         problem = "must be text, or a list where it takes one"
-    return f"{name} {shortened(typed)} {problem}"
+    return SettingError(name, f"{shortened(typed)} {problem}")

@@ -13,7 +13,7 @@ from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.filter import SafetyFilter
 
 if TYPE_CHECKING:
-    from dt_rl_env.world import World
+    from dt_rl_env.robots.world import World
 
 Readers = Mapping[str, Callable[[], Any]]  # by the name of the sensor that each reads
 

@@ -13,9 +13,9 @@ from dt_rl_core import priority
 from dt_rl_core.process import Stop
 from dt_rl_env.loading import make_runner
 from dt_rl_env.robots.config import PRIVATE_DRIVER
+from dt_rl_env.robots.world import World
 from dt_rl_env.ros.commands import COMMANDS
 from dt_rl_env.ros.robot_node import RobotNode
-from dt_rl_env.world import World
 
 LINGER = 0.6  # seconds; stopped with the rest of a run, it lets the env node finish braking
 

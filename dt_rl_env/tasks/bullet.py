@@ -12,7 +12,7 @@ import pybullet_data
 
 from dt_rl_core.records import Floats, Held
 from dt_rl_core.timing import steps_in
-from dt_rl_env.world import BLUE, Camera, World
+from dt_rl_env.robots.world import BLUE, Camera, World
 
 BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
 

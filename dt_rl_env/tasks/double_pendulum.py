@@ -8,9 +8,9 @@ from gymnasium.spaces import Box
 from pybullet import stepSimulation
 
 from dt_rl_core.records import Floats, Held
+from dt_rl_env.robots.world import Camera
 from dt_rl_env.tasks.bullet import BulletTask
 from dt_rl_env.tasks.start_state import start_state
-from dt_rl_env.world import Camera
 
 POLE = 0.6  # m
 MAX_FORCE = 200.0  # N

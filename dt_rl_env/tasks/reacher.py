@@ -8,9 +8,9 @@ from gymnasium.spaces import Box
 from pybullet import stepSimulation
 
 from dt_rl_core.records import Floats, Held
+from dt_rl_env.robots.world import RED, Camera
 from dt_rl_env.tasks.bullet import BulletTask
 from dt_rl_env.tasks.start_state import start_state
-from dt_rl_env.world import RED, Camera
 
 UPPER_ARM, FOREARM = 0.1, 0.11  # m
 MAX_TORQUE = 0.05  # N·m

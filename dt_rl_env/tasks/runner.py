@@ -40,7 +40,7 @@ from dt_rl_env.tasks.watchdog import (
 )
 
 if TYPE_CHECKING:
-    from dt_rl_env.world import World
+    from dt_rl_env.robots.world import World
 
 HANGS_AFTER = 10.0  # seconds in one hook
 HANGS_ON_A_DRIVER = 1.0  # the same, for a hook that the control loop waits for

@@ -13,7 +13,7 @@ from dt_rl_env.robots.robot import RobotState
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.config import RobotConfig
-    from dt_rl_env.world import World
+    from dt_rl_env.robots.world import World
 
 NO_BUTTONS = np.broadcast_to(False, 32)
 

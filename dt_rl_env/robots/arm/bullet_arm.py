@@ -9,7 +9,7 @@ import pybullet
 from dt_rl_env.robots.arm.bullet_urdf import for_pybullet
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.commands import Vector
-from dt_rl_env.world import GREEN, ORANGE, Camera, World
+from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
 TORQUE = 150.0  # N·m
 AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES

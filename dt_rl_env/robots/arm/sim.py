@@ -15,7 +15,7 @@ from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.model import Servo, rest_position
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
-from dt_rl_env.world import World
+from dt_rl_env.robots.world import World
 
 SPEED_NOISE = 10.0  # 1/s; the noise of a measured velocity, over that of a position
 

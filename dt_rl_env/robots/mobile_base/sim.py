@@ -18,7 +18,7 @@ from dt_rl_env.robots.mobile_base.state import (
     Scan,
 )
 from dt_rl_env.robots.robot import Readers, RobotState, SimulatedRobot
-from dt_rl_env.world import BLUE, Camera, World
+from dt_rl_env.robots.world import BLUE, Camera, World
 
 WHEEL_RADIUS, TRACK = 0.1, 0.4  # m
 AXLE_AHEAD = 0.1  # m before the centre of mass, so that braking does not tip it

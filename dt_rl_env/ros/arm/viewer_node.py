@@ -12,9 +12,9 @@ from dt_rl_core.process import Stop
 from dt_rl_env.robots.arm.bullet_arm import BulletArm, camera_on
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.robots.world import World
 from dt_rl_env.ros.robot_node import RobotNode
 from dt_rl_env.ros.sensor import Reading, Sensor
-from dt_rl_env.world import World
 
 FRAME = 0.04  # seconds
 NICENESS = 15

@@ -11,10 +11,10 @@ from dt_rl_core.ros import messages
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 from dt_rl_env.robots.mobile_base.sim import CAMERA, SCAN_EVERY, BulletBase, SimulatedBaseDriver
 from dt_rl_env.robots.mobile_base.state import product, quaternion
+from dt_rl_env.robots.world import World
 from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.sensor import LATEST
 from dt_rl_env.ros.sim_node import SimNode
-from dt_rl_env.world import World
 
 
 class BaseSimNode(SimNode):
