@@ -1,6 +1,7 @@
 """Learners, policies, the run folder and the agent node.
 
-The names for a learner of one's own are imported on first use, since torch is slow to load.
+The public names for writing your own learner are imported on first use, since torch is slow to
+load.
 """
 
 from pkgutil import resolve_name

@@ -1,4 +1,4 @@
-"""What the acting side hands to the learning side."""
+"""The records that the episode loop passes to the trainer and the learner."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from dt_rl_core.records import Floats
 
 
 class ActionSample(NamedTuple):
-    """An action as the policy drew it, before any clip."""
+    """An action as the policy sampled it, before any clipping."""
 
     values: Floats
     log_prob: float
-    policy_version: int  # the number of updates behind the weights that drew it
+    policy_version: int  # how many updates the policy had had when it sampled the action
     source: int = 0  # a Source
 
 
@@ -20,13 +20,13 @@ class Transition(NamedTuple):
     """One action cycle. It never spans a reset or a fault."""
 
     observation: Floats
-    action: ActionSample  # the one in force as the cycle ended
+    action: ActionSample  # the action in effect when the cycle ended
     reward: float
     next_observation: Floats
-    discount: float  # γ for the time that passed; 0 where nothing follows
-    first: bool  # of its episode
+    discount: float  # γ for the time that passed; 0 in a terminal state
+    first: bool  # whether this is the first cycle of its episode
     last: bool
-    on_policy: bool  # False if the action answered an earlier observation, or was not the policy's
+    on_policy: bool  # False if the action was for an earlier observation, or not the policy's
     episode: int = 0
     env_steps: int = 1
 
@@ -44,7 +44,7 @@ class PriorData(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far a run has come, in whole episodes."""
+    """The counts of a run so far, over its completed episodes."""
 
     episodes: int = 0
     env_steps: int = 0
@@ -54,7 +54,7 @@ class Progress(NamedTuple):
 class Episode(NamedTuple):
     """An episode that has ended."""
 
-    progress: Progress  # after it
+    progress: Progress  # the run's progress, including this episode
     episode_return: float
     length: int  # action cycles
     discarded: bool

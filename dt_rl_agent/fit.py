@@ -1,4 +1,4 @@
-"""Whether a policy, or recorded experience, fits an env."""
+"""Check that a policy, or recorded experience, is compatible with an env."""
 
 import re
 
@@ -8,7 +8,7 @@ from dt_rl_core.settings.robot_file import require_same_meaning
 
 
 def require_fit(trained: Spec, now: Spec, source: object, any_robot: bool = False) -> None:
-    """Refuse an env whose observations or actions mean something else than those of `trained`.
+    """Raise an InputError if observations or actions mean something else than in `trained`.
 
     `source` names the run or the file in the message. With `any_robot`, only the spaces must agree.
     """
@@ -24,14 +24,16 @@ def _space_mismatch(trained: Spec, now: Spec) -> str:
     for kind in sorted(now.names.keys() & trained.names.keys()):
         if moved := _moved_entries(trained.names[kind], now.names[kind]):
             return f"its {kind} has {moved}"
-    before, after = ([s.action_low.tolist(), s.action_high.tolist()] for s in (trained, now))
+    before, after = (
+        [spec.action_low.tolist(), spec.action_high.tolist()] for spec in (trained, now)
+    )
     if before != after:
         return "its actions are from {} to {}, not {} to {}".format(*before, *after)
     return ""
 
 
 def _moved_entries(before: list[str], now: list[str]) -> str:
-    """Describe how the entries of a space differ, unless one key was renamed and kept its place."""
+    """Describe how a space's entries differ. Return "" if at most one key was renamed in place."""
     changed = [(old, new) for old, new in zip(before, now, strict=False) if old != new]
     renames = {(_key_of(old), _key_of(new)) for old, new in changed}
     known = set(map(_key_of, before))

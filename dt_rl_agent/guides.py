@@ -1,4 +1,4 @@
-"""Those who may choose an action in the policy's place: a teacher, and a person with a pad."""
+"""Action sources that can override the policy: a teacher function, and a person with a pad."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -11,15 +11,15 @@ from dt_rl_core.records import Floats, Source, Spec
 from dt_rl_core.settings.algorithms import ReplaySettings, Settings
 from dt_rl_core.timing import to_ns
 
-TEACHER_NOISE = 0.1  # its deviation, as a share of each action's half range
+TEACHER_NOISE = 0.1  # standard deviation, as a share of half of each action's range
 
-# From an observation, the episode's noise and the task time in nanoseconds: an action and who chose
-# it, or None to leave it to the policy.
+# A guide takes an observation, the episode's random generator and the task time in nanoseconds. It
+# returns an action and its source, or None to let the policy act.
 Guide = Callable[[Floats, np.random.Generator, int], tuple[Floats, Source] | None]
 
 
 class Stick(Protocol):
-    """A pad, as `dt_rl_core.ros.pad.Pad` reads it."""
+    """The interface of `dt_rl_core.ros.pad.Pad` that `Person` uses."""
 
     @property
     def action(self) -> Floats | None: ...
@@ -29,7 +29,7 @@ class Stick(Protocol):
 
 
 class Person:
-    """Gives the stick's action while a person is in command, and none while the policy is."""
+    """A guide that returns the pad's action, the neutral action to hold still, or None."""
 
     def __init__(self, pad: Stick, spec: Spec) -> None:
         self._pad, self._neutral = pad, spec.neutral_action
@@ -42,7 +42,7 @@ class Person:
 
 
 def load_teacher(settings: Settings, spec: Spec) -> Guide:
-    """The run's `teacher`. Without one, and after the warm-up, it chooses nothing."""
+    """Return a guide for the run's `teacher`. It returns None with no teacher or after warm-up."""
     if not (isinstance(settings, ReplaySettings) and settings.teacher):
         return lambda *_: None
     name, until = settings.teacher, to_ns(getattr(settings, "warmup_time", 0))
@@ -50,11 +50,13 @@ def load_teacher(settings: Settings, spec: Spec) -> Guide:
         raise InputError(f"teacher {name} must be a function, from observation to action")
     spread = TEACHER_NOISE * (spec.action_high - spec.action_low) / 2
 
-    def teach(seen: Floats, noise: np.random.Generator, time: int) -> tuple[Floats, Source] | None:
+    def teach(
+        observation: Floats, noise: np.random.Generator, time: int
+    ) -> tuple[Floats, Source] | None:
         if time >= until:
             return None
         try:
-            action = np.asarray(teacher(seen.copy()), np.float32).reshape(spec.action_size)
+            action = np.asarray(teacher(observation.copy()), np.float32).reshape(spec.action_size)
         except Exception as error:
             raise RunError(f"teacher {name} failed with {type(error).__name__}: {error}") from error
         noisy = action + spread * noise.standard_normal(spec.action_size, np.float32)

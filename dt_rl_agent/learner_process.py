@@ -1,4 +1,4 @@
-"""In real time the learning side is a process of its own, so that acting never waits for it."""
+"""Run the trainer in a separate process in real time, so that acting never waits for learning."""
 
 import mmap
 import multiprocessing
@@ -31,21 +31,23 @@ from dt_rl_core.timing import Timing
 
 BACKLOG = 50_000  # cycles that may wait for the learner: 100 s at δt 2 ms
 LOOK_EVERY = 0.1  # seconds
-NICENESS = 5  # where the nodes have no priority; more would starve it on a busy machine
+# The learner's niceness if the nodes have no real-time priority. A higher value would starve the
+# learner on a busy machine.
+NICENESS = 5
 FROZEN = f"the learner process is frozen: it has not run for {FROZEN_AFTER:g} s"
 
 
 class SharedWeights:
-    """Create it before the fork; then each side calls `attach`."""
+    """Policy weights in shared memory. Create this before the fork; both sides call `attach`."""
 
     def __init__(self) -> None:
         self._file, name = tempfile.mkstemp(dir="/dev/shm")  # conda's Python has no memfd_create
         Path(name).unlink()
         self._lock = multiprocessing.get_context("fork").Lock()
-        self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # times that the learner was idle
+        self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # counts the learner's idle waits
 
     def attach(self, actor: Actor) -> None:
-        """Maps memory for this actor's weights."""
+        """Map shared memory of the size of this actor's weights."""
         size = 8 + actor.weights.nbytes
         os.ftruncate(self._file, size)
         memory = mmap.mmap(self._file, size)
@@ -53,36 +55,39 @@ class SharedWeights:
         self._weights = np.frombuffer(memory, np.float32, offset=8)
 
     def publish(self, actor: Actor) -> None:
-        """Offers the actor's weights to the other side."""
-        if self._lock.acquire(timeout=1):  # it stays taken if the other side is killed holding it
+        """Copy the actor's weights and version into shared memory."""
+        if self._lock.acquire(timeout=1):  # the lock stays held if the other process dies with it
             self._weights[:], self._version[0] = actor.weights, actor.version
             self._lock.release()
 
     def swap_into(self, actor: Actor) -> None:
-        """All of the newer weights or none, and never a wait: the next cycle will try again."""
+        """Copy newer shared weights into the actor, without ever waiting.
+
+        If the lock is held, nothing is copied, and the next cycle tries again.
+        """
         if self._version[0] > actor.version and self._lock.acquire(block=False):
             actor.weights[:], actor.version = self._weights, int(self._version[0])
             self._lock.release()
 
 
 class LearnerProcess:
-    """The acting side's stand-in for a `Trainer`. Create it before ROS starts any thread."""
+    """A proxy for a `Trainer` in a child process. Create it before ROS starts any thread."""
 
     def __init__(self) -> None:
-        self.unfinished: list[ActionSample] = []  # real time cannot be replayed
+        self.unfinished: list[ActionSample] = []  # a real-time episode cannot be replayed
         self._shared = SharedWeights()
         context = multiprocessing.get_context("fork")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, self._pipe, self._shared))
+        self._pipe, childs_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(childs_end, self._pipe, self._shared))
         self._process.start()
-        theirs.close()
+        childs_end.close()
         assert self._process.pid
         self._pid, self._freeze = self._process.pid, FreezeDetector(self._process.pid)
         self._outbox: queue.Queue[Any] = queue.Queue(BACKLOG)
         self._next_look = self._started = time.monotonic()
         self.folder: Path | None = None
         self._timing: Timing | None = None
-        self._pace = StarvationDetector(1, 0)  # until the learner has said its own
+        self._pace = StarvationDetector(1, 0)  # replaced once the learner reports its update rate
 
     @contextmanager
     def training(
@@ -94,10 +99,11 @@ class LearnerProcess:
         idle: Callable[[], None],
         has_priority: bool,
     ) -> Iterator["LearnerProcess"]:
-        """As `trainer.training`. `idle` is called while the learner loads."""
+        """Start training, like `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
         threading.Thread(target=self._forward, daemon=True).start()
-        # Plain values, because the settings class of a run with plug-ins is made at run time.
+        # Send plain values: with plug-ins the settings class is created at run time, and cannot be
+        # pickled.
         self._hand_over((settings.model_dump(), spec, prior))
         self._hand_over(0 if has_priority else NICENESS)
         self.actor, self.progress, self.folder, cycles_per_update = self._answer(idle)
@@ -106,39 +112,39 @@ class LearnerProcess:
         try:
             yield self
         except RunError as error:
-            with suppress(RunError):  # unless the learner itself is what failed
+            with suppress(RunError):  # this fails too if the learner caused the error
                 self.finish(RunResult(RunStatus.FAILED, str(error)), [])
             raise
 
     def store(self, transition: Transition) -> None:
-        """Queues a transition for the learner."""
+        """Queue a transition for the learner."""
         self._pace.cycles += 1
         self._hand_over(transition)
 
     def log(self, episode: Episode) -> None:
-        """Queues an episode for the log."""
+        """Queue a finished episode for the log."""
         self._hand_over_timing()  # first, so that the verdict covers every logged episode
         self._hand_over(episode)
 
     def note_robot(self, report: RobotReport) -> None:
-        """Queues what the robot has done, for the run folder."""
+        """Queue a robot report for the run folder."""
         self._hand_over(report)
 
     def learn(self) -> None:
-        """Takes the newest weights, and looks whether the learner is well."""
+        """Load the newest weights, and check for a failed, frozen or starved learner."""
         self._shared.swap_into(self.actor)
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + LOOK_EVERY
             self._hand_over_timing()
             if self._pipe.poll():
-                self._answer()  # only bad news comes unasked
+                self._answer()  # an unrequested message is always an error, which this raises
             if self._freeze.is_frozen():
                 raise RunError(FROZEN)
             if warning := self._pace.look(self.actor.version, int(self._shared.rests[0])):
                 logger.warning(warning)
 
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
-        """Waits for the learner to take in all that is queued, and to save."""
+        """Wait for the learner to process everything in the queue and save the run."""
         self._pace.look(self.actor.version, int(self._shared.rests[0]), last=True)
         self._wait(lambda: self._outbox.qsize() <= BACKLOG - 2)
         self._hand_over_timing()
@@ -148,15 +154,18 @@ class LearnerProcess:
             logger.warning(warning)
 
     def close(self) -> None:
-        """Ends the process."""
+        """End the learner process."""
         if not self.folder:
-            self._process.kill()  # it has opened nothing, and may take seconds to finish loading
+            self._process.kill()  # it has opened no files, and may take seconds to finish loading
         self._pipe.close()
         self._wait(lambda: False)
         self._process.join()
 
     def _wait(self, until: Callable[[], object], idle: Callable[[], None] | None = None) -> None:
-        """Or until it has ended. One that was only suspended is woken; a frozen one is killed."""
+        """Wait until `until()` is true or the learner process has ended.
+
+        A suspended process is resumed, and a frozen one is killed.
+        """
         while not until() and self._process.is_alive():
             self._freeze.expect()
             if self._freeze.is_suspended():
@@ -182,7 +191,7 @@ class LearnerProcess:
             ) from None
 
     def _forward(self) -> None:
-        with suppress(OSError):  # `_answer` reports a learner that has gone
+        with suppress(OSError):  # `_answer` reports that the learner has died
             while True:
                 self._pipe.send(self._outbox.get())
 
@@ -203,7 +212,7 @@ class LearnerProcess:
         return answer
 
     def _sum_up(self, folder: Path, result: RunResult) -> None:
-        """In place of a learner that was killed."""
+        """Write the timing record and the summary on behalf of a learner that was killed."""
         figures = {"updates": self.actor.version, "wall_time": time.monotonic() - self._started}
         if record := read_record(folder):
             record.present = self._latest_timing() or record.present
@@ -213,7 +222,10 @@ class LearnerProcess:
 
 
 def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> None:
-    """The learner's process. Signals only set its inherited flag: the acting side ends it."""
+    """Run the trainer in the child process.
+
+    Stop signals only set the inherited flag; the agent node decides when this process ends.
+    """
     parents_end.close()
     from dt_rl_agent.trainer import training
 
@@ -240,7 +252,10 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
 
 
 def _take_in(pipe: Connection, trainer: Any, wait: bool) -> RunResult | None:
-    """Hands the trainer all that has come, up to an episode's end, where an update may be due."""
+    """Pass waiting messages to the trainer, and return the run's result if it has ended.
+
+    Reading stops at the end of an episode, because an update may be due there.
+    """
     while wait or pipe.poll():
         wait = False
         try:

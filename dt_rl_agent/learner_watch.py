@@ -1,18 +1,22 @@
-"""From the acting side: whether the learner's process runs at all, and whether it keeps up."""
+"""Detect, from the agent node, a learner process that is frozen or cannot keep up."""
 
 import time
 from contextlib import suppress
 
 import psutil
 
-FROZEN_AFTER = 5.0  # seconds with work to do and no processor time
-DISK_PATIENCE = 60.0  # the same, while it waits for a disk
-STARVED_BELOW = 0.1  # of the updates that fall due
-WINDOW_TIME, WINDOW_CYCLES = 3.0, 100  # over which that is judged, at the least
+FROZEN_AFTER = 5.0  # seconds with pending work and no CPU time
+DISK_PATIENCE = 60.0  # replaces FROZEN_AFTER while the process waits for a disk
+STARVED_BELOW = 0.1  # the share of due updates below which the learner counts as starved
+# minimum seconds and cycles over which that share is measured
+WINDOW_TIME, WINDOW_CYCLES = 3.0, 100
 
 
 class FreezeDetector:
-    """A long update is no freeze, since it takes processor time. Nor is an idle wait."""
+    """A detector for a process that has pending work but does not run.
+
+    A long update is not a freeze, since it uses CPU time. Neither is waiting with nothing to do.
+    """
 
     def __init__(self, pid: int) -> None:
         self._process = psutil.Process(pid)
@@ -20,18 +24,18 @@ class FreezeDetector:
         self._needed_since: float | None = None
 
     def expect(self) -> None:
-        """It has been given something to do."""
+        """Note that the process has been given work, and so should run soon."""
         self._needed_since = self._needed_since or time.monotonic()
 
     def is_suspended(self) -> bool:
-        """Whether a signal has stopped the process."""
+        """Return whether a signal has stopped the process."""
         with suppress(psutil.Error):
             return self._process.status() == psutil.STATUS_STOPPED
         return False
 
     def is_frozen(self) -> bool:
-        """Whether it has had work for long, and has not run."""
-        with suppress(psutil.Error), self._process.oneshot():  # its death shows in its pipe
+        """Return whether the process has had work for too long without running."""
+        with suppress(psutil.Error), self._process.oneshot():  # the pipe reveals a dead process
             now = self._process.cpu_times()[:2], self._process.num_ctx_switches()
             if now != self._last:
                 self._last, self._needed_since = now, None
@@ -42,10 +46,10 @@ class FreezeDetector:
 
 
 class StarvationDetector:
-    """A learner is starved while it never rests, and yet makes few of the updates that fall due."""
+    """A detector for a learner that is never idle, yet makes few of the updates that are due."""
 
     def __init__(self, cycles_per_update: float, updates: int) -> None:
-        self.cycles = 0  # that it has been given
+        self.cycles = 0  # the cycles sent to the learner so far
         self._cycles_per_update, self._starved_cycles, self._starved_updates = (
             cycles_per_update,
             0,
@@ -54,7 +58,10 @@ class StarvationDetector:
         self._window = (time.monotonic(), 0, updates, 0)
 
     def look(self, updates: int, rests: int, last: bool = False) -> str:
-        """A warning, the first time that it is found starved. Both counts are its totals."""
+        """Return a warning the first time that the learner is found starved, or else "".
+
+        `updates` and `rests` are the learner's total counts of updates and of idle waits.
+        """
         since, cycles, earlier_updates, earlier_rests = self._window
         cycles, updates_made = self.cycles - cycles, updates - earlier_updates
         if rests == earlier_rests:
@@ -71,7 +78,7 @@ class StarvationDetector:
         return self._warning("is") if first else ""
 
     def final_warning(self) -> str:
-        """A warning, if it was starved for a tenth of the run."""
+        """Return a warning if the learner was starved for over a tenth of the run, or else ""."""
         return self._warning("was") if self._starved_cycles > 0.1 * self.cycles else ""
 
     def _warning(self, verb: str) -> str:

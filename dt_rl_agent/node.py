@@ -6,12 +6,12 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 
 def _run(stop: StopRequest) -> int:
-    # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
+    # Import after the signal handlers are set: Ctrl-C during an import would print a traceback.
     from dt_rl_agent.ros.agent_node import AgentNode
 
     with AgentNode(sys.argv[1:]) as node:

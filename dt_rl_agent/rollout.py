@@ -1,6 +1,6 @@
-"""The one episode loop, and the two that act in it: `Agent` to train, and `Player` to score.
+"""The episode loop, `Rollout`, and its subclasses: `Agent` trains, and `Player` evaluates.
 
-With `Agent`, it is the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
+`Agent` implements the agent's half of Algorithm 2.2 (Farrahi 2021), for every learner and mode.
 """
 
 from abc import ABC, abstractmethod
@@ -32,7 +32,7 @@ from dt_rl_core.timing import steps_in, to_ns
 
 
 class Env(Protocol):
-    """An action cycle, in this process or behind an env node."""
+    """The env as the episode loop uses it: an `ActionCycle`, or a client of an env node."""
 
     def start(self, episode: int, seed: int) -> Observation | RunResult: ...
     def send(self, action: Action) -> object: ...
@@ -40,11 +40,11 @@ class Env(Protocol):
 
 
 class Learning(Protocol):
-    """The learning side."""
+    """The trainer as the episode loop uses it: a `Trainer` or a `LearnerProcess`."""
 
     actor: Actor
     progress: Progress
-    unfinished: list[ActionSample]  # sent in the episode that a resumed run was stopped in
+    unfinished: list[ActionSample]  # on a resume, the actions sent in the interrupted episode
 
     def store(self, transition: Transition) -> None: ...
     def log(self, episode: Episode) -> None: ...
@@ -52,61 +52,64 @@ class Learning(Protocol):
 
 
 class Rollout(ABC):
-    """Plays episodes on an env, by answering each observation with an action."""
+    """A loop that plays episodes on an env, by sending an action for each observation."""
 
     seed: int
 
     def run(self, env: Env, stop: Stop) -> RunResult:
-        """Until the last episode is over, the env has ended the run, or `stop` is requested."""
+        """Play episodes until none are left, the env ends the run, or `stop` is requested."""
         while not (ended := self.before_episode(env, stop)):
             if (episode := self.next_episode()) is None:
                 return RunResult(RunStatus.FINISHED)
-            seen = env.start(episode, self.seed)
+            observation = env.start(episode, self.seed)
             while True:
-                if isinstance(seen, RunResult):
-                    return seen
-                if action := self.respond(seen):
+                if isinstance(observation, RunResult):
+                    return observation
+                if action := self.respond(observation):
                     env.send(action)
                 self.meanwhile()
                 if stop.requested:
                     return RunResult(RunStatus.INTERRUPTED)
                 if not action:
                     break
-                seen = env.receive()
+                observation = env.receive()
         return ended
 
     def before_episode(self, env: Env, stop: Stop) -> RunResult | None:
-        """Called while no episode runs. A result ends the run."""
+        """Do any work between episodes. Return a result to end the run."""
         return None
 
     @abstractmethod
     def next_episode(self) -> int | None:
-        """The index of the episode to play; None when there are no more."""
+        """Return the index of the episode to play, or None when there are no more."""
 
     @abstractmethod
-    def respond(self, seen: Observation) -> Action | None:
-        """The answer to an observation; None at an episode's end."""
+    def respond(self, observation: Observation) -> Action | None:
+        """Return the action for an observation, or None at the end of an episode."""
 
     def meanwhile(self) -> None:  # noqa: B027
-        """Called once the action is sent, so that an env node steps during it."""
+        """Do any work after an action is sent, in parallel with the env node's step."""
 
 
 class Player(Rollout):
-    """Plays a fixed policy on episodes that no training run has. A discarded one does not count."""
+    """A loop that plays a fixed policy on episodes that training never uses.
+
+    Discarded episodes do not count toward the number of episodes or the returns.
+    """
 
     def __init__(
         self,
         act: Callable[[Observation], Floats],
         seed: int,
         episodes: int | None,
-        watch: Callable[[Observation], None] = lambda seen: None,
+        watch: Callable[[Observation], None] = lambda observation: None,
         spec: Spec | None = None,
     ) -> None:
-        """With no number of `episodes` it plays until it is stopped."""
+        """Create the player. If `episodes` is None, it plays until it is stopped."""
         self.returns: list[float] = []
         self.discarded = 0
         self._successes: list[bool | None] = []
-        self.person: Person | None = None  # who may take over from the policy
+        self.person: Person | None = None  # a person with a pad, who may override the policy
         self.seed, self._act, self._episodes, self._watch = seed, act, episodes, watch
         self._indices, self._return, self._spec = count(FRESH_EPISODES), 0.0, spec
 
@@ -119,32 +122,32 @@ class Player(Rollout):
         self._return = 0.0
         return None if len(self.returns) == self._episodes else next(self._indices)
 
-    def respond(self, seen: Observation) -> Action | None:
-        if seen.status is not Status.DISCARDED:
-            require_finite(seen, "observation", seen.values, self._spec)
-            require_finite(seen, "reward", seen.reward)
-        self._return += seen.reward
-        self._watch(seen)
-        if seen.status:
-            if seen.status is Status.DISCARDED:
+    def respond(self, observation: Observation) -> Action | None:
+        if observation.status is not Status.DISCARDED:
+            require_finite(observation, "observation", observation.values, self._spec)
+            require_finite(observation, "reward", observation.reward)
+        self._return += observation.reward
+        self._watch(observation)
+        if observation.status:
+            if observation.status is Status.DISCARDED:
                 self.discarded += 1
             else:
                 self.returns.append(self._return)
-                self._successes.append(seen.succeeded)
+                self._successes.append(observation.succeeded)
             return None
         if self.person and (guided := self.person()):
-            return Action(seen.episode, seen.step, guided[0], source=guided[1])
-        require_finite(seen, "action", action := self._act(seen), self._spec)
-        return Action(seen.episode, seen.step, action)
+            return Action(observation.episode, observation.step, guided[0], source=guided[1])
+        require_finite(observation, "action", action := self._act(observation), self._spec)
+        return Action(observation.episode, observation.step, action)
 
 
 class Agent(Rollout):
-    """Explores with the learner's actor, and turns each cycle into a transition for it."""
+    """A loop that explores with the learner's actor, and passes each transition to the learner."""
 
     def __init__(
         self, settings: Settings, spec: Spec, learning: Learning, guides: Sequence[Guide] = ()
     ) -> None:
-        """The first of the `guides` that chooses an action goes before the policy."""
+        """Create the agent. The first of `guides` that returns an action overrides the policy."""
         self._guides = guides
         self.progress, self.seed = learning.progress, settings.seed
         self.actions = list(learning.unfinished)  # of the current episode, by step
@@ -152,10 +155,11 @@ class Agent(Rollout):
         self._env_period = to_ns(spec.settings["env_period"])
         self._cycle_steps = round(settings.dt / spec.settings["env_period"])
         self._neutral = learning.actor.as_sample(spec.neutral_action)
-        # With the actions under way in the observation, a cycle is the outcome of the action that
-        # was chosen in it, however late that takes effect.
+        # With `history`, the observation includes the actions that are still pending. A transition
+        # then holds the action chosen in its cycle, however late that action takes effect.
         self._spec, self._has_history = spec, bool(spec.settings.get("history"))
-        # A robot notices a fault late, so its latest cycles wait until they are known to be good.
+        # A robot's fault is detected with a delay, so hold back the latest transitions until they
+        # are known to be free of faults.
         self._pending_cycles = steps_in(spec.fault_delay, settings.dt)
         self._pending: deque[Transition] = deque()
 
@@ -165,13 +169,19 @@ class Agent(Rollout):
         )
 
     def before_episode(self, env: Env, stop: Stop) -> RunResult | None:
-        """Evaluates on the same env, which keeps nothing from one episode to the next."""
+        """Evaluate the policy if that is due.
+
+        The training env can be reused, because it keeps no state between episodes.
+        """
         trainer: Any = self._learning
         if not (self._settings.eval_interval and trainer.evaluation_is_due()):
             return None
         act = self._learning.actor.deterministic
         player = Player(
-            lambda seen: act(seen.values), 0, self._settings.eval_episodes, spec=self._spec
+            lambda observation: act(observation.values),
+            0,
+            self._settings.eval_episodes,
+            spec=self._spec,
         )
         if (result := player.run(env, stop)).outcome is not RunStatus.FINISHED:
             return result
@@ -186,72 +196,85 @@ class Agent(Rollout):
         while len(self._pending) > keep:
             self._learning.store(self._pending.popleft())
 
-    def respond(self, seen: Observation) -> Action | None:
-        if seen.status is Status.DISCARDED:
+    def respond(self, observation: Observation) -> Action | None:
+        if observation.status is Status.DISCARDED:
             self._pending.clear()
-            self._end_episode(seen)
+            self._end_episode(observation)
             return None
-        require_finite(seen, "observation", seen.values, self._spec)
-        require_finite(seen, "reward", seen.reward)
-        # A run that was stopped mid-episode sends the same actions again, which brings the
-        # simulator back to where it was. The learner has those cycles already.
-        replaying = seen.step < len(self.actions)
-        if seen.step == 0:
-            self._noise = generator(self._settings.seed, Stream.ACTING, seen.episode)
-            self._horizon = self._settings.draw_horizon(seen.episode)
+        require_finite(observation, "observation", observation.values, self._spec)
+        require_finite(observation, "reward", observation.reward)
+        # A run that was stopped mid-episode resends the same actions, which restores the
+        # simulator's state. The learner already has those transitions.
+        replaying = observation.step < len(self.actions)
+        if observation.step == 0:
+            self._noise = generator(self._settings.seed, Stream.ACTING, observation.episode)
+            self._horizon = self._settings.draw_horizon(observation.episode)
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
-            self._pending.append(self._transition(seen))
-        self._previous = seen.values
-        self._return += seen.reward
-        self._env_steps += seen.env_steps
-        if seen.status:
+            self._pending.append(self._transition(observation))
+        self._previous = observation.values
+        self._return += observation.reward
+        self._env_steps += observation.env_steps
+        if observation.status:
             self._store(keep=0)
-            self._end_episode(seen)
+            self._end_episode(observation)
             return None
         time = (self.progress.env_steps + self._env_steps) * self._env_period
-        sample = self._learning.actor.sample(seen.values, self._noise, time)
+        sample = self._learning.actor.sample(observation.values, self._noise, time)
         for guide in self._guides:
-            if guided := guide(seen.values, self._noise, time):
+            if guided := guide(observation.values, self._noise, time):
                 sample = self._learning.actor.as_sample(guided[0])._replace(source=int(guided[1]))
                 break
-        require_finite(seen, "action", sample.values)
+        require_finite(observation, "action", sample.values)
         if not replaying:
             self.actions.append(sample)
-        sample = self.actions[seen.step]
+        sample = self.actions[observation.step]
         values = self._learning.actor.to_send(sample.values)
         return Action(
-            seen.episode, seen.step, values, seen.step >= self._horizon.last, sample.source
+            observation.episode,
+            observation.step,
+            values,
+            observation.step >= self._horizon.last,
+            sample.source,
         )
 
-    def _transition(self, seen: Observation) -> Transition:
-        final = seen.status is Status.TERMINATED or (
-            seen.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
+    def _transition(self, observation: Observation) -> Transition:
+        final = observation.status is Status.TERMINATED or (
+            observation.status is Status.TRUNCATED and self._settings.time_limit == "terminal"
         )
-        chosen = seen.step - 1 if self._has_history else seen.action_step
+        chosen = observation.step - 1 if self._has_history else observation.action_step
         action = self._neutral if chosen == NO_ACTION else self.actions[chosen]
         return Transition(
             self._previous,
             action,
-            seen.reward,
-            seen.values,
-            0.0 if final else self._settings.cycle_discount ** (seen.env_steps / self._cycle_steps),
-            seen.step == 1,
-            seen.status is not Status.RUNNING,
-            chosen == seen.step - 1 and not action.source,
-            seen.episode,
-            seen.env_steps,
+            observation.reward,
+            observation.values,
+            0.0
+            if final
+            else self._settings.cycle_discount ** (observation.env_steps / self._cycle_steps),
+            observation.step == 1,
+            observation.status is not Status.RUNNING,
+            chosen == observation.step - 1 and not action.source,
+            observation.episode,
+            observation.env_steps,
         )
 
-    def _end_episode(self, seen: Observation) -> None:
-        discarded = seen.status is Status.DISCARDED
+    def _end_episode(self, observation: Observation) -> None:
+        discarded = observation.status is Status.DISCARDED
         episodes, env_steps, agent_steps = self.progress
         if not discarded:
-            env_steps, agent_steps = env_steps + self._env_steps, agent_steps + seen.step
+            env_steps, agent_steps = env_steps + self._env_steps, agent_steps + observation.step
         self.progress = Progress(episodes + 1, env_steps, agent_steps)
         self.actions = []
         episode_return = 0.0 if discarded else self._return
-        terminated = seen.status is Status.TERMINATED
+        terminated = observation.status is Status.TERMINATED
         self._learning.log(
-            Episode(self.progress, episode_return, seen.step, discarded, terminated, seen.succeeded)
+            Episode(
+                self.progress,
+                episode_return,
+                observation.step,
+                discarded,
+                terminated,
+                observation.succeeded,
+            )
         )

@@ -1,4 +1,4 @@
-"""The learning side of a run: it feeds the learner, and decides what the run folder records."""
+"""The trainer, which feeds the learner and decides what the run folder records."""
 
 import time
 from collections import deque
@@ -34,7 +34,7 @@ from dt_rl_core.timing import Timing
 
 
 class Trainer:
-    """Use `with training(...)`, and end with `finish`."""
+    """The learner of a run and its folder. Create it with `training`, and end with `finish`."""
 
     def __init__(self, settings: Settings, spec: Spec, prior: PriorData | None = None) -> None:
         self.learner = make_learner(scale_to_dt(settings), spec)
@@ -43,7 +43,7 @@ class Trainer:
         if prior:
             self.learner.take_prior(prior)
         self.actor = self.learner.actor
-        self._sources = [0] * len(Source)  # cycles by who chose their action
+        self._sources = [0] * len(Source)  # the number of cycles for each action source
         self.progress = Progress()
         self.unfinished: list[ActionSample] = []
         self._settings, self._spec = settings, spec
@@ -53,10 +53,10 @@ class Trainer:
         self._ended: Episode | None = None
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
-        self._cycles: list[Transition] = []  # of the episode under way, in real time
+        self._cycles: list[Transition] = []  # the current episode's transitions, in real time only
 
     def open(self, folder: Path, files: ExitStack) -> None:
-        """Starts a run in `folder`, or takes up the one there."""
+        """Start a run in `folder`, or resume the run that is there."""
         self.folder = folder
         self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
         self._stored["output"] = str(folder)
@@ -72,19 +72,20 @@ class Trainer:
         files.callback(self.display.stop)
 
     def _restore(self, checkpoint: Checkpoint) -> list[int]:
-        """Continue from a checkpoint, and return its counts of the safety filter's work."""
+        """Restore the state in a checkpoint, and return its safety filter counts."""
         refuse_changes(self._settings, checkpoint.settings, self.folder)
         require_fit(checkpoint.spec, self._spec, self.folder)
         if self._spec.was_edited_since(checkpoint.spec):
             self._confirm_edit()
         if self._stored["robot_file"] == str(self.folder.absolute() / ROBOT_FILE):
-            self._stored["robot_file"] = checkpoint.settings["robot_file"]  # where that came from
+            # The run uses its own copy of the robot file; store the original's path.
+            self._stored["robot_file"] = checkpoint.settings["robot_file"]
         self.learner.load_state_dict(checkpoint.learner)
         self.learner.change_learning_rate(checkpoint.settings["learning_rate"])
         self.progress, self.unfinished = checkpoint.progress, checkpoint.unfinished
         self._started -= checkpoint.wall_time
         self._sources = checkpoint.source_counts or self._sources
-        if checkpoint.settings["mode"] == "realtime":  # those episodes cannot be redone
+        if checkpoint.settings["mode"] == "realtime":  # real-time episodes cannot be replayed
             self._take_in_logged_episodes()
         later_cycles = self.progress.agent_steps - checkpoint.progress.agent_steps
         self._real_time = resumed_record(self.folder, checkpoint.real_time, later_cycles)
@@ -93,7 +94,7 @@ class Trainer:
         return checkpoint.filter_counts
 
     def _confirm_edit(self) -> None:
-        """Note that the task's source has changed. Before hardware moves, the user must agree."""
+        """Log that the task's source has changed. On real hardware, require `accept_edits`."""
         settings = self._settings
         change = f"the source of task {settings.task} has changed since {self.folder} was trained"
         is_own_env = is_plugin("task", settings.task) and not self._spec.robot
@@ -118,7 +119,8 @@ class Trainer:
             missing += not cycles
             for transition in cycles.transitions(row.episode) if cycles else ():
                 self._take_in(transition)
-                if self.learner.on_policy:  # it keeps no backlog, so it must learn as it did then
+                # An on-policy learner keeps no backlog, so repeat each update when it is due.
+                if self.learner.on_policy:
                     self.learner.update_if_due()
         if missing:
             logger.warning(
@@ -131,7 +133,7 @@ class Trainer:
         self._sources[transition.action.source] += 1
 
     def store(self, transition: Transition) -> None:
-        """Hands a transition to the learner."""
+        """Pass a transition to the learner."""
         self._take_in(transition)
         self._any_on_policy |= transition.on_policy or bool(transition.action.source)
         if self._live:
@@ -141,21 +143,24 @@ class Trainer:
                 self._real_time.age += self.learner.updates - transition.action.policy_version
 
     def note_timing(self, timing: Timing) -> None:
-        """Takes in the env node's latest timing."""
+        """Store the env node's latest timing statistics."""
         self._real_time.present = timing
 
     def note_robot(self, report: RobotReport) -> None:
-        """Takes in what the robot has done."""
+        """Record a robot report in the run folder."""
         self._files.log_robot(report, self.progress.episodes)
 
     def log(self, episode: Episode) -> None:
-        """Records an episode that has ended."""
+        """Record an episode that has ended."""
         cycles, self._cycles = self._cycles, []
         self._files.log_episode(episode, cycles, self._real_time)
         self.progress, self._ended = episode.progress, episode
 
     def learn(self) -> bool:
-        """Makes an update if one is due, and says whether. Checkpoints after an episode's end."""
+        """Make an update if one is due, and return whether one was made.
+
+        After an episode has ended, also show the progress, and write a checkpoint if one is due.
+        """
         before, began = self.learner.updates, time.monotonic()
         metrics = self.learner.update_if_due()
         if metrics is not None:
@@ -170,29 +175,29 @@ class Trainer:
             self._ended = None
             if not episode.discarded:
                 self._show(episode)
-            # After a fault the operator may well restart everything.
+            # Always save after a fault, because the operator is likely to restart everything.
             if episode.discarded or time.monotonic() >= self._next_checkpoint:
                 self._checkpoint([])
         return metrics is not None
 
     def evaluation_is_due(self) -> bool:
-        """Whether the policy should be scored before the next episode."""
+        """Return whether the policy should be evaluated before the next episode."""
         return self._files.evaluation_is_due(self.progress)
 
     def note_evaluation(self, mean_return: float) -> None:
-        """Logs the policy's score, and keeps the policy if it is the best so far."""
+        """Log an evaluation's mean return, and save the policy if it is the best so far."""
         self._files.log_evaluation(mean_return, self._as_checkpoint([], self._files.filter_counts))
 
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
-        """Writes the last checkpoint, and the report."""
+        """Write the final checkpoint and the report."""
         self._checkpoint(unfinished)
         self.report(result)
 
     def report(self, result: RunResult) -> None:
-        """Writes the pictures and then the summary, and prints the result."""
+        """Write the plots and then the summary, and print the result."""
         timing, dt = self._real_time.timing, self._settings.dt
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
-        if times := list(self._update_times)[1:]:  # the first one loads compiled code
+        if times := list(self._update_times)[1:]:  # the first update also loads compiled code
             in_real_time["update_time"] = fmean(times)
         figures = {
             "updates": self.learner.updates,
@@ -217,7 +222,7 @@ class Trainer:
         self._metrics = {}
         self.display.show(episode, self._real_time.present.late_fraction if self._live else None)
         if self.learner.on_policy and not self._any_on_policy:
-            self._any_on_policy = True  # once is enough
+            self._any_on_policy = True  # print this note only once
             self.display.print(
                 f"note: no action took effect within its own cycle, and {self._settings.algorithm} "
                 "learns only from those that do; raise dt above the latency, or use history:=N"
@@ -247,7 +252,10 @@ class Trainer:
 
 @contextmanager
 def training(settings: Settings, spec: Spec, prior: PriorData | None = None) -> Iterator[Trainer]:
-    """A trainer in its folder. After an error the last good checkpoint stays as it is."""
+    """Yield a trainer with its run folder open and locked.
+
+    After an error, a failure summary is written, and the last good checkpoint is kept.
+    """
     trainer = Trainer(settings, spec, prior)
     with owned_folder(settings) as folder:
         opened = False

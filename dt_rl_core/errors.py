@@ -1,4 +1,4 @@
-"""The two failures that a user sees as one message, with no traceback."""
+"""Errors that the user sees as one message, with no traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -21,11 +21,11 @@ class SettingError(InputError):
 
 
 class RunError(RuntimeError):
-    """A run that cannot go on, for a cause that the message names. Exit status 1."""
+    """A failure that ends a run. The message names the cause. Exit status 1."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The way out of a misspelling: the nearest known word, or else all of them."""
+    """Return a hint for a misspelt word: the closest known word, or else all known words."""
     options = sorted(known)
     if nearest := difflib.get_close_matches(word.lower(), options, n=1):
         return f"did you mean {nearest[0]}?"
@@ -33,6 +33,6 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def require_extra(user: str, extra: str, module: str) -> None:
-    """Refuses a job whose optional package is not installed."""
+    """Raise an InputError if `module`, which the feature `user` needs, is not installed."""
     if not find_spec(module):
         raise InputError(f"{user} needs {module}, of dt_rl's extra [{extra}]: pip install {module}")

@@ -1,4 +1,4 @@
-"""Finding, locking and replacing files, the shipped ones included."""
+"""Find, lock and atomically replace files, including the shipped configuration files."""
 
 import fcntl
 import os
@@ -12,13 +12,19 @@ from dt_rl_core.errors import InputError, suggest
 
 
 def user_path(typed: str | Path) -> Path:
-    """As in a shell, a ~ that names no user stays as it is. `Path.expanduser` would raise."""
+    """Expand `~` in a path.
+
+    As in a shell, `~name` is kept if there is no such user; `Path.expanduser` would raise.
+    """
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 @contextmanager
 def locked(folder: Path, owner: str, patience: float = 0.0) -> Iterator[None]:
-    """Creates the folder and locks it. The lock ends with the process, however that ends."""
+    """Create a folder and lock it for the block, waiting up to `patience` seconds for the lock.
+
+    The lock is also released if the process dies.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
@@ -45,7 +51,7 @@ def _lock(descriptor: int) -> bool:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
+    """Yield a temporary file that atomically replaces `path` once it is written and synced."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -61,12 +67,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def spreadsheet_text(text: str) -> str:
-    """A spreadsheet takes text that starts like a formula for one, unless a quote comes first."""
+    """Prefix a quote to text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def shipped(subfolder: str = "") -> dict[str, Path]:
-    """By name, those in a checkout's config/, or else in the installed share folder."""
+    """Return the paths of the shipped YAML files, by name.
+
+    They are in a checkout's config/, or else in the installed share folder.
+    """
     here = Path(__file__).absolute()
     places = [here.parents[1] / "config"] if (here.parents[1] / "package.xml").exists() else []
     places += [prefix / "share/dt_rl/config" for prefix in here.parents]
@@ -77,9 +86,9 @@ def shipped(subfolder: str = "") -> dict[str, Path]:
 
 
 def find_file(name: str, kind: str, subfolder: str = "") -> Path:
-    """The file at the path `name`, or else the shipped one of that name."""
+    """Return the file at the path `name`, or else the shipped file with that name."""
     path, known = user_path(name), shipped(subfolder)
-    if os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if the name is too long)
         return path
     if found := known.get(name.lower()):
         return found

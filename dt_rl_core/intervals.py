@@ -20,7 +20,7 @@ def mean_margin(values: Sequence[float]) -> float:
 
 
 def rate_interval(successes: int, count: int) -> list[float]:
-    """Return Wilson's score interval, which stays honest at rates near 0 and 1."""
+    """Return Wilson's score interval, which stays accurate at rates near 0 and 1."""
     middle = (successes + Z**2 / 2) / (count + Z**2)
     margin = Z * sqrt(successes * (count - successes) / count + Z**2 / 4) / (count + Z**2)
     return [max(0.0, middle - margin), min(1.0, middle + margin)]

@@ -1,7 +1,8 @@
-"""Every message for the user. Results go to standard output instead.
+"""The logger for all messages to the user. Results go to standard output instead.
 
-Outside a node, a message is printed at once. In a node it goes through a queue, to ROS's log and
-to the terminal: a terminal can block a writer for ever (Ctrl-S, ssh), and must not stall a robot.
+Outside a node, a message is printed at once. In a node it goes through a queue, to the ROS log and
+to the terminal. A terminal can block a write indefinitely (Ctrl-S, ssh), and that must not stall a
+robot.
 """
 
 import logging
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import QueueHandler
 
-FLUSH_TIME = 1.0  # seconds that a node waits for its last messages
+FLUSH_TIME = 1.0  # seconds that an exiting node waits for its queued messages
 
 
 def _line(record: logging.LogRecord) -> str:
@@ -21,26 +22,27 @@ def _line(record: logging.LogRecord) -> str:
 
 
 class _Stderr(logging.Handler):
-    """Prints each message at once."""
+    """A handler that prints each message to standard error at once."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # a closed terminal is no reason to lose a run
+        with suppress(OSError):  # a closed terminal must not end the run
             print(_line(record), end="", file=sys.stderr, flush=True)
 
 
-logger = logging.Logger("dt_rl", logging.INFO)  # outside the hierarchy that a host program sets up
+# Not from `getLogger`, so that a host program's logging configuration does not affect it.
+logger = logging.Logger("dt_rl", logging.INFO)
 logger.addHandler(_Stderr())
 
 
 def write_to_terminal(record: logging.LogRecord) -> None:
-    """Prints a message while holding no lock, so that a blocked terminal blocks only the caller."""
+    """Print a message without taking a lock, so that a blocked terminal blocks only the caller."""
     with suppress(OSError):
         os.write(2, _line(record).encode(errors="backslashreplace"))
 
 
 @contextmanager
 def queued(deliver: Callable[[logging.LogRecord], None], level: int) -> Iterator[None]:
-    """In the block, a thread hands each message of at least this level to `deliver`."""
+    """Pass messages of at least `level` to `deliver` on a background thread, during the block."""
     records: queue.SimpleQueue = queue.SimpleQueue()
 
     def forward() -> None:

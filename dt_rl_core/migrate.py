@@ -1,7 +1,7 @@
-"""Brings what earlier releases stored up to date, so that no other code knows an old format.
+"""Convert data that earlier releases stored, so that no other code handles an old format.
 
-A stored run lists the settings that its release had. A setting that was added later, or whose
-default has changed, gets the value here that gives the run's old behaviour.
+A stored run lists only the settings that its release had. A setting that was added later, or whose
+default has changed, is given the value that reproduces the run's old behaviour.
 """
 
 import json
@@ -14,9 +14,10 @@ import yaml
 from dt_rl_core.files import shipped
 
 NAVIGATION_TASKS = ("goal", "obstacles", "terrain")
-# Formats 1 and 2 chose these in another way where the user gave no value.
+# These settings had different defaults in formats 1 and 2.
 CHANGED_DEFAULTS = ("normalize", "safety_filter", "warmup_time", "base_dt")
-# Every release's params.yaml has these keys, at or near its end. A file without one is cut short.
+# The key at or near the end of each learner's params.yaml, in every release. A file that lacks the
+# key is truncated.
 LAST_KEYS = {
     "ppo": "clip_range",
     "sac": "tau",
@@ -25,11 +26,11 @@ LAST_KEYS = {
     "srma": "max_step",
 }
 LAST_KEY_OF_A_PLUGIN = "policy"
-NO_EPISODE = -1  # the index of an episode in a replay buffer that kept none
+NO_EPISODE = -1  # the episode index for rows of an old replay buffer, which stored no indices
 
 
 def migrate_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the values of a params.yaml, a checkpoint or a study, as this release states them."""
+    """Return the settings of a params.yaml, a checkpoint or a study in the current format."""
     values = dict(stored)
     values.setdefault("normalize", False)
     values.setdefault("speed_limit", 1.0)
@@ -70,7 +71,10 @@ def migrate_onnx_metadata(
 
 
 def _robot_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the robot's values, which format 1 lacks. They are known if it was a shipped arm."""
+    """Return the robot file's values, which format 1 did not store.
+
+    They can be recovered only for a shipped arm; otherwise the result is empty.
+    """
     if settings["task"] != "ur5_reacher" or settings["robot_file"]:
         return {}
     known = shipped("robots").get(settings["ur_type"])

@@ -1,7 +1,7 @@
-"""Users' own tasks and learners, named as `MODULE:CLASS` or by an entry point.
+"""Load users' own tasks and learners, named as `MODULE:CLASS` or by an entry point.
 
-Only `load` imports one. It is called for what a command line or an experiment file names, and
-never on a stored run's word alone.
+Only `load` imports a plug-in. It is called for names from the command line or an experiment file,
+and never for code that only a stored run names.
 """
 
 import sys
@@ -15,30 +15,33 @@ from typing import Any
 
 from dt_rl_core.errors import InputError
 
-# By the setting that names such a plug-in: its group of entry points.
+# The entry point group for each setting that can name a plug-in.
 GROUPS = {"task": "dt_rl.tasks", "algorithm": "dt_rl.learners"}
 
 _loaded: dict[tuple[str, str], Any] = {}
 
 
 def names_code(name: str) -> bool:
-    """Whether this name is of the form `MODULE:...`, and so imports a module of its choice."""
+    """Return whether the name has the form `MODULE:...`, which can import any module."""
     return ":" in name
 
 
 @cache
 def installed(kind: str) -> dict[str, EntryPoint]:
-    """The entry points for a kind of plug-in, by their names in lower case."""
-    return {each.name.lower(): each for each in entry_points(group=GROUPS[kind])}
+    """Return the entry points for a kind of plug-in, by their names in lower case."""
+    return {entry.name.lower(): entry for entry in entry_points(group=GROUPS[kind])}
 
 
 def is_plugin(kind: str, name: str) -> bool:
-    """Whether the name stands for code outside dt_rl."""
+    """Return whether the name refers to code outside dt_rl."""
     return names_code(name) or name.lower() in installed(kind)
 
 
 def load(kind: str, name: str) -> Any:
-    """Imports a plug-in and returns it. None for a task `MODULE:ID`, which is no attribute."""
+    """Import a plug-in and return it.
+
+    For a task named `MODULE:ID`, where ID is a Gymnasium id and not an attribute, return None.
+    """
     reference = name if names_code(name) else installed(kind)[name.lower()].value
     module, _, target = reference.partition(":")
     if module.endswith(".py") or not all(map(str.isidentifier, module.split("."))):
@@ -55,17 +58,17 @@ def load(kind: str, name: str) -> Any:
 
 
 def is_loaded(kind: str, name: str) -> bool:
-    """Whether this process has called `load` for it."""
+    """Return whether this process has loaded the plug-in."""
     return (kind, name) in _loaded
 
 
 def declared_settings(kind: str, name: str) -> Any:
-    """The `Settings` attribute of a loaded plug-in, or None."""
+    """Return the `Settings` attribute of a loaded plug-in, or None."""
     return getattr(_loaded.get((kind, name)), "Settings", None)
 
 
 def require_consent(kind: str, stored: str, given: Any, source: object) -> None:
-    """Refuses code that a stored run names, unless the user has named it again."""
+    """Raise an InputError if a stored run names code that the user has not also named."""
     if names_code(stored) and str(given).strip() != stored:
         raise InputError(
             f"{source} names the {kind} {stored}, which is code, and dt_rl imports none that a run "

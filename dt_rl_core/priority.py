@@ -1,7 +1,7 @@
-"""Real-time priority for a node, and a watcher that takes it away from one that spins.
+"""Give a node real-time priority, and withdraw it while the node is stuck in a busy loop.
 
-The watcher is a process of its own, since a task that spins may hold Python's lock. As a script,
-this file is that watcher; its arguments are the node's process id and its priority.
+The watcher that does this is a separate process, because a busy task may hold the GIL. Run as a
+script, this file is the watcher; its arguments are the node's process id and priority.
 """
 
 import os
@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-DRIVER = 50  # what ros2_control asks for its own loop. All of ours are below it.
+DRIVER = 50  # the priority of ros2_control's loop; every dt_rl priority is lower
 WATCHER, GUARD, SIMULATOR, ENV, AGENT = 40, 30, 25, 20, 15
 HOW_TO_ALLOW = (
     "join a group named realtime, add the line `@realtime - rtprio 99` to "
@@ -23,15 +23,17 @@ LIMIT_TOO_LOW = (
     "real-time priority. realtime_priority auto takes none either, since the nodes would delay "
     f"the driver; {HOW_TO_ALLOW}"
 )
-POLICY = os.SCHED_RR | os.SCHED_RESET_ON_FORK  # no child inherits it
+POLICY = os.SCHED_RR | os.SCHED_RESET_ON_FORK  # child processes do not inherit the priority
 LOOK_EVERY = 0.1  # seconds
-SPINNING, LOOKS = 0.9, 3  # the share of a core, over that many looks
-CALM_LOOKS = 10  # in a row, after which the priority is given back
-LAST_RESORT = 5_000_000  # µs of spinning at priority, after which Linux kills the process
+# A node is in a busy loop if it uses more than this share of a core over this many checks.
+SPINNING, LOOKS = 0.9, 3
+CALM_LOOKS = 10  # consecutive checks with no busy loop, after which the priority is restored
+# µs of real-time CPU use without blocking, after which Linux kills the process
+LAST_RESORT = 5_000_000
 
 
 def is_allowed(level: int = WATCHER) -> bool:
-    """Whether this process may have real-time priority at this level."""
+    """Return whether this process may have real-time priority at this level."""
     policy, parameters = os.sched_getscheduler(0), os.sched_getparam(0)
     try:
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(level))
@@ -42,20 +44,20 @@ def is_allowed(level: int = WATCHER) -> bool:
 
 
 def would_delay_driver(robot: str) -> bool:
-    """Whether the nodes may have real-time priority while the real driver of `robot` may not."""
+    """Return whether the nodes may have real-time priority while a real robot's driver may not."""
     return robot != "simulated" and is_allowed() and not is_allowed(DRIVER)
 
 
 def take(priority: int) -> None:
-    """For every thread of this process, from a moment on until it ends."""
+    """Start the watcher, which gives every thread of this process real-time priority."""
     hard = resource.getrlimit(resource.RLIMIT_RTTIME)[1]
     resource.setrlimit(resource.RLIMIT_RTTIME, (LAST_RESORT if hard < 0 else hard, hard))
-    words = [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(priority)]
-    watcher = subprocess.Popen(words, stdout=subprocess.PIPE, start_new_session=True)
+    command = [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(priority)]
+    watcher = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
     assert watcher.stdout
-    with watcher.stdout as said:
-        said.read()  # it closes that once it is on watch
-    watcher.returncode = 0  # it outlives us, so nothing waits for it
+    with watcher.stdout as output:
+        output.read()  # the watcher closes its output once it has set the priority
+    watcher.returncode = 0  # the watcher outlives this process, so never wait for it
 
 
 def _set(pid: int, priority: int) -> None:
@@ -68,14 +70,14 @@ def _set(pid: int, priority: int) -> None:
 
 def _watch(pid: int, priority: int) -> None:
     os.sched_setscheduler(0, POLICY, os.sched_param(WATCHER))
-    clock = (~pid << 3) | 2  # Linux's name for that process's processor time
-    looks, calm = [(time.monotonic(), time.clock_gettime(clock))], CALM_LOOKS
+    clock = (~pid << 3) | 2  # Linux's clock id for the CPU time of process `pid`
+    samples, calm = [(time.monotonic(), time.clock_gettime(clock))], CALM_LOOKS
     _set(pid, priority)
     os.close(1)
     while os.getppid() == pid:
         time.sleep(LOOK_EVERY)
-        looks = [*looks[-LOOKS:], (time.monotonic(), time.clock_gettime(clock))]
-        (then, used_then), (now, used) = looks[0], looks[-1]
+        samples = [*samples[-LOOKS:], (time.monotonic(), time.clock_gettime(clock))]
+        (then, used_then), (now, used) = samples[0], samples[-1]
         calm = 0 if used - used_then > SPINNING * max(now - then, LOOKS * LOOK_EVERY) else calm + 1
         _set(pid, priority if calm >= CALM_LOOKS else 0)
 

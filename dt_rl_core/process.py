@@ -1,4 +1,4 @@
-"""How every dt_rl executable takes a signal, and how it reports its end."""
+"""Signal handling, start-up checks and exit statuses for every dt_rl executable."""
 
 import atexit
 import gc
@@ -21,16 +21,16 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stop(Protocol):
-    """Says whether a long job should end early."""
+    """A flag that tells a long job to end early."""
 
     @property
     def requested(self) -> bool: ...
 
 
 class StopRequest:
-    """Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that work stops only between steps.
+    """A flag that Ctrl-C, SIGTERM or SIGHUP sets, so that work stops only between steps.
 
-    Further signals change nothing: an impatient second Ctrl-C must not cut a checkpoint short.
+    Further signals have no effect: a second Ctrl-C must not interrupt the writing of a checkpoint.
     """
 
     def __init__(self, signals: tuple[signal.Signals, ...] = STOP_SIGNALS) -> None:
@@ -38,21 +38,22 @@ class StopRequest:
         for number in signals:
             if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # nohup
                 signal.signal(number, self._request)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # `dt-rl train` held them till now
+        # `dt-rl train` starts its child processes with these signals blocked.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
     def _request(self, number: int, frame: FrameType | None) -> None:
         self.requested = True
 
 
 class Deadline:
-    """A stop that is requested after so many seconds, or when `stop` is."""
+    """A stop flag that is set after `seconds`, or as soon as `stop` is set."""
 
     def __init__(self, seconds: float, stop: Stop | None = None) -> None:
         self.end, self._stop = time.monotonic() + seconds, stop
 
     @property
     def requested(self) -> bool:
-        """Whether the time is up."""
+        """Whether the time is up or `stop` is set."""
         return time.monotonic() > self.end or bool(self._stop and self._stop.requested)
 
 
@@ -74,7 +75,7 @@ def quiet_start() -> Iterator[None]:
 
 @contextmanager
 def muted_stderr() -> Iterator[None]:
-    """For importing PyBullet, which prints its build time."""
+    """Discard standard error during the block. PyBullet prints its build time there on import."""
     stderr, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nothing, 2)
     try:
@@ -86,13 +87,13 @@ def muted_stderr() -> Iterator[None]:
 
 
 def require_display() -> None:
-    """Refuses `gui` where no window can open."""
+    """Reject the `gui` setting if there is no display to open a window on."""
     if not os.environ.get("DISPLAY"):
         raise SettingError("gui", "true needs a display, and DISPLAY is not set; leave gui out")
 
 
 def require_usable_ros() -> None:
-    """Refuse a ROS that dt_rl cannot run on. Call this before any node is made."""
+    """Raise an InputError if dt_rl cannot run on this ROS. Call this before creating a node."""
     from xml.etree import ElementTree
 
     chosen = os.environ.get("RMW_IMPLEMENTATION", "")
@@ -118,14 +119,18 @@ def require_usable_ros() -> None:
 
 
 def finish_loading() -> None:
-    """Call before a timed loop. From now on collections are short, and skip what is loaded."""
+    """Keep garbage collections short by excluding all existing objects from them.
+
+    Call this before a timed loop.
+    """
     gc.freeze()
     gc.set_threshold(700)  # Python's default
 
 
 def run_main(job: Callable[[StopRequest], int]) -> int:
-    """Runs an executable's job, and returns its exit status."""
-    # The collector's passes over torch, at import and again at exit, are a fifth of a short run.
+    """Run an executable's job, log any expected error, and return the exit status."""
+    # Collect garbage rarely: scanning torch's objects, at import and again at exit, takes a fifth
+    # of a short run's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
@@ -137,6 +142,6 @@ def run_main(job: Callable[[StopRequest], int]) -> int:
         logger.error(str(error))
         return 1
     finally:
-        # Python restores the default handlers as it exits; a late signal would then kill it.
+        # Python restores the default handlers on exit, so a late signal would kill the process.
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)

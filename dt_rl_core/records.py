@@ -1,4 +1,4 @@
-"""What passes between an env and an agent, in every mode, in the dtypes of the messages."""
+"""The records that an env and an agent exchange in every mode, with the ROS messages' dtypes."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +14,13 @@ from dt_rl_core.errors import RunError
 from dt_rl_core.seeding import FRESH_EPISODES
 
 Floats = NDArray[np.float32]
-# Of an action that was held: observation, summed reward, terminated, truncated, env steps made.
+# The result of holding one action: observation, summed reward, terminated, truncated, env steps.
 Held = tuple[Floats, float, bool, bool, int]
 
 NO_ACTION = -1
-UNBOUNDED = 1e30  # a larger bound stands for none
+UNBOUNDED = 1e30  # a bound above this counts as no bound
 BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")
-# The fields of a Spec that its message has no place for, and their keys among its settings.
+# Spec fields that Spec.msg lacks. Each is sent in the message's settings, under this key.
 EXTRAS = {
     "robot": "robot_values",
     "names": "entry_names",
@@ -34,8 +34,8 @@ class Axes(NamedTuple):
     """The names and limits of what a robot reports at each control tick."""
 
     positions: list[str]
-    velocities: list[str]  # a command has one entry for each
-    limits: list[list[float]]  # of each position: the lower and the upper, or none
+    velocities: list[str]  # a command has one entry for each velocity
+    limits: list[list[float]]  # [lower, upper] for each position; empty if it has no limits
     max_speeds: list[float]
 
 
@@ -49,20 +49,20 @@ class Spec:
     action_high: Floats
     settings: dict[str, Any]
     fault_delay: float = 0.0  # seconds for which a fault can go unnoticed
-    robot: dict[str, Any] = field(default_factory=dict)  # its robot file's values, if it has one
-    # Under `observation` and `action`: each entry's name, where the space is more than a vector.
+    robot: dict[str, Any] = field(default_factory=dict)  # the robot file's values, if any
+    # The names of the `observation` and `action` entries, for spaces that are not plain vectors.
     names: dict[str, list[str]] = field(default_factory=dict)
-    fingerprint: str = ""  # of the source of a user's task
+    fingerprint: str = ""  # a hash of the source of a user's task
     reports_success: bool = False  # whether the env node publishes `success` for each episode
-    axes: Axes | None = None  # of its robot
+    axes: Axes | None = None  # None if the task has no robot
 
     def extras(self) -> dict[str, Any]:
-        """Return the fields that travel among the settings of a Spec message."""
+        """Return the fields that are sent inside the settings of a Spec message."""
         return {key: value for name, key in EXTRAS.items() if (value := getattr(self, name))}
 
     @staticmethod
     def take_extras(settings: dict[str, Any]) -> dict[str, Any]:
-        """Remove those from a message's settings, and return them by their field names."""
+        """Remove the `EXTRAS` from a message's settings, and return them by field name."""
         extras = {name: settings.pop(key) for name, key in EXTRAS.items() if key in settings}
         return extras | ({"axes": Axes(*extras["axes"])} if "axes" in extras else {})
 
@@ -72,38 +72,38 @@ class Spec:
 
     @property
     def observation_size(self) -> int:
-        """The number of observations."""
+        """The number of entries in an observation."""
         return len(self.observation_low)
 
     @property
     def action_size(self) -> int:
-        """The number of actions."""
+        """The number of entries in an action."""
         return len(self.action_low)
 
     def name_of(self, kind: str, index: int) -> str:
-        """That of an entry of the `observation` or the `action`."""
+        """Return the name of an `observation` or `action` entry, or `[index]` if it has none."""
         return self.names[kind][index] if kind in self.names else f"[{index}]"
 
     def bounds(self) -> dict[str, list[float]]:
-        """Both spaces' bounds, as plain data."""
+        """Return the bounds of both spaces as lists."""
         return {name: getattr(self, name).tolist() for name in BOUNDS}
 
     @classmethod
     def from_bounds(
         cls, bounds: dict[str, Any], settings: dict[str, Any], robot: dict[str, Any]
     ) -> "Spec":
-        """The inverse of `bounds`."""
+        """Build a Spec from the output of `bounds`."""
         low, high, action_low, action_high = (np.array(bounds[name], np.float32) for name in BOUNDS)
         return cls(low, high, action_low, action_high, settings, robot=robot)
 
     @property
     def neutral_action(self) -> Floats:
-        """What is in force before an episode's first action takes effect."""
+        """Zero, clipped to the bounds. It applies until an episode's first action takes effect."""
         return np.zeros_like(self.action_low).clip(self.action_low, self.action_high)
 
 
 class Status(IntEnum):
-    """How an episode stands."""
+    """Whether an episode is still running, or how it ended."""
 
     RUNNING = 0
     TERMINATED = 1
@@ -125,21 +125,23 @@ class Observation(NamedTuple):
 
 
 def require_finite(
-    seen: Observation, name: str, value: Floats | float, spec: Spec | None = None
+    observation: Observation, name: str, value: Floats | float, spec: Spec | None = None
 ) -> None:
-    """Fails the run on a NaN or an infinity, and names its step."""
+    """Raise a RunError that names the step if `value` holds a NaN or an infinity."""
     total = sum(value.tolist()) if isinstance(value, np.ndarray) else value
-    if not abs(total) < 3.4e38:  # as a float32, which is how learners keep it
-        what, episode = str(value), seen.episode % FRESH_EPISODES
+    if not abs(total) < 3.4e38:  # learners store float32, so a larger value would overflow
+        what, episode = str(value), observation.episode % FRESH_EPISODES
         if isinstance(value, np.ndarray):
             at = int(np.nan_to_num(np.abs(value), nan=np.inf).argmax())
             named = f" ({spec.name_of(name, at)})" if spec and name in spec.names else ""
             what = f"entry {at}{named} is {value[at]}"
-        raise RunError(f"the {name} at step {seen.step} of episode {episode} is not finite: {what}")
+        raise RunError(
+            f"the {name} at step {observation.step} of episode {episode} is not finite: {what}"
+        )
 
 
 class Source(IntEnum):
-    """Who chose an action. See ActionSource.msg."""
+    """The origin of an action. See ActionSource.msg."""
 
     POLICY = 0
     TEACHER = 1
@@ -148,17 +150,17 @@ class Source(IntEnum):
 
 
 class Action(NamedTuple):
-    """The answer to the observation with this episode and step. See Action.msg."""
+    """The action for the observation with the same episode and step. See Action.msg."""
 
     episode: int
     step: int
     values: Floats
     end_episode: bool = False
-    source: int = 0  # a Source; the env hears of it only if it is NOBODY
+    source: int = 0  # a Source; only NOBODY changes what the env receives
 
 
 class RobotEvent(NamedTuple):
-    """Something that stopped a robot, or let it go on. See RobotEvent.msg."""
+    """An event that stopped a robot or let it move again. See RobotEvent.msg."""
 
     stamp: float
     time: float
@@ -167,25 +169,28 @@ class RobotEvent(NamedTuple):
 
 
 class RobotReport(NamedTuple):
-    """What a control loop has done since its last report. See RobotReport.msg."""
+    """A control loop's motion and events since its last report. See RobotReport.msg."""
 
-    motion: np.ndarray  # a row for each tick; `split_motion` takes it apart
+    motion: np.ndarray  # one row per control tick; `split_motion` separates the columns
     events: list[RobotEvent]
     followed: int
     limited: int
     overridden: int
     episode: int = -1
-    states: bytes = b""  # of that episode, if it has just ended
+    states: bytes = b""  # the packed robot states of `episode`, if it has just ended
 
 
 def pack_arrays(arrays: dict[str, Any]) -> bytes:
-    """Named arrays, in numpy's npz format."""
+    """Serialise named arrays in numpy's npz format."""
     np.savez(packed := BytesIO(), **arrays)
     return packed.getvalue()
 
 
 def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
-    """The inverse of `pack_arrays`. It runs no code, and gives nothing for damaged data."""
+    """Return the arrays that `pack_arrays` serialised, or {} if the data is damaged.
+
+    Pickles are rejected, so no code from the data is run.
+    """
     with suppress(ValueError, TypeError, OSError, EOFError, BadZipFile):
         return dict(np.load(BytesIO(packed), allow_pickle=False))
     return {}
@@ -214,7 +219,7 @@ class RunResult(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """That of a process that ends so."""
+        """The process exit status for this outcome."""
         return {RunStatus.FINISHED: 0, RunStatus.INTERRUPTED: 130, RunStatus.FAILED: 1}[
             self.outcome
         ]

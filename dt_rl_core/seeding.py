@@ -4,11 +4,11 @@ from enum import IntEnum
 
 import numpy as np
 
-FRESH_EPISODES = 2**48  # from this index on: past any that a run can train on
+FRESH_EPISODES = 2**48  # evaluation episodes start at this index, which training never reaches
 
 
 class Stream(IntEnum):
-    """What a random generator is for. Each use has its own."""
+    """The purpose of a random generator. Each purpose has an independent stream."""
 
     RESET = 0
     ACTING = 1
@@ -18,5 +18,5 @@ class Stream(IntEnum):
 
 
 def generator(seed: int, stream: Stream, episode: int = 0) -> np.random.Generator:
-    """The generator for one use of a seed."""
+    """Return the random generator for a seed, a purpose and an episode."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, episode)))

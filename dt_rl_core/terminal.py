@@ -5,18 +5,18 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 
 class Terminal(Console):
-    """Prints text as it is. A closed terminal or pipe silences it, and the run goes on."""
+    """A console that prints text without markup. If its output is closed, it stops printing."""
 
     def __init__(self) -> None:
         super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def on_broken_pipe(self) -> None:
-        """A closed pipe does not end the run."""
+        """Stop printing instead of exiting, so that the run continues."""
         self.quiet = True
 
 
 def progress_bar(terminal: Terminal, shown: bool = True) -> Progress:
-    """A bar that is drawn only on request."""
+    """Return a progress bar that is redrawn only on request, and only on a terminal."""
     return Progress(
         BarColumn(bar_width=None),
         TaskProgressColumn(),

@@ -1,6 +1,6 @@
-"""Time in integer nanoseconds, and the statistics that prove that a run held its δt.
+"""Time in integer nanoseconds, and the statistics that show whether a run held its δt.
 
-Users see seconds. Inside, floats would not do: 0.12 // 0.04 is 2.
+Users see seconds. Internally, floats would give wrong counts: 0.12 // 0.04 is 2.
 """
 
 from dataclasses import asdict, dataclass, field, replace
@@ -13,7 +13,7 @@ from dt_rl_core.errors import InputError
 
 NS_PER_S = 1_000_000_000
 MAX_DT = 1.0
-ROUNDING = 1e-5  # of a time that was typed with six digits
+ROUNDING = 1e-5  # relative tolerance, for a time that was typed with six digits
 BINS_PER_DECADE = 50
 EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
 MAX_LATE_FRACTION = 0.01
@@ -22,33 +22,36 @@ TIMES = ("latency", "period_error", "sensor_age")
 
 
 def to_ns(seconds: float) -> int:
-    """Seconds as whole nanoseconds."""
+    """Convert seconds to whole nanoseconds."""
     return round(seconds * NS_PER_S)
 
 
 def to_seconds(nanoseconds: int) -> float:
-    """Nanoseconds as seconds."""
+    """Convert nanoseconds to seconds."""
     return nanoseconds / NS_PER_S
 
 
 def whole_steps(seconds: float, period: float) -> int:
-    """How many steps last exactly that long; 0 if none do. 1/240 s has no exact decimal form."""
+    """Return `seconds / period` if that is a whole number, or else 0.
+
+    A small error is tolerated, because a period such as 1/240 s has no exact decimal form.
+    """
     steps = round(seconds / period)
     return steps if abs(seconds / period - steps) <= min(ROUNDING * steps, 0.01) else 0
 
 
 def steps_in(seconds: float, period: float) -> int:
-    """The fewest steps that last that long."""
+    """Return the fewest steps of `period` that last at least `seconds`."""
     return whole_steps(seconds, period) or ceil(seconds / period)
 
 
 def step_dividing(dt: float, longest: float) -> float:
-    """The longest env step that divides δt, and is no longer than `longest`."""
+    """Return the longest env step that divides δt and is no longer than `longest`."""
     return longest if whole_steps(dt, longest) else float(f"{dt / steps_in(dt, longest):.12g}")
 
 
 def steps_per_cycle(dt: float, env_period: float, task: str, way_out: str = "") -> int:
-    """How many env steps one action is held for."""
+    """Return the env steps in one action cycle; raise an InputError if they do not divide δt."""
     if not 0 < dt <= MAX_DT:
         raise InputError(f"dt {dt} is not a time in seconds above 0 and at most {MAX_DT:g}")
     if steps := whole_steps(dt, env_period):
@@ -62,19 +65,22 @@ def steps_per_cycle(dt: float, env_period: float, task: str, way_out: str = "") 
 
 @dataclass
 class Histogram:
-    """Of times in seconds. A percentile is its bin's upper edge: up to 5% high, and never low."""
+    """A histogram of times in seconds, with logarithmic bins.
+
+    A percentile is its bin's upper edge, so it is up to 5% too high, and never too low.
+    """
 
     counts: list[int] = field(default_factory=lambda: [0] * len(EDGES))
     maximum: float = 0.0
 
     def add(self, seconds: float) -> None:
-        """Counts one time."""
+        """Add one time to the histogram."""
         index = ceil(BINS_PER_DECADE * log10(max(seconds, 1e-6) / 1e-6))
         self.counts[min(index, len(EDGES) - 1)] += 1
         self.maximum = max(self.maximum, seconds)
 
     def percentile(self, percent: float) -> float:
-        """The time that this percentage does not exceed."""
+        """Return the time that `percent` percent of the samples do not exceed."""
         so_far = np.cumsum(self.counts)
         index = np.searchsorted(100 * so_far, percent * so_far[-1])
         return self.maximum if index == len(EDGES) - 1 else min(float(EDGES[index]), self.maximum)
@@ -86,7 +92,7 @@ class Histogram:
 
 @dataclass
 class Timing:
-    """See Timing.msg."""
+    """The timing statistics of a real-time run. See Timing.msg."""
 
     cycles: int = 0
     late_cycles: int = 0
@@ -95,21 +101,21 @@ class Timing:
     dropped_actions: int = 0
     latency: Histogram = field(default_factory=Histogram)
     period_error: Histogram = field(default_factory=Histogram)
-    sensor_age: Histogram = field(default_factory=Histogram)  # of a robot's state, when observed
-    unmeasured_cycles: int = 0  # of logged episodes, whose timing was lost
-    prioritized_cycles: int = 0  # in which both nodes had real-time priority
+    sensor_age: Histogram = field(default_factory=Histogram)  # age of the robot's observed state
+    unmeasured_cycles: int = 0  # cycles of logged episodes whose timing was lost
+    prioritized_cycles: int = 0  # cycles in which both nodes had real-time priority
     slow_steps: int = 0  # env steps in which the task used up most of its period
 
     def __add__(self, other: "Timing") -> "Timing":
         return Timing(*(value + getattr(other, name) for name, value in vars(self).items()))
 
     def as_data(self) -> dict[str, Any]:
-        """For a checkpoint."""
+        """Return the statistics as plain data, for a checkpoint."""
         return asdict(self)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Timing":
-        """Format 1 has no sensor_age and no unmeasured_cycles."""
+        """Rebuild the statistics from `as_data`. Format 1 lacks some fields; they get defaults."""
         times: dict[str, Any] = {name: Histogram(**data[name]) for name in TIMES if name in data}
         return cls(**data | times)
 
@@ -119,7 +125,10 @@ class Timing:
         return self.late_cycles / max(self.cycles, 1)
 
     def held(self, dt: float) -> bool:
-        """No cycles prove nothing, and a cycle that was not measured may have been late."""
+        """Return whether δt was held: few late cycles, a steady period and fresh sensor data.
+
+        With no cycles the result is False. Unmeasured cycles count as late.
+        """
         steady = self.period_error.percentile(99) < dt / 2
         fresh = self.sensor_age.percentile(99) < dt
         unproved, lost = self.late_cycles + self.unmeasured_cycles, self.unmeasured_cycles
@@ -127,7 +136,7 @@ class Timing:
         return self.cycles > 0 and in_time and steady and fresh
 
     def failed_test(self, dt: float) -> str:
-        """Each test of `held` that failed, in words; empty if none did."""
+        """Describe each test of `held` that failed, or return "" if none did."""
         failed = [
             f"the {name} was {1000 * time:.2f} ms (p99), and must be under {1000 * limit:g} ms"
             for name, time, limit in (
@@ -143,7 +152,7 @@ class Timing:
         return "; ".join(failed)
 
     def likely_cause(self, dt: float) -> str:
-        """Why δt was not held; empty if it was."""
+        """Return the likely reason that δt was not held, or "" if it was held."""
         if self.held(dt):
             return ""
         if replace(self, unmeasured_cycles=0).held(dt) or self.unmeasured_cycles > self.cycles == 0:
@@ -175,7 +184,10 @@ class Timing:
         )
 
     def verdict(self, dt: float) -> dict[str, Any]:
-        """As in summary.json and `/diagnostics`. With no cycle there is none: `held_dt` is None."""
+        """Return the figures for summary.json and `/diagnostics`.
+
+        `held_dt` is None if no cycle has run.
+        """
         held = self.held(dt) if self.cycles or self.unmeasured_cycles else None
         figures: dict[str, Any] = {"held_dt": held, "late_fraction": self.late_fraction}
         for name in TIMES if any(self.sensor_age.counts) else TIMES[:2]:
@@ -193,7 +205,7 @@ class Timing:
 
 
 def verdict_in_words(verdict: dict[str, Any]) -> str:
-    """A verdict, as a run prints it."""
+    """Format the result of `Timing.verdict` for the terminal."""
     if verdict["held_dt"] is None:
         return "no cycle has run, so there is no verdict on δt"
     late = f"{verdict['late_fraction']:.2%} of {verdict['cycles']:,} cycles were late"

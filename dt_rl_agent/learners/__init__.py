@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def make_learner(effective: Settings, spec: Spec) -> "Learner":
-    """The thesis's Initialize, from the settings after the δt rule."""
+    """Create the learner from the settings after the δt rule (Initialize in Farrahi 2021)."""
     from torch import nn
 
     from dt_rl_agent.learners.learner import Learner, forked_generators

@@ -10,7 +10,7 @@ from dt_rl_core.settings.algorithms import ActorCriticSettings
 
 
 class ActorCritic(Learner):
-    """Learns from each cycle once, by its TD error."""
+    """A learner that makes one update from each cycle's TD error."""
 
     settings: ActorCriticSettings
     policy: NoisyPolicy
@@ -28,7 +28,7 @@ class ActorCritic(Learner):
         self._latest: tuple[Transition, float] | None = None
 
     def store(self, transition: Transition) -> None:
-        """Keeps one cycle only: this learner has no use for an older one."""
+        """Keep only the latest on-policy transition, with its episode's discount so far."""
         if transition.first:
             self._discount_so_far = 1.0
         if transition.on_policy:

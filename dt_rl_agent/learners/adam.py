@@ -1,4 +1,4 @@
-"""Adam on a flat vector. The torch and the fast updates share its state."""
+"""Adam on a flat weight vector. The torch and the compiled updates share its state."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,10 @@ BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam(FlatWeights):
-    """`torch.optim.Adam` would load torch's compiler for every run: a second, and 100 MB."""
+    """The Adam optimiser for flat weights.
+
+    `torch.optim.Adam` would import torch's compiler, which costs every run a second and 100 MB.
+    """
 
     saved = ("weights", "mean", "square", "steps")
 
@@ -26,7 +29,7 @@ class Adam(FlatWeights):
         self.steps = torch.zeros(1, dtype=torch.int64)
 
     def minimise(self, loss: Tensor, max_norm: float = 0.0) -> None:
-        """One step down `loss`. With `max_norm`, a longer gradient is cut to that."""
+        """Take one step to reduce `loss`. A non-zero `max_norm` clips the gradient's norm."""
         gradient = self.gradient_of(loss)
         if max_norm:
             gradient *= (max_norm / gradient.norm()).clamp(max=1)
@@ -48,6 +51,6 @@ class Adam(FlatWeights):
         )
 
     def arrays(self) -> tuple[Any, ...]:
-        """The state as numpy views, in the order that `kernels.adam_step` takes."""
+        """Return the state as numpy views, in the order that `kernels.adam_step` takes."""
         tensors = (self.weights, self.gradient, self.mean, self.square, self.steps)
         return (*(tensor.numpy() for tensor in tensors), self.learning_rate)

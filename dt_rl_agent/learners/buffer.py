@@ -1,4 +1,4 @@
-"""Experience in preallocated arrays."""
+"""A buffer that stores experience in preallocated arrays."""
 
 from math import prod
 from typing import Any
@@ -10,12 +10,15 @@ from dt_rl_agent.learners.learner import require_memory
 
 
 class Buffer:
-    """Rows with named columns. Once it is full, a new row takes the oldest one's place."""
+    """A ring buffer with named columns. Once it is full, a new row replaces the oldest."""
 
     def __init__(
         self, capacity: int, setting: str, **columns: tuple[type, tuple[int, ...]]
     ) -> None:
-        """Each column is (dtype, shape of one entry); `setting` names the capacity to the user."""
+        """Allocate the columns, each given as (dtype, shape of one entry).
+
+        `setting` names the capacity in the error that is raised if memory is short.
+        """
         row = sum(np.dtype(dtype).itemsize * prod(shape) for dtype, shape in columns.values())
         self.bytes = capacity * row
         require_memory(self.bytes, f"{setting} {capacity} in force")
@@ -28,23 +31,23 @@ class Buffer:
         return min(self.added, self.capacity)
 
     def add(self, *row: Any) -> None:
-        """Adds a row: a value for each column, in their order."""
+        """Add a row, given as one value per column, in column order."""
         at = self.added % self.capacity
         for column, value in zip(self.columns.values(), row, strict=True):
             column[at] = value
         self.added += 1
 
     def clear(self) -> None:
-        """Drops every row."""
+        """Drop every row."""
         self.added = 0
 
     def state_dict(self) -> dict[str, Any]:
-        """Views of the filled part: saving makes no copy."""
+        """Return views of the filled rows, so that saving makes no copy."""
         views = {name: torch.from_numpy(rows[: len(self)]) for name, rows in self.columns.items()}
         return views | {"added": self.added}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes up saved rows."""
+        """Restore the rows that `state_dict` saved."""
         self.added = state["added"]
         for name, column in self.columns.items():
             column[: len(self)] = state[name].numpy()

@@ -1,4 +1,4 @@
-"""From rollouts of random length to a policy gradient: SRMA's estimator, RPG and SVRPG."""
+"""Policy gradient estimators for rollouts of random length: SRMA's recursive one, RPG and SVRPG."""
 
 from math import sqrt
 from typing import Any, NamedTuple
@@ -11,35 +11,35 @@ from dt_rl_core.settings.algorithms import SRMASettings
 
 
 class Rollout(NamedTuple):
-    """An episode's cycles, a row each."""
+    """An episode's cycles, with one row per cycle."""
 
     episode: int
     observations: Tensor
     actions: Tensor
-    log_probs: Tensor  # under the policy that drew them
+    log_probs: Tensor  # under the policy that sampled the actions
     rewards: Tensor
     discounts: Tensor
     on_policy: Tensor
 
 
 class Estimator:
-    """The plain estimate, with no critic or baseline. A subclass adds a memory."""
+    """The plain policy gradient, with no critic or baseline. Subclasses vary the estimate."""
 
     def __init__(self, settings: SRMASettings, policy: NoisyPolicy, theta: FlatWeights) -> None:
         self.settings, self.policy, self.theta = settings, policy, theta
-        # Some earlier weights, and the gradient that was estimated there.
+        # Earlier weights and the gradient that was estimated at them, for variance reduction.
         self.anchor, self.anchor_gradient = theta.weights.clone(), torch.zeros_like(theta.weights)
 
     def rollouts_wanted(self, update: int) -> int:
-        """How many rollouts the next update needs."""
+        """Return the number of rollouts that the next update needs."""
         return self.settings.rollouts
 
     def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
-        """The policy gradient from these rollouts."""
+        """Estimate the policy gradient from these rollouts."""
         return self.gradient(rollouts, self.theta.weights)
 
     def gradient(self, rollouts: list[Rollout], at: Tensor) -> Tensor:
-        """∇J at the weights `at`, from rollouts that other weights may have drawn."""
+        """Return ∇J at the weights `at`. The rollouts may have been sampled with other weights."""
         present = self.theta.weights.clone()
         self.theta.weights.copy_(at)
         total = torch.zeros_like(present)
@@ -49,33 +49,39 @@ class Estimator:
         return total / len(rollouts)
 
     def surrogate(self, rollout: Rollout) -> Tensor:
-        """Its gradient is Σₜ γ^(t/2) rₜ wₜ Σ_{u≤t} ∇ log π(aᵤ|sᵤ), with importance weights w."""
+        """Return an objective whose gradient is Σₜ γ^(t/2) rₜ wₜ Σ_{u≤t} ∇ log π(aᵤ|sᵤ).
+
+        Here w are the importance weights.
+        """
         importance = self.log_ratios(rollout).cumsum(0).exp()
         return (importance * self.discounted(rollout, first=0)).sum()
 
     def log_ratios(self, rollout: Rollout) -> Tensor:
-        """0 for a cycle that only held an older action."""
+        """Return each cycle's log importance ratio, or 0 where the cycle is not on-policy."""
         log_probs = self.policy.log_prob(rollout.observations, rollout.actions)
         return torch.where(rollout.on_policy, log_probs - rollout.log_probs, 0)
 
     def discounted(self, rollout: Rollout, first: int) -> Tensor:
-        """The rewards from `first` on, times the half of the discount that the horizon leaves."""
+        """Return the rewards from step `first` on, discounted by √γ per cycle.
+
+        The rollout's random length supplies the other factor of √γ.
+        """
         factors = rollout.discounts[first:].roll(1) / sqrt(self.settings.gamma)
         factors[:1] = 1
         return factors.cumprod(0) * rollout.rewards[first:]
 
     def state_dict(self) -> dict[str, Any]:
-        """What it keeps between updates."""
+        """Return the state that is kept between updates."""
         return {"anchor": self.anchor, "anchor_gradient": self.anchor_gradient}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes up a saved state."""
+        """Restore the state that `state_dict` saved."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
 
 
 class Recursive(Estimator):
-    """Gₖ = (1 − β)(Gₖ₋₁ − g(θₖ₋₁)) + g(θₖ), with both g from the same rollouts."""
+    """SRMA's estimator: Gₖ = (1 − β)(Gₖ₋₁ − g(θₖ₋₁)) + g(θₖ), both g from the same rollouts."""
 
     def estimate(self, rollouts: list[Rollout], update: int) -> Tensor:
         estimate, beta = self.gradient(rollouts, self.theta.weights), self.settings.beta
@@ -101,11 +107,12 @@ class SVRPG(Estimator):
 
 
 class RPG(Estimator):
-    """Zhang et al. (2020): one score, at a random time, times a Q from the rest of the rollout."""
+    """Zhang et al. (2020): ∇ log π at one random step, times Q from the rest of the rollout."""
 
     def surrogate(self, rollout: Rollout) -> Tensor:
         first = self.settings.draw_horizon(rollout.episode).first
-        ratio = self.log_ratios(rollout)[first : first + 1].exp()  # empty if it ended before
+        # empty if the episode ended sooner
+        ratio = self.log_ratios(rollout)[first : first + 1].exp()
         return ratio.sum() * self.discounted(rollout, first).sum() / (1 - self.settings.gamma)
 
 

@@ -1,4 +1,4 @@
-"""SAC for little robot time. Every time constant is in seconds, so δt changes none of them."""
+"""A sample-efficient SAC. Every time constant is in seconds, so none depends on δt."""
 
 from math import exp, log
 from typing import Any
@@ -20,14 +20,14 @@ from dt_rl_core.records import Floats, Spec
 from dt_rl_core.settings.algorithms import FastSACSettings
 from dt_rl_core.timing import steps_in
 
-POLICY_EVERY = 2  # updates
-FIRST_UPDATE = 1.0  # seconds of experience
+POLICY_EVERY = 2  # critic updates per policy update
+FIRST_UPDATE = 1.0  # seconds of experience before the first update
 FIRST_TEMPERATURE = 0.1
-AT_ONCE = 8  # updates in real time, before the actor gets the new weights
+AT_ONCE = 8  # in real time, the most updates before the actor gets the new weights
 
 
 class FastSAC(OffPolicyLearner):
-    """Many updates a second, on critics with LayerNorm, n-step returns and correlated noise."""
+    """SAC with a high update rate, LayerNorm critics, n-step returns and correlated noise."""
 
     settings: FastSACSettings
 
@@ -61,12 +61,12 @@ class FastSAC(OffPolicyLearner):
         cycles = self.buffer.added
         if self.prior or cycles * self.settings.dt > FIRST_UPDATE:
             before, now = (
-                int(each / self.cycles_per_update + 1e-6) for each in (cycles - 1, cycles)
+                int(count / self.cycles_per_update + 1e-6) for count in (cycles - 1, cycles)
             )
             self._updates_due += now - before
 
     def update(self) -> Metrics:
-        """All that are due."""
+        """Make all updates that are due, or at most `AT_ONCE` of them in real time."""
         settings, count = self.settings, self._updates_due
         count = min(count, AT_ONCE) if settings.mode == "realtime" else count
         self._updates_due -= count
@@ -100,13 +100,21 @@ class FastSAC(OffPolicyLearner):
     def _step_critics(self, spans: Spans, noise: Floats) -> float:
         keep = 1 - self.settings.learning_rate * self.settings.weight_decay
         if self.compiled:
-            given: list[Any] = [*spans[:5], noise, *self._arrays, self._tau, keep]
-            return critic_step(*given)
-        seen, actions, rewards, following, discounts, _ = map(self.tensor, spans)
+            arguments: list[Any] = [*spans[:5], noise, *self._arrays, self._tau, keep]
+            return critic_step(*arguments)
+        observations, actions, rewards, next_observations, discounts, _ = map(self.tensor, spans)
         with torch.no_grad():
-            drawn, log_probs = self.policy.sample(following, self.tensor(noise))
-            value = self.targets(following, drawn).amin(0) - self.log_temperature.exp() * log_probs
-        loss = (self.critics(seen, actions) - (rewards + discounts * value)).square().mean(1).sum()
+            drawn, log_probs = self.policy.sample(next_observations, self.tensor(noise))
+            value = (
+                self.targets(next_observations, drawn).amin(0)
+                - self.log_temperature.exp() * log_probs
+            )
+        loss = (
+            (self.critics(observations, actions) - (rewards + discounts * value))
+            .square()
+            .mean(1)
+            .sum()
+        )
         self.critic_adam.minimise(loss)
         self.critic_adam.weights *= keep
         self.target_weights.weights.lerp_(self.critic_adam.weights, self._tau)
@@ -116,16 +124,16 @@ class FastSAC(OffPolicyLearner):
         keep = 1 - self.settings.learning_rate * self.settings.weight_decay
         weights = spans.shown * np.float32(imitation)
         if self.compiled:
-            given: list[Any] = [spans.observations, spans.actions, weights, noise]
-            given += [*self._arrays[:-1], self.target_entropy, keep]
-            return policy_step(*given).tolist()
-        seen, shown = self.tensor(spans.observations), self.tensor(spans.actions)
+            arguments: list[Any] = [spans.observations, spans.actions, weights, noise]
+            arguments += [*self._arrays[:-1], self.target_entropy, keep]
+            return policy_step(*arguments).tolist()
+        observations, demonstrated = self.tensor(spans.observations), self.tensor(spans.actions)
         temperature = self.log_temperature.detach().exp()
-        actions, log_probs = self.policy.sample(seen, self.tensor(noise))
-        loss = (temperature * log_probs - self.critics(seen, actions).amin(0)).mean()
-        means = self.policy.network(seen).chunk(2, -1)[0].tanh()
-        copying = (self.tensor(weights) * (means - shown).square().sum(-1)).mean()
-        self.policy_adam.minimise(loss + copying)
+        actions, log_probs = self.policy.sample(observations, self.tensor(noise))
+        loss = (temperature * log_probs - self.critics(observations, actions).amin(0)).mean()
+        means = self.policy.network(observations).chunk(2, -1)[0].tanh()
+        imitation_loss = (self.tensor(weights) * (means - demonstrated).square().sum(-1)).mean()
+        self.policy_adam.minimise(loss + imitation_loss)
         self.policy_adam.weights *= keep
         entropy = -log_probs.detach().mean()
         self.temperature_adam.minimise(self.log_temperature[0] * (entropy - self.target_entropy))

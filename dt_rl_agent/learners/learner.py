@@ -1,4 +1,4 @@
-"""What a learner is: `store` and `update` make up the thesis's Learn."""
+"""The base class of learners. `store` and `update` together are Learn in Farrahi 2021."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -23,17 +23,20 @@ Metrics = dict[str, float]
 
 
 class Learner(ABC):
-    """Updates a policy from transitions. A subclass sets `policy`, and has three methods.
+    """An algorithm that updates a policy from transitions.
 
-    `settings` are those after the δt rule. An attribute `Settings` declares a plug-in's own.
+    A subclass sets `policy`, and implements `store`, `is_due` and `update`. `settings` holds the
+    values after the δt rule. A plug-in declares its own settings in a `Settings` attribute.
     """
 
     policy: Policy
     buffer_bytes = 0
-    cycles_per_update = 1.0  # on average, if it keeps up
-    on_policy = True  # whether it passes over the cycles that only held an older action
+    cycles_per_update = 1.0  # on average, if the learner keeps up
+    on_policy = True  # whether it ignores transitions that are not on-policy
     has_compiled_update = False
-    stores_raw = False  # true if it calls `normalized` itself, as it samples from a replay buffer
+    # True if the learner stores raw observations, and calls `normalized` itself when it samples
+    # them.
+    stores_raw = False
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():
@@ -54,19 +57,19 @@ class Learner(ABC):
 
     @abstractmethod
     def store(self, transition: Transition) -> None:
-        """Takes in one action cycle."""
+        """Store the transition of one action cycle."""
 
     @abstractmethod
     def is_due(self) -> bool:
-        """Whether there is an update to make."""
+        """Return whether an update is due."""
 
     @abstractmethod
     def update(self) -> Metrics:
-        """Makes one update. Returns figures for TensorBoard."""
+        """Make one update, and return its metrics for TensorBoard."""
 
     @cached_property
     def parts(self) -> dict[str, Any]:
-        """What a checkpoint holds. By default, each attribute that has a `state_dict`."""
+        """The objects to checkpoint. By default, every attribute that has a `state_dict`."""
         return {name: part for name, part in vars(self).items() if hasattr(part, "state_dict")}
 
     @cached_property
@@ -75,7 +78,10 @@ class Learner(ABC):
         return self.policy.make_actor(self.spec, self.normalizer)
 
     def take_in(self, transition: Transition) -> None:
-        """Hands a cycle to `store`. With `normalize`, its observations are scaled first."""
+        """Pass a transition to `store`, with normalised observations unless `stores_raw` is set.
+
+        Observations are normalised only if the `normalize` setting is on.
+        """
         if self.normalizer:
             self.normalizer.add(transition)
             if not self.stores_raw:
@@ -86,18 +92,18 @@ class Learner(ABC):
         self.store(transition)
 
     def take_prior(self, cycles: PriorData) -> None:
-        """Take in the cycles of `prior_data`. Only a learner that has that setting is given any."""
+        """Store the cycles of `prior_data`. Only learners with that setting receive any."""
         raise NotImplementedError
 
     def normalized(self, observations: Floats) -> Floats:
-        """Raw observations, as the policy's network takes them."""
+        """Return raw observations scaled for the policy's network, if `normalize` is on."""
         return self.normalizer(observations) if self.normalizer else observations
 
     def update_if_due(self) -> Metrics | None:
-        """Makes an update if one is due, and brings the actor up to date."""
+        """Make an update if one is due, refresh the actor, and return the metrics or None."""
         if not self.is_due():
             return None
-        with np.errstate(all="ignore"):  # the trainer reports a bad number, in words
+        with np.errstate(all="ignore"):  # the trainer reports NaN and infinity itself
             metrics = self._seeded_update() if self._is_plugin else self.update()
         self.updates += 1
         if self.normalizer:
@@ -106,13 +112,13 @@ class Learner(ABC):
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
-        """All that a resume needs, as tensors and plain data."""
+        """Return everything that a resume needs, as tensors and plain data."""
         state = {name: part.state_dict() for name, part in self.parts.items()}
         state |= {"normalizer": self.normalizer.state_dict()} if self.normalizer else {}
         return state | {"updates": self.updates, "random": self.random.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any], without: str = "") -> None:
-        """Takes up a saved state, except for the part called `without`."""
+        """Restore a saved state, except for the part named `without`."""
         for name, part in self.parts.items():
             if name != without:
                 part.load_state_dict(state[name])
@@ -121,14 +127,20 @@ class Learner(ABC):
         self._take_statistics(state)
 
     def change_learning_rate(self, before: float) -> None:
-        """After a resume. A torch optimiser has brought its old rate along."""
+        """Rescale the torch optimisers' learning rates from `before` to the current setting.
+
+        This is needed after a resume, because an optimiser's saved state includes its old rate.
+        """
         for part in self.parts.values():
             for group in getattr(part, "param_groups", ()):
                 if before != self.settings.learning_rate:
                     group["lr"] *= self.settings.learning_rate / before
 
     def take_weights(self, state: dict[str, Any]) -> None:
-        """Those of every network in another learner's state; optimisers and buffers stay new."""
+        """Copy the network weights and normalisation statistics from another learner's state.
+
+        Optimisers and buffers are not copied.
+        """
         for name, part in self.parts.items():
             if isinstance(part, FlatWeights):
                 part.weights.copy_(state[name]["weights"])
@@ -137,7 +149,7 @@ class Learner(ABC):
         self._take_statistics(state)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        """An array as a tensor on the run's device."""
+        """Convert an array to a tensor on the run's device."""
         return torch.as_tensor(array, device=self.device)
 
     def _seed_torch(self) -> None:
@@ -147,7 +159,7 @@ class Learner(ABC):
             torch.cuda.manual_seed(seed)
 
     def _seeded_update(self) -> Metrics:
-        """A plug-in may draw from torch's own generator, and must still resume exactly."""
+        """Seed torch and run `update`, so that a plug-in that uses torch's RNG resumes exactly."""
         with forked_generators(self.device):
             self._seed_torch()
             return {name: float(value) for name, value in (self.update() or {}).items()}
@@ -171,12 +183,12 @@ def forked_generators(device: str) -> AbstractContextManager[None]:
 
 
 def require_activation_memory(minibatch_size: int, widths: tuple[int, ...]) -> None:
-    """An update holds about ten float32 copies of a mini-batch's activations."""
+    """Check that an update fits in memory. It holds about ten float32 copies of the activations."""
     require_memory(40 * minibatch_size * sum(widths), f"minibatch_size {minibatch_size} in force")
 
 
 def require_memory(needed: int, what: str) -> None:
-    """Refuses a size that would not fit in memory."""
+    """Raise an InputError if `needed` bytes do not fit in the free memory."""
     available = free_memory()
     if needed > available:
         raise InputError(

@@ -34,7 +34,7 @@ class OffPolicyLearner(Learner):
     def set_up(
         self, policy: SquashedPolicy, critics: nn.Module, log_temperature: float, buffer: Replay
     ) -> None:
-        """Take a subclass's networks, and add their targets and optimisers."""
+        """Store a subclass's networks and buffer, and create the target critics and optimisers."""
         settings = self.settings
         self.policy, self.critics, self.targets = policy, critics, deepcopy(critics)
         self.buffer, self.buffer_bytes = buffer, buffer.bytes
@@ -59,7 +59,7 @@ class OffPolicyLearner(Learner):
         return self._updates_due > 0
 
     def take_prior(self, cycles: PriorData) -> None:
-        """From now on these make up `prior_share` of each mini-batch."""
+        """Store prior data, which from now on makes up `prior_share` of each mini-batch."""
         self.prior = Replay(len(cycles.reward), "prior_data", self.spec)
         self.prior.fill(cycles._replace(action=self.actor.to_unit(cycles.action))._asdict())
         if self.normalizer:
@@ -68,7 +68,7 @@ class OffPolicyLearner(Learner):
             self._refresh_actor()
 
     def from_prior(self, count: int, cycles: int = 1) -> Spans | None:
-        """The prior data's part of a mini-batch of this size."""
+        """Sample the prior data's share of a mini-batch of `count`, or return None with no data."""
         share = min(max(round(self.settings.prior_share * count), 1), count - 1)
         return self.prior.sample(self.random, share, cycles) if self.prior else None
 
@@ -83,5 +83,5 @@ class OffPolicyLearner(Learner):
 
 
 def joined(one: Sequence[np.ndarray], other: Sequence[np.ndarray] | None) -> list[np.ndarray]:
-    """Two parts of a mini-batch as one, in the columns of the first."""
+    """Concatenate two parts of a mini-batch, keeping only the columns that `one` has."""
     return list(map(np.concatenate, zip(one, other, strict=False))) if other else list(one)

@@ -17,7 +17,7 @@ from dt_rl_core.settings.algorithms import PPOSettings
 
 
 class Samples(NamedTuple):
-    """What an epoch learns from, as arrays or as tensors."""
+    """The training data of an epoch, as arrays or as tensors."""
 
     observations: Any
     actions: Any
@@ -27,16 +27,16 @@ class Samples(NamedTuple):
 
 
 def advantages(errors: Floats, decays: Floats) -> Floats:
-    """GAE: each TD error, plus the next sample's advantage times this one's γλ."""
-    result, following = [], 0.0
+    """Compute GAE: each TD error, plus the next sample's advantage times this sample's γλ."""
+    result, next_advantage = [], 0.0
     for error, decay in zip(errors[::-1].tolist(), decays[::-1].tolist(), strict=True):
-        following = error + decay * following
-        result.append(following)
+        next_advantage = error + decay * next_advantage
+        result.append(next_advantage)
     return np.array(result[::-1], np.float32)
 
 
 class PPO(Learner):
-    """Learns from a batch of recent cycles, in several epochs of clipped steps."""
+    """A learner that trains on a batch of recent cycles, for several epochs of clipped steps."""
 
     settings: PPOSettings
     policy: NoisyPolicy
@@ -45,7 +45,8 @@ class PPO(Learner):
     def __init__(self, settings: PPOSettings, spec: Spec) -> None:
         super().__init__(settings, spec)
         self.cycles_per_update = settings.batch_size
-        # Equal mini-batches, as far as they go: 100 samples in thirties make 33, 33, 33 and 1.
+        # Even out the mini-batches where possible: a batch of 100 with minibatch_size 30 is split
+        # into 33, 33, 33 and 1.
         self.minibatch_size = settings.batch_size // (
             settings.batch_size // settings.minibatch_size
         )
@@ -81,12 +82,15 @@ class PPO(Learner):
             self.actor.compiled_sample = partial(compiled_sample, self._sizes[0], *kind)
 
     def store(self, transition: Transition) -> None:
-        """As in the thesis's code: the first samples make a batch, used at the episode's end."""
+        """Add a transition to the batch, or drop it if the batch is full.
+
+        A full batch is used at the end of the episode, as in the code of Farrahi 2021.
+        """
         observation, action, reward, following, discount, first, last, on_policy, *_ = transition
         if self.buffer.added < self.buffer.capacity:
             self.buffer.add(observation, *action[:3], reward, following, discount, first, on_policy)
         else:
-            self.buffer.added += 1  # counted, as `unused_samples`
+            self.buffer.added += 1  # only counted, for the metric `unused_samples`
         self._due = last and self.buffer.added >= self.buffer.capacity
 
     def is_due(self) -> bool:
@@ -117,10 +121,10 @@ class PPO(Learner):
         )
 
     def samples(self) -> Samples:
-        """The full buffer's on-policy cycles, with their advantages and λ-returns."""
+        """Return the full buffer's on-policy cycles, with their advantages and λ-returns."""
         batch = self.buffer.columns
         values = self._values(batch["observation"])
-        # Each sample bootstraps from its own successor, the batch's last one included.
+        # Every sample, including the batch's last, bootstraps from its own next observation.
         rewards = batch["reward"] * np.float32(
             self.normalizer.reward_scale if self.normalizer else 1
         )
@@ -133,8 +137,8 @@ class PPO(Learner):
             standard -= standard.mean()
         if len(standard) > 1 and (spread := standard.std(ddof=1)):
             standard /= spread
-        taken = (batch[name][keep] for name in ("observation", "action", "log_prob"))
-        return Samples(*taken, standard, (raw + values)[keep])  # type: ignore[call-arg]
+        columns = (batch[name][keep] for name in ("observation", "action", "log_prob"))
+        return Samples(*columns, standard, (raw + values)[keep])  # type: ignore[call-arg]
 
     @torch.no_grad()
     def _values(self, observations: Floats) -> Floats:
@@ -142,7 +146,7 @@ class PPO(Learner):
         return torch.cat([self.value(chunk) for chunk in chunks]).squeeze(-1).cpu().numpy()
 
     def _torch_epoch(self, samples: Samples) -> np.ndarray:
-        """One pass. Returns the sums over samples of both losses, the KL and the clip count."""
+        """Train for one epoch. Return both losses, KL and the clip count, summed over samples."""
         epsilon, totals = self.settings.clip_range, torch.zeros(4, device=self.device)
         split = (self.tensor(column).split(self.minibatch_size) for column in samples)
         for batch in map(Samples._make, zip(*split, strict=True)):
@@ -151,7 +155,8 @@ class PPO(Learner):
             clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
             policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages)
             value_loss = (self.value(batch.observations).squeeze(-1) - batch.returns) ** 2
-            bonus = self.settings.entropy_coef * self.policy.log_std.sum()  # less a constant
+            # The entropy equals the sum of the log scales, up to a constant.
+            bonus = self.settings.entropy_coef * self.policy.log_std.sum()
             loss = policy_loss.mean() + value_loss.mean() - bonus
             self.adam.minimise(loss, self.settings.max_grad_norm)
             measures = [policy_loss, value_loss, ratio - 1 - log_ratio, ratio != clipped]

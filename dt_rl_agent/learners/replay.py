@@ -1,4 +1,4 @@
-"""A replay buffer of single cycles, from which samples of several cycles are drawn."""
+"""A replay buffer that stores single cycles and samples n-step transitions."""
 
 from typing import NamedTuple
 
@@ -13,18 +13,18 @@ TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
 
 
 class Spans(NamedTuple):
-    """Stretches of an episode, each from one cycle on."""
+    """A batch of n-step transitions, each covering consecutive cycles of one episode."""
 
     observations: Floats
     actions: Floats  # of the first cycle, scaled to ±1
-    rewards: Floats  # their discounted sum
+    rewards: Floats  # the discounted sum over the cycles
     next_observations: Floats  # after the last cycle
-    discounts: Floats  # the product
+    discounts: Floats  # the product over the cycles
     shown: Floats  # 1 where a teacher or a person chose the action
 
 
 class Replay(Buffer):
-    """It keeps each cycle as it was, so another run can take them at another δt or reward."""
+    """A replay buffer of unmodified cycles, which a run with another δt or reward can reuse."""
 
     def __init__(self, capacity: int, setting: str, spec: Spec) -> None:
         super().__init__(
@@ -42,7 +42,7 @@ class Replay(Buffer):
         )
 
     def store(self, cycle: Transition, unit_action: Floats) -> None:
-        """Adds a cycle."""
+        """Add a transition, with its action scaled to ±1."""
         self.add(
             cycle.observation,
             unit_action,
@@ -56,13 +56,13 @@ class Replay(Buffer):
         )
 
     def fill(self, columns: dict[str, np.ndarray]) -> None:
-        """Set every row of these columns at once."""
+        """Fill the whole buffer from these columns."""
         for name, rows in columns.items():
             self.columns[name][:] = rows
         self.added = self.capacity
 
     def sample(self, random: np.random.Generator, count: int, cycles: int) -> Spans:
-        """Each is `cycles` long, unless its episode or the buffer ends sooner."""
+        """Sample `count` spans of `cycles` cycles; fewer where the episode or the data ends."""
         rows, newest = random.integers(len(self), size=count), (self.added - 1) % self.capacity
         return Spans(*_spans(rows, newest, cycles, *list(self.columns.values())[:7]))
 

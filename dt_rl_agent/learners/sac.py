@@ -24,12 +24,12 @@ class Batch(NamedTuple):
     rewards: Any
     next_observations: Any
     discounts: Any
-    noise: Any  # standard normal, for the policy's actions here and in the next state
+    noise: Any  # standard normal, for sampling actions at `observations`
     next_noise: Any
 
 
 class SAC(OffPolicyLearner):
-    """Learns from a replay buffer, with one update for each cycle."""
+    """A learner that makes one update from its replay buffer for each cycle."""
 
     settings: SACSettings
 
@@ -55,8 +55,8 @@ class SAC(OffPolicyLearner):
         noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
         batch = Batch._make([*joined(own[:5], prior), *noise])
         if self.normalizer:
-            seen, following = map(self.normalizer, (batch.observations, batch.next_observations))
-            batch = batch._replace(observations=seen, next_observations=following)
+            current, following = map(self.normalizer, (batch.observations, batch.next_observations))
+            batch = batch._replace(observations=current, next_observations=following)
         values = self._compiled_update(batch) if self.compiled else self._torch_update(batch)
         return dict(zip(METRICS, values, strict=True))
 

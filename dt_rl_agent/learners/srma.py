@@ -15,26 +15,33 @@ from dt_rl_core.settings.algorithms import SRMASettings
 
 
 class Rollouts:
-    """The episodes since the last update, and the one under way, as plain data."""
+    """The episodes completed since the last update, and the current one, as plain data."""
 
     def __init__(self) -> None:
         self.whole: list[tuple[int, list[tuple]]] = []
         self._cycles: list[tuple] = []
 
     def add(self, cycle: Transition) -> None:
-        """Adds a cycle to the episode under way."""
+        """Add a cycle to the current episode."""
         if cycle.first:
             self._cycles = []  # drops an episode that a fault ended
-        seen, taken = cycle.observation.tolist(), cycle.action.values.tolist()
+        observation, action = cycle.observation.tolist(), cycle.action.values.tolist()
         self._cycles.append(
-            (seen, taken, cycle.action.log_prob, cycle.reward, cycle.discount, cycle.on_policy)
+            (
+                observation,
+                action,
+                cycle.action.log_prob,
+                cycle.reward,
+                cycle.discount,
+                cycle.on_policy,
+            )
         )
         if cycle.last:
             self.whole.append((cycle.episode, self._cycles))
             self._cycles = []
 
     def take(self, device: str) -> list[Rollout]:
-        """Hands over the whole episodes, as tensors."""
+        """Remove the completed episodes, and return them as tensors."""
         whole, self.whole = self.whole, []
         return [
             Rollout(
@@ -45,16 +52,16 @@ class Rollouts:
         ]
 
     def state_dict(self) -> dict[str, Any]:
-        """What a checkpoint holds of them."""
+        """Return the stored episodes, for a checkpoint."""
         return {"whole": self.whole, "cycles": self._cycles}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes up saved episodes."""
+        """Restore the episodes that `state_dict` saved."""
         self.whole, self._cycles = state["whole"], state["cycles"]
 
 
 class SRMA(Learner):
-    """Learns from whole rollouts of random length, with no critic."""
+    """A learner that updates from whole rollouts of random length, with no critic."""
 
     settings: SRMASettings
     policy: NoisyPolicy
@@ -69,7 +76,7 @@ class SRMA(Learner):
         nn.init.zeros_(network.linears[-1].weight)
         nn.init.constant_(self.policy.log_std, log(settings.sigma)).requires_grad_(False)
         self.theta = FlatWeights(self.policy.in_actor_order(), self.device)
-        self._learned = slice(-spec.action_size)  # all but σ
+        self._learned = slice(-spec.action_size)  # every weight except log σ
         self.estimator = ESTIMATORS[settings.estimator](settings, self.policy, self.theta)
         self.rollouts = Rollouts()
         self.parts = {"policy": self.theta, "estimator": self.estimator, "buffer": self.rollouts}
@@ -78,7 +85,7 @@ class SRMA(Learner):
         self.rollouts.add(transition)
 
     def take_weights(self, state: dict[str, Any]) -> None:
-        """σ is a setting, and stays this run's."""
+        """Copy another run's policy weights and statistics, but keep this run's `sigma`."""
         self.theta.weights[self._learned] = state["policy"]["weights"][self._learned]
         self._take_statistics(state)
 
@@ -88,8 +95,10 @@ class SRMA(Learner):
     def update(self) -> Metrics:
         settings, rollouts = self.settings, self.rollouts.take(self.device)
         score = max(
-            (self.policy.score_norms(each.observations, each.actions) * each.on_policy).max().item()
-            for each in rollouts
+            (self.policy.score_norms(rollout.observations, rollout.actions) * rollout.on_policy)
+            .max()
+            .item()
+            for rollout in rollouts
         )
         gradient = self.estimator.estimate(rollouts, self.updates)[self._learned]
         norm = gradient.double().norm().item()
@@ -102,13 +111,16 @@ class SRMA(Learner):
 
 
 def mirror_step(weights: Tensor, step: Tensor, p: float) -> Tensor:
-    """`step` is ηG. The maximum has ∇ψ(θ) = ∇ψ(θ₀) + ηG, and the dual norm's map undoes ∇ψ."""
+    """Return the weights θ after one mirror ascent step from θ₀, where `step` is ηG.
+
+    They satisfy ∇ψ(θ) = ∇ψ(θ₀) + ηG, and the mirror map of the dual norm inverts ∇ψ.
+    """
     if p == 2:
         return weights + step
     return _mirror_map(_mirror_map(weights.double(), p) + step, p / (p - 1)).to(weights.dtype)
 
 
 def _mirror_map(point: Tensor, p: float) -> Tensor:
-    """The gradient of ½‖x‖ₚ²."""
+    """Return the gradient of ½‖x‖ₚ² at `point`."""
     norm = torch.linalg.vector_norm(point, p)
     return point.sign() * norm * (point.abs() / norm) ** (p - 1) if norm else point

@@ -18,7 +18,7 @@ SQUASH_FLOOR = 1e-6  # keeps the log of the slope of tanh finite
 
 
 class Noise(NamedTuple):
-    """A distribution at scale 1."""
+    """A noise distribution with scale 1."""
 
     draw: Callable[[np.random.Generator, int], Floats]
     log_density: Callable[[Floats], float]
@@ -37,24 +37,24 @@ NOISES = {  # by the `policy` setting
 
 
 class Actor(ABC):
-    """Picks actions with a copy of a policy's weights. `Policy.make_actor` makes one."""
+    """A numpy copy of a policy, which chooses actions. `Policy.make_actor` creates one."""
 
     head: str  # how the network's outputs become an action
     scales = False
-    # Where a learner has a compiled form of `sample`, for use in its own process: from the weights,
-    # an observation and a draw at scale 1 to the action and its log-probability.
+    # An optional compiled `sample`, which a learner sets for use in its own process. It maps the
+    # weights, an observation and unit-scale noise to an action and its log-probability.
     compiled_sample: Callable[[Floats, Floats, Floats], tuple[Floats, float]] | None = None
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
         self.layers, self.weights, self.version = layers, weights, 0
         self.bounds = spec.action_low, spec.action_high
         self.observation_size, self.action_size = spec.observation_size, spec.action_size
-        # Whether ±1 stands for the bounds. An unbounded action stays as it is, and a locked one is
-        # clipped.
+        # `scales` says whether ±1 maps to the action bounds. An unbounded entry is not scaled, and
+        # an entry with equal bounds is only clipped.
         self.scales = self.scales or layers[0].kind == "Normalize"
         low, high = (
-            np.where(np.abs(self.bounds).max(0) < UNBOUNDED, each, np.float32(0))
-            for each in self.bounds
+            np.where(np.abs(self.bounds).max(0) < UNBOUNDED, bound, np.float32(0))
+            for bound in self.bounds
         )
         self.middle = (high + low) / np.float32(2)
         self.reach = np.where(low < high, (high - low) / np.float32(2), np.float32(1))
@@ -68,47 +68,51 @@ class Actor(ABC):
         self._bind()
 
     def _bind(self) -> None:
-        """The layers see `weights` as they change in place."""
+        """Bind the layers to views of `weights`, so that in-place updates take effect."""
         functions = (OPERATIONS[layer.kind].compute for layer in self.layers)
         self._steps = list(zip(functions, parameters_of(self.layers, self.weights), strict=True))
 
     def network(self, values: Floats) -> Floats:
-        """The network's outputs for one observation."""
+        """Return the network's outputs for one observation."""
         for compute, parameters in self._steps:
             values = compute(values, *parameters)
         return values
 
     @abstractmethod
     def sample(self, observation: Floats, noise: np.random.Generator, time: int) -> ActionSample:
-        """An action to explore with, `time` nanoseconds of task time into the run."""
+        """Sample an exploratory action. `time` is the run's task time in nanoseconds."""
 
     @abstractmethod
     def deterministic(self, observation: Floats) -> Floats:
-        """The deterministic action, within the bounds."""
+        """Return the deterministic action, clipped to the bounds."""
 
     def to_unit(self, action: Floats) -> Floats:
-        """An action, scaled from its bounds to ±1."""
+        """Scale an action from its bounds to ±1."""
         return np.divide(action - self.middle, self.reach)
 
     def _from_unit(self, unit: np.ndarray) -> np.ndarray:
         return self.middle + self.reach * unit
 
     def as_sample(self, action: Floats) -> ActionSample:
-        """An action that the env was given from elsewhere, as if this actor had drawn it."""
+        """Convert an env action from another source to a sample in this actor's scale."""
         return ActionSample(action, 0.0, 0)
 
     def to_send(self, action: Floats) -> Floats:
-        """What the env is given for an action of this actor's."""
+        """Convert this actor's sampled action to the action that the env receives."""
         return action
 
 
 class NoisyActor(Actor):
-    """The network gives the mean, and noise is added. Its log scales end the weight vector."""
+    """An actor that adds noise to the network's mean.
+
+    `weights` ends with the noise's log scales.
+    """
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec, head: str) -> None:
         super().__init__(layers, weights, spec)
         self.head = head
-        # A Cauchy draw has no finite mean, and a task may charge for the action as it is sent.
+        # Clip Cauchy actions: they have no finite mean, and a task may penalise the size of the
+        # action that it receives.
         self._clips = head == "cauchy"
 
     def to_send(self, action: Floats) -> Floats:
@@ -134,13 +138,13 @@ class NoisyActor(Actor):
 
 
 class SquashedActor(Actor):
-    """The network gives a Gaussian, which tanh squashes into the action bounds.
+    """An actor that samples a Gaussian and squashes it into the action bounds with tanh.
 
-    For the first `warmup` nanoseconds actions are random. No log-probability is kept.
+    For the first `warmup` nanoseconds, actions are random. No log-probability is computed.
     """
 
     head, scales, warmup = "squashed", True, 0
-    correlation = 0.0  # of the noise, from one cycle to the next
+    correlation = 0.0  # of the exploration noise between consecutive cycles
     _last: tuple[np.random.Generator, Floats] | None = None
 
     def deterministic(self, observation: Floats) -> Floats:
@@ -160,7 +164,7 @@ class SquashedActor(Actor):
         return ActionSample(self._from_unit(unit), 0.0, self.version)
 
     def _draw(self, noise: np.random.Generator) -> Floats:
-        """Standard normal, and correlated with the last draw of the same episode's generator."""
+        """Sample standard normal noise, correlated with the same episode's previous sample."""
         draw = noise.standard_normal(self.action_size, np.float32)
         if self.correlation:
             if self._last and self._last[0] is noise:
@@ -170,7 +174,7 @@ class SquashedActor(Actor):
 
 
 def make_actor(head: str, layers: list[Layer], weights: Floats, spec: Spec) -> Actor:
-    """The actor for a policy that is given as plain data."""
+    """Build the actor for a policy that is given as plain data."""
     if head == SquashedActor.head:
         return SquashedActor(layers, weights, spec)
     return NoisyActor(layers, weights, spec, head)

@@ -1,4 +1,4 @@
-"""The layers that a policy's network may have, each as numpy computes it and as ONNX writes it."""
+"""The layer types that a policy may use, each with its numpy function and its ONNX operator."""
 
 from collections.abc import Callable
 from math import prod
@@ -8,7 +8,7 @@ import numpy as np
 
 from dt_rl_core.records import Floats
 
-LAYER_NORM_EPSILON = np.float32(1e-5)  # the default of torch and of ONNX alike
+LAYER_NORM_EPSILON = np.float32(1e-5)  # the default in both torch and ONNX
 MAX_NORMALIZED = np.float32(10)
 
 
@@ -20,7 +20,7 @@ class Layer(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """What a kind of layer does to its input, given its parameters."""
+    """The numpy function and the ONNX operator of a layer type."""
 
     compute: Callable[..., Floats]
     onnx: str  # the operator
@@ -43,7 +43,7 @@ def _normalize(values: Floats, shift: Floats, scale: Floats) -> Floats:
 
 
 OPERATIONS = {
-    "Normalize": Operation(_normalize, ""),  # ours, with `normalize`; in ONNX it is four operators
+    "Normalize": Operation(_normalize, ""),  # added by `normalize`; four operators in ONNX
     "Linear": Operation(_linear, "Gemm"),
     "Tanh": Operation(np.tanh, "Tanh"),
     "ReLU": Operation(lambda values: np.maximum(values, 0), "Relu"),
@@ -53,9 +53,9 @@ OPERATIONS = {
 
 
 def parameters_of(layers: list[Layer], weights: Floats) -> list[list[Floats]]:
-    """Each layer's parameters, as views of the front of a flat vector."""
+    """Return each layer's parameters, as views into the start of a flat weight vector."""
     views, at = [list[Floats]() for _ in layers], 0
-    for layer, own in zip(layers, views, strict=True):
+    for layer, parameters in zip(layers, views, strict=True):
         for shape in layer.shapes:
-            own.append(weights[at : (at := at + prod(shape))].reshape(shape))
+            parameters.append(weights[at : (at := at + prod(shape))].reshape(shape))
     return views

@@ -8,19 +8,20 @@ from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.policies.layers import OPERATIONS
 from dt_rl_core.records import UNBOUNDED, Floats, Spec
 
-MIN_COUNT = 20  # observations before which the space's bounds stand in for the statistics
+MIN_COUNT = 20  # with fewer observations, the space's bounds are used instead of the statistics
 MIN_VARIANCE = 1e-8
 
 
 class Moments:
-    """The mean and the standard deviation of all that it has been given."""
+    """A running mean and standard deviation."""
 
     def __init__(self, size: int) -> None:
         self.count, self.sums = 0, np.zeros((3, size))
-        self._first, self._sum, self._squares = self.sums  # around the first value, for precision
+        # The sums are of offsets from the first value, for numerical precision.
+        self._first, self._sum, self._squares = self.sums
 
     def add(self, values: Any) -> None:
-        """Takes in one value."""
+        """Add one sample."""
         if not self.count:
             self._first[:] = values
         offset = values - self._first
@@ -29,7 +30,7 @@ class Moments:
         self.count += 1
 
     def add_rows(self, rows: np.ndarray) -> None:
-        """Takes in one value from each row."""
+        """Add each row as one sample."""
         if not self.count:
             self._first[:] = rows[0]
         offsets = rows - self._first
@@ -38,14 +39,18 @@ class Moments:
         self.count += len(rows)
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean, and the standard deviation."""
+        """Return the mean and the standard deviation."""
         offset = self._sum / self.count
         variance = np.maximum(self._squares / self.count - offset * offset, 0)
         return self._first + offset, np.sqrt(variance + MIN_VARIANCE)
 
 
 class Normalizer:
-    """`shift` and `scale` change only in `refresh`, so a batch is acted and learned alike."""
+    """Running statistics that normalise observations and scale rewards.
+
+    The observation scaling changes only in `refresh`, so a batch is collected and learned from with
+    the same scaling.
+    """
 
     def __init__(self, spec: Spec) -> None:
         low, high = spec.observation_low.astype(float), spec.observation_high.astype(float)
@@ -61,18 +66,18 @@ class Normalizer:
 
     @property
     def reward_scale(self) -> float:
-        """One over the spread of the discounted return."""
+        """One over the standard deviation of the discounted return."""
         return 1 / max(self._returns.estimate()[1].item(), 1e-3) if self._returns.count > 1 else 1.0
 
     def add(self, transition: Transition) -> None:
-        """Counts a cycle."""
+        """Add a transition's observation and discounted return to the statistics."""
         self._observations.add(transition.observation)
         before = 0.0 if transition.first else self._return * transition.discount
         self._return = before + transition.reward
         self._returns.add(self._return)
 
     def add_prior(self, cycles: PriorData) -> None:
-        """Counts many cycles, as `add` would one by one."""
+        """Add many cycles to the statistics, with the same result as `add` for each."""
         self._observations.add_rows(cycles.observation)
         carried, returns = np.where(cycles.first, 0, cycles.discount), []
         for discount, reward in zip(carried.tolist(), cycles.reward.tolist(), strict=True):
@@ -81,18 +86,23 @@ class Normalizer:
         self._returns.add_rows(np.array(returns)[:, None])
 
     def refresh(self) -> None:
-        """Puts the statistics so far in force."""
+        """Update the observation shift and scale from the statistics so far."""
         if self._observations.count >= MIN_COUNT:
             self._shift[:], spread = self._observations.estimate()
             self._scale[:] = 1 / spread
 
     def state_dict(self) -> dict[str, Any]:
-        """For a checkpoint."""
-        moments = [(each.count, each.sums.tolist()) for each in (self._observations, self._returns)]
+        """Return the statistics and the current scaling, for a checkpoint."""
+        moments = [
+            (running.count, running.sums.tolist())
+            for running in (self._observations, self._returns)
+        ]
         return {"in_force": self.weights.tolist(), "moments": moments, "return": self._return}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes up a checkpoint's."""
+        """Restore the state that `state_dict` saved."""
         self.weights[:], self._return = state["in_force"], state["return"]
-        for each, saved in zip((self._observations, self._returns), state["moments"], strict=True):
-            each.count, each.sums[:] = saved
+        for running, saved in zip(
+            (self._observations, self._returns), state["moments"], strict=True
+        ):
+            running.count, running.sums[:] = saved

@@ -1,4 +1,4 @@
-"""A policy as an ONNX file: writing one, and running it with no torch."""
+"""Export a policy as an ONNX file, and run such a file without torch."""
 
 import json
 import os
@@ -29,13 +29,13 @@ CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "al
 FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 MAX_BYTES = 256 * 2**20
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
-NEWER = {"LayerNormalization": (17, 8)}  # those of an operator that needs more
+NEWER = {"LayerNormalization": (17, 8)}  # operators that need a newer (opset, IR version)
 
 
 def write_policy(
     path: Path, actor: Actor, spec: Spec, settings: dict[str, str], task_settings: dict[str, Any]
 ) -> None:
-    """Writes `actor.deterministic`, with what it was trained on as metadata."""
+    """Write `actor.deterministic` as an ONNX file, with the training setup as metadata."""
     from onnx import TensorProto, helper, numpy_helper
 
     chain = _operators(actor)
@@ -66,17 +66,17 @@ def write_policy(
 
 
 def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
-    """A chain of ONNX operators, each with its constant operands."""
+    """Return the actor as a chain of ONNX operators, each with its constant operands."""
     (low, high), parameters = actor.bounds, parameters_of(actor.layers, actor.weights)
     chain: list[tuple[str, list[np.ndarray]]] = []
-    for layer, own in zip(actor.layers, parameters, strict=True):
+    for layer, arrays in zip(actor.layers, parameters, strict=True):
         if layer.kind == "Normalize":
             limit = np.array([MAX_NORMALIZED])
-            chain += [("Sub", own[:1]), ("Mul", own[1:]), ("Max", [-limit]), ("Min", [limit])]
+            chain += [("Sub", arrays[:1]), ("Mul", arrays[1:]), ("Max", [-limit]), ("Min", [limit])]
         else:
-            chain.append((OPERATIONS[layer.kind].onnx, [each.T for each in own]))
+            chain.append((OPERATIONS[layer.kind].onnx, [array.T for array in arrays]))
     if isinstance(actor, SquashedActor):
-        means = [np.array([each]) for each in (0, len(low), 1)]  # start, end, axis
+        means = [np.array([bound]) for bound in (0, len(low), 1)]  # start, end, axis
         chain += [("Slice", means), ("Tanh", [])]
     if actor.scales:
         chain += [("Mul", [actor.reach]), ("Add", [actor.middle])]
@@ -84,7 +84,7 @@ def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
 
 
 def _missing_weights(path: Path) -> Path | None:
-    """Return a file of weights that the model refers to, if it is not there."""
+    """Return the path of an external weights file that the model needs but is missing, or None."""
     with suppress(Exception):  # the model itself is damaged
         import onnx
 
@@ -96,12 +96,12 @@ def _missing_weights(path: Path) -> Path | None:
 
 
 class ExportedPolicy:
-    """An ONNX file in onnxruntime: one from `write_policy`, or any with one float input."""
+    """An ONNX policy run by onnxruntime: from `write_policy`, or any model with one float input."""
 
     def __init__(self, name: str) -> None:
-        """`name` is the file, or the run folder that holds it."""
+        """Load the policy. `name` is the ONNX file, or the run folder that contains it."""
         require_extra("an exported policy", "export", "onnxruntime")
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its maker
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # otherwise onnxruntime sends telemetry
         import onnxruntime
 
         path = user_path(name)
@@ -111,8 +111,8 @@ class ExportedPolicy:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # its idle threads would spin, and make the timer late
-        options.log_severity_level = 4  # we say ourselves what is wrong
+        options.intra_op_num_threads = 1  # idle worker threads would spin and delay the timer
+        options.log_severity_level = 4  # silence onnxruntime; errors are reported below
         try:
             self._session = onnxruntime.InferenceSession(
                 str(path), options, providers=["CPUExecutionProvider"]
@@ -137,7 +137,7 @@ class ExportedPolicy:
             or not {inputs[0].type, output.type} <= FLOATS.keys()
             or not inputs[0].shape
         ):
-            found = ", ".join(f"{each.name} {each.type}" for each in (*inputs, output))
+            found = ", ".join(f"{tensor.name} {tensor.type}" for tensor in (*inputs, output))
             raise InputError(f"{path} needs one float input and a float output, and has {found}")
         if others:
             logger.info(
@@ -164,18 +164,21 @@ class ExportedPolicy:
 
     @property
     def robot(self) -> dict:
-        """The values of the robot file that it was trained with; empty if that is unknown."""
+        """The values of the robot file that the policy was trained with; empty if unknown."""
         return self._spec.robot if self.is_ours else {}
 
     def act(self, observation: Floats) -> Floats:
-        """The action for one observation."""
+        """Return the action for one observation."""
         shape = (1,) * (len(self._input.shape) - 1) + (-1,)
         given = observation.reshape(shape).astype(FLOATS[self._input.type], copy=False)
         action = self._session.run(self._outputs, {self._input.name: given})[0]
         return action.astype(np.float32, copy=False).ravel()
 
     def refuse_other_settings(self, settings: dict) -> None:
-        """Refuses another task or δt, and a run that would drop the training's limits."""
+        """Raise an InputError if the task, δt or history differs from training.
+
+        A policy that was trained with a robot file must be given one too, so that it has limits.
+        """
         if not self.is_ours:
             for name in {"task", "dt"} - settings.keys():
                 raise InputError(
@@ -199,7 +202,7 @@ class ExportedPolicy:
             )
 
     def refuse_another_env(self, spec: Spec) -> None:
-        """Refuses an env node that this policy was not trained for."""
+        """Raise an InputError if the env is incompatible with this policy; log lesser changes."""
         self.refuse_other_settings(spec.settings)
         if self.is_ours:
             require_fit(self._spec, spec, self.path)
@@ -208,9 +211,9 @@ class ExportedPolicy:
         if not self.is_ours:
             return
         for name in ("task_args", "ur_type"):
-            if (theirs := spec.settings.get(name, "")) != self.settings[name]:
+            if (env_value := spec.settings.get(name, "")) != self.settings[name]:
                 logger.info(
-                    f"note: the env has {name} {theirs!r}; training had {self.settings[name]!r}"
+                    f"note: the env has {name} {env_value!r}; training had {self.settings[name]!r}"
                 )
         if (limit := spec.settings.get("speed_limit", 1.0)) > self.speed_limit:
             logger.warning(
@@ -223,7 +226,10 @@ class ExportedPolicy:
             )
 
     def _tried_on(self, spec: Spec) -> str:
-        """How its shapes differ from the task's, or else empty. This first call is the slow one."""
+        """Run the policy once, and describe how its shapes differ from the task's, or return "".
+
+        This also warms up onnxruntime, whose first call is slow.
+        """
         try:
             action = self.act(np.zeros(spec.observation_size, np.float32))
         except Exception:

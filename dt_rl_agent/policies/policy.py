@@ -25,7 +25,7 @@ from dt_rl_core.records import Floats, Spec
 
 
 class MLP(nn.Sequential):
-    """Linear layers of these sizes, with an activation between each two."""
+    """Linear layers of these sizes, with an activation after each but the last."""
 
     def __init__(self, sizes: tuple[int, ...], activation: type[nn.Module]) -> None:
         layers: list[nn.Module] = []
@@ -37,7 +37,7 @@ class MLP(nn.Sequential):
 
 
 def tanh_network(sizes: tuple[int, ...]) -> MLP:
-    """As in the thesis: torch's default initialisation, with a last layer that starts near 0."""
+    """Build a tanh MLP as in Farrahi 2021: default initialisation, with the last layer near 0."""
     network = MLP(sizes, nn.Tanh)
     with torch.no_grad():
         network.linears[-1].weight.mul_(0.1)
@@ -46,9 +46,9 @@ def tanh_network(sizes: tuple[int, ...]) -> MLP:
 
 
 class Policy(nn.Module):
-    """A network, and a rule for drawing actions from its outputs."""
+    """A network, and a distribution for sampling actions from its outputs."""
 
-    head: str  # that rule
+    head: str  # the distribution's name: gaussian, cauchy or squashed
     outputs_per_action = 1
 
     def __init__(self, network: nn.Sequential) -> None:
@@ -56,18 +56,18 @@ class Policy(nn.Module):
         self.network = network
 
     def in_actor_order(self) -> list[nn.Parameter]:
-        """The parameters that an actor needs."""
-        return [each for layer in _flattened(self.network) for each in layer.parameters()]
+        """Return the parameters in the order of an actor's weight vector."""
+        return [parameter for layer in _flattened(self.network) for parameter in layer.parameters()]
 
     def flat_weights(self, out: Floats | None = None) -> Floats:
-        """A copy of those parameters in one vector."""
-        parts = [each.detach().cpu().numpy().ravel() for each in self.in_actor_order()]
+        """Return a copy of the actor's parameters as one flat vector."""
+        parts = [parameter.detach().cpu().numpy().ravel() for parameter in self.in_actor_order()]
         return np.concatenate(parts, out=out)
 
     def make_actor(self, spec: Spec, normalizer: Normalizer | None = None) -> Actor:
-        """This policy in numpy. It refuses a network that numpy would compute otherwise."""
+        """Build a numpy actor for this policy; raise an InputError if its outputs would differ."""
         layers = [
-            Layer(type(layer).__name__, [list(each.shape) for each in layer.parameters()])
+            Layer(type(layer).__name__, [list(parameter.shape) for parameter in layer.parameters()])
             for layer in _flattened(self.network)
         ]
         known = [kind for kind, operation in OPERATIONS.items() if operation.onnx]
@@ -81,10 +81,10 @@ class Policy(nn.Module):
         actor = make_actor(self.head, layers, self.flat_weights(), spec)
         probe = np.linspace(-2, 1, spec.observation_size, dtype=np.float32)
         with torch.no_grad():
-            ours = self.network(torch.as_tensor(probe).to(self.in_actor_order()[0])).cpu()
+            expected = self.network(torch.as_tensor(probe).to(self.in_actor_order()[0])).cpu()
         with suppress(TypeError):
             if actor.weights.dtype == probe.dtype and np.allclose(
-                actor.network(probe), ours, 0, 1e-4
+                actor.network(probe), expected, 0, 1e-4
             ):
                 if not normalizer:
                     return actor
@@ -101,7 +101,7 @@ def _flattened(module: nn.Module) -> list[nn.Module]:
 
 
 class NoisyPolicy(Policy):
-    """A Gaussian or a Cauchy around a network's output. Its scale σ is the same in every state."""
+    """A Gaussian or Cauchy policy centred on a network's output, with a state-independent σ."""
 
     def __init__(self, network: nn.Sequential, action_size: int, noise: str = "gaussian") -> None:
         super().__init__(network)
@@ -112,13 +112,14 @@ class NoisyPolicy(Policy):
         return [*super().in_actor_order(), self.log_std]
 
     def log_prob(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """The log-density of each action."""
+        """Return the log-density of each action."""
         return self._log_prob_around(self.network(observations), actions)
 
     def score_norms(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """For each sample, the norm of ∇ log π in the weights of the mean.
+        """Return each sample's norm of ∇ log π with respect to the network's weights.
 
-        A layer's part of one sample's score is an outer product, so one backward pass gives all.
+        For one sample, a layer's gradient is an outer product, so one backward pass gives all
+        norms.
         """
         values, inputs, sums = observations, [], []
         for layer in self.network:
@@ -139,7 +140,10 @@ class NoisyPolicy(Policy):
 
 
 def relu_network(sizes: tuple[int, ...], heads: int = 1) -> MLP:
-    """As in the thesis's SAC: Xavier weights, drawn for each head by itself, and zero biases."""
+    """Build a ReLU MLP as for SAC in Farrahi 2021: Xavier weights and zero biases.
+
+    The last layer's weights are initialised separately for each of its `heads`.
+    """
     network = MLP(sizes, nn.ReLU)
     for layer in network.linears:
         for block in layer.weight.data.chunk(heads if layer is network.linears[-1] else 1):
@@ -149,12 +153,12 @@ def relu_network(sizes: tuple[int, ...], heads: int = 1) -> MLP:
 
 
 class SquashedPolicy(Policy):
-    """A Gaussian through tanh. The network gives the means, then the log standard deviations."""
+    """A tanh-squashed Gaussian policy. The network outputs the means, then the log deviations."""
 
     head, outputs_per_action = SquashedActor.head, 2
 
     def sample(self, observations: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Reparameterised actions within ±1, and their log-probabilities."""
+        """Return reparameterised actions within ±1, and their log-probabilities."""
         mean, log_std = self.network(observations).chunk(2, -1)
         log_std = log_std.clamp(MIN_LOG_STD, MAX_LOG_STD)
         actions = torch.tanh(mean + log_std.exp() * noise)
@@ -192,7 +196,7 @@ class NormalizedCritics(nn.Module):
 
 
 class FlatWeights:
-    """Moves parameters into one vector, and their gradients into another."""
+    """Parameters that are stored as views of one flat vector, with their gradients in another."""
 
     saved: tuple[str, ...] = ("weights",)
 
@@ -208,16 +212,16 @@ class FlatWeights:
             parameter.grad = gradient.view_as(parameter)
 
     def gradient_of(self, objective: Tensor) -> Tensor:
-        """The gradient of `objective` in these parameters, as one vector."""
+        """Return the gradient of `objective` with respect to these parameters, as one vector."""
         self.gradient.zero_()
         objective.backward(inputs=self._learned)
         return self.gradient
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The tensors that a checkpoint holds."""
+        """Return the tensors to save in a checkpoint."""
         return {name: getattr(self, name) for name in self.saved}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        """Copies saved tensors into ours."""
+        """Restore the tensors that `state_dict` saved, in place."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])

@@ -1,1 +1,1 @@
-"""`prior_data`: episodes from earlier runs and bags, as cycles for this run."""
+"""Load `prior_data`: episodes from earlier runs and bags, converted to cycles for this run."""

@@ -1,4 +1,4 @@
-"""Fits recorded episodes to this run: to its δt, and to its task's reward."""
+"""Adapt recorded episodes to this run's δt and to its task's reward."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,18 +19,19 @@ from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.schema import RULE_SETTINGS, task_settings
 from dt_rl_core.timing import whole_steps
 
-# From an episode's states to each env step's reward, or to none if the recorded ones are to stay.
+# Maps an episode's packed robot states to the reward of each env step. An empty list means that the
+# recorded rewards are kept.
 Rescore = Callable[[bytes], list[float]]
 
 
 class _Stopped(BaseException):
-    """Ends the loading. It passes the readers' own `except Exception`."""
+    """Raised to abort loading. As a BaseException, it passes the readers' `except Exception`."""
 
 
 def load_prior(settings: Settings, spec: Spec, rescore: Rescore, stop: Stop) -> PriorData | None:
     """Return the cycles of `prior_data`, or None if there are none or `stop` is requested.
 
-    A resumed run has them in its checkpoint.
+    A resumed run also gets None, because its checkpoint already holds the cycles.
     """
     if not isinstance(settings, ReplaySettings) or settings.resume or not settings.prior_data:
         return None
@@ -53,7 +54,7 @@ def _poll(stop: Stop) -> None:
 def _load(
     name: str, settings: Settings, spec: Spec, rescore: Rescore, poll: Poll
 ) -> list[PriorData]:
-    """Return the episodes of one run folder or bag, and say what became of them."""
+    """Return the adapted episodes of one run folder or bag, and log how they were adapted."""
     datasets, left_out = read_episodes(user_path(name), poll)
     parts, computed, most_merged = [], 0, 1
     for dataset in datasets:
@@ -79,30 +80,31 @@ def _load(
     return parts
 
 
-def _cycles_merged(ours: Spec, theirs: Spec) -> int:
-    """Return how many of the recorded cycles make one of this run's."""
-    require_fit(theirs, ours, "it")
-    dt, their_dt = ours.settings["dt"], theirs.settings["dt"]
-    if not (merged := whole_steps(dt, their_dt)):
+def _cycles_merged(spec: Spec, recorded: Spec) -> int:
+    """Return how many recorded cycles make one cycle of this run."""
+    require_fit(recorded, spec, "it")
+    dt, source_dt = spec.settings["dt"], recorded.settings["dt"]
+    if not (merged := whole_steps(dt, source_dt)):
         raise InputError(
-            f"its dt {their_dt:g} s does not divide this run's {dt:g} s, and no cycle can be split"
+            f"its dt {source_dt:g} s does not divide this run's {dt:g} s, and no cycle can be split"
         )
-    if merged > 1 and ours.settings.get("history"):
+    if merged > 1 and spec.settings.get("history"):
         raise InputError("with history its observations hold its own cycles; use its dt")
     return merged
 
 
 def _with_rewards(
-    dataset: Dataset, ours: Spec, accept_edits: bool, rescore: Rescore, poll: Poll
+    dataset: Dataset, spec: Spec, accept_edits: bool, rescore: Rescore, poll: Poll
 ) -> tuple[list[Recorded], list[Recorded]]:
-    """Return the episodes that keep their rewards, and those whose rewards were computed again.
+    """Return the episodes that keep their rewards, and those whose rewards were recomputed.
 
-    If the task has changed, an episode without states has no right rewards, and is in neither.
+    If any rewards were recomputed, episodes without robot states are left out, because their
+    rewards cannot be corrected.
     """
     unchanged, without_states, rescored = [], [], []
     for episode in dataset.episodes:
         poll()
-        if not (ours.robot and episode.states):
+        if not (spec.robot and episode.states):
             without_states.append(episode)
         elif not (rewards := rescore(episode.states)):
             unchanged.append(episode)
@@ -112,10 +114,10 @@ def _with_rewards(
                 raise InputError("an episode's states do not match its cycles")
             rescored.append(episode._replace(rewards=np.diff(sums[ends])))
     if unchanged or not rescored:
-        _require_same_task(ours, dataset.spec)
+        _require_same_task(spec, dataset.spec)
     if rescored:
         return unchanged, rescored
-    if ours.was_edited_since(dataset.spec) and not (unchanged or accept_edits):
+    if spec.was_edited_since(dataset.spec) and not (unchanged or accept_edits):
         raise InputError(
             "the task's source has been edited since, and the data do not hold what its rewards "
             "could be computed from; if the recorded ones are still right, add accept_edits:=true"
@@ -123,11 +125,16 @@ def _with_rewards(
     return unchanged + without_states, []
 
 
-def _require_same_task(ours: Spec, theirs: Spec) -> None:
-    declared = task_settings(ours.settings).keys() - set(RULE_SETTINGS)
-    for name in ("task", "task_args", "safety_filter", *sorted(declared & theirs.settings.keys())):
-        our, their = ours.settings.get(name, ""), theirs.settings.get(name, "")
-        if not (same_value(our, their) if name in declared else our == their):
+def _require_same_task(spec: Spec, recorded: Spec) -> None:
+    declared = task_settings(spec.settings).keys() - set(RULE_SETTINGS)
+    for name in (
+        "task",
+        "task_args",
+        "safety_filter",
+        *sorted(declared & recorded.settings.keys()),
+    ):
+        value, recorded_value = spec.settings.get(name, ""), recorded.settings.get(name, "")
+        if not (same_value(value, recorded_value) if name in declared else value == recorded_value):
             raise InputError(
                 f"it has another {name}, and does not hold what this task's rewards could be "
                 f"computed from; use its {name}, or record it anew"
@@ -135,7 +142,7 @@ def _require_same_task(ours: Spec, theirs: Spec) -> None:
 
 
 def _as_cycles(episode: Recorded, merged: int, settings: Settings, spec: Spec) -> PriorData:
-    """Join each `merged` cycles of an episode into one."""
+    """Merge every `merged` consecutive cycles of an episode into one."""
     numbers = episode.observations, episode.actions, episode.rewards
     if not all(np.isfinite(part).all() for part in numbers):
         raise InputError("it holds a number that is not finite")

@@ -1,4 +1,4 @@
-"""Reads the whole episodes of a run folder or a bag. No code from either is run."""
+"""Read the complete episodes of a run folder or a bag, without running any code from them."""
 
 import json
 from collections import defaultdict
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 KINDS = ("Spec", "Observation", "Action", "ActionSource", "RobotReport")
 
-Poll = Callable[[], None]  # is called often, and raises to end the reading
+Poll = Callable[[], None]  # called often; it raises to abort the reading
 
 
 class Recorded(NamedTuple):
@@ -30,12 +30,12 @@ class Recorded(NamedTuple):
 
     episode: int
     observations: np.ndarray
-    actions: np.ndarray  # as the env got them
+    actions: np.ndarray  # as the env received them
     rewards: np.ndarray
     env_steps: np.ndarray
     sources: np.ndarray
     terminated: bool
-    states: bytes  # of its robot; empty if they were not kept
+    states: bytes  # the packed robot states; empty if they were not saved
 
 
 class Dataset(NamedTuple):
@@ -46,7 +46,7 @@ class Dataset(NamedTuple):
 
 
 def read_episodes(path: Path, poll: Poll) -> tuple[list[Dataset], int]:
-    """Return each whole episode once, and the number of episodes that are not whole."""
+    """Return the complete episodes without duplicates, and the number of incomplete ones."""
     if path.suffix == ".mcap" or (path / "metadata.yaml").is_file():
         dataset, broken = _from_bag(path, poll)
         return [dataset], len(broken)
@@ -55,7 +55,7 @@ def read_episodes(path: Path, poll: Poll) -> tuple[list[Dataset], int]:
     if not (bags or is_run):
         raise InputError("it is neither a run folder nor a bag")
     datasets, found, broken = list[Dataset](), set[int](), set[int]()
-    for bag in reversed(bags):  # of an episode that was played again, the later one counts
+    for bag in reversed(bags):  # if an episode was played twice, keep the later one
         (spec, episodes), more_broken = _from_bag(bag.parent, poll)
         datasets.insert(0, Dataset(spec, [e for e in episodes if e.episode not in found]))
         found |= {e.episode for e in episodes if e.episode < FRESH_EPISODES}
@@ -64,16 +64,16 @@ def read_episodes(path: Path, poll: Poll) -> tuple[list[Dataset], int]:
         return datasets, len(broken - found)
     in_bags = [episode for dataset in datasets for episode in dataset.episodes]
     lengths = {row.episode: row.length for row in read_rows(path) if row.episode not in found}
-    own = _from_run(path, lengths, in_bags, poll)
-    found |= {episode.episode for episode in own.episodes}
-    unnumbered = sum(episode.episode == NO_EPISODE for episode in own.episodes)
-    return [own, *datasets], max(0, len((broken | lengths.keys()) - found) - unnumbered)
+    from_run = _from_run(path, lengths, in_bags, poll)
+    found |= {episode.episode for episode in from_run.episodes}
+    unnumbered = sum(episode.episode == NO_EPISODE for episode in from_run.episodes)
+    return [from_run, *datasets], max(0, len((broken | lengths.keys()) - found) - unnumbered)
 
 
 def _from_run(
     folder: Path, lengths: dict[int, int], in_bags: list[Recorded], poll: Poll
 ) -> Dataset:
-    """Read the episodes with these indices and lengths from their files, or else the buffer."""
+    """Read the episodes in `lengths` from their own files, or else from the replay buffer."""
     from dt_rl_agent.run.policy import load_actor, load_run
 
     settings, checkpoint = load_run(folder)
@@ -109,28 +109,28 @@ def _from_run(
 
 
 def _from_replay(checkpoint: "Checkpoint", actor: Actor) -> Iterator[Recorded]:
-    """Yield each stretch of a replay buffer that begins at an episode's start."""
+    """Yield the episodes in a checkpoint's replay buffer whose first cycle is still stored."""
     saved = dict(checkpoint.learner["buffer"])
     added = saved.pop("added")
     rows = {name: np.roll(column.numpy(), -added, 0) for name, column in saved.items()}
     limit_is_final = checkpoint.settings["time_limit"] == "terminal"
     stretches = np.split(np.arange(len(rows["first"])), np.flatnonzero(rows["first"]))[1:]
     is_cut = len(checkpoint.unfinished) > 1  # the run was stopped within its last episode
-    for own in stretches[:-1] if is_cut else stretches:
+    for indices in stretches[:-1] if is_cut else stretches:
         yield Recorded(
-            int(rows["episode"][own[0]]),
-            np.vstack([rows["observation"][own], rows["next_observation"][own[-1]]]),
-            actor.middle + actor.reach * rows["action"][own],
-            rows["reward"][own],
-            rows["env_steps"][own],
-            rows["source"][own],
-            not (rows["discount"][own[-1]] or limit_is_final),
+            int(rows["episode"][indices[0]]),
+            np.vstack([rows["observation"][indices], rows["next_observation"][indices[-1]]]),
+            actor.middle + actor.reach * rows["action"][indices],
+            rows["reward"][indices],
+            rows["env_steps"][indices],
+            rows["source"][indices],
+            not (rows["discount"][indices[-1]] or limit_is_final),
             b"",
         )
 
 
 def _from_bag(path: Path, poll: Poll) -> tuple[Dataset, set[int]]:
-    """Return a bag's whole episodes, and the indices of the others."""
+    """Return a bag's complete episodes, and the indices of the incomplete ones."""
     found = _messages_in(path, poll)
     if len({message.run_id for message in found["Spec"]}) != 1:
         raise InputError("a bag needs the topics spec, observation and action, of one run")
@@ -151,9 +151,9 @@ def _from_bag(path: Path, poll: Poll) -> tuple[Dataset, set[int]]:
     episodes, has_history = [], settings.get("history")
     for index, observations in by_episode.items():
         poll()
-        ends = observations[1:]  # of the cycles
+        ends = observations[1:]  # the observation at the end of each cycle
         keys = [(index, end.step - 1 if has_history else end.action_step) for end in ends]
-        whole = [each.step for each in observations] == list(range(len(observations)))
+        whole = [observation.step for observation in observations] == list(range(len(observations)))
         whole &= all(key in actions or key[1] == NO_ACTION for key in keys)
         if whole and observations[-1].status in (Status.TERMINATED, Status.TRUNCATED):
             episodes.append(
@@ -178,13 +178,13 @@ def _messages_in(path: Path, poll: Poll) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {kind: [] for kind in KINDS}
     try:
         with AnyReader([path]) as bag:
-            ours = [
+            connections = [
                 c for c in bag.connections if c.msgtype.removeprefix("dt_rl_msgs/msg/") in found
             ]
-            for connection, _, data in bag.messages(ours) if ours else ():
+            for connection, _, data in bag.messages(connections) if connections else ():
                 poll()
                 kind = connection.msgtype.rpartition("/")[2]
                 found[kind].append(bag.deserialize(data, connection.msgtype))
-    except Exception as error:  # its readers' errors have no common base
+    except Exception as error:  # the errors of rosbags have no common base class
         raise InputError(f"the bag cannot be read: {error}") from None
     return found

@@ -1,1 +1,1 @@
-"""The agent side's ROS shells: each joins ROS-free code to an env node."""
+"""The agent side's ROS nodes, which connect ROS-free code to an env node."""

@@ -1,4 +1,4 @@
-"""Trains an agent against an env node."""
+"""The node that trains an agent against an env node."""
 
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 
 class AgentNode(MainNode):
-    """Owns a run: it starts each episode, acts, learns and writes the run folder."""
+    """The node that controls a run: it starts episodes, acts, learns and writes the run folder."""
 
     def __init__(self, argv: list[str]) -> None:
         settings, ros_arguments, _ = read_node_arguments("agent", argv, loads=("algorithm",))
         self._settings, effective = settings, scale_to_dt(completed(settings))
-        choose_folder(settings)  # refuse now, not after waiting for an env
+        choose_folder(settings)  # reject a bad folder now, not after waiting for an env
         if settings.record:
             require_extra("record", "record", "rosbags")
         with ExitStack() as stack:
@@ -42,7 +42,7 @@ class AgentNode(MainNode):
             self._learner = stack.enter_context(closing(LearnerProcess())) if live else None
             super().__init__("agent", ros_arguments, shared_memory=not live)
             if live:
-                self.ask_for_priority(settings.realtime_priority)  # refuse now, before any waiting
+                self.ask_for_priority(settings.realtime_priority)  # fail now, before any waiting
             if not settings.waits_for_dt:
                 self.declare_settings(effective, effective.read_by("agent"))
             self._after_leaving = stack.pop_all()
@@ -52,7 +52,7 @@ class AgentNode(MainNode):
             super().__exit__(*error)
 
     def run(self, stop: Stop) -> RunResult:
-        """Waits for an env node, and trains against it."""
+        """Wait for an env node, and train against it."""
         client = EnvClient(self, None if self._settings.waits_for_dt else self._settings.dt, stop)
         with client.env.disconnecting_on_error():
             spec = client.connect()
@@ -75,7 +75,7 @@ class AgentNode(MainNode):
             return client.disconnect(RunResult(RunStatus.INTERRUPTED))
         side: AbstractContextManager[Trainer | LearnerProcess]
         if self._learner:
-            # The env node may be the only one that was told of the robot.
+            # Check again: the `robot` setting may have been given only to the env node.
             self.ask_for_priority(self._settings.realtime_priority, settings.robot)
             side = self._learner.training(
                 settings, spec, prior, client.timing, self.spin_once, self.has_priority
@@ -84,7 +84,7 @@ class AgentNode(MainNode):
             from dt_rl_agent.trainer import training  # loads torch
 
             side = training(settings, spec, prior)
-        # The env is told of an error first, and stops while the learning side is still writing.
+        # Report an error to the env first, so that it stops while the trainer is still saving.
         with side as learning, client.env.disconnecting_on_error():
             agent = Agent(settings, spec, learning, guides)
             assert learning.folder
@@ -99,20 +99,32 @@ class AgentNode(MainNode):
 
 
 def _agreed(settings: Settings, spec: Spec) -> Settings:
-    """Ours with the env node's added, for params.yaml. The two must describe one run."""
+    """Return the agent's settings merged with the env node's, for params.yaml.
+
+    Raise an InputError if the two nodes disagree on a setting that they must share.
+    """
     fields = type(settings).model_fields
     for name, field in fields.items():
         if field.annotation is Any and about(field).readers == ("env",):
             known_name(name, spec.settings)  # only the env node knows its task's settings
     for name in settings.read_by("env", "agent").keys() & spec.settings.keys() - {"tuned_at"}:
-        ours, theirs, details = getattr(settings, name), spec.settings[name], about(fields[name])
+        value, env_value, details = (
+            getattr(settings, name),
+            spec.settings[name],
+            about(fields[name]),
+        )
         binding = name in settings.model_fields_set and not details.resumable
         as_typed = name == "task" or fields[name].annotation is Any
-        same = same_value(ours, theirs) if as_typed or isinstance(ours, tuple) else ours == theirs
-        shared = "agent" in details.readers and name != "realtime_priority"  # each host has its own
+        same = (
+            same_value(value, env_value)
+            if as_typed or isinstance(value, tuple)
+            else value == env_value
+        )
+        # `realtime_priority` may differ, because the nodes may run on different hosts.
+        shared = "agent" in details.readers and name != "realtime_priority"
         if not same and (binding or shared):
             raise InputError(
-                f"{name} {as_text(ours)} differs from the env node's {as_text(theirs)}; "
+                f"{name} {as_text(value)} differs from the env node's {as_text(env_value)}; "
                 "give both the same"
             )
     return with_env_settings(settings, spec.settings)

@@ -1,4 +1,4 @@
-"""Plays an exported policy against an env node. Nothing is learned."""
+"""The node that plays an exported policy against an env node, without learning."""
 
 from contextlib import nullcontext, suppress
 from statistics import fmean
@@ -21,7 +21,7 @@ from dt_rl_core.timing import verdict_in_words
 
 
 class PolicyNode(MainNode):
-    """Answers an env node's observations from an ONNX file."""
+    """A node that computes the action for each observation with an ONNX policy."""
 
     def __init__(self, argv: list[str]) -> None:
         settings, ros_arguments = read_policy_arguments(argv)
@@ -36,9 +36,11 @@ class PolicyNode(MainNode):
         self.declare_settings(settings, settings.model_dump())
 
     def run(self, stop: Stop) -> RunResult:
-        """Plays its episodes, and prints their mean return and success rate."""
+        """Play the episodes, and print their mean return and success rate."""
         settings, policy, client = self._settings, self._policy, EnvClient(self, None, stop)
-        player = Player(lambda seen: policy.act(seen.values), settings.seed, settings.episodes)
+        player = Player(
+            lambda observation: policy.act(observation.values), settings.seed, settings.episodes
+        )
         folder = user_path(settings.output) if settings.output else policy.path.parent
         if found := client.find():
             policy.refuse_another_env(found)

@@ -1,1 +1,1 @@
-"""The run folder, a file at a time, and what the terminal shows of a run."""
+"""The files of a run folder, and a run's terminal output."""

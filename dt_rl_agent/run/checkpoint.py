@@ -1,4 +1,4 @@
-"""checkpoint.pt: all that a resume needs, as tensors and plain data."""
+"""Save and load checkpoint.pt, which holds all that a resume needs as tensors and plain data."""
 
 import pickle
 import zipfile
@@ -24,7 +24,7 @@ CHECKPOINT_FILE = "checkpoint.pt"
 
 
 class Checkpoint(NamedTuple):
-    """A run at one moment."""
+    """A snapshot of a run."""
 
     settings: dict[str, Any]  # before the δt rule
     spec: Spec
@@ -33,14 +33,14 @@ class Checkpoint(NamedTuple):
     unfinished: list[ActionSample]  # the actions sent since `progress`
     wall_time: float
     real_time: RealTimeRecord
-    actor: Actor | None  # so that acting needs no learner's code; format 1 has none
-    task_settings: dict[str, Any]  # those of a plug-in task
+    actor: Actor | None  # lets the policy act without the learner's code; None in format 1
+    task_settings: dict[str, Any]  # the settings that a plug-in task declares
     filter_counts: list[int]
     source_counts: list[int]
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
-    """Replaces the folder's checkpoint, once the new one is whole."""
+    """Replace the folder's checkpoint atomically. Raise a RunError if a weight is not finite."""
     for part, state in checkpoint.learner.items():
         weights = state.get("weights") if isinstance(state, dict) else None
         if weights is not None and not weights.isfinite().all():
@@ -73,17 +73,17 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     with replacing(folder / CHECKPOINT_FILE) as file:
         try:
             torch.save(data, file)
-        except RuntimeError as error:  # torch buries a full disk under an error of its own
+        except RuntimeError as error:  # torch wraps the OSError of a full disk in its own error
             raise error.__context__ or error from None
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
-    """Reads a checkpoint of any released format. It runs no code from it."""
+    """Read a checkpoint of any released format, without running any code from it."""
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
         raise InputError(f"{path} is missing; name the folder of one run that has it")
     try:
-        with zipfile.ZipFile(path) as archive:  # torch does not look at the checksums
+        with zipfile.ZipFile(path) as archive:  # torch does not verify the checksums
             if archive.testzip():
                 raise zipfile.BadZipFile
         data = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
@@ -94,7 +94,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             )
         data = migrate_checkpoint(data, torch.from_numpy)
         unfinished = [
-            ActionSample(torch.tensor(v).numpy(), *rest) for v, *rest in data["unfinished"]
+            ActionSample(torch.tensor(values).numpy(), *rest)
+            for values, *rest in data["unfinished"]
         ]
         fields: dict[str, Any] = data | {
             "progress": Progress(**data["position"]),
@@ -114,12 +115,12 @@ def load_checkpoint(folder: Path) -> Checkpoint:
 
 
 def _actor(policy: dict[str, Any], spec: Spec) -> Actor:
-    layers = [Layer(*each) for each in policy["layers"]]
+    layers = [Layer(*layer) for layer in policy["layers"]]
     return make_actor(policy["head"], layers, policy["weights"].numpy().copy(), spec)
 
 
 def _require_plain(state: Any, place: str) -> None:
-    """Anything else would be saved, and then never be loaded."""
+    """Raise a RunError for any state that could be saved, but not loaded with `weights_only`."""
     if type(state) in (dict, OrderedDict, list, tuple):
         for key, part in state.items() if isinstance(state, dict) else enumerate(state):
             _require_plain(part, f"{place}[{key!r}]")

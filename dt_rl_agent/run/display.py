@@ -1,4 +1,4 @@
-"""What the terminal shows of a run: its values, its progress and its end."""
+"""A run's terminal output: its settings, its progress and its result."""
 
 import time
 from collections import deque
@@ -21,20 +21,20 @@ from dt_rl_core.settings.fields import as_text
 from dt_rl_core.terminal import Terminal, progress_bar
 from dt_rl_core.timing import verdict_in_words
 
-RECENT_EPISODES = 100  # behind the return that is shown
-RECENT_MARKS = 12  # reports behind the speed
+RECENT_EPISODES = 100  # the displayed return is the mean over this many episodes
+RECENT_MARKS = 12  # the displayed speed is measured over this many progress reports
 BAR_EVERY, LINE_EVERY = 0.25, 5.0  # seconds
 
 
 def title(settings: Settings) -> str:
-    """A run in a few words."""
+    """Return a one-line description of a run."""
     return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
 
 
 def values_table(
     settings: Settings, names: Iterable[str], origins: Mapping[str, str] | None = None
 ) -> Table:
-    """Tabulate each value as given and as in force, with the rule wherever it changed one."""
+    """Tabulate each value before and after the δt rule, with the formula where it changed."""
     rules, in_force = formulas(settings), scale_to_dt(settings)
     scaled = {name for name in rules if getattr(settings, name) != getattr(in_force, name)}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
@@ -42,7 +42,7 @@ def values_table(
     for heading in ("setting", "given", *["from"] * bool(origins), "in force", last):
         table.add_column(heading, overflow="fold")
     for name in names:
-        if name == "tuned_at":  # each rule shows its own
+        if name == "tuned_at":  # each formula already shows its tuned δt
             continue
         given, now, rule = getattr(settings, name), getattr(in_force, name), ""
         shown = as_text(now) if now == given or isinstance(now, int) else f"{now:.6g}"
@@ -55,7 +55,7 @@ def values_table(
 
 
 class Display:
-    """A progress bar on a terminal, and plain lines anywhere else."""
+    """A run's progress display: a bar on a terminal, and plain lines anywhere else."""
 
     def __init__(self, settings: Settings, folder: Path, env_steps: int, note: str) -> None:
         self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
@@ -76,12 +76,12 @@ class Display:
         self._bar.start()
 
     def print(self, text: object, style: str = "") -> None:
-        """Prints above the bar."""
+        """Print text above the progress bar."""
         with suppress(OSError):
             self._terminal.print(text, style=style)
 
     def show(self, episode: Episode, late_fraction: float | None) -> None:
-        """Shows the progress after an episode."""
+        """Show the progress after an episode."""
         self._returns.append(episode.episode_return)
         self._successes.append(episode.succeeded)
         env_steps, now = episode.progress.env_steps, time.monotonic()
@@ -106,13 +106,13 @@ class Display:
             self.print(f"{env_steps:,}/{self._total:,} env steps  {text}")
 
     def stop(self) -> None:
-        """Takes the bar down."""
+        """Stop the progress bar."""
         if self._terminal.is_terminal:
             with suppress(OSError):
                 self._bar.stop()
 
     def close(self, summary: dict[str, Any]) -> None:
-        """Prints how the run ended."""
+        """Print how the run ended."""
         self.stop()
         line = f"{summary['status']} after {summary['env_steps']:,} env steps"
         if summary["episodes"]:

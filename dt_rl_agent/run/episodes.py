@@ -1,7 +1,7 @@
 """The files that a run folder holds for each episode: its cycles, and its robot's states.
 
-In real time an episode's cycles are on the disk before the episode is logged. A resume and
-`prior_data` both read them here.
+In real time, an episode's cycles are written to disk before the episode is logged. Both a resume
+and `prior_data` read these files.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Cycles(NamedTuple):
     """One whole episode. Each array has a row for each cycle, and `observations` one more."""
 
     observations: np.ndarray
-    actions: np.ndarray  # as the policy drew them, before any scaling or clip
+    actions: np.ndarray  # as the policy sampled them, before any scaling or clipping
     log_probs: np.ndarray
     policy_versions: np.ndarray
     sources: np.ndarray
@@ -30,10 +30,10 @@ class Cycles(NamedTuple):
     discounts: np.ndarray
     on_policy: np.ndarray
     env_steps: np.ndarray
-    terminated: np.ndarray  # one flag
+    terminated: np.ndarray  # a single boolean for the episode
 
     def transitions(self, episode: int) -> Iterator[Transition]:
-        """Yield the cycles as the learner first got them."""
+        """Yield the transitions as the learner originally received them."""
         for step, reward in enumerate(self.rewards.tolist()):
             about = self.log_probs[step], self.policy_versions[step], self.sources[step]
             yield Transition(
@@ -75,7 +75,7 @@ def write_states(folder: Path, episode: int, states: bytes) -> None:
 
 
 def read_states(folder: Path, episode: int) -> bytes:
-    """Return the packed states of an episode's robot, or nothing if they are missing or damaged."""
+    """Return an episode's packed robot states, or empty bytes if they are missing or damaged."""
     with suppress(OSError):
         states = (folder / STATES_FOLDER / f"{episode}.npz").read_bytes()
         return states if unpack_arrays(states) else b""

@@ -1,4 +1,4 @@
-"""The evaluations that a run makes at set intervals, and the folder with their best policy."""
+"""The log of a run's periodic evaluations."""
 
 from math import floor
 from pathlib import Path
@@ -11,7 +11,10 @@ HEADER = "env_steps,time,mean_return"
 
 
 class Evaluations:
-    """Keeps evaluations.csv. Rows past `env_steps` are of a killed run, and are made again."""
+    """The rows of evaluations.csv.
+
+    Rows past `env_steps` come from a killed run. They are dropped, and the evaluations repeated.
+    """
 
     def __init__(self, folder: Path, interval: float, env_period: float, env_steps: int) -> None:
         self._path, self._interval, self._period = folder / EVALUATIONS_FILE, interval, env_period
@@ -23,7 +26,7 @@ class Evaluations:
         self._rows = [row for row in rows if row[0] <= env_steps]
 
     def is_due(self, env_steps: int) -> bool:
-        """Whether another multiple of the interval has passed since the last evaluation."""
+        """Return whether another multiple of the interval has passed since the last evaluation."""
         if not self._interval:
             return False
         last = self._rows[-1][0] if self._rows else 0
@@ -31,12 +34,12 @@ class Evaluations:
         return now > then
 
     def add(self, env_steps: int, mean_return: float) -> None:
-        """Writes a row."""
+        """Add an evaluation's row, and rewrite the file."""
         self._rows.append((env_steps, mean_return))
         lines = (f"{steps},{steps * self._period:.12g},{mean!r}" for steps, mean in self._rows)
         with replacing(self._path) as file:
             file.write("\n".join([HEADER, *lines, ""]).encode())
 
     def would_be_best(self, mean_return: float) -> bool:
-        """Whether no evaluation so far was as good."""
+        """Return whether this mean return beats every evaluation so far."""
         return all(mean < mean_return for _, mean in self._rows)

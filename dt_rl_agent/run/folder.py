@@ -1,4 +1,4 @@
-"""Choosing a run folder, and owning it."""
+"""Choose and lock a run folder."""
 
 import re
 import secrets
@@ -12,21 +12,21 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
 from dt_rl_core.settings.algorithms import Settings
 
-FORMAT = 3  # of the folder as a whole; summary.json and checkpoint.pt both state it
+FORMAT = 3  # the version of the run folder's format, stored in summary.json and checkpoint.pt
 
 
 def choose_folder(settings: Settings) -> Path:
-    """Where the run will go. Nothing is created, and an existing run is refused."""
+    """Return the run's folder without creating it. Reject a non-empty one unless resuming."""
     if not settings.output:
         task = re.sub(r"[^\w.-]", "_", settings.task)
         name = f"{task}_{settings.algorithm}-{time.strftime('%Y%m%d-%H%M%S')}"
         return Path("runs", f"{name}-{secrets.token_hex(2)}")
     folder = user_path(settings.output)
     try:
-        taken = folder.exists() and not settings.resume and any(folder.iterdir())
+        occupied = folder.exists() and not settings.resume and any(folder.iterdir())
     except OSError as error:
         raise InputError(f"output {folder} cannot be a run folder: {error.strerror}") from None
-    if taken:
+    if occupied:
         raise InputError(
             f"output {folder} is not empty, and a run is never overwritten; "
             f"choose a new folder, or continue this one with resume:={quote(str(folder))}"
@@ -36,8 +36,8 @@ def choose_folder(settings: Settings) -> Path:
 
 @contextmanager
 def owned_folder(settings: Settings) -> Iterator[Path]:
-    """The run's folder, locked for the block."""
+    """Create the run's folder, and lock it for the block."""
     folder = choose_folder(settings)
     with locked(folder, "run"):
-        choose_folder(settings)  # it may have been filled before we had the lock
+        choose_folder(settings)  # check again: another run may have filled it before the lock
         yield folder

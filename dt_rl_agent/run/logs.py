@@ -1,4 +1,4 @@
-"""The logs that grow during a run: episodes.csv, a row an episode, and TensorBoard's events."""
+"""The logs that grow during a run: episodes.csv, with a row per episode, and TensorBoard events."""
 
 import csv
 import os
@@ -18,7 +18,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.timing import to_ns, to_seconds
 
 EPISODES_FILE = "episodes.csv"
-COLUMNS = ("episode", "env_steps", "time", "return", "length", "success")  # the last if it applies
+COLUMNS = ("episode", "env_steps", "time", "return", "length", "success")  # `success` is optional
 
 
 class Row(NamedTuple):
@@ -38,7 +38,7 @@ def _line(cells: Sequence[object], has_success: bool) -> bytes:
 
 
 def read_rows(folder: Path) -> Iterator[Row]:
-    """Every whole row: a crash can leave the last line cut short."""
+    """Yield the rows of episodes.csv, skipping a last line that a crash has truncated."""
     path = folder / EPISODES_FILE
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -56,7 +56,7 @@ def read_rows(folder: Path) -> Iterator[Row]:
 
 
 def read_returns(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The `time` and `return` of every whole row, many times faster than `read_rows`."""
+    """Return the `time` and `return` columns, many times faster than `read_rows` would."""
     path = folder / EPISODES_FILE
     try:
         lines = path.read_text("utf-8").split("\n")[1:-1]
@@ -69,7 +69,7 @@ def read_returns(folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def logged_env_steps(folder: Path) -> int:
-    """Those of the last whole row, from the end of the file alone; 0 if there is none."""
+    """Return the env steps in the last complete row, or 0. Only the end of the file is read."""
     try:
         with (folder / EPISODES_FILE).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 512))
@@ -83,7 +83,7 @@ def _damaged(path: Path, error: Exception) -> InputError:
 
 
 def rewind_log(folder: Path, progress: Progress) -> None:
-    """Drops the rows after `progress`; at the start of a run, leaves just the header."""
+    """Drop the rows after `progress`. At the start of a run, this leaves just the header."""
     logged = read_rows(folder) if progress.episodes else ()
     rows = [row for row in logged if row.episode < progress.episodes]
     if (env_steps := rows[-1].env_steps if rows else 0) != progress.env_steps:
@@ -100,7 +100,7 @@ def _write_rows(folder: Path, rows: list[Row], has_success: bool) -> None:
 
 
 class EpisodeLog:
-    """Writes episodes.csv. It gains the column `success` once a task has reported on its goal."""
+    """The writer of episodes.csv. It adds a `success` column once the task reports success."""
 
     def __init__(self, folder: Path, env_period: float, first_episode: int) -> None:
         self._folder, self._first_episode = folder, first_episode
@@ -109,7 +109,7 @@ class EpisodeLog:
         self.has_success = any(row.success is not None for row in read_rows(folder))
 
     def append(self, episode: Episode) -> None:
-        """Writes an episode's row."""
+        """Write an episode's row."""
         if episode.succeeded is not None and not self.has_success:
             self._add_success_column()
         episodes, env_steps, _ = episode.progress
@@ -121,7 +121,10 @@ class EpisodeLog:
         self._file.flush()
 
     def _add_success_column(self) -> None:
-        """Some envs mention success only when it happens, so their episodes so far have failed."""
+        """Rewrite the file with a `success` column, with 0 for episodes since the last start.
+
+        Some envs report success only when it happens, so no report means a failure.
+        """
         rows = [
             row._replace(success=0) if row.episode >= self._first_episode else row
             for row in read_rows(self._folder)
@@ -131,31 +134,31 @@ class EpisodeLog:
         self._file, self.has_success = (self._folder / EPISODES_FILE).open("ab"), True
 
     def sync(self) -> None:
-        """Waits until the rows are on the disk."""
+        """Wait until the rows are on the disk."""
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        """Closes the file."""
+        """Close the file."""
         self._file.close()
 
 
 class EventLog:
-    """Writes TensorBoard's events."""
+    """The writer of TensorBoard's event file."""
 
     def __init__(self, folder: Path, env_steps: int) -> None:
         name = f"events.out.tfevents.{time.time():.6f}"
         self._writer = RecordWriter((folder / name).open("wb"))
         self._write(file_version="brain.Event:2")
-        # Makes TensorBoard forget what a killed run logged after its checkpoint.
+        # This makes TensorBoard discard what a killed run logged after its checkpoint.
         self._write(step=env_steps + 1, session_log=SessionLog(status=SessionLog.START))
 
     def add(self, env_steps: int, scalars: dict[str, float]) -> None:
-        """Writes one point of each curve."""
+        """Write one point of each curve."""
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         self._write(step=env_steps, summary=Summary(value=values))
 
     def close(self) -> None:
-        """Closes the file."""
+        """Close the file."""
         self._writer.close()
 
     def _write(self, **fields: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a run keeps of its robot: events.csv, motion.png, and how often the filter stepped in."""
+"""A run's records of its robot: events.csv, motion.png, and the safety filter's counts."""
 
 import csv
 from collections import deque
@@ -17,20 +17,21 @@ SHOWN = 20.0  # seconds of motion in the picture
 
 
 class MotionRecord:
-    """Takes in a control loop's reports."""
+    """A collector of the control loop's reports."""
 
     def __init__(self, folder: Path, spec: Spec, counts: list[int]) -> None:
-        # The ticks that followed the task, were limited, and were overridden.
+        # Counts of the control ticks that followed the task, and that the safety filter limited or
+        # overrode.
         self.counts = counts or [0, 0, 0]
         self._folder, self._axes = folder, spec.axes
         self._speed_limit = spec.settings.get("speed_limit", 1.0)
         self._recent: deque[np.ndarray] = deque()
-        self._extremes: np.ndarray | None = None  # of each column: its least, and its greatest
+        self._extremes: np.ndarray | None = None  # the minimum and the maximum of each column
         if not (folder / EVENTS_FILE).exists():
             self._append(["utc", "time", "episode", "event", "cause"])
 
     def add(self, report: RobotReport, episode: int) -> None:
-        """Writes its events at once, and keeps the newest motion."""
+        """Append a report's events to events.csv, and update the counts and the recent motion."""
         for stamp, time, kind, cause in report.events:
             when = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="milliseconds")
             self._append([when, f"{time:.3f}", episode, kind, spreadsheet_text(cause)])
@@ -43,13 +44,13 @@ class MotionRecord:
             self._extremes = np.array([every.min(0), every.max(0)])
 
     def figures(self) -> dict[str, Any]:
-        """For summary.json."""
+        """Return the shares of ticks that the filter limited and overrode, for summary.json."""
         ticks, limited, overridden = self.counts
         shares = {"limited": limited / max(ticks, 1), "overridden": overridden / max(ticks, 1)}
         return {"filter": {"ticks": ticks} | shares}
 
     def plot(self) -> None:
-        """Each position and speed over the last seconds, with its limits and its whole range."""
+        """Write motion.png: each recent position and velocity, with its limits and full range."""
         if self._extremes is None or not self._axes:
             return
         robot, motion = self._axes, np.vstack(self._recent)
@@ -58,17 +59,17 @@ class MotionRecord:
         _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
         names, speed_names = robot.positions, robot.velocities
         height = 1.2 + 1.3 * len(names)
-        figure = new_figure(11, height, None)  # finding the margins would double the time
+        figure = new_figure(11, height, None)  # automatic layout would double the drawing time
         figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
         axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
         for index, (left, right) in enumerate(axes):
-            asked = setpoints[:, index] if setpoints.size else None
+            commanded = setpoints[:, index] if setpoints.size else None
             _draw(
                 left,
                 names[index],
                 times,
                 positions[:, index],
-                asked,
+                commanded,
                 position_range[:, index],
                 robot.limits[index],
             )
@@ -94,14 +95,14 @@ def _draw(
     name: str,
     times: np.ndarray,
     measured: np.ndarray,
-    asked: np.ndarray | None,
+    commanded: np.ndarray | None,
     extremes: np.ndarray,
     limits: list[float],
 ) -> None:
     axes.axhspan(*extremes, color="C0", alpha=0.12, lw=0, label="range since the last start")
     axes.plot(times, measured, lw=1.4, label="measured")
-    if asked is not None:
-        axes.plot(times, asked, lw=0.7, color="C1", label="commanded")
+    if commanded is not None:
+        axes.plot(times, commanded, lw=0.7, color="C1", label="commanded")
     for index, limit in enumerate(limits):
         axes.axhline(limit, color="C3", ls="--", lw=1, label=None if index else "limit")
     axes.set_ylabel(name, fontsize=8, parse_math=False)

@@ -1,4 +1,4 @@
-"""The pictures in a run folder."""
+"""Draw the plots in a run folder."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -18,7 +18,7 @@ BINS = 50
 
 
 def plot_returns(folder: Path, title: str) -> None:
-    """Draws each episode's return over task time, and below it any success rate."""
+    """Write returns.png: each episode's return over task time, and below it any success rate."""
     triples = ((row.time, row.episode_return, row.success) for row in read_rows(folder))
     points = np.fromiter(triples, np.dtype((float, 3)))
     successes = points[np.isfinite(points[:, 2])][:, ::2]
@@ -37,7 +37,7 @@ def plot_returns(folder: Path, title: str) -> None:
 
 
 def _draw_episodes(axes: "Axes", points: np.ndarray) -> None:
-    """Draws a dot for each pair of a time and a value, and a moving mean through them."""
+    """Draw a dot for each (time, value) pair, and a moving mean through the dots."""
     axes.grid(alpha=0.3)
     few = len(points) < FEW
     dots = points[:: len(points) // MAX_DOTS + 1].T
@@ -50,7 +50,10 @@ def _draw_episodes(axes: "Axes", points: np.ndarray) -> None:
 
 
 def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
-    """The share of cycles over each time. To hold δt, each curve must pass below its cross."""
+    """Write timing.png: the share of cycles whose latency or period error exceeds each time.
+
+    For δt to be held, each curve must pass below the cross that marks its limit.
+    """
     figure = new_figure(7, 3.6)
     axes = figure.subplots()
     verdict = "held" if timing.held(dt) else "NOT held"
@@ -70,13 +73,16 @@ def plot_timing(folder: Path, timing: Timing, dt: float) -> None:
 def new_figure(
     width: float, height: float, layout: Literal["constrained"] | None = "constrained"
 ) -> "Figure":
-    """In inches. A run draws only at its end, so matplotlib does not delay its start."""
+    """Create a figure with a size in inches.
+
+    matplotlib is imported here, so that it does not delay the start of a run.
+    """
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout=layout)
 
 
 def save(figure: "Figure", path: Path) -> None:
-    """Replaces a picture."""
+    """Save a figure as a PNG file, replacing any old one atomically."""
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)

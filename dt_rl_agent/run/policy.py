@@ -1,4 +1,4 @@
-"""A finished run's policy, for use without further training."""
+"""Load or export a run's policy, for use without further training."""
 
 from pathlib import Path
 
@@ -17,20 +17,27 @@ SIZES = ("buffer_size", "batch_size", "minibatch_size")
 
 
 def load_run(folder: Path) -> tuple[Settings, Checkpoint]:
-    """The settings come from the checkpoint, so they are those that the weights were made with."""
+    """Return a run's settings and checkpoint.
+
+    The settings come from the checkpoint, so they are the ones that the weights were trained with.
+    """
     checkpoint = load_checkpoint(folder)
-    in_process = validate(checkpoint.settings).in_mode("direct")  # and so never on a real robot
-    # A run from a cluster has its path here only in params.yaml.
+    # Direct mode never drives a real robot.
+    in_process = validate(checkpoint.settings).in_mode("direct")
+    # For a run from a cluster, only params.yaml has the robot file's path on this machine.
     if in_process["robot_file"] and (folder / PARAMS_FILE).exists():
         in_process["robot_file"] = read_stored(folder).robot_file
     return validate(in_process | {"device": "cpu"}), checkpoint
 
 
 def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
-    """In format 1 a learner rebuilds it, with the smallest buffer and batch."""
+    """Return a checkpoint's actor.
+
+    Format 1 stores no actor, so a learner with the smallest buffer and batch rebuilds it.
+    """
     if checkpoint.actor:
         return checkpoint.actor
-    if settings.algorithm not in ALGORITHMS:  # and it must not import a plug-in on a file's word
+    if settings.algorithm not in ALGORITHMS:  # never import a plug-in that only a file names
         raise InputError(f"the checkpoint of algorithm {settings.algorithm} holds no policy")
     sizes = {name: 1 for name in SIZES if name in type(settings).model_fields}
     learner = make_learner(scale_to_dt(settings).model_copy(update=sizes), checkpoint.spec)
@@ -39,7 +46,7 @@ def load_actor(settings: Settings, checkpoint: Checkpoint) -> Actor:
 
 
 def export(folder: Path) -> Path:
-    """Writes the run's deterministic policy as ONNX. It loads no plug-in."""
+    """Write the run's deterministic policy as ONNX, and return the path. No plug-in is loaded."""
     settings, checkpoint = load_run(folder)
     carried = {name: str(getattr(settings, name)) for name in (*CARRIED, "speed_limit")}
     actor, path = load_actor(settings, checkpoint), folder / POLICY_FILE

@@ -1,4 +1,4 @@
-"""Writes the files of a run folder. The trainer decides when; this class knows which and how."""
+"""Write the files of a run folder. The trainer decides when to write them."""
 
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -50,7 +50,7 @@ class RunFolder:
 
     @property
     def filter_counts(self) -> list[int]:
-        """The control ticks that followed the task, were limited, and were overridden."""
+        """Counts of the control ticks that followed the task, were limited, were overridden."""
         return self._motion.counts if self._motion else []
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -72,7 +72,7 @@ class RunFolder:
             self._episodes.sync()
 
     def log_curves(self, episode: Episode, metrics: dict[str, float]) -> None:
-        """Write an episode's figures, and those of the latest update, for TensorBoard."""
+        """Write an episode's return, length and success, and update metrics, for TensorBoard."""
         scalars = {f"train/{name}": value for name, value in metrics.items()}
         scalars |= {"episode/return": episode.episode_return, "episode/length": episode.length}
         if self._episodes.has_success:
@@ -80,7 +80,7 @@ class RunFolder:
         self._events.add(episode.progress.env_steps, scalars)
 
     def log_robot(self, report: RobotReport, episode: int) -> None:
-        """Take in what the robot has done. Its states are kept wherever its cycles are."""
+        """Record a robot report. Robot states are saved only if the run also saves its cycles."""
         if self._motion:
             self._motion.add(report, episode)
         keeps_cycles = self._is_live or self._settings.keeps_experience
@@ -106,8 +106,8 @@ class RunFolder:
     def write_report(
         self, result: RunResult, progress: Progress, timing: Timing, figures: dict[str, Any]
     ) -> dict[str, Any]:
-        """Write the pictures and then the summary, and return the summary."""
-        with suppress(OSError):  # the summary matters more
+        """Write the plots and then the summary, and return the summary."""
+        with suppress(OSError):  # still write the summary if a plot cannot be saved
             self._draw(timing)
         discarded = progress.episodes - sum(1 for _ in read_rows(self.path))
         of_robot = self._motion.figures() if self._motion else {}

@@ -1,4 +1,4 @@
-"""summary.json: how a run ended, and its figures."""
+"""Read and write summary.json, which holds how a run ended and its results."""
 
 import json
 import platform
@@ -17,7 +17,10 @@ SUMMARY_FILE = "summary.json"
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    """Empty while the run goes on. A resume writes a damaged one again, so that is empty too."""
+    """Return the summary, or {} if it is missing or damaged.
+
+    It is missing while the run is in progress. A resume rewrites a damaged one.
+    """
     try:
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())
     except (OSError, ValueError):
@@ -26,7 +29,10 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def write_summary(folder: Path, result: RunResult, **figures: Any) -> dict[str, Any]:
-    """Counts and returns come from episodes.csv, so the two files always agree."""
+    """Write summary.json, and return its contents.
+
+    Counts and returns are computed from episodes.csv, so the two files always agree.
+    """
     episodes = env_steps = agent_steps = 0
     for row in read_rows(folder):
         episodes, env_steps, agent_steps = episodes + 1, row.env_steps, agent_steps + row.length

@@ -1,4 +1,4 @@
-"""`init_from`: a new run starts from another's weights, and from nothing else of it."""
+"""Implement `init_from`: start a new run from another run's weights, without its experience."""
 
 from dt_rl_agent.fit import require_fit
 from dt_rl_agent.learners.learner import Learner
@@ -13,17 +13,19 @@ from dt_rl_core.settings.robot_file import changed_meaning
 
 
 def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
-    """Gives the learner the weights of the run that `init_from` names."""
+    """Load the weights of the run that `init_from` names into the learner."""
     folder = user_path(settings.init_from)
-    source, ours = load_checkpoint(folder), settings.model_dump(mode="json")
-    for name in settings.network_settings:  # a plug-in's other sizes show as it takes the weights
-        if (theirs := source.settings.get(name)) != ours.get(name):
+    source, values = load_checkpoint(folder), settings.model_dump(mode="json")
+    # A mismatch in a plug-in's other sizes is caught below, when the weights are loaded.
+    for name in settings.network_settings:
+        if (saved := source.settings.get(name)) != values.get(name):
             raise InputError(
-                f"init_from {folder} has {name} {as_text(theirs)}, not {as_text(ours[name])}; "
+                f"init_from {folder} has {name} {as_text(saved)}, not {as_text(values[name])}; "
                 "give this run the same"
             )
     require_fit(source.spec, spec, f"init_from {folder}", any_robot=True)
-    limits = source.settings["robot_file"]  # only a node that is started by hand can lack them
+    # The robot file is normally inherited. Only a node that is started by hand can lack it.
+    limits = source.settings["robot_file"]
     if limits and not settings.robot_file and settings.robot != "simulated":
         raise InputError(
             f"init_from {folder} was trained within the limits of {limits}; "

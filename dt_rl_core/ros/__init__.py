@@ -1,4 +1,4 @@
-"""The ROS side of what is shared: starting a node, its parameters and its messages."""
+"""ROS code that all nodes share: start-up, parameters and messages."""
 
 from dt_rl_core.process import require_usable_ros
 

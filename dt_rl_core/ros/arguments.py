@@ -1,8 +1,8 @@
-"""A node's settings, from the `--params-file` and `-p` on its command line.
+"""Read a node's settings from the `--params-file` and `-p` options on its command line.
 
-They go through the same reader as `dt-rl train`'s, and ROS gets only the remaining arguments. Its
-own parser reads `010` as 8, refuses `[0, 1.5]`, passes over misspelt names, and lets a file win
-over `-p`.
+They go through the same parser as in `dt-rl train`, and ROS gets only the remaining arguments.
+ROS's own parser reads `010` as 8, rejects `[0, 1.5]`, ignores misspelt names, and lets a file
+override `-p`.
 """
 
 import argparse
@@ -21,17 +21,17 @@ from dt_rl_core.settings.validation import build, known_name
 
 
 class _Given(NamedTuple):
-    """A node's command line, taken apart."""
+    """The parts of a node's command line."""
 
     sections: list[Section]
     overrides: dict[str, str]
-    node: str  # its name, after any remapping
-    namespace: str | None  # if it is remapped
+    node: str  # the node's name, after any remapping
+    namespace: str | None  # None unless the namespace is remapped
     for_ros: list[str]
 
 
 class NodeArguments(NamedTuple):
-    """What a node's command line says."""
+    """The settings and the ROS arguments from a node's command line."""
 
     settings: Settings
     for_ros: list[str]
@@ -41,9 +41,9 @@ class NodeArguments(NamedTuple):
 def read_node_arguments(
     role: str, argv: list[str], defaults: dict[str, str] | None = None, loads: Collection[str] = ()
 ) -> NodeArguments:
-    """The settings of a node that reads those of `role`, and the arguments that are ROS's.
+    """Return the settings of the `role` node, and the arguments to pass on to ROS.
 
-    `loads` are the kinds of plug-in that this node runs.
+    `loads` lists the kinds of plug-in that this node imports.
     """
     given = _parse(role, argv, shipped_fields(), "`dt-rl train --help` lists the settings.")
     _refuse_others(role, given, loads)
@@ -69,7 +69,7 @@ def _refuse_others(role: str, given: _Given, loads: Collection[str]) -> None:
 
 
 def read_policy_arguments(argv: list[str]) -> tuple[PolicySettings, list[str]]:
-    """The policy node's settings, and the arguments that are ROS's."""
+    """Return the policy node's settings, and the arguments to pass on to ROS."""
     fields = PolicySettings.model_fields
     given = _parse("policy", argv, fields, f"Its settings are {', '.join(fields)}.")
     values: dict[str, object] = {}
@@ -93,11 +93,11 @@ def _parse(role: str, argv: list[str], names: Collection[str], help_text: str) -
             raise InputError(f"a node takes its settings as --ros-args -p {word}")
 
     remaps = parse_overrides(known.remap)
-    own = remaps.get("__node", remaps.get("__name", role))
+    node_name = remaps.get("__node", remaps.get("__name", role))
     overrides = {}
     for typed, value in parse_overrides(known.param).items():
         node, _, name = typed.rpartition(":")
-        if node not in ("", role, own):
+        if node not in ("", role, node_name):
             raise InputError(f"-p {typed} is not for this node; {suggest(node, [role])}")
         overrides[name] = _unquoted(value)
 
@@ -105,9 +105,9 @@ def _parse(role: str, argv: list[str], names: Collection[str], help_text: str) -
     for source, target in remaps.items():
         for_ros += ["-r", f"{source}:={target}"]
     sections = [section for path in known.params_file for section in read_sections(path)]
-    return _Given(sections, overrides, own, remaps.get("__ns"), for_ros)
+    return _Given(sections, overrides, node_name, remaps.get("__ns"), for_ros)
 
 
 def _unquoted(value: str) -> str:
-    """ROS users quote a string to keep YAML from reading it as something else."""
+    """Strip the quotes that ROS users add so that YAML reads a value as a string."""
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value

@@ -1,4 +1,4 @@
-"""The acting side of a recording. It only queues bytes: `bag_writer` is a process of its own."""
+"""Record a run to a rosbag2. This module queues messages; the `bag_writer` process writes them."""
 
 import pickle
 import queue
@@ -22,7 +22,7 @@ BACKLOG = 100_000  # messages that may wait for the writer: 100 s at δt 2 ms
 
 
 class Recording:
-    """Into `folder`/recording, or recording_1 and so on where that is taken."""
+    """A new bag in `folder`/recording, or in recording_1 and so on if that folder exists."""
 
     def __init__(self, folder: Path, spec: Spec, run_id: str) -> None:
         names = (f"recording_{index}" if index else "recording" for index in count())
@@ -30,8 +30,8 @@ class Recording:
         self._may_wait, self._return = spec.settings["mode"] != "realtime", 0.0
         self._outbox: queue.Queue[tuple | None] = queue.Queue(BACKLOG)
         self._broken, self._axes = False, spec.axes
-        # Apart from the terminal: it ends when its input does, and so closes the bag even if we
-        # are killed.
+        # A new session keeps the terminal's signals from the writer. It exits when its input ends,
+        # so it closes the bag even if this process is killed.
         self._writer = subprocess.Popen(
             [sys.executable, "-P", "-m", "dt_rl_core.ros.bag_writer", self._path.absolute()],
             stdin=subprocess.PIPE,
@@ -39,42 +39,45 @@ class Recording:
             start_new_session=True,
         )
         assert self._writer.stdout
-        if failure := self._writer.stdout.readline().decode().strip():  # or else it is ready
+        if failure := self._writer.stdout.readline().decode().strip():  # an empty line means ready
             raise RunError(f"cannot record to {self._path}: {failure}")
         self._thread = threading.Thread(target=self._forward, daemon=True)
         self._thread.start()
         self.add("/spec", messages.spec_message(spec, run_id))
 
-    def add_observation(self, seen: Observation, data: bytes) -> None:
-        """Records an observation's bytes, and the episode that it ends."""
+    def add_observation(self, observation: Observation, data: bytes) -> None:
+        """Record a serialised observation, and the episode's return if the episode has ended."""
         self.add("/observation", data)
-        self._return = self._return + seen.reward if seen.step else 0.0
-        if seen.status in (Status.TERMINATED, Status.TRUNCATED):
-            self.add("/episode", messages.episode_message(seen.episode, self._return, seen.step))
+        self._return = self._return + observation.reward if observation.step else 0.0
+        if observation.status in (Status.TERMINATED, Status.TRUNCATED):
+            self.add(
+                "/episode",
+                messages.episode_message(observation.episode, self._return, observation.step),
+            )
 
     def add_motion(self, motion: np.ndarray) -> None:
-        """Records a robot's ticks. The writer makes joint states and commands of them."""
+        """Record a robot's control ticks, which the writer converts to states and commands."""
         if len(motion) and self._axes:
             self._queue(("motion", time.time_ns(), (self._axes, split_motion(motion, self._axes))))
 
     def close(self) -> None:
-        """Waits until all is written."""
+        """Wait until every message is written, and raise a RunError if the writer failed."""
         self._outbox.put(None)
         self._thread.join()
         assert self._writer.stdout
-        with self._writer.stdout as said:
-            failure = said.read().decode().strip()
+        with self._writer.stdout as output:
+            failure = output.read().decode().strip()
         if status := self._writer.wait():
             raise RunError(f"cannot record to {self._path}: {failure or f'exit code {status}'}")
 
     def add(self, topic: str, message: Any) -> None:
-        """Records a message, or its bytes, on one of the writer's topics."""
+        """Record a message, serialised or not, on one of the topics that `bag_writer` lists."""
         data = message if isinstance(message, bytes) else serialize_message(message)
         self._queue((topic, time.time_ns(), data))
 
     def _queue(self, entry: tuple) -> None:
         if self._broken:
-            raise RunError("the recording failed")  # `close` gives the cause
+            raise RunError("the recording failed")  # `close` reports the cause
         try:
             self._outbox.put(entry, self._may_wait)
         except queue.Full:
@@ -92,4 +95,5 @@ class Recording:
             except OSError:
                 self._broken = True
         with suppress(OSError), pipe:
-            pipe.write(pickle.dumps(None))  # a fork of this process would keep the pipe open
+            # Mark the end explicitly, because a fork of this process may hold the pipe open.
+            pipe.write(pickle.dumps(None))

@@ -1,4 +1,7 @@
-"""Writes what a `Recording` sends it to an MCAP rosbag2. Prints an empty line, or a failure."""
+"""The process that writes a `Recording`'s messages to an MCAP rosbag2.
+
+It prints an empty line when it is ready, and an error message if it fails.
+"""
 
 import os
 import pickle
@@ -25,7 +28,7 @@ TOPICS = {
     "/episode": "Episode",
 }
 JOINT_STATE = "sensor_msgs/msg/JointState"
-# Under a driver's name, a bag that is played beside a robot would pass for that robot.
+# Not the driver's topic name: a replayed bag must not be mistaken for a live robot.
 STATES = "/recorded_joint_states"
 ON_DEMAND = {
     STATES: JOINT_STATE,
@@ -38,8 +41,8 @@ NICENESS = 10
 
 
 def write(path: Path) -> None:
-    """Writes messages from standard input until that ends."""
-    shares = (each / "share/dt_rl_msgs/msg" for each in Path(dt_rl_msgs.__file__).parents)
+    """Write the messages from standard input to a bag, until the input ends."""
+    shares = (folder / "share/dt_rl_msgs/msg" for folder in Path(dt_rl_msgs.__file__).parents)
     definitions = next(filter(Path.is_dir, shares))
     types = get_typestore(Stores.ROS2_JAZZY)
     for file in definitions.glob("*.msg"):
@@ -68,10 +71,10 @@ def write(path: Path) -> None:
 def _joint_states(
     types: Typestore, now: int, axes: Axes, motion: list[np.ndarray]
 ) -> Iterator[tuple[str, int, bytes]]:
-    """Make a state and a command of each tick, stamped on the control loop's clock.
+    """Yield a state and a command message for each tick, stamped on the control loop's clock.
 
-    A robot that drives forward and turns has three positions. Its state is written as that of
-    three joints, in the odometry's frame.
+    A mobile base has three positions (x, y, yaw) but two velocities. Its state is written as three
+    joints in the odometry frame.
     """
     kind: Any
     kind, header, stamp = (
@@ -96,8 +99,8 @@ def _joint_states(
 
 
 def main() -> int:
-    """Returns the process's exit status."""
-    StopRequest()  # only the end of the input ends us
+    """Write the bag, and return the process's exit status."""
+    StopRequest()  # ignore stop signals; only the end of the input ends this process
     try:
         write(Path(sys.argv[1]))
     except (OSError, WriterError) as error:

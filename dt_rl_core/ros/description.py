@@ -1,4 +1,4 @@
-"""Takes a URDF from a latched topic."""
+"""Read a URDF from a latched topic."""
 
 from functools import cache
 
@@ -14,17 +14,17 @@ PATIENCE = 8.0  # seconds
 
 @cache
 def fetch_description(topic: str) -> str:
-    """The text on a topic such as /robot_description."""
+    """Return the URDF text that is published on a topic such as /robot_description."""
     try:
         ros_name(topic)
     except ValueError as error:
         raise InputError(f"urdf_topic {topic} {error}") from None
-    heard: list[String] = []
+    received: list[String] = []
     with GraphNode("dt_rl_description", []) as node:
-        node.create_subscription(String, topic, heard.append, messages.LATCHED)
-        if not node.spin_for(PATIENCE, lambda: heard):
+        node.create_subscription(String, topic, received.append, messages.LATCHED)
+        if not node.spin_for(PATIENCE, lambda: received):
             raise InputError(
                 f"no URDF comes on {topic}; start the robot's stack first, and check "
                 "ROS_DOMAIN_ID and driver_namespace"
             )
-    return heard[0].data
+    return received[0].data

@@ -1,4 +1,4 @@
-"""An env node as an agent sees it: the action cycle's `start`, `send` and `receive`, over ROS."""
+"""The agent's client for an env node: the action cycle's `start`, `send` and `receive` over ROS."""
 
 import time
 import uuid
@@ -30,15 +30,15 @@ from dt_rl_core.ros.readers import EagerReader, LockstepReader
 from dt_rl_core.timing import Histogram, Timing
 from dt_rl_msgs import msg, srv
 
-ASK_AGAIN = 1.0  # seconds; a request or its answer can be lost while DDS is still matching
+ASK_AGAIN = 1.0  # seconds between retries; a request or reply can be lost during DDS discovery
 RESCORE_TRIES = 4
 
 
 class EnvClient:
-    """Connects to an env node, starts its episodes and exchanges its messages."""
+    """A client that connects to an env node, starts episodes and exchanges their messages."""
 
     def __init__(self, node: GraphNode, dt: float | None, stop: Stop) -> None:
-        """With no `dt` it takes the env node's."""
+        """Create the client. If `dt` is None, the env node's δt is used."""
         self._node, self._dt, self._stop = node, dt, stop
         self._agent_id = uuid.uuid4().hex[:12]
         self._spec: Spec | None = None
@@ -67,23 +67,23 @@ class EnvClient:
             node.create_subscription(msg.Success, "success", self._on_success, messages.LATCHED)
         )
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
-        # DDS announces endpoints in order, so once this client has had an answer, the env has
-        # matched the topics too, and observation 0 cannot be lost.
+        # Create this client last. DDS announces endpoints in order, so once the service has
+        # replied, the env has matched the topics too, and observation 0 cannot be lost.
         self._starter = node.create_client(srv.StartEpisode, "start_episode")
 
     def find(self) -> Spec | None:
-        """Waits for an env node, and says nothing to it yet."""
+        """Wait for an env node's spec without connecting. Return None if stopped first."""
         topic = self._node.resolve_topic_name("spec")
         self._node.wait(lambda: self._spec or self._stop.requested, f"an env node on {topic}")
         return self._spec
 
     def connect(self) -> Spec | RunResult:
-        """Waits for an env node that will have us."""
+        """Wait until an env node accepts this agent; return its spec, or the run's result."""
         self.find()
         return self._call("", 0, 0) or self._spec  # type: ignore[return-value]
 
     def report_to(self, deliver: Callable[[RobotReport], None]) -> None:
-        """After `connect`: from now on, `deliver` hears what the env node's robot has done."""
+        """Pass each report of the env node's robot to `deliver`. Call this after `connect`."""
 
         def on_report(message: msg.RobotReport) -> None:
             if message.run_id == self.env.id:
@@ -99,7 +99,10 @@ class EnvClient:
             self._reports = EagerReader(reports)
 
     def rescore(self, states: bytes) -> list[float]:
-        """Before the first episode: the rewards that the task gives to an earlier one."""
+        """Return the rewards that the env node's task gives to a recorded episode's states.
+
+        Call this before the first episode.
+        """
         self._rescorer = self._rescorer or self._node.create_client(srv.Rescore, "rescore")
         for _ in range(RESCORE_TRIES):
             self._node.spin_for(ASK_AGAIN, self._rescorer.service_is_ready)
@@ -111,7 +114,7 @@ class EnvClient:
         raise RunError("the env node does not answer on rescore")
 
     def disconnect(self, result: RunResult) -> RunResult:
-        """Ends the run for both nodes, and takes in the robot's last reports."""
+        """End the run for both nodes, and process the robot's remaining reports."""
         result = self.env.disconnect(result)
         if self._reports:
             self._reports.take_all()
@@ -119,7 +122,7 @@ class EnvClient:
 
     @contextmanager
     def recording(self, folder: Path) -> Iterator[None]:
-        """After `connect`: all that passes in the block goes to a new rosbag2 in `folder`."""
+        """Record the block's messages to a new rosbag2 in `folder`. Call this after `connect`."""
         assert self._spec
         with closing(Recording(folder, self._spec, self.env.id)) as self._recording:
             try:
@@ -128,13 +131,13 @@ class EnvClient:
                 self._recording = None
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation | RunResult:
-        """Leaves an episode that is still under way."""
+        """Start an episode, abandoning any current one, and return its first observation."""
         self._expected = (episode, 0)
         self._inbox.clear()
         return self._call(self.env.id, episode, seed, seed_alone) or self.receive()
 
     def send(self, action: Action) -> None:
-        """Publish an action. If nobody is in command, a robot is sent one without values."""
+        """Publish an action. For Source.NOBODY, a robot gets an empty action, and so holds."""
         data = sent = wire.action_bytes(self._agent_id, action)
         if action.source == Source.NOBODY and self._spec and self._spec.robot:
             sent = wire.action_bytes(self._agent_id, action._replace(values=action.values[:0]))
@@ -145,7 +148,7 @@ class EnvClient:
                 self._recording.add("/action_source", messages.source_message(action))
 
     def receive(self) -> Observation | RunResult:
-        """Waits for the next observation, or for the run's end."""
+        """Wait for the next observation and return it, or the result if the run ends first."""
         while not self._inbox:
             self._reader.spin_once()
             if not self._inbox and (result := self._result()):
@@ -165,13 +168,17 @@ class EnvClient:
         return observation
 
     def _with_success(self, last: Observation) -> Observation | RunResult:
-        """Wait for the episode's `success`, which was sent first but has a topic of its own."""
+        """Return an episode's last observation with `succeeded` filled in.
+
+        The `success` message is published first, but on another topic, so it may arrive later.
+        """
         self._successes.take_all()
         while (self._success.run_id, self._success.episode) != (self.env.id, last.episode):
             if result := self._result():
                 return result
             self._node.spin_once()
-        success, self._success = self._success, msg.Success()  # an evaluation repeats its indices
+        # Clear the stored message, because evaluations reuse episode indices.
+        success, self._success = self._success, msg.Success()
         if not success.has_goal:
             return last
         if self._recording:
@@ -179,7 +186,7 @@ class EnvClient:
         return last._replace(succeeded=success.succeeded)
 
     def timing(self) -> Timing | None:
-        """The env node's latest word on whether δt is held. None outside real time."""
+        """Return the env node's latest timing statistics, or None outside real time."""
         for reader in self._verdicts if self._node.context.ok() else ():
             reader.take_all()
         if self.env.final_timing:
@@ -195,7 +202,7 @@ class EnvClient:
     def _call(
         self, run_id: str, episode: int, seed: int, seed_alone: bool = False
     ) -> RunResult | None:
-        """Asks until our env has accepted, or the run has ended."""
+        """Call `start_episode` until the env node accepts. Return a result if the run ends."""
         while not (result := self._result()):
             if not self._node.spin_for(ASK_AGAIN, self._starter.service_is_ready):
                 continue

@@ -1,6 +1,6 @@
-"""Records to messages and back: beside `wire`, the only place that fills a message.
+"""Convert records to ROS messages and back. Only this module and `wire` fill messages.
 
-In a Release build of the messages a field of the wrong Python type arrives as garbage, with no
+In a Release build of the messages, a field of the wrong Python type arrives as garbage, with no
 error. So every number passes through `int`, `float` or `bool` here.
 """
 
@@ -26,7 +26,7 @@ from dt_rl_msgs import msg, srv
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# Deep enough that a reader which was paused for seconds still gets every cycle.
+# The queue is deep enough that a subscriber which pauses for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
 REPORTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 FOR_PEOPLE = QoSProfile(depth=100)
@@ -41,14 +41,14 @@ def _unpacked(values: array) -> Floats:
 
 
 def stamped(message: Any) -> Any:
-    """Puts the wall time in a message's header: rqt_plot takes its x axis from there."""
+    """Stamp a message's header with the wall time, which rqt_plot uses as its x axis."""
     stamp = message.header.stamp
     stamp.sec, stamp.nanosec = divmod(time.time_ns(), NS_PER_S)
     return message
 
 
 def spec_message(spec: Spec, run_id: str) -> msg.Spec:
-    """What an env node offers, as a message."""
+    """Convert a Spec to its message."""
     return msg.Spec(
         run_id=run_id,
         task=spec.settings["task"],
@@ -65,7 +65,7 @@ def spec_message(spec: Spec, run_id: str) -> msg.Spec:
 
 
 def read_spec(message: msg.Spec) -> Spec:
-    """What an env node offers, from its message."""
+    """Convert a message to a Spec."""
     named = {name: getattr(message, name) for name in ("task", "mode", "dt", "env_period")}
     settings = json.loads(message.settings or "{}")
     extras = Spec.take_extras(settings)
@@ -81,7 +81,7 @@ def read_spec(message: msg.Spec) -> Spec:
 
 
 def source_message(action: Action) -> msg.ActionSource:
-    """Marks an action that the policy did not choose."""
+    """Build the message that marks an action which the policy did not choose."""
     return msg.ActionSource(
         episode=int(action.episode), step=int(action.step), source=int(action.source)
     )
@@ -90,7 +90,7 @@ def source_message(action: Action) -> msg.ActionSource:
 def start_request(
     run_id: str, agent_id: str, dt: float, episode: int, seed: int, seed_alone: bool
 ) -> srv.StartEpisode.Request:
-    """Asks for an episode."""
+    """Build a request to start an episode."""
     return srv.StartEpisode.Request(
         run_id=run_id,
         agent_id=agent_id,
@@ -102,12 +102,12 @@ def start_request(
 
 
 def reward_message(reward: float) -> msg.Reward:
-    """A reward, for a plot."""
+    """Build a stamped reward message, for plotting."""
     return stamped(msg.Reward(reward=float(reward)))
 
 
 def episode_message(episode: int, episode_return: float, length: int) -> msg.Episode:
-    """An episode's return and length."""
+    """Build a stamped message with an episode's return and length."""
     message = msg.Episode(
         episode=int(episode), episode_return=float(episode_return), length=int(length)
     )
@@ -115,7 +115,7 @@ def episode_message(episode: int, episode_return: float, length: int) -> msg.Epi
 
 
 def success_message(run_id: str, episode: int, succeeded: bool | None, rate: float) -> msg.Success:
-    """Say whether an episode reached its goal."""
+    """Build the message that says whether an episode reached its goal."""
     message = msg.Success(
         run_id=run_id,
         episode=int(episode),
@@ -127,7 +127,7 @@ def success_message(run_id: str, episode: int, succeeded: bool | None, rate: flo
 
 
 def timing_message(timing: Timing, dt: float, run_id: str) -> msg.Timing:
-    """The verdict on δt so far."""
+    """Build a message with the timing statistics so far, and whether δt was held."""
     message = msg.Timing(
         run_id=run_id,
         held_dt=bool(timing.held(dt)),
@@ -142,7 +142,7 @@ def timing_message(timing: Timing, dt: float, run_id: str) -> msg.Timing:
 
 
 def read_timing(message: msg.Timing) -> Timing:
-    """The counts behind a verdict."""
+    """Convert a message to timing statistics."""
     return Timing(
         **{name: getattr(message, name) for name in COUNTS},
         latency=Histogram(message.latency_counts.tolist(), message.latency_max),
@@ -151,7 +151,7 @@ def read_timing(message: msg.Timing) -> Timing:
 
 
 def sensor_timing_message(timing: Timing, run_id: str, has_priority: bool) -> msg.SensorTiming:
-    """The ages of a robot's states so far."""
+    """Build a message with the sensor ages, the slow steps and the env node's priority."""
     ages = timing.sensor_age
     message = msg.SensorTiming(
         run_id=run_id,
@@ -165,12 +165,12 @@ def sensor_timing_message(timing: Timing, run_id: str, has_priority: bool) -> ms
 
 
 def read_sensor_age(message: msg.SensorTiming) -> Histogram:
-    """The ages of a robot's states, from their message."""
+    """Return the histogram of sensor ages in a message."""
     return Histogram(message.age_counts.tolist(), message.age_max)
 
 
 def report_message(report: RobotReport, run_id: str) -> msg.RobotReport:
-    """What a control loop has done."""
+    """Convert a RobotReport to its message."""
     return msg.RobotReport(
         run_id=run_id,
         ticks=len(report.motion),
@@ -185,15 +185,17 @@ def report_message(report: RobotReport, run_id: str) -> msg.RobotReport:
 
 
 def read_report(message: msg.RobotReport) -> RobotReport:
-    """What a control loop has done, from its message."""
+    """Convert a message to a RobotReport."""
     motion = np.frombuffer(message.motion).reshape(message.ticks, -1 if message.ticks else 0)
-    events = [RobotEvent(each.stamp, each.time, each.kind, each.cause) for each in message.events]
+    events = [
+        RobotEvent(event.stamp, event.time, event.kind, event.cause) for event in message.events
+    ]
     counts = message.followed, message.limited, message.overridden
     return RobotReport(motion, events, *counts, message.episode, message.states.tobytes())
 
 
 def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> msg.RunEnd:
-    """A node's last message."""
+    """Build the message that a node publishes when it ends the run."""
     return msg.RunEnd(
         sender=sender,
         outcome=int(result.outcome),
@@ -203,5 +205,5 @@ def end_message(sender: str, result: RunResult, timing: msg.Timing | None) -> ms
 
 
 def read_result(message: msg.RunEnd) -> RunResult:
-    """How the other node ended."""
+    """Return the run's result from the other node's end message."""
     return RunResult(RunStatus(message.outcome), message.reason)

@@ -1,4 +1,4 @@
-"""The base class of dt_rl's nodes: joining the ROS graph, spinning, parameters and the log."""
+"""The base classes of dt_rl's nodes: joining the ROS graph, spinning, parameters and logging."""
 
 import atexit
 import logging
@@ -28,26 +28,27 @@ from dt_rl_core.process import finish_loading
 from dt_rl_core.ros.profile import dds_profile
 from dt_rl_core.settings.fields import about, allowed, bounds
 
-POLL = 0.1  # seconds. EventsExecutor hangs in an untimed spin, and no signal wakes it.
+POLL = 0.1  # seconds. An EventsExecutor spin with no timeout hangs, and no signal wakes it.
 FIRST_NOTICE, LATER_NOTICES = 3.0, 15.0
 
 
 def polled(message: object) -> None:
-    """As a subscription's callback, keeps it from the executor: its owner takes the messages.
+    """Mark a subscription as polled by its owner: with this callback, the executor skips it.
 
-    Only so can their times be had: EventsExecutor fails on a callback that asks for them.
+    Polling is the only way to get message timestamps, because EventsExecutor fails on a callback
+    that asks for them.
     """
 
 
 def thread_ids() -> set[int]:
-    """Linux's ids of this process's threads."""
-    return {int(each.name) for each in Path("/proc/self/task").iterdir()}
+    """Return the Linux ids of this process's threads."""
+    return {int(thread.name) for thread in Path("/proc/self/task").iterdir()}
 
 
 class GraphNode(Node):
-    """A node with a ROS context and an executor of its own. Use it in a `with` block.
+    """A node with its own ROS context and executor. Use it in a `with` block.
 
-    The executor is the events executor: the default one is too slow for a 2 ms cycle.
+    It uses EventsExecutor, because the default executor is too slow for a 2 ms cycle.
     """
 
     has_priority = False  # real-time priority
@@ -55,7 +56,10 @@ class GraphNode(Node):
     def __init__(
         self, name: str, ros_arguments: list[str], shared_memory: bool = False, spins: bool = True
     ) -> None:
-        """A node that never `spins` offers no parameter services, and only polls its topics."""
+        """Join the ROS graph.
+
+        Without `spins`, the node has no executor or parameter services, and must poll its topics.
+        """
         context = rclpy.Context()
         logs = next(filter(None, map(os.environ.get, ("ROS_LOG_DIR", "ROS_HOME", "HOME"))), "")
         if not (logs and os.access(next(filter(Path.exists, Path(logs, "log").parents)), os.W_OK)):
@@ -63,7 +67,7 @@ class GraphNode(Node):
         earlier_threads = thread_ids()
         with dds_profile(shared_memory):
             try:
-                # rclpy's signal handler would close the context before a last message could go out.
+                # rclpy's signal handler would close the context before the last message is sent.
                 no_handlers = SignalHandlerOptions.NO
                 rclpy.init(args=ros_arguments, context=context, signal_handler_options=no_handlers)
             except RuntimeError as error:
@@ -86,11 +90,15 @@ class GraphNode(Node):
 
     @property
     def subscriptions(self) -> Iterator[Subscription]:
-        """Those that the executor serves."""
-        return (each for each in super().subscriptions if each.callback is not polled)
+        """The subscriptions that the executor serves, which excludes the polled ones."""
+        return (
+            subscription
+            for subscription in super().subscriptions
+            if subscription.callback is not polled
+        )
 
     def leave_to_owner(self, subscription: Subscription) -> None:
-        """From now on it is `polled`."""
+        """Remove a subscription from the executor, so that its owner can poll it."""
         subscription.callback = polled
         self._events.wake()
 
@@ -98,18 +106,18 @@ class GraphNode(Node):
         self._events.spin_once(timeout)
 
     def spin_for(self, seconds: float, until: Callable[[], object]) -> bool:
-        """Whether `until` came true in time."""
+        """Spin until `until()` is true or `seconds` pass, and return whether it became true."""
         deadline = time.monotonic() + seconds
         while not until():
             if time.monotonic() > deadline:
                 return False
-            self.spin_once(0.01)  # discovery raises no event, so look often
+            self.spin_once(0.01)  # discovery raises no event, so check often
         return True
 
     def wait(
         self, until: Callable[[], object], what: str, meanwhile: Callable[[], None] = lambda: None
     ) -> None:
-        """Spins for as long as it takes, and tells the user what is missing."""
+        """Spin until `until()` is true, periodically logging that the node waits for `what`."""
         next_notice = time.monotonic() + FIRST_NOTICE
         while not self.spin_for(POLL, until):
             meanwhile()
@@ -118,18 +126,21 @@ class GraphNode(Node):
                 next_notice += LATER_NOTICES
 
     def create_steady_timer(self, period: float, callback: Callable[[], None]) -> None:
-        """A timer that neither /clock nor a change of the wall clock affects."""
+        """Create a timer that neither /clock nor a change of the wall clock affects."""
         self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def add_node(self, name: str, namespace: str) -> Node:
-        """A further node in this process, which no remapping reaches."""
+        """Add another node to this executor. Command-line remappings do not apply to it."""
         node = Node(name, namespace=namespace, context=self.context, use_global_arguments=False)
         self._events.add_node(node)
         return node
 
 
 class MainNode(GraphNode):
-    """The node of one of our executables. It shows its settings, and owns its process's log."""
+    """The main node of a dt_rl executable.
+
+    It exposes its settings as ROS parameters, and forwards the process's log to ROS.
+    """
 
     def __init__(
         self,
@@ -138,9 +149,11 @@ class MainNode(GraphNode):
         shared_memory: bool = False,
         hosts_nodes: bool = False,
     ) -> None:
-        """ROS prints while it holds Python's lock, so we print in its place.
+        """Create the node, and print its log from a background thread instead of through ROS.
 
-        That would silence other nodes too, so ROS does print if a user's task `hosts_nodes`.
+        ROS holds the GIL while it prints, so a blocked terminal would stall the process. Disabling
+        ROS's printing silences every node in the process, so it stays on if a user's task creates
+        nodes (`hosts_nodes`).
         """
         quiet = [] if hosts_nodes else ["--ros-args", "--disable-stdout-logs"]
         super().__init__(name, [*quiet, *ros_arguments], shared_memory)
@@ -153,16 +166,16 @@ class MainNode(GraphNode):
 
     def __exit__(self, *error: Any) -> None:
         if isinstance(error[1], InputError | RunError) and not self._ros_prints:
-            self.get_logger().error(str(error[1]))  # `run_main` prints it
+            self.get_logger().error(str(error[1]))  # only to the ROS log; `run_main` prints it
         super().__exit__(*error)
 
     def declare_settings(self, settings: BaseModel, names: Iterable[str]) -> None:
-        """Declares the values in force. They are read-only: a run keeps what it started with."""
+        """Declare settings as ROS parameters, read-only because a run's values never change."""
         for name, value in settings.model_dump(mode="json", include=set(names)).items():
             if self.has_parameter(name):  # use_sim_time, which every node declares itself
                 self.set_parameters([Parameter(name, value=value)])
                 continue
-            if value is None or value == []:  # a parameter needs a type
+            if value is None or value == []:  # ROS cannot infer a type for these
                 continue
             field = type(settings).model_fields[name]
             unit = about(field).unit
@@ -184,7 +197,10 @@ class MainNode(GraphNode):
             self.declare_parameter(name, value, descriptor)
 
     def ask_for_priority(self, wanted: str, robot: str = "simulated") -> bool:
-        """Decide on real-time priority, from the settings `realtime_priority` and `robot`."""
+        """Decide and return whether this node will use real-time priority.
+
+        The arguments are the settings `realtime_priority` and `robot`.
+        """
         if wanted == "auto" and priority.would_delay_driver(robot):
             logger.warning(f"{self.get_name()}: {priority.LIMIT_TOO_LOW}")
             wanted = "false"
@@ -194,15 +210,18 @@ class MainNode(GraphNode):
         return self.has_priority
 
     def start_timed_loop(self, level: int) -> None:
-        """Call once all is loaded. It takes the priority that `ask_for_priority` has found."""
+        """Shorten garbage collections, and take priority if `ask_for_priority` allowed it.
+
+        Call this once everything is loaded.
+        """
         finish_loading()
         if self.has_priority:
             priority.take(level)
 
     def _deliver(self, record: logging.LogRecord) -> None:
         if self._ros_prints:
-            select.select([], [2], [])  # until the terminal takes output
-        # rclpy wants a line of code for each severity.
+            select.select([], [2], [])  # wait until the terminal accepts output
+        # rclpy ties a severity to each call site, so each severity needs its own line.
         if record.levelno >= logging.ERROR:
             self.get_logger().error(record.getMessage())
         elif record.levelno >= logging.WARNING:

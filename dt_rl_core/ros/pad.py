@@ -1,7 +1,7 @@
-"""A game pad on `teleop_topic`, and who it says is in command.
+"""Read a game pad on `teleop_topic`, and decide whether the person or the policy acts.
 
-An unplugged pad sends no release, and only falls silent. A trigger rests at full scale, and may
-read 0 until it is first touched.
+An unplugged pad publishes no button release; its messages just stop. A trigger rests at full scale,
+and may read 0 until it is first touched.
 """
 
 import time
@@ -18,15 +18,16 @@ from dt_rl_core.process import Stop
 from dt_rl_core.records import UNBOUNDED, Floats, Spec
 from dt_rl_core.ros.node import GraphNode
 
-SILENCE = 0.25  # seconds; ROS's joy node repeats at 20 Hz
-CENTRED = 0.1  # of an axis's travel
+SILENCE = 0.25  # seconds without a message until the pad counts as lost; joy_node repeats at 20 Hz
+CENTRED = 0.1  # an axis within this share of its travel counts as at rest
 FULL_SCALE = 0.99
-TRIGGER_TIME = 1.0  # seconds at full scale without the dead-man button, which show a trigger
+# An axis is treated as a trigger after this many seconds at full scale without the dead-man button.
+TRIGGER_TIME = 1.0
 BUTTONS = 32
 
 
 class Pad:
-    """Reads the pad that an env's settings name. A stick's ends are the action's bounds."""
+    """The pad that an env's settings name. A stick's full travel maps to the action's bounds."""
 
     def __init__(self, node: Node, spec: Spec, clock: Callable[[], float] = time.monotonic) -> None:
         settings, count = spec.settings, spec.action_size
@@ -42,20 +43,21 @@ class Pad:
         self._policy_may_act = not settings["teleop_only"]
         self._heard, self._refusal = -inf, ""
         self._pressed, self._stick = np.zeros(BUTTONS, bool), np.zeros(count)
-        self._counts = np.zeros(count, bool)  # whether each axis has been seen at rest
-        self._last_free = np.zeros(count)  # when each was last short of full scale, or in use
+        self._counts = np.zeros(count, bool)  # whether each axis is used; it must first be at rest
+        # When each axis was last below full scale, or the dead-man button was last held.
+        self._last_free = np.zeros(count)
         self.topic = node.resolve_topic_name(settings["teleop_topic"])
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         node.create_subscription(Joy, settings["teleop_topic"], self.on_joy, latest)
 
     @property
     def is_silent(self) -> bool:
-        """Whether nothing has come from the pad lately."""
+        """Whether no message has arrived in the last `SILENCE` seconds."""
         return self._clock() - self._heard > SILENCE
 
     @property
     def buttons(self) -> np.ndarray:
-        """Whether each button is pressed; none is on a silent pad."""
+        """Whether each button is pressed. All are False while no messages arrive."""
         return self._pressed & (not self.is_silent)
 
     @property
@@ -71,14 +73,14 @@ class Pad:
 
     @property
     def holds(self) -> bool:
-        """Whether nobody is in command: neither the person nor the policy."""
+        """Whether the robot should hold still, because neither person nor policy may act."""
         if self.is_silent:
             return True
         return self.action is None if self._pressed[self._button] else not self._policy_may_act
 
     @property
     def trouble(self) -> str:
-        """Why nobody could take over with the pad, or else empty."""
+        """A message for the user if the pad is not publishing, or else empty."""
         if not self.is_silent:
             return ""
         return (
@@ -88,7 +90,7 @@ class Pad:
 
     @property
     def warning(self) -> str:
-        """The axes that are ignored, in words, or else empty."""
+        """A warning that names the ignored axes, or empty if there are none."""
         if self.is_silent or self._counts.all():
             return ""
         axes = ", ".join(map(str, np.unique(self._axes[~self._counts])))
@@ -98,12 +100,12 @@ class Pad:
         )
 
     def require_usable(self) -> None:
-        """Refuse a pad that lacks the chosen button or one of the chosen axes."""
+        """Raise an InputError if the pad lacks the chosen button or one of the chosen axes."""
         if self._refusal:
             raise InputError(self._refusal)
 
     def on_joy(self, message: Joy) -> None:
-        """Take in the pad's state."""
+        """Update the buttons and the stick from a Joy message."""
         for setting, index, kind, count in (
             ("teleop_axes", self._axes.max(), "axes", len(message.axes)),
             ("teleop_button", self._button, "buttons", len(message.buttons)),
@@ -115,9 +117,9 @@ class Pad:
                 )
                 return
         now = self._clock()
-        if (
-            self.is_silent
-        ):  # It may be another pad, or this one may have been put down on its stick.
+        # After a gap, ignore each axis until it is at rest again: this may be another pad, or the
+        # pad may be lying on its stick.
+        if self.is_silent:
             self._counts[:], self._last_free[:] = False, now
         self._pressed = np.array([*message.buttons, *[0] * BUTTONS][:BUTTONS], bool)
         values = np.nan_to_num(np.array([*message.axes, 0.0])[self._axes]).clip(-1, 1)
@@ -128,7 +130,10 @@ class Pad:
 
 
 def agents_pad(node: GraphNode, spec: Spec, stop: Stop) -> Pad:
-    """Return the pad for an agent. It is waited for here, unless a robot's env node does that."""
+    """Return the agent's pad, after waiting for its first message.
+
+    If the task has a robot, the env node waits for the pad instead.
+    """
     pad = Pad(node, spec)
     if not spec.robot:
         node.wait(

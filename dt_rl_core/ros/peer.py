@@ -1,4 +1,4 @@
-"""One node's view of the other: whether it is still there, and the last words between them."""
+"""Track whether the other node of a run is alive, and exchange `run_end` messages with it."""
 
 import time
 from collections.abc import Iterator
@@ -11,13 +11,14 @@ from dt_rl_core.ros import messages
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_msgs import msg
 
-ANSWER_TIME = 3.0  # seconds that a living peer gets to show up
-BUSY_TIME = 45.0  # to answer an end message while it stays on the graph, as in a slow reset
+ANSWER_TIME = 3.0  # seconds that a live peer may take to appear on the graph
+# seconds that a peer on the graph may take to answer `run_end`, as in a slow reset
+BUSY_TIME = 45.0
 LOOK_EVERY = 0.25
 
 
 class Peer:
-    """The node called `name`, which publishes `topic` for as long as it lives."""
+    """The other node, called `name`. It counts as alive while it has a publisher on `topic`."""
 
     def __init__(self, node: GraphNode, own_id: str, name: str, topic: str) -> None:
         self.id = ""
@@ -33,27 +34,31 @@ class Peer:
         node.create_subscription(msg.RunEnd, "run_end", self._on_end_message, messages.END_MESSAGES)
 
     def connect(self, peer_id: str, *, engaged: bool = True) -> None:
-        """`engaged` is whether the peer knows us too, and so will answer an end message."""
+        """Start tracking the peer with this id.
+
+        `engaged` means that the peer knows this node too, and so will answer a `run_end` message.
+        """
         if not self.id:
             self.id, self._publishers = peer_id, self._present()
             self._next_look = time.monotonic() + (0 if self._publishers else ANSWER_TIME)
         self._engaged = engaged
 
     def watch(self) -> None:
-        """Sets `result` if the peer has left the graph without a word. Cheap to call often."""
+        """Set `result` if the peer has left the graph without `run_end`. Cheap to call often."""
         if self.result or not self.id or time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + LOOK_EVERY
-        # A publisher that comes later is not the peer, and must not stand in for it.
+        # Track only the original publishers, so that a newer node is not mistaken for the peer.
         present = self._present()
         self._publishers = self._publishers & present if self._publishers else present
         if not self._publishers:
             self._await_end_message(LOOK_EVERY)
 
     def disconnect(self, result: RunResult, timing: msg.Timing | None = None) -> RunResult:
-        """Publishes `run_end`, waits for the other node's, and returns the run's final status.
+        """Publish `run_end`, wait for the peer's, and return the run's final result.
 
-        A launcher interrupts one node when the other dies: no answer tells that from a Ctrl-C.
+        A launcher interrupts one node when the other dies. A missing answer is what distinguishes
+        that case from a Ctrl-C.
         """
         self._end_messages.publish(messages.end_message(self._own_id, result, timing))
         if self._engaged:
@@ -65,7 +70,7 @@ class Peer:
 
     @contextmanager
     def disconnecting_on_error(self) -> Iterator[None]:
-        """Tells the peer of an error in the block."""
+        """Report any exception in the block to the peer as a failed run, and re-raise it."""
         try:
             yield
         except Exception as error:

@@ -1,4 +1,4 @@
-"""Which Fast DDS profile and discovery settings a process starts with."""
+"""Choose the Fast DDS profile and discovery settings that a process starts with."""
 
 import os
 from collections.abc import Iterator
@@ -12,22 +12,23 @@ PROFILE, RANGE = "FASTRTPS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANG
 
 @contextmanager
 def dds_profile(shared_memory: bool) -> Iterator[None]:
-    """Around the start of a process's first node. A user's own profile is left alone.
+    """Set the DDS environment variables while the block starts a process's first node.
 
-    Shared memory is the faster transport, but its locks are shared too: a process that is killed
-    or paused while it holds one deafens the others for 2 s, and an arm would miss its stop.
+    A user's own profile is kept. Shared memory is the faster transport, but its locks are shared
+    too. A process that is killed or paused while it holds a lock blocks the others' messages for 2
+    s, and an arm would miss its stop command.
     """
     before = dict(os.environ)
-    ours = _variables(shared_memory)
+    variables = _variables(shared_memory)
     if os.environ.get("ROS_DISCOVERY_SERVER"):
-        # A plain client learns only of the endpoints that match its own, so it would not see a
-        # second publisher of a robot's commands.
-        ours["ROS_SUPER_CLIENT"] = "true"
-    os.environ.update(ours)
+        # A plain discovery client learns only of the endpoints that match its own, so it would not
+        # detect a second publisher of a robot's commands.
+        variables["ROS_SUPER_CLIENT"] = "true"
+    os.environ.update(variables)
     try:
         yield
     finally:
-        for name in ours:
+        for name in variables:
             del os.environ[name]
         os.environ.update(before)
 
@@ -44,7 +45,8 @@ def _variables(shared_memory: bool) -> dict[str, str]:
     if shared_memory or "FASTDDS_BUILTIN_TRANSPORTS" in os.environ:
         return usual
     if os.environ.get(RANGE) == "LOCALHOST" and not os.environ.get("ROS_STATIC_PEERS"):
-        # For this range ROS adds shared memory to any profile, so ours keeps the range itself.
+        # For LOCALHOST, ROS adds shared memory to any profile. So use a profile that restricts DDS
+        # to the loopback interface itself.
         loopback = (here / "fastdds_loopback.xml").resolve(strict=True)
         return {PROFILE: str(loopback), RANGE: "SYSTEM_DEFAULT"}
     return usual | {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}

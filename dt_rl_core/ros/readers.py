@@ -1,4 +1,4 @@
-"""Taking a subscription's messages sooner than the executor would deliver them."""
+"""Take a subscription's messages sooner than the executor would deliver them."""
 
 import os
 import time
@@ -13,38 +13,42 @@ from rclpy.subscription import Subscription
 from dt_rl_core.ros.node import GraphNode, thread_ids
 from dt_rl_core.timing import to_ns
 
-PATIENCE = 0.0005  # seconds of polling before we sleep after all
-MAX_BACK_OFF = 0.25  # seconds without polling, when it keeps costing us the processor
-BUSY = 0.02  # a back-off this long shows that other programs want the cores
-EASE = 0.99  # of the back-off, for each poll that succeeds
-SPIN_EVERY = 0.01  # the node's other callbacks wait no longer than this
+PATIENCE = 0.0005  # seconds to poll before falling back to a blocking wait
+# longest pause in polling, in seconds, when other programs keep taking the core
+MAX_BACK_OFF = 0.25
+BUSY = 0.02  # a back-off of this many seconds means that the machine is busy
+EASE = 0.99  # each successful poll multiplies the back-off by this
+SPIN_EVERY = 0.01  # seconds between runs of the node's other callbacks
 
 
 class EagerReader:
-    """Takes a subscription's messages on request."""
+    """A reader that takes a subscription's messages on demand."""
 
     def __init__(self, subscription: Subscription) -> None:
         self._subscription, self._callback = subscription, subscription.callback
 
     def take(self) -> bool:
-        """Runs the callback on a message that is already here, if there is one."""
+        """Run the callback on one waiting message, and return whether there was one."""
         subscription = self._subscription
-        taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        if taken:
-            self._callback(taken[0])
-        return bool(taken)
+        received = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if received:
+            self._callback(received[0])
+        return bool(received)
 
     def take_all(self) -> None:
-        """For a timer that must see every message so far, whatever the executor's order."""
+        """Run the callback on every waiting message.
+
+        A timer calls this to see all messages so far, whatever order the executor uses.
+        """
         while self.take():
             pass
 
 
 class LockstepReader(EagerReader):
-    """Waits for an answer that is due within microseconds. The executor no longer serves it.
+    """A reader that bypasses the executor, for replies that are due within microseconds.
 
-    With cores to spare it polls, since waking up costs more than the step. On a busy machine a
-    wake-up on another core waits for a turn there, so both nodes sleep on the same core.
+    With idle cores it polls, because waking up costs more than an env step. On a busy machine, a
+    thread that wakes on another core must queue for that core, so both nodes sleep on the same one.
     """
 
     def __init__(self, node: GraphNode, subscription: Subscription) -> None:
@@ -58,7 +62,7 @@ class LockstepReader(EagerReader):
         node.cleanup.callback(self._arrival.destroy_when_not_in_use)
 
     def spin_once(self) -> None:
-        """Takes the next message, or gives the node's other callbacks their turn."""
+        """Take the next message, or run the node's other callbacks if they are due."""
         if (now := time.monotonic()) >= self._next_spin:
             self._next_spin, self._busy = now + SPIN_EVERY, self._back_off >= BUSY
             self._place_dds_threads()
@@ -79,7 +83,10 @@ class LockstepReader(EagerReader):
         return False
 
     def _sleep(self) -> None:
-        """Only the wait is bound to a core: the task and the learner keep all of theirs."""
+        """Wait for a message, on the shared core if the machine is busy.
+
+        Only the wait is pinned to that core: the task and the learner can still use every core.
+        """
         self._arrival.clear_entities()
         self._arrival.add_subscription(self._subscription.handle)
         cores = os.sched_getaffinity(0)
@@ -91,12 +98,16 @@ class LockstepReader(EagerReader):
             os.sched_setaffinity(0, cores)
 
     def _place_dds_threads(self) -> None:
-        """On the core where we wait. As batch threads they run during a poll, and not a step."""
+        """Pin the DDS threads to the core on which this thread waits.
+
+        Unless the machine is busy, they run as batch threads, so that they run during a poll and do
+        not preempt a step.
+        """
         policy = os.SCHED_OTHER if self._busy else os.SCHED_BATCH
         core = self._shared_core if self._busy else psutil.Process(get_native_id()).cpu_num()
         if (core, policy) != self._placed and os.sched_getscheduler(0) == os.SCHED_OTHER:
             self._placed = core, policy
             for thread in self._node.dds_threads & thread_ids():
-                with suppress(OSError):  # it has just ended, or a sandbox forbids this
+                with suppress(OSError):  # the thread has ended, or a sandbox forbids this
                     os.sched_setscheduler(thread, policy, os.sched_param(0))
                     os.sched_setaffinity(thread, {core})

@@ -1,6 +1,7 @@
-"""Observation.msg and Action.msg as their CDR bytes, which cost a sixth of a message object.
+"""Encode and decode Observation.msg and Action.msg directly as CDR bytes.
 
-After four bytes that name the encoding, each number lies at a multiple of its own size.
+This costs a sixth of building a message object. After a four-byte encoding header, each number is
+aligned to a multiple of its own size.
 """
 
 import time
@@ -21,24 +22,29 @@ TAIL = Struct("<dI4xqB")  # reward, env_steps, action_step and status
 STATUSES = tuple(Status)
 
 
-def observation_bytes(run_id: str, seen: Observation) -> bytes:
-    """Stamped with the wall time."""
-    count = len(seen.values)
+def observation_bytes(run_id: str, observation: Observation) -> bytes:
+    """Serialise an observation, stamped with the wall time."""
+    count = len(observation.values)
     return b"".join(
         (
             LITTLE_ENDIAN,
             STAMP.pack(*divmod(time.time_ns(), NS_PER_S)),
             _strings("", run_id),
-            HEAD.pack(seen.episode, seen.step, count),
-            seen.values.astype("<f4", copy=False).tobytes(),
+            HEAD.pack(observation.episode, observation.step, count),
+            observation.values.astype("<f4", copy=False).tobytes(),
             b"" if count % 2 else bytes(4),
-            TAIL.pack(seen.reward, seen.env_steps, seen.action_step, seen.status),
+            TAIL.pack(
+                observation.reward,
+                observation.env_steps,
+                observation.action_step,
+                observation.status,
+            ),
         )
     )
 
 
 def action_bytes(agent_id: str, action: Action) -> bytes:
-    """An agent's action."""
+    """Serialise an action."""
     return b"".join(
         (
             LITTLE_ENDIAN,
@@ -51,7 +57,7 @@ def action_bytes(agent_id: str, action: Action) -> bytes:
 
 
 def read_observation(data: bytes) -> tuple[str, Observation]:
-    """Its run's id, and the observation."""
+    """Deserialise an observation, and return its run id and the observation."""
     data = _little_endian(data, msg.Observation)
     run_id, at = _string(data, _string(data, 4 + STAMP.size)[1])
     episode, step, values, at = _values(data, at)
@@ -62,7 +68,7 @@ def read_observation(data: bytes) -> tuple[str, Observation]:
 
 
 def read_action(data: bytes) -> tuple[str, Action]:
-    """Its agent's id, and the action."""
+    """Deserialise an action, and return its agent id and the action."""
     data = _little_endian(data, msg.Action)
     agent_id, at = _string(data, 4)
     episode, step, values, at = _values(data, at)
@@ -71,7 +77,7 @@ def read_action(data: bytes) -> tuple[str, Action]:
 
 @lru_cache
 def _strings(*texts: str) -> bytes:
-    """From a multiple of eight bytes to the next."""
+    """Encode CDR strings, padded to a multiple of eight bytes to keep the alignment."""
     packed = b""
     for text in map(str.encode, texts):
         packed += LENGTH.pack(len(text) + 1) + text + bytes(4 - len(text) % 4)

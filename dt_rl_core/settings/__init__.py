@@ -1,1 +1,1 @@
-"""Every setting, and the one way from what users type to a checked `Settings`."""
+"""Declare every setting, and turn what users type into a validated `Settings`."""

@@ -1,4 +1,4 @@
-"""The settings of each learner. Values are as given, before the δt rule."""
+"""The settings of each learner. The values here are those before the δt rule is applied."""
 
 from math import exp, inf, sqrt
 from typing import ClassVar, Literal, NamedTuple, Self
@@ -17,38 +17,44 @@ WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_
 
 
 class Horizon(NamedTuple):
-    """The part of an episode that a learner wants, as steps counted from 0."""
+    """The part of an episode that a learner uses, as steps counted from 0."""
 
     first: int  # the first step whose reward counts
     last: float  # the step after which the agent ends the episode
 
 
 class Settings(RobotSettings):
-    """The settings of a whole run. A subclass adds one learner's, and declares what that needs."""
+    """The settings of a whole run. A subclass adds one learner's settings and requirements."""
 
     implementation: ClassVar[str] = ""  # a shipped learner's class, as MODULE:CLASS
     needs_bounded_actions: ClassVar[bool] = False
-    keeps_experience: ClassVar[bool] = False  # in a replay buffer
+    keeps_experience: ClassVar[bool] = False  # whether the learner has a replay buffer
     # The settings that decide the layout of the weights, and so must agree for `init_from`.
     network_settings: ClassVar[tuple[str, ...]] = ("algorithm", "hidden_sizes", "normalize")
 
-    gamma: float = setting(0.99, "The discount γ of one cycle.", follows_dt="decay", ge=0, le=1)
-    learning_rate: float = setting(3e-4, "Adam's step size.", resumable=True, gt=0, le=1)
+    gamma: float = setting(
+        0.99, "The discount factor γ per action cycle.", follows_dt="decay", ge=0, le=1
+    )
+    learning_rate: float = setting(
+        3e-4, "The learning rate of the Adam optimiser.", resumable=True, gt=0, le=1
+    )
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
     time_limit: Literal["bootstrap", "terminal"] = setting(
-        "bootstrap", "Whether the state at an episode's time limit has a value, or counts as final."
+        "bootstrap",
+        "How an episode's time limit is treated. bootstrap: the critic estimates the remaining "
+        "return. terminal: the last state has no value.",
     )
     policy: Literal["gaussian", "cauchy"] = setting(
-        "gaussian", "The distribution that actions are drawn from. SAC has only gaussian."
+        "gaussian", "The distribution that actions are sampled from. SAC supports only gaussian."
     )
 
     @property
     def cycle_discount(self) -> float:
-        """The discount of one whole cycle."""
+        """The discount factor over one whole action cycle."""
         return self.gamma
 
     def draw_horizon(self, episode: int) -> Horizon:
-        """Return the part of an episode that the learner wants; by default, all of it."""
+        """Return the part of an episode that the learner uses; by default, all of it."""
         return Horizon(0, inf)
 
     @field_validator("hidden_sizes")
@@ -62,28 +68,42 @@ class Settings(RobotSettings):
 
 
 class PPOSettings(Settings):
-    """A run of PPO."""
+    """The settings of a PPO run."""
 
     implementation = "dt_rl_agent.learners.ppo:PPO"
 
     gamma: float = setting(
-        0.99, "The discount γ of one cycle.", follows_dt="short_decay", ge=0, le=1
+        0.99, "The discount factor γ per action cycle.", follows_dt="short_decay", ge=0, le=1
     )
     gae_lambda: float = setting(
-        0.95, "The trace decay λ of one cycle.", follows_dt="short_decay", ge=0, le=1
+        0.95,
+        "The decay λ of generalised advantage estimation, per action cycle.",
+        follows_dt="short_decay",
+        ge=0,
+        le=1,
     )
     batch_size: int = setting(
-        2000, "Samples in an update.", unit="cycles", follows_dt="cycles", ge=1, le=10**6
+        2000,
+        "The number of samples in each update.",
+        unit="cycles",
+        follows_dt="cycles",
+        ge=1,
+        le=10**6,
     )
     minibatch_size: int = setting(
-        50, "Samples in a gradient step.", unit="cycles", follows_dt="cycles", ge=1, le=10**5
+        50,
+        "The number of samples in each gradient step.",
+        unit="cycles",
+        follows_dt="cycles",
+        ge=1,
+        le=10**5,
     )
-    epochs: int = setting(10, "Passes over each batch.", ge=1, le=1000)
-    entropy_coef: float = setting(0.0, "The weight of a bonus for entropy.", ge=0, le=10)
+    epochs: int = setting(10, "The number of passes over each batch.", ge=1, le=1000)
+    entropy_coef: float = setting(0.0, "The weight of the entropy bonus in the loss.", ge=0, le=10)
     max_grad_norm: float = setting(
-        0.0, "Longer gradients are cut to this; 0 cuts none.", ge=0, le=10**6
+        0.0, "The gradient's norm is clipped to this value. 0 disables clipping.", ge=0, le=10**6
     )
-    clip_range: float = setting(0.2, "ε of the clipped surrogate.", gt=0, le=1)
+    clip_range: float = setting(0.2, "The clip range ε of PPO's surrogate objective.", gt=0, le=1)
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
@@ -97,17 +117,21 @@ class PPOSettings(Settings):
 
 
 class ReplaySettings(Settings):
-    """What the learners with a replay buffer share."""
+    """The settings that all learners with a replay buffer share."""
 
     needs_bounded_actions = keeps_experience = True
 
     teacher: str = setting(
-        "", "MODULE:FUNCTION, from observation to action. It acts during the warm-up."
+        "",
+        "A function from observation to action, as MODULE:FUNCTION. It chooses the actions during "
+        "the warm-up.",
     )
     prior_data: tuple[str, ...] = setting(
-        (), "Run folders or bags to learn from, from the first update on."
+        (), "Run folders or bags whose episodes are learned from, starting with the first update."
     )
-    prior_share: float = setting(0.5, "Their share of each mini-batch.", gt=0, lt=1)
+    prior_share: float = setting(
+        0.5, "The share of each mini-batch that is sampled from prior_data.", gt=0, lt=1
+    )
 
     @field_validator("policy")
     @classmethod
@@ -137,15 +161,17 @@ class ReplaySettings(Settings):
 
 
 class SACSettings(ReplaySettings):
-    """A run of SAC."""
+    """The settings of a SAC run."""
 
     implementation = "dt_rl_agent.learners.sac:SAC"
 
     hidden_sizes: Widths = setting((256, 256), WIDTHS)
-    minibatch_size: int = setting(256, "Samples in a gradient step.", unit="cycles", ge=1, le=10**5)
+    minibatch_size: int = setting(
+        256, "The number of samples in each gradient step.", unit="cycles", ge=1, le=10**5
+    )
     buffer_size: int = setting(
         1_000_000,
-        "The replay buffer's capacity; it must fit in memory.",
+        "The replay buffer's capacity. The buffer must fit in memory.",
         unit="cycles",
         follows_dt="capacity",
         ge=2,
@@ -153,12 +179,17 @@ class SACSettings(ReplaySettings):
     )
     warmup_time: float = setting(
         10.0,
-        "Task time at the start in which actions are uniformly random.",
+        "The task time at the start of a run during which actions are uniformly random.",
         unit="s",
         ge=0,
         le=10**6,
     )
-    tau: float = setting(0.005, "How far the target critics move at each update.", gt=0, le=1)
+    tau: float = setting(
+        0.005,
+        "The fraction by which the target critics move toward the critics at each update.",
+        gt=0,
+        le=1,
+    )
 
     @model_validator(mode="after")
     def _buffer_exceeds_a_minibatch(self) -> Self:
@@ -171,49 +202,79 @@ class SACSettings(ReplaySettings):
 
 
 class FastSACSettings(ReplaySettings):
-    """A run of fast_sac. Its time constants are in seconds, so none of them follows δt."""
+    """The settings of a fast_sac run. Its time constants are in seconds, so no δt rule applies."""
 
     implementation = "dt_rl_agent.learners.fast_sac:FastSAC"
 
-    gamma: float = setting(0.99, "Not used: give horizon.", ge=0, le=1)
-    learning_rate: float = setting(1e-3, "Adam's step size.", resumable=True, gt=0, le=1)
+    gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
+    learning_rate: float = setting(
+        1e-3, "The learning rate of the Adam optimiser.", resumable=True, gt=0, le=1
+    )
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
-    minibatch_size: int = setting(128, "Samples in a gradient step.", unit="cycles", ge=2, le=10**5)
-    horizon: float = setting(0.3, "A reward this far ahead counts 1/e.", unit="s", gt=0, le=1000)
+    minibatch_size: int = setting(
+        128, "The number of samples in each gradient step.", unit="cycles", ge=2, le=10**5
+    )
+    horizon: float = setting(
+        0.3,
+        "The discount's time constant: a reward this far ahead is weighted by 1/e.",
+        unit="s",
+        gt=0,
+        le=1000,
+    )
     n_step_time: float = setting(
         0.08,
-        "Rewards are summed over this long before the critic takes over.",
+        "The length of an n-step return: rewards are summed over this time before bootstrapping "
+        "from the critic.",
         unit="s",
         ge=0,
         le=10,
     )
     noise_time: float = setting(
-        0.2, "The exploration noise's correlation time; 0 is white.", unit="s", ge=0, le=100
+        0.2,
+        "The correlation time of the exploration noise. 0 gives white noise.",
+        unit="s",
+        ge=0,
+        le=100,
     )
-    target_time: float = setting(0.25, "The lag of the target critics.", unit="s", gt=0, le=1000)
+    target_time: float = setting(
+        0.25,
+        "The time constant with which the target critics follow the critics.",
+        unit="s",
+        gt=0,
+        le=1000,
+    )
     updates_per_second: float = setting(
         400.0,
-        "Of task time. Every second one also steps the policy.",
+        "Critic updates per second of task time. The policy is updated half as often.",
         resumable=True,
         gt=0,
         le=10**4,
     )
-    weight_decay: float = setting(0.3, "As in AdamW, for every network.", ge=0, le=10)
+    weight_decay: float = setting(
+        0.3, "The decoupled weight decay, as in AdamW, of the policy and the critics.", ge=0, le=10
+    )
     imitation: float = setting(
-        1.0, "The weight of copying a teacher or a person, at the start.", ge=0, le=1000
+        1.0,
+        "The initial weight of the loss for imitating a teacher's or a person's actions.",
+        ge=0,
+        le=1000,
     )
     imitation_time: float = setting(
         60.0,
-        "That weight falls to 1/e in this time.",
+        "The task time in which the imitation weight decays to 1/e. 0 disables imitation.",
         unit="s",
         ge=0,
         le=10**6,
     )
     buffer_time: float = setting(
-        3600.0, "The task time that the buffer holds.", unit="s", ge=1, le=10**7
+        3600.0, "The replay buffer's capacity, in task time.", unit="s", ge=1, le=10**7
     )
     warmup_time: float = setting(
-        8.0, "Task time at the start in which actions are random.", unit="s", ge=0, le=10**6
+        8.0,
+        "The task time at the start of a run during which actions are random.",
+        unit="s",
+        ge=0,
+        le=10**6,
     )
 
     @property
@@ -229,65 +290,86 @@ class FastSACSettings(ReplaySettings):
 
 
 class ActorCriticSettings(Settings):
-    """A run of one-step actor-critic."""
+    """The settings of a one-step actor-critic run."""
 
     implementation = "dt_rl_agent.learners.actor_critic:ActorCritic"
 
     learning_rate: float = setting(
-        3e-4, "The policy's step size, in plain SGD.", resumable=True, gt=0, le=1
+        3e-4, "The policy's learning rate, for plain SGD.", resumable=True, gt=0, le=1
     )
-    value_learning_rate: float = setting(3e-3, "The value's step size, in plain SGD.", gt=0, le=1)
+    value_learning_rate: float = setting(
+        3e-3, "The value network's learning rate, for plain SGD.", gt=0, le=1
+    )
 
 
 class SRMASettings(Settings):
-    """A run of SRMA."""
+    """The settings of an SRMA run."""
 
     implementation = "dt_rl_agent.learners.srma:SRMA"
     network_settings = ("algorithm", "policy_form", "hidden_sizes", "normalize")
 
     gamma: float = setting(
         0.97,
-        "The discount γ of one cycle. A rollout lasts about 2/(1 − γ) cycles.",
+        "The discount factor γ per action cycle. A rollout lasts about 2/(1 − γ) cycles.",
         follows_dt="decay",
         tuned_at=0.1,
         gt=0,
         lt=1,
     )
-    learning_rate: float = setting(0.005, "The mirror step's size η.", resumable=True, gt=0, le=1)
+    learning_rate: float = setting(
+        0.005, "The step size η of mirror ascent.", resumable=True, gt=0, le=1
+    )
     time_limit: Literal["bootstrap", "terminal"] = setting(
-        "terminal", "Only terminal: there is no critic to bootstrap from."
+        "terminal",
+        "How an episode's time limit is treated. SRMA supports only terminal, because it has no "
+        "critic to bootstrap from.",
     )
     policy: Literal["gaussian", "cauchy"] = setting(
-        "cauchy", "The distribution that actions are drawn from."
+        "cauchy", "The distribution that actions are sampled from."
     )
     sigma: float = setting(
-        0.5, "That distribution's fixed scale σ, in the action's units.", ge=1e-6, le=10**6
+        0.5,
+        "The fixed scale σ of the action distribution, in the action's units.",
+        ge=1e-6,
+        le=10**6,
     )
     policy_form: Literal["linear", "network"] = setting(
-        "linear", "The mean is linear in the features (1, observation), or a tanh network."
+        "linear",
+        "The form of the policy's mean. linear: linear in the observation, with a bias. network: "
+        "a tanh network.",
     )
-    hidden_sizes: Widths = setting((32,), f"{WIDTHS} For policy_form network.")
+    hidden_sizes: Widths = setting((32,), f"{WIDTHS} It applies only to policy_form network.")
     estimator: Literal["recursive", "rpg", "svrpg"] = setting(
-        "recursive", "How rollouts become a gradient; see docs/heavy-tails.md."
+        "recursive", "The policy gradient estimator; see docs/heavy-tails.md."
     )
     beta: float = setting(
-        0.5, "β of the recursive estimator; 1 is plain mirror ascent.", gt=0, le=1
+        0.5, "The weight β of the recursive estimator. 1 gives plain mirror ascent.", gt=0, le=1
     )
-    rollouts: int = setting(1, "Rollouts in an update.", ge=1, le=1000)
-    snapshot_rollouts: int = setting(10, "Rollouts in a snapshot of svrpg.", ge=1, le=1000)
+    rollouts: int = setting(1, "The number of rollouts in each update.", ge=1, le=1000)
+    snapshot_rollouts: int = setting(
+        10, "The number of rollouts in each snapshot of the svrpg estimator.", ge=1, le=1000
+    )
     snapshot_every: int = setting(
-        10, "From one snapshot of svrpg to the next.", unit="updates", ge=1, le=10**6
+        10, "The interval between snapshots of the svrpg estimator.", unit="updates", ge=1, le=10**6
     )
     mirror_p: float = setting(
-        2.0, "The divergence is that of ½‖θ‖² in this p-norm; 2 is Euclidean.", ge=1.1, le=2
+        2.0,
+        "The p of the norm whose ½‖θ‖² defines the Bregman divergence. 2 is Euclidean.",
+        ge=1.1,
+        le=2,
     )
-    max_step: float = setting(0.1, "η shrinks to keep ‖η × gradient‖ within this.", gt=0, le=10**9)
+    max_step: float = setting(
+        0.1,
+        "The upper limit of ‖η × gradient‖. The step size η is reduced to stay within it.",
+        gt=0,
+        le=10**9,
+    )
 
     def draw_horizon(self, episode: int) -> Horizon:
-        """Draw a rollout's length, so that half of the discount comes from chance.
+        """Sample a rollout's length, so that random truncation supplies √γ of the discount γ.
 
-        A rollout gets t steps past `first` with probability γ^(t/2). For RPG, `first` is itself t
-        or more with probability γ^t.
+        A rollout reaches t steps past `first` with probability γ^(t/2). For RPG, `first` is itself
+        t or more with probability γ^t.
         """
         random = generator(self.seed, Stream.HORIZON, episode)
         first = int(random.geometric(1 - self.gamma)) - 1 if self.estimator == "rpg" else 0

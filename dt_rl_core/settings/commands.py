@@ -1,4 +1,4 @@
-"""The settings of the commands that do not train one run, such as evaluate, deploy and sweep."""
+"""The settings of commands other than `train`, such as evaluate, deploy and sweep."""
 
 import re
 from typing import Literal
@@ -9,7 +9,7 @@ from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
 from dt_rl_core.timing import MAX_DT
 
-# The settings of a run that a study refuses, each with its message.
+# The run settings that a study rejects, each with its error message.
 NOT_IN_A_STUDY = {
     "seed": "a study sets each run's seed; give seeds, as a count or a list such as [3]",
     "output": "a study sets each run's output; give its own folder as output:=DIR",
@@ -21,60 +21,96 @@ NOT_IN_A_STUDY = {
 class EvaluationSettings(SettingsModel):
     """The settings of `dt-rl evaluate`."""
 
-    episodes: int = setting(100, "How many to score.", ge=1, le=10**5)
+    episodes: int = setting(100, "The number of episodes to evaluate.", ge=1, le=10**5)
     seed: int = setting(
-        0, "Fixes the episodes. No seed gives those of a training run.", ge=0, le=2**32 - 1
+        0,
+        "The seed of the evaluation episodes, which always differ from training episodes.",
+        ge=0,
+        le=2**32 - 1,
     )
-    deterministic: bool = setting(True, "The policy's best action, or else a sampled one.")
+    deterministic: bool = setting(
+        True, "Use the policy's deterministic action. False samples actions instead."
+    )
     dt: float | None = setting(
-        None, "The action-cycle time. Unset, it is the run's.", unit="s", ge=1e-4, le=MAX_DT
+        None,
+        "The action-cycle time δt. If unset, the run's δt is used.",
+        unit="s",
+        ge=1e-4,
+        le=MAX_DT,
     )
-    task: str = setting("", "Needed for a file from elsewhere, and if the run's is MODULE:CLASS.")
-    task_args: str = setting("", "For an ONNX file: as in training.")
-    env_period: str = setting("", "The same.")
-    robot_file: str = setting("", "The same.")
-    history: str = setting("", "The same.")
+    task: str = setting(
+        "",
+        "The task to evaluate on. It is required for an ONNX file that dt_rl did not export, and "
+        "for a run whose task is MODULE:CLASS.",
+    )
+    task_args: str = setting("", "For an ONNX file: the task's arguments, as in training.")
+    env_period: str = setting("", "For an ONNX file: the env step in seconds, as in training.")
+    robot_file: str = setting("", "For an ONNX file: the robot file, as in training.")
+    history: str = setting(
+        "", "For an ONNX file: the number of past cycles in each observation, as in training."
+    )
     mode: Literal["auto", "direct", "realtime"] = setting(
         "auto",
-        "direct: as fast as it can. realtime: each env step in its own time. "
-        "auto: realtime for a task of your own that was trained so, since it may drive a robot.",
+        "How the evaluation is paced. direct: as fast as possible. realtime: at the task's own "
+        "speed. auto: realtime for your own task if it was trained in real time, since it may "
+        "drive a robot; otherwise direct.",
     )
     gui: bool = setting(False, "Show PyBullet's window, at the task's own speed.")
-    gif: str = setting("", "A file to write the first 10 s of task time to.")
+    gif: str = setting("", "A GIF file to write the first 10 s of task time to.")
 
 
 class PolicySettings(SettingsModel):
     """The settings of the policy node."""
 
-    policy_file: str = setting(..., "An ONNX file, or the run folder with one.")
-    episodes: int | None = setting(None, "How many. Unset, until it is stopped.", ge=1, le=10**9)
-    seed: int = setting(0, "Fixes the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
+    policy_file: str = setting(..., "An ONNX file, or the run folder that contains one.")
+    episodes: int | None = setting(
+        None,
+        "The number of episodes to play. If unset, the node plays until it is stopped.",
+        ge=1,
+        le=10**9,
+    )
+    seed: int = setting(0, "The seed of the episodes, as in `dt-rl evaluate`.", ge=0, le=2**32 - 1)
     realtime_priority: Literal["auto", "true", "false"] = setting(
         "auto",
-        "For the nodes. auto takes it where the system allows, and true fails elsewhere.",
+        "Whether the nodes use real-time priority. auto uses it where the system allows it; true "
+        "fails where the system does not.",
     )
     record: bool = setting(False, "Write observations, actions and episodes to an MCAP rosbag2.")
-    output: str = setting("", "The folder for that. Unset, it is the policy file's.")
+    output: str = setting(
+        "", "The folder for the recording. If unset, the policy file's folder is used."
+    )
 
 
 class RobotFileSettings(SettingsModel):
     """The settings of `dt-rl robot`."""
 
-    urdf: str = setting("", "The arm's URDF. Unset, a running stack is asked.")
-    output: str = setting("", "The file to write. Unset, it has the robot's name.")
+    urdf: str = setting(
+        "", "The arm's URDF file. If unset, the URDF is read from the running robot stack."
+    )
+    output: str = setting(
+        "", "The robot file to write. If unset, the file is named after the robot."
+    )
     tip_link: str = setting(
         "",
-        "The tip's link. Unset, the tool frame, or the last link before any fingers.",
+        "The link at the arm's tip. If unset, it is the tool frame, or the last link before any "
+        "fingers.",
     )
-    home: tuple[float, ...] = setting((), "Unset, the present pose, or one that is well bent.")
+    home: tuple[float, ...] = setting(
+        (),
+        "The joint positions of the home pose. If unset, it is the current pose, or a well-bent "
+        "one.",
+    )
     command_interface: Literal["velocity", "position", "trajectory"] | None = setting(
-        None, "velocity, position or trajectory. Unset, the active controller's, or position."
+        None,
+        "How the arm is commanded: velocity, position or trajectory. If unset, it is the active "
+        "controller's interface, or else position.",
     )
     controller: str = setting(
         "",
-        "The controller's name. Unset, the active one if it suits, or the usual name.",
+        "The controller's name. If unset, it is the active controller if that is suitable, or "
+        "else the usual name.",
     )
-    driver_namespace: str = setting("", "That of the running stack.")
+    driver_namespace: str = setting("", "The ROS namespace of the running robot stack.")
 
     _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)
 
@@ -84,31 +120,41 @@ class ReportSettings(SettingsModel):
 
     target: float | None = setting(
         None,
-        "The return to time each run to. Unset, it is 80% of the way to the best final one.",
+        "The report gives the time that each run took to reach this return. If unset, it is 80% "
+        "of the way to the best final return.",
         ge=-1e30,
         le=1e30,
     )
 
 
 class LaunchSettings(SettingsModel):
-    """What every launch file takes, besides a run's settings."""
+    """The arguments that every launch file takes in addition to a run's settings."""
 
-    shutdown: bool = setting(True, "False lets an including launch outlive the run.")
+    shutdown: bool = setting(
+        True, "Shut the launch down when the run ends. False keeps an including launch running."
+    )
 
 
 class SweepSettings(SettingsModel):
     """The settings of `dt-rl sweep` and `dt-rl tune`."""
 
-    output: str = setting("", "The study's folder. Unset, it is runs/ and the study's name.")
-    seeds: str = setting("", "Replaces the study's: a count, or a list such as [3, 4].")
-    variants: str = setting("", "Only these of the study's variants: a name, or a list of names.")
+    output: str = setting(
+        "", "The study's folder. If unset, it is named after the study, under runs/."
+    )
+    seeds: str = setting(
+        "", "The seeds to run instead of the study's: a count, or a list such as [3, 4]."
+    )
+    variants: str = setting("", "Run only these variants of the study: a name, or a list of names.")
     workers: int | None = setting(
         None,
-        "Runs at a time on this machine. Unset, one for each core, or one in real time.",
+        "The number of parallel runs on this machine. If unset, it is one per core, or one in "
+        "real time.",
         ge=1,
         le=1024,
     )
-    cluster: str = setting("", "A running Ray cluster: HOST:PORT, ray://HOST:PORT or auto.")
+    cluster: str = setting(
+        "", "The address of a running Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
+    )
 
     @field_validator("cluster")
     @classmethod

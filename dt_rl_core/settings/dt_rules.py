@@ -1,4 +1,4 @@
-"""The δt rules: from values that were tuned at one δt to those in force at `dt` (Farrahi 2021)."""
+"""The δt rules, which adapt values that were tuned at one δt to the run's δt (Farrahi 2021)."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,33 +18,34 @@ class Formula(NamedTuple):
 
 
 AS_GIVEN = Formula("as given", lambda value, dt, base: value)
-# A batch keeps the same stretch of task time.
+# Scale a count of cycles so that it covers the same task time.
 SAME_TIME = Formula(
     "× base_dt/dt",
     lambda size, dt, base: max(1, size * base // dt) if isinstance(size, int) else size * base / dt,
 )
-# A decay keeps the same horizon in seconds.
+# Scale a decay factor so that it has the same horizon in seconds.
 SAME_HORIZON = Formula("x^(dt/base_dt)", lambda decay, dt, base: decay ** (dt / base))
 # Eq. 5.1. Shorter cycles keep the tuned value: a longer horizon in steps adds variance.
 NO_LONGER_HORIZON = Formula(
     "min(x, x^(dt/base_dt))", lambda decay, dt, base: min(decay, decay ** (dt / base))
 )
 
-# An amount for each cycle keeps its amount for each second.
+# Scale a per-cycle amount so that the amount per second stays the same.
 SAME_RATE = Formula("× dt/base_dt", lambda amount, dt, base: type(amount)(amount * dt / base))
 
-# A field's `follows_dt` → the run's `dt_rule` → formula. What is missing stays as given.
+# The formulas, by a field's `follows_dt` and then the run's `dt_rule`. With no entry, the value is
+# not changed.
 RULES = {
     "cycles": dict.fromkeys(("aware", "scaled", "batch_only"), SAME_TIME),
     "capacity": dict.fromkeys(("aware", "scaled", "batch_only", "baseline"), SAME_TIME),
-    "decay": dict.fromkeys(("aware", "scaled"), SAME_HORIZON),  # eq. 8.1; as given is eq. 8.2
+    "decay": dict.fromkeys(("aware", "scaled"), SAME_HORIZON),  # eq. 8.1; AS_GIVEN is eq. 8.2
     "short_decay": {"aware": NO_LONGER_HORIZON, "scaled": SAME_HORIZON},
     "per_cycle": dict.fromkeys(("aware", "scaled"), SAME_RATE),
 }
 
 
 def formulas(settings: Settings) -> dict[str, Formula]:
-    """For each setting that can follow δt, the formula of the chosen rule."""
+    """Return the formula of the run's `dt_rule` for each setting that depends on δt."""
     return {
         name: RULES[rule].get(settings.dt_rule, AS_GIVEN)
         for name, field in type(settings).model_fields.items()
@@ -53,7 +54,7 @@ def formulas(settings: Settings) -> dict[str, Formula]:
 
 
 def scale_to_dt(settings: Settings) -> Settings:
-    """The effective settings: each tuned value, adapted to the run's δt."""
+    """Return the effective settings, with each tuned value adapted to the run's δt."""
     changed = {
         name: formula.apply(
             getattr(settings, name), to_ns(settings.dt), to_ns(settings.tuned_dt(name))
@@ -71,7 +72,7 @@ def scale_to_dt(settings: Settings) -> Settings:
 
 
 def _main_tuned_dt(settings: Settings) -> float:
-    """Return the δt of the first value that was chosen, or else that of the defaults."""
+    """Return the δt at which the first non-default value was tuned, or else the defaults' δt."""
     fields, names = type(settings).model_fields, list(formulas(settings))
     chosen = [name for name in names if getattr(settings, name) != fields[name].default]
     return next(map(settings.tuned_dt, chosen + names), settings.dt)

@@ -1,4 +1,4 @@
-"""How a setting is declared, and how typed text becomes its value."""
+"""Declare settings, and parse the text that users type into their values."""
 
 import math
 import textwrap
@@ -17,14 +17,14 @@ DtRule = Literal["", "cycles", "capacity", "decay", "short_decay", "per_cycle"]
 
 @dataclass(frozen=True)
 class About:
-    """What a declaration holds besides type, default, bounds and description."""
+    """A setting's metadata, other than its type, default, bounds and description."""
 
     unit: str = ""
     readers: tuple[Reader, ...] = ("agent",)
     resumable: bool = False  # may differ when a run is resumed
-    modes: tuple[str, ...] = ()  # where it has an effect; empty for all
+    modes: tuple[str, ...] = ()  # the modes in which the setting has an effect; empty for all
     follows_dt: str = ""  # one of DtRule
-    tuned_at: float | None = None  # the δt that the default suits
+    tuned_at: float | None = None  # the δt that the default was tuned at
 
 
 def setting(
@@ -39,10 +39,10 @@ def setting(
     tuned_at: float | None = None,
     **bounds: Any,
 ) -> Any:
-    """Declares a setting. `bounds` are any of `gt`, `ge`, `lt` and `le`.
+    """Declare a setting. `bounds` are any of `gt`, `ge`, `lt` and `le`.
 
-    `follows_dt` names the rule by which the value changes with δt, and `tuned_at` is the δt that
-    the default suits. Without it, that is 16 ms for a learner, and the experiment's δt for a task.
+    `follows_dt` names the rule by which the value changes with δt. `tuned_at` is the δt that the
+    default was tuned at; if omitted, it is 16 ms for a learner, and the experiment's δt for a task.
     """
     if follows_dt not in get_args(DtRule):
         raise ValueError(f"follows_dt must be one of {', '.join(get_args(DtRule)[1:])}")
@@ -52,12 +52,12 @@ def setting(
 
 
 def about(field: FieldInfo) -> About:
-    """What `setting` added to a field."""
+    """Return the metadata that `setting` attached to a field."""
     return next((item for item in reversed(field.metadata) if isinstance(item, About)), About())
 
 
 def bounds(field: FieldInfo) -> dict[str, float]:
-    """The declared limits, under pydantic's names: `gt`, `ge`, `lt`, `le`."""
+    """Return a field's limits, under pydantic's names: `gt`, `ge`, `lt`, `le`."""
     return {
         kind: getattr(item, kind)
         for item in field.metadata
@@ -67,20 +67,20 @@ def bounds(field: FieldInfo) -> dict[str, float]:
 
 
 def choices(field: FieldInfo) -> tuple[str, ...]:
-    """The words that a setting takes; none if it takes any value."""
-    kinds = (field.annotation, *get_args(field.annotation))  # it may be optional
+    """Return a field's `Literal` choices, or an empty tuple if it has none."""
+    kinds = (field.annotation, *get_args(field.annotation))  # the Literal may be inside an Optional
     return next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
 
 
 def allowed(field: FieldInfo) -> str:
-    """The choices or the limits, in words."""
+    """Describe a field's choices or limits in words."""
     words = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
     limits = (f"{words[kind]} {limit:.15g}" for kind, limit in bounds(field).items())
     return ", ".join(choices(field)) or " and ".join(limits)
 
 
 def as_text(value: Any) -> str:
-    """A value as a user would type it."""
+    """Format a value as a user would type it."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
@@ -91,12 +91,12 @@ def as_text(value: Any) -> str:
 
 
 def shortened(typed: str) -> str:
-    """Typed text, cut to a length that fits in a message."""
+    """Shorten user input to a length that fits in a message."""
     return textwrap.shorten(typed, 200, placeholder="…") or '""'
 
 
 def same_value(one: Any, other: Any) -> bool:
-    """Whether two values, each typed or parsed, say the same."""
+    """Return whether two values are equal, ignoring case. Each may be text or already parsed."""
     if isinstance(one, list | tuple) or isinstance(other, list | tuple):
         one, other = items(one), items(other)
         if isinstance(one, list | tuple) and isinstance(other, list | tuple):
@@ -131,7 +131,7 @@ def _count(value: Any) -> int:
 
 
 def items(value: Any) -> Any:
-    """The parts of a list that was typed as text, with or without its brackets."""
+    """Split a list that was typed as text, with or without brackets. Return other values as is."""
     if not isinstance(value, str):
         return value
     inner = value.strip().removeprefix("[").removesuffix("]").strip().removesuffix(",")
@@ -139,7 +139,7 @@ def items(value: Any) -> Any:
 
 
 def _parse(kind: Any, value: Any) -> Any:
-    """A value as it was typed or saved, made ready for a field of this type."""
+    """Convert a typed or stored value for a field of type `kind`."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union) and len(parts) == 2 and parts[1] is NoneType:
         return None if value is None else _parse(parts[0], value)
@@ -157,7 +157,7 @@ def _parse(kind: Any, value: Any) -> Any:
 
 
 class SettingsModel(BaseModel):
-    """A frozen group of settings. Each field's type decides how typed text is read."""
+    """An immutable group of settings. Each field's type decides how text input is parsed."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -168,4 +168,4 @@ class SettingsModel(BaseModel):
 
 
 class TaskSettings(SettingsModel):
-    """The base class of a task's own settings. Each reaches the task as a keyword argument."""
+    """The base class of a task's settings. Each is passed to the task as a keyword argument."""

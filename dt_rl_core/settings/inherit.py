@@ -1,4 +1,4 @@
-"""The settings that a new run takes from the run that `init_from` names."""
+"""The settings that a new run inherits from the run that `init_from` names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,16 +18,17 @@ NEVER = ("teacher", "prior_data", "prior_share")  # a new run names its own demo
 
 
 def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the source's δt, and its task's and learner's settings unless others are given.
+    """Return the settings to inherit from the `init_from` run.
 
-    The robot file follows in `for_task`, which knows whether the task has a robot. How a real
-    robot is reached is never inherited.
+    These are its δt, and its task's and learner's settings unless another task or learner is given.
+    The robot file is inherited later in `for_task`, which knows whether the task has a robot. The
+    connection settings of a real robot are never inherited.
     """
     if not given.get("init_from") or given.get("resume"):
         return {}
     folder = user_path(as_text(given["init_from"]))
     if not (folder / PARAMS_FILE).is_file():
-        return {}  # the trainer says what is missing
+        return {}  # the trainer reports the missing run
     source = read_stored(folder)
     for kind in ("task", "algorithm"):
         if kind not in given:
@@ -35,7 +36,7 @@ def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:
     same_task = same_value(given.get("task", source.task), source.task)
     same_learner = algorithm_of({"algorithm": source.algorithm} | dict(given)) == source.algorithm
     load_plugins(source.model_dump(), ["task"] * same_task + ["algorithm"] * same_learner)
-    source = validate(source.model_dump())  # now with the plug-ins' own declarations
+    source = validate(source.model_dump())  # again, now that the plug-ins are loaded
     values: dict[str, Any] = {"dt": source.dt}
     tuned = {}
     for name, field in type(source).model_fields.items():

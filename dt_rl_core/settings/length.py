@@ -1,4 +1,4 @@
-"""The settings that follow from a task's step and δt: the run's length, and `tuned_at`."""
+"""Fill in the settings that depend on the env step and δt: the run's length, and `tuned_at`."""
 
 import json
 from collections.abc import Mapping
@@ -14,13 +14,13 @@ LENGTHS = {"env_steps", "duration"}
 
 
 def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` under `overrides`, in which either length replaces both."""
+    """Apply `overrides` to `values`. Overriding `env_steps` or `duration` drops the other too."""
     replaced = LENGTHS if LENGTHS & overrides.keys() else ()
     return {name: value for name, value in values.items() if name not in replaced} | dict(overrides)
 
 
 def completed(settings: Settings) -> Settings:
-    """With `env_steps` from `duration`, and with `tuned_at`, as far as those can be known yet."""
+    """Fill in `env_steps` from `duration`, and `tuned_at`, where their inputs are known."""
     fields, filled = type(settings).model_fields, dict[str, Any]()
     if not settings.waits_for_dt:
         filled["tuned_at"] = complete_tuned_at(settings)
@@ -32,10 +32,10 @@ def completed(settings: Settings) -> Settings:
 
 
 def with_env_settings(settings: Settings, of_env: Mapping[str, Any]) -> Settings:
-    """The whole run's settings, once the env has said its own."""
+    """Return the whole run's settings, by merging the env's settings into the agent's."""
     values = settings.model_dump(exclude_unset=True) | dict(of_env)
-    # The env knows the δt of its task's settings, and the agent that of its learner's.
-    theirs = json.loads(of_env.get("tuned_at") or "{}")
-    of_task = {name: dt for name, dt in theirs.items() if name in of_env}
+    # Take the tuned δt of the task's settings from the env, and the learner's from the agent.
+    env_tuned_at = json.loads(of_env.get("tuned_at") or "{}")
+    of_task = {name: dt for name, dt in env_tuned_at.items() if name in of_env}
     values["tuned_at"] = json.loads(settings.tuned_at or "{}") | of_task
     return completed(validate(values))

@@ -1,4 +1,4 @@
-"""Puts a run's settings together: its files, a resumed run's own values, then the overrides."""
+"""Assemble a run's settings from its files, a resumed run's stored values and the overrides."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -30,7 +30,7 @@ IN_QUOTES = "put a value with spaces in quotes"
 
 
 def parse_overrides(words: Iterable[str]) -> dict[str, str]:
-    """Splits `name:=value` words. Of two for one name the later wins, as in ROS."""
+    """Parse `name:=value` arguments. If a name is repeated, the last value wins, as in ROS."""
     overrides = {}
     for word in words:
         name, separator, value = word.partition(":=")
@@ -53,16 +53,16 @@ def load_settings(
     adaptable: Collection[str] = (),
     inherits: bool = False,
 ) -> Settings:
-    """Return the checked settings. Of the named plug-ins, the kinds in `loads` are imported.
+    """Return the validated settings, importing the named plug-ins of the kinds in `loads`.
 
-    The overrides in `adaptable` follow δt as a file's values do. With `inherits`, the run that
-    `init_from` names supplies what is not given.
+    The overrides in `adaptable` are adapted to δt like values from a file. With `inherits`, the run
+    that `init_from` names supplies the values that are not given.
     """
     overrides = lower_names(overrides)
     load_named_plugins(sections, overrides, loads)
     values = dict(defaults or {}) | merge(sections, nodes, overrides)
     if "algorithm" in overrides and algorithm_of(overrides) != algorithm_of(values):
-        model_of(overrides)  # a misspelt algorithm gets its error, and no note
+        model_of(overrides)  # raise for a misspelt algorithm before logging the note
         kept = without_learner(values, overrides)
         if dropped := [name for name in values if name not in kept]:
             logger.info(
@@ -75,14 +75,17 @@ def load_settings(
     inherited = inherited_values(values | overrides) if inherits else {}
     settings = validate(overridden(inherited | values, overrides))
     typed = {name: value for name, value in overrides.items() if name not in adaptable}
-    like_a_files = {name: value for name, value in overrides.items() if name in adaptable}
-    return with_tuned_dts(settings, [inherited, values, like_a_files, typed])
+    adapted = {name: value for name, value in overrides.items() if name in adaptable}
+    return with_tuned_dts(settings, [inherited, values, adapted, typed])
 
 
 def load_named_plugins(
     sections: list[Section], overrides: Values, loads: Collection[str] = OWNERS
 ) -> None:
-    """Import the plug-ins that the files and overrides name. A run's own file may name no code."""
+    """Import the plug-ins that the files and overrides name.
+
+    Code that a run's own params.yaml names is rejected unless an override names the plug-in.
+    """
     overrides, named = lower_names(overrides), dict[str, Any]()
     kinds = [*loads, *["teacher"] * ("algorithm" in loads)]
     for section in sections:
@@ -95,7 +98,7 @@ def load_named_plugins(
 
 
 def without_learner(values: Values, overrides: Values) -> dict[str, Any]:
-    """Return a file's values, without those that were tuned for its own learner."""
+    """Return a file's values without those that were tuned for the file's learner."""
     of_task = known_fields({"task": overrides.get("task", values.get("task"))})
     kept = RobotSettings.model_fields.keys() | (of_task.keys() - shipped_fields().keys())
     return {name: value for name, value in values.items() if name in kept - {"normalize"}}

@@ -1,4 +1,4 @@
-"""ROS 2 parameter files, read strictly: ROS itself passes over a wrong key or node name."""
+"""Read ROS 2 parameter files strictly. ROS itself ignores a wrong key or node name."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ class Section(NamedTuple):
 
 
 def read_sections(path: Path) -> list[Section]:
-    """Each node's part of a ROS parameter file."""
+    """Return the section for each node name in a ROS parameter file."""
     sections = list(_walk(path, "", read_yaml(path)))
     if not sections:
         raise _bad_layout(path, "holds no settings")
@@ -62,10 +62,10 @@ def _bad_layout(path: Path, problem: str) -> InputError:
 def merge(
     sections: list[Section], nodes: Mapping[str, str] = NODES, overrides: Values | None = None
 ) -> dict[str, Any]:
-    """One value for each setting; the later section wins, as in ROS.
+    """Merge sections into one value per setting. A later section wins, as in ROS.
 
-    `nodes` maps the node names that may appear to what each is, `env` or `agent`.
-    `overrides` may name a plug-in, whose settings the sections then may hold.
+    `nodes` maps each allowed node name to its role, `env` or `agent`. If `overrides` names a
+    plug-in, the sections may hold that plug-in's settings.
     """
     fields = known_fields(*(section.values for section in sections), overrides or {})
     views: dict[str, dict[str, Any]] = {"env": {}, "agent": {}}
@@ -90,8 +90,10 @@ def merge(
                 f"{name} is {as_text(value)} for env but {as_text(other)} for agent; "
                 "give it once, under /**"
             )
-    own = {name: v for name, v in views["env"].items() if "env" in about(fields[name]).readers}
-    return views["agent"] | own
+    env_values = {
+        name: v for name, v in views["env"].items() if "env" in about(fields[name]).readers
+    }
+    return views["agent"] | env_values
 
 
 def _roles(section: str, nodes: Mapping[str, str]) -> list[str]:
@@ -104,7 +106,7 @@ def _roles(section: str, nodes: Mapping[str, str]) -> list[str]:
 
 
 def check_namespace(sections: list[Section], namespace: str) -> None:
-    """Refuses a section for another namespace. A bare node name suits every namespace."""
+    """Reject a section for another namespace. A bare node name matches every namespace."""
     here = "".join(f"/{part}" for part in namespace.split("/") if part)
     for section in sections:
         *parts, node = section.name.strip("/").split("/")
@@ -118,6 +120,6 @@ def check_namespace(sections: list[Section], namespace: str) -> None:
 
 
 def as_params_file(values: Mapping[str, Any]) -> str:
-    """A file that both `read_sections` and ROS read back as `values`."""
+    """Return the text of a parameter file that `read_sections` and ROS both read as `values`."""
     given = {name: value for name, value in values.items() if value not in (None, "")}
     return yaml.safe_dump({"/**": {PARAMETERS: given}}, sort_keys=False, allow_unicode=True)

@@ -1,4 +1,4 @@
-"""A robot file as plain values: finding and reading one, a run's copy, and what must not change."""
+"""Find, read, copy and compare robot files, as plain values."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,17 +15,17 @@ from dt_rl_core.settings.schema import lower_names
 from dt_rl_core.settings.yaml_text import Quoted, read_yaml
 
 ROBOT_FILE, URDF_FILE = "robot.yaml", "robot.urdf"  # in a run folder
-URDF_KEYS = ("urdf", "urdf_topic", "urdf_text")  # a copy has its URDF in another place
+URDF_KEYS = ("urdf", "urdf_topic", "urdf_text")  # a run's copy stores the URDF separately
 SPEED_KEYS = ("max_speed", "reset_speed")
 
 Values = Mapping[str, Any]
 
 
 def find_robot_file(name: str) -> Path:
-    """A robot file, by its path or a shipped one's name."""
+    """Return the path of a robot file, given a path or a shipped robot's name."""
     try:
         return find_file(name, "robot", "robots")
-    except InputError:  # the nearest name would be another robot's
+    except InputError:  # do not suggest the closest name, which would be a different robot
         raise InputError(
             f"there is no shipped robot or file {name}. A shipped file suits only its own model "
             f"({', '.join(shipped('robots'))}); write your robot's, and give it as robot_file:=PATH"
@@ -33,7 +33,7 @@ def find_robot_file(name: str) -> Path:
 
 
 def read_robot_file(path: Path) -> dict[str, Any]:
-    """Its values as text, by their keys in lower case."""
+    """Return a robot file's values as text, with the keys in lower case."""
     if path.suffix.lower() in (".urdf", ".xacro", ".xml", ".sdf"):
         raise InputError(
             f"{path} is a description, not a robot file; "
@@ -49,7 +49,7 @@ def read_robot_file(path: Path) -> dict[str, Any]:
 
 
 def write_copy(folder: Path, values: Values) -> None:
-    """Writes a run's copy of its robot file, and of the URDF."""
+    """Write a copy of the robot file, and of any URDF, into a run folder."""
     kept = {name: value for name, value in values.items() if name not in URDF_KEYS}
     if values.get("urdf_text"):
         with replacing(folder / URDF_FILE) as file:
@@ -73,7 +73,7 @@ def differing_keys(one: Values, other: Values) -> list[str]:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Compare two values of a key. One number equals a list of that number for each joint."""
+    """Compare two values of a key. A single number equals a list that repeats that number."""
     if one is None or other is None:
         return as_text(other if one is None else one).lower() in ("", "false", "[]", "{}")
     if isinstance(one, dict) and isinstance(other, dict):
@@ -92,7 +92,7 @@ def _pairs(one: Any, other: Any) -> list[tuple[Any, Any]]:
 
 
 def harmless_keys(kept: Values, now: Values) -> set[str]:
-    """Return the edits that a real robot may pass over: speeds that were lowered for no joint."""
+    """Return the keys whose edits a real robot may ignore: speeds not lowered for any joint."""
     speeds = {key: _pairs(kept[key], now[key]) for key in SPEED_KEYS if key in kept and key in now}
     return {
         key
@@ -102,15 +102,15 @@ def harmless_keys(kept: Values, now: Values) -> set[str]:
 
 
 def changed_meaning(trained: Values, now: Values) -> str:
-    """How an action would move the arm otherwise than in training; empty if it would not.
+    """Describe how an action would move the arm differently than in training, or return "".
 
-    A base's actions are in m/s and rad/s, whatever its file says.
+    A mobile base's actions are always in m/s and rad/s, so its robot file does not affect them.
     """
     if "joints" not in trained or "joints" not in now:
         return ""
     key = "moving_joints" if trained.get("moving_joints") and now.get("moving_joints") else "joints"
     before, after = trained[key], now[key]
-    places = [[each["joints"].index(joint) for joint in each[key]] for each in (trained, now)]
+    places = [[robot["joints"].index(joint) for joint in robot[key]] for robot in (trained, now)]
     renamed = not set(before) & set(now["joints"])  # another make of arm
     reordered = set(trained["joints"]) == set(now["joints"]) and trained["joints"] != now["joints"]
     if places[0] != places[1] or reordered or not (renamed or before == after):
@@ -119,13 +119,13 @@ def changed_meaning(trained: Values, now: Values) -> str:
             f", not {as_text(after)} of {as_text(now['joints'])}"
         )
     if not _same(trained["max_speed"], now["max_speed"]):
-        speeds = (as_text(each["max_speed"]) for each in (trained, now))
+        speeds = (as_text(robot["max_speed"]) for robot in (trained, now))
         return "an action of 1 means max_speed {}, not {}".format(*speeds)
     return ""
 
 
 def require_same_meaning(trained: Values, now: Values, policy: object) -> None:
-    """Refuses a robot on which the policy's actions would mean something else."""
+    """Raise an InputError if the policy's actions would move this robot differently."""
     if change := changed_meaning(trained, now):
         raise InputError(
             f"{policy} was trained with another robot: {change}. Give a robot_file that agrees, "

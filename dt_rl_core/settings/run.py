@@ -17,12 +17,12 @@ from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timing import MAX_DT
 
 BOTH: tuple[Reader, ...] = ("env", "agent")
-RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only writes it to params.yaml
+RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only stores these in params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
 OF_THE_PAD: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
 THESIS_DT = 0.016  # seconds; the δt at which the thesis tuned its learners
-# The settings that reach one kind of robot only.
+# The settings that apply only with these values of `robot`.
 ONLY_FOR = {
     "robot_ip": ("driver",),
     "use_mock_hardware": ("external", "driver"),
@@ -33,7 +33,7 @@ ONLY_FOR = {
 
 
 def ros_name(name: str) -> str:
-    """A valid ROS name, without a slash at its end."""
+    """Validate a ROS name, and return it without a trailing slash."""
     if len(name) > 150 or not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII):
         raise ValueError(
             "is not a ROS name: up to 150 letters, digits, _ and /, with no digit first"
@@ -42,26 +42,29 @@ def ros_name(name: str) -> str:
 
 
 def task_name(typed: str) -> str:
-    """A task's name as it is stored: in lower case, unless it is an id or names code."""
+    """Normalise a task's name: lower case, unless it is a Gymnasium id or MODULE:CLASS."""
     name = typed.strip()
     return name.lower() if name.isidentifier() else name
 
 
 def in_namespace(namespace: str) -> list[str]:
-    """The arguments that put a node there."""
+    """Return the ROS arguments that put a node in a namespace."""
     return ["--ros-args", "-r", f"__ns:=/{namespace.lstrip('/')}"]
 
 
 class RunSettings(SettingsModel):
-    """The task, the mode, δt, and where the run goes."""
+    """The settings of every run, such as the task, the mode, δt and the output folder."""
 
     task: str = setting(
         "reacher",
-        "What to learn: a task of docs/tasks.md, a Gymnasium id, MODULE:CLASS or a plug-in's name.",
+        "The task to learn: a name from docs/tasks.md, a Gymnasium id, MODULE:CLASS or a "
+        "plug-in's name.",
         readers=BOTH,
     )
     task_args: Annotated[str, BeforeValidator(as_json)] = setting(
-        "", "For a task that is not dt_rl's, as in {g: 9.81}.", readers=("env",)
+        "",
+        "Keyword arguments for a task that dt_rl does not ship, such as {g: 9.81}.",
+        readers=("env",),
     )
     algorithm: str = setting(
         "ppo",
@@ -70,15 +73,15 @@ class RunSettings(SettingsModel):
     )
     mode: Literal["lockstep", "realtime", "direct"] = setting(
         "lockstep",
-        "lockstep: two nodes, and the simulator waits for each action. "
-        "realtime: two nodes and a learner, on a timer that waits for no one. "
+        "How the run is executed. lockstep: two nodes, and the simulator waits for each action. "
+        "realtime: two nodes and a learner process, on a timer that does not wait for actions. "
         "direct: one process with no ROS.",
         readers=BOTH,
         resumable=True,
     )
     dt: float = setting(
         THESIS_DT,
-        "The action-cycle time δt. Unset, it is the task's own.",
+        "The action-cycle time δt. If unset, the task's default is used.",
         unit="s",
         readers=BOTH,
         ge=1e-4,
@@ -86,8 +89,8 @@ class RunSettings(SettingsModel):
     )
     env_period: float | None = setting(
         None,
-        "The task's own step, of which δt is a multiple. Unless you override it, "
-        "the step of a shipped task or of a task on a robot is shortened to divide δt.",
+        "The task's own step; δt must be a multiple of it. Unless you override it, the step of a "
+        "shipped task or of a task on a robot is shortened to divide δt.",
         unit="s",
         readers=("env",),
         ge=1e-4,
@@ -95,7 +98,8 @@ class RunSettings(SettingsModel):
     )
     base_env_period: float | None = setting(
         None,
-        "Filled in with the experiment's step, if δt shortened it.",
+        "The experiment's original env_period. It is filled in automatically if the step was "
+        "shortened to divide δt.",
         unit="s",
         readers=("env",),
         gt=0,
@@ -103,7 +107,7 @@ class RunSettings(SettingsModel):
     )
     history: int = setting(
         0,
-        "This many past observations and actions join the observation.",
+        "The number of past observations and actions that are added to each observation.",
         unit="cycles",
         readers=("env",),
         ge=0,
@@ -112,10 +116,10 @@ class RunSettings(SettingsModel):
     normalize: bool = setting(
         True, "Scale observations by running statistics, and map actions to their bounds."
     )
-    seed: int = setting(0, "Fixes every random draw of the run.", ge=0, le=2**32 - 1)
+    seed: int = setting(0, "The seed for every random draw of the run.", ge=0, le=2**32 - 1)
     env_steps: int = setting(
         1_000_000,
-        "The run's length. It ends with the episode that reaches this.",
+        "The run's length. The run ends after the episode that reaches this count.",
         unit="env steps",
         resumable=True,
         ge=1,
@@ -123,7 +127,7 @@ class RunSettings(SettingsModel):
     )
     duration: float | None = setting(
         None,
-        "The run's length in task time, in place of env_steps.",
+        "The run's length in task time, as an alternative to env_steps.",
         unit="s",
         resumable=True,
         gt=0,
@@ -131,7 +135,8 @@ class RunSettings(SettingsModel):
     )
     eval_interval: float = setting(
         0.0,
-        "Task time between evaluations, whose best policy is kept. 0 makes none.",
+        "The task time between evaluations. The best evaluated policy is kept. 0 disables "
+        "evaluations.",
         unit="s",
         resumable=True,
         modes=WITHOUT_CLOCK,
@@ -139,12 +144,19 @@ class RunSettings(SettingsModel):
         le=10**8,
     )
     eval_episodes: int = setting(
-        10, "Episodes in each of those.", resumable=True, modes=WITHOUT_CLOCK, ge=1, le=10**4
+        10,
+        "The number of episodes in each evaluation.",
+        resumable=True,
+        modes=WITHOUT_CLOCK,
+        ge=1,
+        le=10**4,
     )
     output: str = setting(
-        "", "The run folder, new or empty. Unset, it is a new one under runs/.", resumable=True
+        "",
+        "The run folder, which must be new or empty. If unset, one is created under runs/.",
+        resumable=True,
     )
-    resume: str = setting("", "A run folder to continue.", resumable=True)
+    resume: str = setting("", "The folder of a run to continue.", resumable=True)
     init_from: str = setting(
         "",
         "A run folder whose weights this run starts from. It also supplies the task, δt, "
@@ -152,13 +164,13 @@ class RunSettings(SettingsModel):
     )
     accept_edits: bool = setting(
         False,
-        "Go on although the task's source has changed: in a resume on a real robot, "
-        "or with prior_data whose rewards cannot be computed again.",
+        "Continue although the task's source has changed. This is needed to resume on a real "
+        "robot, or to use prior_data whose rewards cannot be recomputed.",
         resumable=True,
     )
     checkpoint_interval: float = setting(
         60.0,
-        "Wall time between checkpoints; every stop writes one too.",
+        "The wall time between checkpoints. A checkpoint is also written when the run stops.",
         unit="s",
         resumable=True,
         ge=0,
@@ -166,29 +178,32 @@ class RunSettings(SettingsModel):
     )
     base_dt: float | None = setting(
         None,
-        "The δt that all values suit. Unset, a file's values suit that file's dt, a default suits "
-        "the δt that it was chosen for, and an override beside dt is taken as it is.",
+        "The δt that all values were tuned at. If unset, a file's values count as tuned at that "
+        "file's dt, a default at the δt it was chosen for, and an override given together with dt "
+        "is used unchanged.",
         unit="s",
         ge=1e-4,
         le=MAX_DT,
     )
     tuned_at: Annotated[str, BeforeValidator(as_json)] = setting(
-        "", "Filled in where base_dt is unset, with the δt that each value suits."
+        "",
+        "The δt that each value was tuned at. It is filled in automatically if base_dt is unset.",
     )
     dt_rule: Literal["aware", "baseline", "scaled", "batch_only"] = setting(
-        "aware", "How the tuned values follow δt; see docs/learners.md."
+        "aware", "The rule that adapts tuned values to δt; see docs/learners.md."
     )
     device: Literal["cpu", "cuda"] = setting(
-        "cpu", "Where updates run. cuda takes the torch update.", resumable=True
+        "cpu", "The device that updates run on. cuda always uses the torch update.", resumable=True
     )
     update: Literal["auto", "torch"] = setting(
         "auto",
-        "auto: the fast update wherever there is one. torch: the plain one.",
+        "The implementation of the update. auto: the fast, compiled one where available. torch: "
+        "the plain torch one.",
         resumable=True,
     )
     real_time_factor: float = setting(
         1.0,
-        "Task seconds of a simulated task in each second of wall time.",
+        "The speed of a simulated task, in seconds of task time per second of wall time.",
         readers=("env",),
         resumable=True,
         modes=("realtime",),
@@ -197,17 +212,22 @@ class RunSettings(SettingsModel):
     )
     realtime_priority: Literal["auto", "true", "false"] = setting(
         "auto",
-        "For the nodes. auto takes it where the system allows, and true fails elsewhere.",
+        "Whether the nodes use real-time priority. auto uses it where the system allows it; true "
+        "fails where the system does not.",
         readers=BOTH,
         resumable=True,
         modes=("realtime",),
     )
     use_sim_time: bool = setting(
-        False, "The timer follows /clock.", readers=BOTH, resumable=True, modes=("realtime",)
+        False,
+        "Drive the env node's timer from /clock instead of wall time.",
+        readers=BOTH,
+        resumable=True,
+        modes=("realtime",),
     )
     action_delay: float = setting(
         0.0,
-        "Rehearses latency: each action waits this long, rounded up to an env step.",
+        "Simulated latency: each action is delayed by this time, rounded up to an env step.",
         unit="s",
         readers=("env",),
         resumable=True,
@@ -217,7 +237,7 @@ class RunSettings(SettingsModel):
     )
     action_jitter: float = setting(
         0.0,
-        "Adds to action_delay a seeded, uniform draw between 0 and this.",
+        "A seeded, uniformly random delay between 0 and this value is added to action_delay.",
         unit="s",
         readers=("env",),
         resumable=True,
@@ -226,14 +246,24 @@ class RunSettings(SettingsModel):
         le=MAX_DT,
     )
     teleop_topic: str = setting(
-        "", "A sensor_msgs/Joy that takes over while its dead-man button is held.", **OF_THE_PAD
+        "",
+        "The sensor_msgs/Joy topic of a game pad. The pad overrides the policy while its dead-man "
+        "button is held.",
+        **OF_THE_PAD,
     )
-    teleop_button: int = setting(5, "The dead-man button's index.", ge=0, le=31, **OF_THE_PAD)
+    teleop_button: int = setting(
+        5, "The index of the game pad's dead-man button.", ge=0, le=31, **OF_THE_PAD
+    )
     teleop_axes: tuple[int, ...] = setting(
-        (), "The pad's axis for each action; −1 for none. teleop_topic needs it.", **OF_THE_PAD
+        (),
+        "The game pad's axis for each action entry, or −1 for none. It is required with "
+        "teleop_topic.",
+        **OF_THE_PAD,
     )
     teleop_only: bool = setting(
-        False, "The policy never acts, as for plain demonstrations.", **OF_THE_PAD
+        False,
+        "Only the game pad acts, never the policy. Use this to record demonstrations.",
+        **OF_THE_PAD,
     )
     gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
     plot: bool = setting(
@@ -251,15 +281,16 @@ class RunSettings(SettingsModel):
     )
     start_agent: bool = setting(
         True,
-        "False leaves the env node to a learner of your own; see docs/own-stack.md.",
+        "Start the agent node. False starts the env node for a learner of your own; see "
+        "docs/own-stack.md.",
         readers=("launcher",),
         resumable=True,
         modes=WITH_ROS,
     )
     namespace: str = setting(
         "",
-        "The ROS namespace of the whole run. "
-        "Unset, `ros2 launch` adds none and `dt-rl train` makes a private one.",
+        "The ROS namespace of the whole run. If unset, `ros2 launch` adds none and `dt-rl train` "
+        "creates a private one.",
         readers=RECORDED,
         resumable=True,
         modes=WITH_ROS,
@@ -299,11 +330,11 @@ class RunSettings(SettingsModel):
 
     @property
     def waits_for_dt(self) -> bool:
-        """Whether δt is to be the task's own, which is not known yet."""
+        """Whether `dt` is unset, and so has yet to be filled in with the task's default."""
         return "dt" not in self.model_fields_set
 
     def tuned_dt(self, name: str) -> float:
-        """Return the δt that the value of a setting suits."""
+        """Return the δt that a setting's value was tuned at."""
         if dt := self.base_dt or json.loads(self.tuned_at or "{}").get(name):
             return dt
         if name in self.model_fields_set:
@@ -316,15 +347,17 @@ class RunSettings(SettingsModel):
         return self.model_dump(mode=mode, exclude=unknown)
 
     def in_mode(self, mode: str) -> dict[str, Any]:
-        """The values for the same run in `mode`: without those that have no effect there."""
+        """Return the values for the same run in `mode`, omitting those with no effect there."""
         fields = type(self).model_fields
         values = self._known("python") | {"mode": mode}
         return {
-            name: v for name, v in values.items() if mode in (about(fields[name]).modes or [mode])
+            name: value
+            for name, value in values.items()
+            if mode in (about(fields[name]).modes or [mode])
         }
 
     def read_by(self, *readers: Reader) -> dict[str, Any]:
-        """The values that any of `readers` takes, as plain data."""
+        """Return the values that any of `readers` reads, as JSON-compatible data."""
         fields = type(self).model_fields
         return {
             name: value
@@ -338,41 +371,49 @@ def _connection(default: Any, description: str, readers: tuple[Reader, ...] = ("
 
 
 class RobotSettings(RunSettings):
-    """Adds which robot the task runs on, and how it is reached."""
+    """The run settings, plus which robot the task runs on and how to connect to it."""
 
     robot: Literal["simulated", "external", "driver"] = _connection(
         "simulated",
-        "simulated: a PyBullet robot, on private topics. external: join a running driver. "
-        "driver: `ros2 launch` starts ur_robot_driver too.",
+        "The robot to run on. simulated: a PyBullet robot, on private topics. external: a driver "
+        "that is already running. driver: `ros2 launch` also starts ur_robot_driver.",
         ("env", *RECORDED),
     )
     ur_type: Annotated[str, AfterValidator(str.lower)] = setting(
-        "ur5", "The driver's ur_type, and the shipped robot file: ur5 or ur5e.", readers=("env",)
+        "ur5",
+        "The UR model, ur5 or ur5e. It selects the shipped robot file and the driver's ur_type.",
+        readers=("env",),
     )
     robot_file: str = setting(
         "",
-        "Another robot, or other limits. Unset, it is the one of ur_type, or base.yaml.",
+        "A robot file, for another robot or other limits. If unset, it is the shipped file for "
+        "ur_type, or base.yaml for a mobile base.",
         readers=("env",),
         resumable=True,
     )
-    robot_ip: str = _connection("", "The arm's address, for robot:=driver.", RECORDED)
-    tf_prefix: str = _connection("", "Stands before each joint's name.")
+    robot_ip: str = _connection("", "The arm's network address, for robot:=driver.", RECORDED)
+    tf_prefix: str = _connection("", "The prefix of every joint name.")
     use_mock_hardware: bool = _connection(
-        False, "The driver runs its mock hardware, which has no program to wait for."
+        False, "The driver runs mock hardware, so there is no robot program to wait for."
     )
-    driver_namespace: str = _connection("", "Stands before each of the driver's topics.")
-    joint_states_topic: str = _connection("", "Replaces the robot file's.")
-    command_topic: str = _connection("", "Replaces the robot file's.")
+    driver_namespace: str = _connection("", "The namespace of the driver's topics.")
+    joint_states_topic: str = _connection(
+        "", "The topic of the joint states, instead of the one in the robot file."
+    )
+    command_topic: str = _connection(
+        "", "The topic to publish commands on, instead of the one in the robot file."
+    )
     safety_filter: bool = setting(
         True,
-        "False trains a shipped navigation task as its paper did: with no filter in direct and "
-        "lockstep, and no cost near obstacles. A robot in real time is always behind the filter.",
+        "False trains a shipped navigation task as its paper did: with no safety filter in direct "
+        "and lockstep, and no cost near obstacles. In real time the filter is always on.",
         readers=("env",),
         resumable=True,
     )
     speed_limit: float = setting(
         1.0,
-        "A share of the robot's max_speed, for a slow first run. An action means what it did.",
+        "Limit speeds to this share of the robot's max_speed, for a slow first run. Actions are "
+        "not rescaled.",
         readers=("env",),
         resumable=True,
         ge=0.01,
@@ -380,13 +421,15 @@ class RobotSettings(RunSettings):
     )
     rviz: bool = setting(
         False,
-        "Open RViz on an arm, its boxes and its target.",
+        "Open RViz to show an arm, its boxes and its target.",
         readers=("launcher",),
         resumable=True,
         modes=WITH_ROS,
     )
     start_guard: bool = _connection(
-        True, "False if you start guard_node yourself, on the driver's host.", RECORDED
+        True,
+        "Start the guard node. Use false if you start guard_node yourself, on the driver's host.",
+        RECORDED,
     )
 
     _are_ros_names = field_validator("driver_namespace", "joint_states_topic", "command_topic")(
@@ -396,7 +439,7 @@ class RobotSettings(RunSettings):
     @field_validator("robot_ip", "tf_prefix", "ur_type")
     @classmethod
     def _is_one_word(cls, text: str) -> str:
-        """The driver's launch file writes these into a command line."""
+        """Allow only safe characters: the driver's launch file puts these in a command line."""
         if not re.fullmatch(r"[\w./-]{0,100}", text, re.ASCII):
             raise ValueError("may hold only letters, digits and . _ - /")
         return text

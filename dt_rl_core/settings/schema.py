@@ -1,8 +1,8 @@
-"""Which settings a run has: those of every run, its learner's and its task's.
+"""Determine which settings a run has: the common ones, its learner's and its task's.
 
-Names are flat, and each goes to the part that declares it. A process imports only the plug-ins
-that it runs: the agent node no task, the env node no learner, and a report neither. It carries the
-settings of the others as they were given.
+All settings share one namespace, and each is passed to the part that declares it. A process imports
+only the plug-ins that it runs: the agent node no task, the env node no learner, and a report
+neither. The settings of a plug-in that is not imported are carried along without validation.
 """
 
 from collections.abc import Iterable, Mapping
@@ -23,14 +23,14 @@ from dt_rl_core.settings.run import BOTH, RobotSettings, task_name
 Fields = dict[str, FieldInfo]
 Values = Mapping[str, Any]
 
-# The env node reads these too, if its task has settings that follow δt.
+# The env node also reads these if its task has settings that depend on δt.
 RULE_SETTINGS = ("base_dt", "tuned_at", "dt_rule")
 OWNERS: dict[str, Reader] = {"task": "env", "algorithm": "agent"}
 
 
 @cache
 def shipped_fields() -> Fields:
-    """Every setting that a shipped learner's run has, with its first declaration."""
+    """Return the settings of all shipped learners. For a shared name, the first one wins."""
     fields: Fields = {}
     for model in ALGORITHMS.values():
         fields |= {name: field for name, field in model.model_fields.items() if name not in fields}
@@ -38,18 +38,18 @@ def shipped_fields() -> Fields:
 
 
 def lower_names(values: Values) -> dict[str, Any]:
-    """The same values, under names as they are declared."""
+    """Return the values with their names stripped and in lower case."""
     return {name.strip().lower(): value for name, value in values.items()}
 
 
 def algorithm_of(values: Values) -> str:
-    """The learner that `values` name, or the default one."""
+    """Return the name of the learner in `values`, or of the default learner."""
     name = as_text(values.get("algorithm", Settings.model_fields["algorithm"].default)).strip()
     return name if plugins.names_code(name) else name.lower()
 
 
 def plugins_named(values: Values) -> dict[str, str]:
-    """The task and the algorithm of `values`, as far as they are plug-ins."""
+    """Return the task and algorithm names in `values` that refer to plug-ins, by kind."""
     values = lower_names(values)
     names = {"task": task_name(as_text(values.get("task"))), "algorithm": algorithm_of(values)}
     return {
@@ -60,14 +60,14 @@ def plugins_named(values: Values) -> dict[str, str]:
 
 
 def load_plugins(values: Values, kinds: Iterable[str] = OWNERS) -> None:
-    """Imports the plug-ins of these kinds that `values` name, so that their settings are known."""
+    """Import the plug-ins of these kinds that `values` name, so that their settings are known."""
     for kind, name in plugins_named(values).items():
         if kind in kinds:
             plugins.load(kind, name)
 
 
 def known_fields(*layers: Values) -> Fields:
-    """Every setting that these layers of values may hold, whichever of them names the learner."""
+    """Return every setting that the layers may hold, including those of plug-ins they name."""
     fields, unloaded = dict(shipped_fields()), False
     for layer in layers:
         for kind, name in plugins_named(layer).items():
@@ -81,12 +81,14 @@ def known_fields(*layers: Values) -> Fields:
 
 
 def model_of(values: Values) -> type[Settings]:
-    """The class that holds the settings of the run that `values` describe."""
+    """Return the settings class for the run that `values` describe."""
     named, learner = plugins_named(values), _learner_model(algorithm_of(values))
     if not named:
         return learner
     task = _task_model(named.get("task", ""))
-    unloaded = tuple(OWNERS[k] for k, name in named.items() if not plugins.is_loaded(k, name))
+    unloaded = tuple(
+        OWNERS[kind] for kind, name in named.items() if not plugins.is_loaded(kind, name)
+    )
     known = {*learner.model_fields, *task.model_fields}
     known |= set() if "agent" in unloaded else set(shipped_fields())
     carried = [name for name in values if unloaded and name not in known and _is_name(name)]
@@ -94,13 +96,15 @@ def model_of(values: Values) -> type[Settings]:
 
 
 def task_settings(values: Values) -> dict[str, Any]:
-    """Of an env's settings, those that it has only for the sake of a plug-in task."""
+    """Return the env settings that exist only for a plug-in task, including its δt rule."""
     common = RobotSettings.model_fields
-    return {k: v for k, v in values.items() if k not in common or k in RULE_SETTINGS}
+    return {
+        name: value for name, value in values.items() if name not in common or name in RULE_SETTINGS
+    }
 
 
 def task_arguments(effective: Settings) -> dict[str, Any]:
-    """The values of the settings that the run's task declares, checked by its own validators."""
+    """Return the values of the settings that the task declares, checked by its validators."""
     model = _task_model(effective.task)
     try:
         return dict(model(**{name: getattr(effective, name) for name in model.model_fields}))
@@ -146,7 +150,7 @@ def _combined(
 ) -> type[Settings]:
     _refuse_taken(name, task, learner.model_fields)
     fields = _task_fields(name, task) | {key: _carried(readers) for key in carried}
-    for key in fields.keys() & RULE_SETTINGS:  # with the learner's own defaults
+    for key in fields.keys() & RULE_SETTINGS:  # keep the learner's own defaults
         fields[key] = _read_by(BOTH, learner.model_fields[key])
     declared: Any = {key: (field.annotation or Any, field) for key, field in fields.items()}
     return create_model("Settings", __base__=learner, **declared) if fields else learner

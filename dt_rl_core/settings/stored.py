@@ -1,4 +1,4 @@
-"""The settings that a run folder holds, and what a resume may change of them."""
+"""Read the settings that a run folder stores, and check which of them a resume may change."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -20,7 +20,10 @@ from dt_rl_core.settings.validation import validate
 def resumed(
     from_files: dict[str, Any], overrides: dict[str, Any], loads: Collection[str]
 ) -> Settings:
-    """The run's own settings stand in for the files', so overrides need not be typed again."""
+    """Return the settings of a resumed run.
+
+    The stored settings replace those from the files, so earlier overrides need not be repeated.
+    """
     given = from_files | overrides
     folder = user_path(as_text(given["resume"]))
     if not (folder / PARAMS_FILE).is_file():
@@ -39,13 +42,13 @@ def resumed(
         require_consent("algorithm", stored.algorithm, given.get("algorithm"), folder)
         require_consent("teacher", getattr(stored, "teacher", ""), given.get("teacher"), folder)
     load_plugins(stored.model_dump(), loads)
-    stored = validate(stored.model_dump())  # now with the plug-ins' own declarations
+    stored = validate(stored.model_dump())  # again, now that the plug-ins are loaded
     kept = stored.in_mode(as_text(overrides.get("mode", stored.mode)).lower())
     if not same_value(overrides.get("robot", stored.robot), stored.robot):
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
     task = given.get("task", stored.task)
     identity = {"task": stored.task if same_value(task, stored.task) else task}
-    kept["accept_edits"] = False  # consent is for one edit
+    kept["accept_edits"] = False  # an earlier accept_edits does not cover a new edit
     settings = validate(
         overridden(kept, overrides) | identity | {"resume": folder, "output": folder}
     )
@@ -71,7 +74,7 @@ def resumed(
 
 
 def read_stored(folder: Path) -> Settings:
-    """The settings in a run's params.yaml."""
+    """Return the settings in a run's params.yaml."""
     return validate(merge(read_sections(folder / PARAMS_FILE)))
 
 
@@ -84,7 +87,7 @@ def stored_speed_limit(folder: Path) -> float:
 
 
 def refuse_changes(now: Settings, before: Mapping[str, Any], folder: Path) -> None:
-    """Refuses a resume that changes a setting which has to stay."""
+    """Raise an InputError if a resume changes a setting that is not resumable."""
     for name, value in now.model_dump(mode="json").items():
         field, old = type(now).model_fields[name], before.get(name, value)
         same = value == old or (field.annotation is Any and same_value(value, old))

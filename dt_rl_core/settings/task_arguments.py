@@ -1,4 +1,4 @@
-"""`task_args`, whose types no declaration gives. In force it is a JSON object with sorted keys."""
+"""Parse `task_args`, whose types are not declared, into a JSON object with sorted keys."""
 
 import json
 import re
@@ -14,7 +14,7 @@ LAYOUT = "must be names and values, as in {g: 9.81, terrain: flat}"
 
 
 def as_json(given: Any) -> str:
-    """From a mapping of a file or of Python, or from one that was typed as text."""
+    """Convert a mapping, or its YAML text, to JSON. An empty mapping gives an empty string."""
     if isinstance(given, str):
         try:
             given = parse_yaml(given[: MAX_LENGTH + 1], "") or {}
@@ -35,7 +35,7 @@ def as_json(given: Any) -> str:
 
 def _typed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _typed(each) for name, each in value.items()}
+        return {name: _typed(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_typed, value))
     if not isinstance(value, str) or isinstance(value, Quoted):

@@ -1,11 +1,11 @@
-"""Works out the δt that each value suits, from where the value was given.
+"""Determine the δt that each value was tuned at, from where the value was given.
 
-- A value in an experiment file suits that file's `dt`.
-- A value that is given beside `dt` on the command line suits that `dt`, and so stays as it is.
-- A default suits the δt that its declaration names.
+- A value in an experiment file counts as tuned at that file's `dt`.
+- A value given with `dt` on the command line counts as tuned at that `dt`, so it is not changed.
+- A default counts as tuned at the δt that its declaration names.
 - `base_dt` overrides all three.
 
-The result is the setting `tuned_at`, which travels to the nodes and is stored with the run.
+The result is the setting `tuned_at`, which is passed to the nodes and is stored with the run.
 """
 
 import json
@@ -19,9 +19,10 @@ from dt_rl_core.settings.validation import validate
 
 
 def with_tuned_dts(settings: Settings, layers: Sequence[Mapping[str, Any]]) -> Settings:
-    """Record the δt of each given value. `layers` are its sources, with the overrides last.
+    """Record the δt that each given value was tuned at.
 
-    A layer without `dt` takes that of the layer beneath it.
+    `layers` are the sources of the values, with the overrides last. A layer without `dt` uses the
+    `dt` of the layer before it.
     """
     tuned: dict[str, float] = {}
     dts: list[float] = []
@@ -33,16 +34,16 @@ def with_tuned_dts(settings: Settings, layers: Sequence[Mapping[str, Any]]) -> S
         tuned |= json.loads(as_json(layer.get("tuned_at", "")) or "{}")
     fields = type(settings).model_fields
     for name, field in fields.items():
-        # A task's author may not have said which δt a default suits. The experiment's is our guess.
+        # If a task does not declare the δt that a default was tuned at, assume the experiment's.
         if dts and about(field).readers == ("env",) and not about(field).tuned_at:
             tuned.setdefault(name, dts[max(0, len(dts) - 2)])
-    kept = {k: dt for k, dt in tuned.items() if k in fields and about(fields[k]).follows_dt}
-    stated = json.loads(settings.tuned_at or "{}")  # with those of plug-ins that are not loaded
+    kept = {key: dt for key, dt in tuned.items() if key in fields and about(fields[key]).follows_dt}
+    stated = json.loads(settings.tuned_at or "{}")  # includes the entries of unloaded plug-ins
     return settings.model_copy(update={"tuned_at": as_json(stated | kept)})
 
 
 def complete_tuned_at(settings: Settings) -> str:
-    """Return `tuned_at` with an entry for every setting that follows δt."""
+    """Return `tuned_at` with an entry for every setting that depends on δt."""
     if settings.base_dt:
         return ""
     fields = type(settings).model_fields

@@ -1,4 +1,4 @@
-"""Checks given values against their declarations, and words what is wrong."""
+"""Validate given values against their declarations, and explain what is wrong."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def known_name(typed: str, known: Collection[str]) -> str:
-    """The setting that `typed` names, in any letter case."""
+    """Return the setting's name in lower case, or raise an InputError if it is unknown."""
     name = typed.strip().lower()
     if name not in known:
         raise InputError(f"there is no setting {shortened(typed)}; {suggest(name, known)}")
@@ -23,9 +23,9 @@ def known_name(typed: str, known: Collection[str]) -> str:
 
 
 def validate(values: Mapping[str, Any]) -> Settings:
-    """The settings that `values` give, as text or as Python values, over the defaults.
+    """Build validated settings from `values`, which may be text or Python values.
 
-    It imports no plug-in: see `load_plugins`.
+    Missing values get their defaults. No plug-in is imported here: see `load_plugins`.
     """
     values = lower_names(values)
     algorithm, model = algorithm_of(values), model_of(values)
@@ -41,7 +41,7 @@ def validate(values: Mapping[str, Any]) -> Settings:
 
 
 def build(model: type[Model], typed: Mapping[str, Any]) -> Model:
-    """Any group of settings from typed values, or an `InputError` that says what to correct."""
+    """Build any settings model from user input, or raise an InputError that says what to fix."""
     values = {known_name(name, model.model_fields): value for name, value in typed.items()}
     try:
         return model.model_validate(values)

@@ -1,7 +1,7 @@
-"""Reads a YAML file with every scalar left as text.
+"""Read YAML with every scalar left as text, so that a setting's declared type can parse it.
 
-YAML's own guesses lose what was meant: `3e-4` stays a string while `010` becomes 8 and `off` a
-boolean. A setting's declared type decides instead.
+YAML's own type guessing is often wrong: `3e-4` stays a string, while `010` becomes 8 and `off`
+becomes a boolean.
 """
 
 import re
@@ -22,7 +22,7 @@ class Quoted(str):
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Keeps scalars as text, and refuses what is ambiguous."""
+    """A loader that keeps scalars as text, and rejects aliases, repeated keys, decimal commas."""
 
     def construct_scalar(self, node: Any) -> str:
         return Quoted(node.value) if node.style else node.value
@@ -54,7 +54,10 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def _split_number(node: Any) -> str:
-    """A number such as 0,5 that brackets or braces have cut in two. [64,64] is two numbers."""
+    """Return a decimal-comma number such as 0,5 that YAML has split in two, or "".
+
+    This happens inside brackets or braces. [64,64] is accepted as two numbers.
+    """
     if not getattr(node, "flow_style", False):
         return ""
     if isinstance(node, yaml.MappingNode):
@@ -76,7 +79,7 @@ def _split_number(node: Any) -> str:
 
 
 def read_yaml(path: Path) -> Any:
-    """A file's lists, mappings and text."""
+    """Read a YAML file into lists, mappings and strings."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -88,7 +91,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(data: bytes | str, path: object) -> Any:
-    """`path` names the source in a message."""
+    """Parse YAML into lists, mappings and strings. `path` names the source in error messages."""
     try:
         return yaml.load(data, _TextLoader)
     except yaml.MarkedYAMLError as error:

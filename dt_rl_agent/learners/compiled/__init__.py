@@ -1,1 +1,1 @@
-"""The compiled updates of PPO and SAC. Each equals the plain torch update of its learner."""
+"""The compiled updates of PPO and SAC. Each computes the same as its learner's torch update."""

@@ -1,4 +1,7 @@
-"""The two steps of fast_sac with their gradients written out. `FastSAC` has the plain forms."""
+"""The critic and policy steps of fast_sac, with explicit gradients.
+
+`FastSAC` has torch versions.
+"""
 
 from typing import Any
 
@@ -14,7 +17,11 @@ from dt_rl_core.records import Floats
 
 @compiled
 def critic_forward(weights: Floats, sizes: np.ndarray, inputs: Floats) -> tuple[Any, ...]:
-    """The values; and each hidden layer's inputs, standardised sums and inverse deviations."""
+    """Run a LayerNorm critic, and return its values and what the backward pass needs.
+
+    That is, for each layer: the activations, the standardised pre-activations, and their inverse
+    standard deviations.
+    """
     activations, standard, inverses, at = [inputs], [inputs], [inputs[:, 0].copy()], 0
     for layer in range(1, len(sizes) - 1):
         width, fan_in = sizes[layer], sizes[layer - 1]
@@ -50,9 +57,10 @@ def critic_backward(
     slopes: Floats,
     rows: np.ndarray,
 ) -> Floats:
-    """From the slopes at these rows' values: the gradient at their inputs.
+    """Backpropagate `slopes`, the gradient at the values of `rows`, through a critic.
 
-    With a `gradient` that is not empty, the rows are all, and it gets that of the weights instead.
+    If `gradient` is empty, return the gradient at the inputs of those rows. Otherwise `rows` must
+    be all rows, and the gradient of the weights is written to `gradient` instead.
     """
     _, activations, standard, inverses = passed
     learns, end = len(gradient) > 0, len(weights) - sizes[-2] - 1
@@ -107,7 +115,7 @@ def critic_step(
     tau: float,
     keep: float,
 ) -> float:
-    """Steps both critics, and moves their targets. Returns the loss."""
+    """Update both critics and their targets, and return the loss."""
     critics, half, count = critic_adam[0], len(targets) // 2, len(actions)
     outputs = forward(policy_adam[0], policy_sizes, next_observations, False)[-1]
     drawn, log_probs = squash(outputs, noise)
@@ -148,7 +156,7 @@ def policy_step(
     target_entropy: float,
     keep: float,
 ) -> np.ndarray:
-    """Steps the policy and the temperature. Returns the loss, the entropy and the temperature."""
+    """Update the policy and the temperature. Return the loss, the entropy and the temperature."""
     policy, critics, half = policy_adam[0], critic_adam[0], len(critic_adam[0]) // 2
     (count, size), temperature = noise.shape, np.exp(temperature_adam[0][0])
     activations = forward(policy, policy_sizes, observations, False)
@@ -159,7 +167,8 @@ def policy_step(
     second = critic_forward(critics[half:], critic_sizes, inputs)
     errors = np.empty_like(outputs)
     for twin, passed in enumerate((first, second)):
-        rows = np.flatnonzero((second[0] < first[0]) == twin)  # only the lower critic has a say
+        # The gradient flows only through the critic with the lower value.
+        rows = np.flatnonzero((second[0] < first[0]) == twin)
         if len(rows):
             own, ones = critics[twin * half : (twin + 1) * half], np.ones(len(rows), f32)
             slopes = critic_backward(own, own[:0], critic_sizes, passed, ones, rows)

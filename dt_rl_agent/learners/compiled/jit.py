@@ -1,4 +1,4 @@
-"""How the fast updates are compiled."""
+"""The numba decorator for the compiled updates."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,10 +11,10 @@ f32 = np.float32
 
 
 def compiled(function: F) -> F:
-    """Compiles a function with numba, on its first call."""
+    """Compile a function with numba, on its first call."""
     # Not all of fastmath: NaN and infinity must stay visible to the checks for bad numbers.
     flags = {"contract", "reassoc", "arcp", "nsz"}
     try:
         return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
-    except RuntimeError:  # no folder for the cache can be written to
+    except RuntimeError:  # no cache folder is writable
         return numba.njit(error_model="numpy", fastmath=flags)(function)

@@ -1,4 +1,4 @@
-"""Compiled parts of the fast updates: a network's two passes and Adam, on flat vectors."""
+"""Forward and backward passes and Adam on flat vectors, for the compiled updates."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ from dt_rl_core.records import Floats
 
 @compiled
 def tanh_in_place(values: Floats) -> None:
-    """Within 3e-7. Unlike libm's tanh it vectorises, and tanh was half of an update's time.
+    """Apply tanh in place, with an error under 3e-7.
 
-    p/q is Lambert's continued fraction for tanh(x/2), and tanh x = 2t / (1 + t²).
+    libm's tanh does not vectorise, and would take half of an update's time. Here t = p/q is
+    Lambert's continued fraction for tanh(x/2), and tanh x = 2t / (1 + t²).
     """
     for i in range(len(values)):
         x = f32(0.5) * values[i]
@@ -27,13 +28,13 @@ def tanh_in_place(values: Floats) -> None:
 
 @compiled
 def weight_count(sizes: np.ndarray) -> int:
-    """The weights and biases of a network of these sizes."""
+    """Return the number of weights and biases in a network with these layer sizes."""
     return ((sizes[:-1] + 1) * sizes[1:]).sum()
 
 
 @compiled
 def forward(weights: Floats, sizes: np.ndarray, inputs: Floats, tanh: bool) -> list[Floats]:
-    """The inputs, then each layer's outputs. Hidden layers end in tanh, or else in ReLU."""
+    """Return the inputs, then each layer's outputs. Hidden layers use tanh, or else ReLU."""
     activations, at = [inputs], 0
     for layer in range(1, len(sizes)):
         width, fan_in = sizes[layer], sizes[layer - 1]
@@ -50,7 +51,7 @@ def forward(weights: Floats, sizes: np.ndarray, inputs: Floats, tanh: bool) -> l
 
 @compiled
 def through_activation(errors: Floats, outputs: Floats, tanh: bool) -> None:
-    """Turns the gradient at a hidden layer's outputs into that at its sums, in place."""
+    """Backpropagate `errors` through a hidden layer's activation function, in place."""
     flat_errors, flat = errors.reshape(-1), outputs.reshape(-1)
     if tanh:
         for i in range(len(flat)):
@@ -69,7 +70,7 @@ def backward(
     errors: Floats,
     tanh: bool,
 ) -> None:
-    """Writes the gradient of the weights, given `errors`, the gradient at the outputs."""
+    """Write the gradient of the weights, given `errors`, the gradient at the outputs."""
     end = weight_count(sizes)
     for layer in range(len(sizes) - 1, 0, -1):
         width, fan_in = sizes[layer], sizes[layer - 1]
@@ -90,7 +91,7 @@ def backward(
 def input_gradient(
     weights: Floats, sizes: np.ndarray, activations: list[Floats], rows: np.ndarray
 ) -> Floats:
-    """For the chosen rows, the gradient of a ReLU network's one output in its inputs."""
+    """Return the gradient of a ReLU network's scalar output at its inputs, for the given rows."""
     end, errors = weight_count(sizes), np.ones((len(rows), 1), f32)
     for layer in range(len(sizes) - 1, 0, -1):
         width, fan_in = sizes[layer], sizes[layer - 1]
@@ -104,7 +105,7 @@ def input_gradient(
 
 @compiled
 def adam_step(state: tuple[Any, ...]) -> None:
-    """One step on `Adam.arrays()`."""
+    """Take one Adam step, in place, on the state from `Adam.arrays()`."""
     weights, gradient, mean, square, steps, learning_rate = state
     steps[0] += 1
     step_size = f32(learning_rate / (1 - BETA1 ** float(steps[0])))

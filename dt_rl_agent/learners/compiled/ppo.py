@@ -1,4 +1,4 @@
-"""PPO, compiled. The plain forms are `NoisyActor.sample` and `PPO._torch_epoch`."""
+"""Compiled PPO. The reference versions are `NoisyActor.sample` and `PPO._torch_epoch`."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def compiled_sample(
     observation: Floats,
     draw: Floats,
 ) -> tuple[Floats, float]:
-    """An action and its log-probability, from an actor's weights."""
+    """Return an action and its log-probability, given an actor's weights and unit-scale noise."""
     values, at = observation.copy(), 2 * sizes[0] * normalizes
     for i in range(at // 2):
         scaled = (values[i] - weights[i]) * weights[sizes[0] + i]
@@ -63,7 +63,7 @@ def compiled_epoch(
     entropy_coef: float,
     max_grad_norm: float,
 ) -> np.ndarray:
-    """One pass. Returns the sums over samples of both losses, the KL and the clip count."""
+    """Train for one epoch. Return both losses, the KL and the clip count, summed over samples."""
     weights, gradient = adam[0], adam[1]
     action_size = policy_sizes[-1]
     std_at = weight_count(policy_sizes)

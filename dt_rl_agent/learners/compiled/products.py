@@ -9,7 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 
-# numba loads this BLAS on first use. Loading it now lets a learner's limit of one thread reach it.
+# numba would load this BLAS on first use. Load it now, so that the learner's one-thread limit
+# applies to it.
 import scipy.linalg.cython_blas  # noqa: F401
 from llvmlite import binding, ir
 from numba.core import cgutils
@@ -26,13 +27,13 @@ NO_FLOOR = f32(-np.inf)
 
 @compiled
 def product(left: Floats, right: Floats) -> Floats:
-    """`left @ right`."""
+    """Return `left @ right`."""
     return multiply(left, right, np.empty((len(left), right.shape[1]), f32))
 
 
 @compiled
 def multiply(left: Floats, right: Floats, out: Floats) -> Floats:
-    """`left @ right`, in `out`."""
+    """Write `left @ right` into `out`, and return `out`."""
     if _suits_tiles(left, right):
         _by_tiles(left, right, np.zeros(right.shape[1], f32), NO_FLOOR, out)
     else:
@@ -42,7 +43,7 @@ def multiply(left: Floats, right: Floats, out: Floats) -> Floats:
 
 @compiled
 def linear(inputs: Floats, matrix: Floats, biases: Floats, floor: np.float32) -> Floats:
-    """`inputs @ matrix.T + biases`, and at least `floor`."""
+    """Return `maximum(inputs @ matrix.T + biases, floor)`."""
     out = np.empty((len(inputs), len(matrix)), f32)
     if _suits_tiles(inputs, matrix.T):
         _by_tiles(inputs, matrix.T, biases, floor, out)
@@ -64,12 +65,13 @@ def _suits_tiles(left: Floats, right: Floats) -> bool:
 def _by_tiles(left: Floats, right: Floats, biases: Floats, floor: np.float32, out: Floats) -> None:
     terms, width = right.shape
     room = np.empty(terms * COLUMNS + LANES, f32)
-    start = -np.int64(room.ctypes.data // room.itemsize) % LANES  # that of a cache line
+    start = -np.int64(room.ctypes.data // room.itemsize) % LANES  # align to a cache line
     panel = room[start : start + terms * COLUMNS].reshape(terms, COLUMNS)
     for column in range(0, width, COLUMNS):
         for term in range(terms):
             for j in range(COLUMNS):
-                panel[term, j] = right[term, np.uint64(column + j)]  # no test for a negative index
+                # An unsigned index avoids numba's check for negative indices.
+                panel[term, j] = right[term, np.uint64(column + j)]
         for row in range(0, len(left), ROWS):
             # The last tile may overlap the one before it.
             _tile(left, panel, biases, out, floor, min(row, len(left) - ROWS), column)
@@ -79,7 +81,10 @@ def _by_tiles(left: Floats, right: Floats, biases: Floats, floor: np.float32, ou
 def _tile(
     _: Any, left: Any, panel: Any, biases: Any, out: Any, floor: Any, row: Any, column: Any
 ) -> Any:
-    """Writes the tile of `out` that starts at a row and a column. numba has no vector type."""
+    """Emit LLVM code that computes the tile of `out` starting at `row` and `column`.
+
+    This is an intrinsic because numba has no SIMD vector type.
+    """
     signature = numba.void(left, panel, biases, out, numba.float32, numba.intp, numba.intp)
 
     def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
@@ -94,7 +99,7 @@ def _tile(
             return cgutils.get_item_pointer(context, code, *array, indices)
 
         def vectors(array: Any, *indices: Any) -> list[Any]:
-            """Pointers to the COLUMNS numbers from there on."""
+            """Return vector pointers that cover COLUMNS numbers, starting at `indices`."""
             first = code.bitcast(entry(array, *indices), vector.as_pointer())
             return [code.gep(first, [index(i)]) for i in range(COLUMNS // LANES)]
 
@@ -103,10 +108,12 @@ def _tile(
             return code.shuffle_vector(in_first, in_first, ir.VectorType(int32, LANES)(None))
 
         rows = [code.add(row, index(i)) for i in range(ROWS)]
-        starts = [code.load(each, align=4) for each in vectors(biases, column)]
-        sums = [[cgutils.alloca_once_value(code, each) for each in starts] for _ in rows]
+        starts = [code.load(pointer, align=4) for pointer in vectors(biases, column)]
+        sums = [[cgutils.alloca_once_value(code, start) for start in starts] for _ in rows]
         with cgutils.for_range(code, code.extract_value(left[1].shape, 1)) as term:
-            factors = [code.load(each, align=4) for each in vectors(panel, term.index, index(0))]
+            factors = [
+                code.load(pointer, align=4) for pointer in vectors(panel, term.index, index(0))
+            ]
             for at, totals in zip(rows, sums, strict=True):
                 number = in_every_lane(code.load(entry(left, at, term.index)))
                 for total, factor in zip(totals, factors, strict=True):

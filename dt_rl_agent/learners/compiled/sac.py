@@ -1,4 +1,4 @@
-"""A SAC update with its gradients written out. `SAC._torch_update` is the plain form."""
+"""A SAC update with explicit gradients. `SAC._torch_update` is the reference version."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from dt_rl_core.records import Floats
 
 @compiled
 def squash(outputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """Actions and their log-probabilities, from the policy's means and log deviations."""
+    """Return tanh-squashed actions and their log-probabilities, from means and log deviations."""
     count, size = noise.shape
     actions, log_probs = np.empty_like(noise), np.zeros(count, f32)
     for row in range(count):
@@ -41,7 +41,10 @@ def policy_errors(
     slopes: Floats,
     temperature: float,
 ) -> None:
-    """Writes these rows of the loss's gradient at the policy's outputs, from a critic's slopes."""
+    """Write the loss's gradient at the policy's outputs into `errors`, for the given rows.
+
+    `slopes` is the gradient of a critic's value at its inputs, which end with the action.
+    """
     count, size = drawn.shape
     for i, row in enumerate(rows):
         for j in range(size):
@@ -56,7 +59,7 @@ def policy_errors(
 
 @compiled
 def twins(weights: Floats, sizes: np.ndarray, states: Floats, actions: Floats) -> tuple[Any, Any]:
-    """The activations of both critics."""
+    """Run both critics, and return the activations of each."""
     inputs = np.concatenate((states, actions), axis=1)
     second = weights[weight_count(sizes) :]
     return forward(weights, sizes, inputs, False), forward(second, sizes, inputs, False)
@@ -80,7 +83,7 @@ def compiled_update(
     target_entropy: float,
     tau: float,
 ) -> np.ndarray:
-    """Steps the critics, the policy, the temperature and the targets. Returns the metrics."""
+    """Update the critics, the policy, the temperature and the targets. Return the metrics."""
     policy, critics = policy_adam[0], critic_adam[0]
     count = len(actions)
     second = weight_count(critic_sizes)
@@ -110,7 +113,7 @@ def compiled_update(
     lower = (both[1][-1] < both[0][-1]).reshape(-1)
     errors = np.empty_like(outputs)
     for twin in range(2):
-        rows = np.flatnonzero(lower == twin)  # only the lower critic has a say in a sample
+        rows = np.flatnonzero(lower == twin)  # the gradient flows only through the lower critic
         slopes = input_gradient(critics[twin * second :], critic_sizes, both[twin], rows)
         policy_errors(errors, outputs, drawn, noise, rows, slopes, temperature)
     backward(policy, policy_adam[1], policy_sizes, activations, errors, False)
