@@ -1,1 +1,1 @@
-"""Robots and their safety, free of ROS: what all share here, and each kind in a folder."""
+"""Robots, with no ROS dependency. Shared code is here, and each kind of robot has a folder."""

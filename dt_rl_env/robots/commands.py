@@ -27,7 +27,7 @@ class TipVelocity(NamedTuple):
 
 
 class Command(NamedTuple):
-    """A task's command once it has been checked: one of the three kinds, and finite numbers."""
+    """A task's validated command: `Velocity`, `Position` or `TipVelocity`, with finite values."""
 
     kind: type
     values: list[float]

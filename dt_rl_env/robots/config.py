@@ -1,4 +1,4 @@
-"""What every robot file states."""
+"""The keys that all robot files share, including the sensor entries."""
 
 import re
 from abc import abstractmethod
@@ -16,27 +16,38 @@ from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.commands import Vector, Velocity
 from dt_rl_env.robots.model import JointModel
 
-PRIVATE_DRIVER = "simulated_driver"  # relative, so inside the run's own namespace
-DRIVERS_OWN = r"/(\w+_(broadcaster|controller)/|(dynamic_)?joint_states$)"  # a driver's topics
+PRIVATE_DRIVER = "simulated_driver"  # a relative name, so it is in the run's namespace
+# Matches a driver's topics.
+DRIVERS_OWN = r"/(\w+_(broadcaster|controller)/|(dynamic_)?joint_states$)"
 Numbers = tuple[float, ...]
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 
 
 class SensorConfig(SettingsModel):
-    """Where the numbers of one of `state.sensors` come from."""
+    """The topic and message field that supply one entry of `state.sensors`."""
 
-    topic: str = setting(..., "Where it comes.")
-    type: str = setting(..., "The message's, such as geometry_msgs/msg/WrenchStamped.")
-    field: str = setting(..., "The numbers' place in the message, as wrench.force or data[2].")
-    timeout: float = setting(0.1, "An older value is a fault.", unit="s", gt=0, le=60)
+    topic: str = setting(..., "The topic that the sensor publishes on.")
+    type: str = setting(..., "The message type, such as geometry_msgs/msg/WrenchStamped.")
+    field: str = setting(
+        ..., "The message field that holds the numbers, such as wrench.force or data[2]."
+    )
+    timeout: float = setting(0.1, "A reading older than this is a fault.", unit="s", gt=0, le=60)
     tare: bool | None = setting(
-        None, "True subtracts the reading at each episode's start, as a force sensor needs."
+        None,
+        "If true, the reading at the start of each episode is subtracted from later readings. A "
+        "force sensor needs this.",
     )
     simulated_offset: float | None = setting(
-        None, "What each number of a simulated wrench reads in free space.", ge=-1000, le=1000
+        None,
+        "The value that each component of a simulated wrench reads when there is no contact.",
+        ge=-1000,
+        le=1000,
     )
     simulated_noise: float | None = setting(
-        None, "Standard deviation of each number of a simulated wrench.", ge=0, le=1000
+        None,
+        "The standard deviation of the noise on each component of a simulated wrench.",
+        ge=0,
+        le=1000,
     )
 
     _is_ros_name = field_validator("topic")(ros_name)
@@ -66,7 +77,7 @@ class SensorConfig(SettingsModel):
 
     @property
     def wrench_part(self) -> slice | None:
-        """Which of a wrench's force and torque it is, if it is a part of one."""
+        """The slice of a wrench (force x, y, z, torque x, y, z) that `field` selects, or None."""
         if self.type not in (WRENCH, WRENCH.removesuffix("Stamped")):
             return None
         parts = {"": slice(6), "force": slice(3), "torque": slice(3, 6)}
@@ -81,19 +92,36 @@ class RobotConfig(SettingsModel):
     kind: ClassVar[str]
 
     rate: float = setting(
-        ..., "Of our commands. An arm's is its driver's loop.", unit="Hz", ge=50, le=1000
+        ...,
+        "The rate at which commands are sent. For an arm, use the controller manager's update "
+        "rate.",
+        unit="Hz",
+        ge=50,
+        le=1000,
     )
     max_acceleration: float = setting(
-        ..., "Of the velocity that changes most.", unit="rad/s² or m/s²", ge=0.1, le=40
+        ...,
+        "The acceleration limit. It applies to the axis whose velocity changes most.",
+        unit="rad/s² or m/s²",
+        ge=0.1,
+        le=40,
     )
     stop_acceleration: float = setting(
-        0.1, "Of every stop. Unset, it is max_acceleration.", unit="rad/s² or m/s²", ge=0.1, le=40
+        0.1,
+        "The deceleration of every stop. It defaults to max_acceleration.",
+        unit="rad/s² or m/s²",
+        ge=0.1,
+        le=40,
     )
     command_topic: str = setting(
-        ..., "Takes an arm's Float64MultiArray or JointTrajectory, or a base's twist."
+        ...,
+        "The topic on which the driver takes commands: Float64MultiArray or JointTrajectory for "
+        "an arm, and a twist for a base.",
     )
     sensors: dict[str, SensorConfig] = setting(
-        {}, "By name, each with a topic, a type, a field and a timeout; see docs/own-task.md."
+        {},
+        "Additional sensors by name. Each has a topic, a type, a field and a timeout; see "
+        "docs/own-task.md.",
     )
 
     @model_validator(mode="before")
@@ -104,10 +132,12 @@ class RobotConfig(SettingsModel):
     @field_validator("sensors", mode="before")
     @classmethod
     def _each_is_a_sensor(cls, given: object) -> dict[str, SensorConfig]:
-        if not (isinstance(given, dict) and all(isinstance(each, dict) for each in given.values())):
+        if not (
+            isinstance(given, dict) and all(isinstance(entry, dict) for entry in given.values())
+        ):
             raise ValueError("must be lines of `name: {topic: ..., type: ..., field: ...}`")
         try:
-            return {name: build(SensorConfig, each) for name, each in given.items()}
+            return {name: build(SensorConfig, entry) for name, entry in given.items()}
         except InputError as error:
             raise ValueError(f"has a mistake: {error}") from None
 
@@ -127,7 +157,7 @@ class RobotConfig(SettingsModel):
     @property
     @abstractmethod
     def command_sizes(self) -> dict[type, int]:
-        """The kinds of command that this robot takes, each with its number of values."""
+        """The number of values in each kind of command that this robot accepts."""
 
     @property
     @abstractmethod
@@ -137,14 +167,14 @@ class RobotConfig(SettingsModel):
     @property
     @abstractmethod
     def axes(self) -> Axes:
-        """The names and limits of its positions and velocities, for plots and recordings."""
+        """The names and limits of the positions and velocities, for plots and recordings."""
 
     @abstractmethod
     def tip(self, position: Vector) -> Vector:
         """Return the x, y and z of `state.tip` at this position."""
 
     def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
-        """Check a start pose that a task has returned, and raise ValueError to refuse it."""
+        """Return a task's start pose if it is valid for this robot, or raise ValueError."""
         raise ValueError(f"a {self.kind} starts where it stands, so return None")
 
     def unsuitable_settings(self, settings: Settings) -> tuple[str, ...]:
@@ -157,7 +187,7 @@ class RobotConfig(SettingsModel):
 
     @property
     def response_models(self) -> list[JointModel]:
-        """How each commanded axis answers a command; empty if the robot file does not say."""
+        """The response model of each commanded axis; empty if the robot file has no `model`."""
         return []
 
     @property
@@ -167,7 +197,7 @@ class RobotConfig(SettingsModel):
 
     @property
     def takes_positions(self) -> bool:
-        """Whether its driver follows a setpoint. To such a driver, zeros are a pose."""
+        """Whether the driver takes position setpoints. If so, zeros mean a pose, not a stop."""
         return False
 
     @property
@@ -176,24 +206,28 @@ class RobotConfig(SettingsModel):
         return [0.0] * self.command_sizes[Velocity]
 
     def as_values(self) -> dict[str, Any]:
-        """Every key with its value, as plain data."""
+        """Return every key that is not None with its value, as JSON-compatible data."""
         return self.model_dump(mode="json", exclude_none=True)
 
     def for_run(self, settings: Settings, of_a_users_task: bool) -> Self:
-        """Return the robot with this run's topics. Relative ones are in the run's namespace."""
+        """Return a copy with this run's topic names. Relative names are in the run's namespace."""
         simulated, started = settings.robot == "simulated", settings.robot == "driver"
-        above = PRIVATE_DRIVER if simulated else settings.driver_namespace
+        prefix = PRIVATE_DRIVER if simulated else settings.driver_namespace
 
         def moved(topic: str) -> str:
             if started:  # the driver shares the run's namespace
                 return topic.lstrip("/")
-            return f"{above.rstrip('/')}/{topic.lstrip('/')}" if above and topic else topic
+            return f"{prefix.rstrip('/')}/{topic.lstrip('/')}" if prefix and topic else topic
 
         topics: dict[str, Any] = {}
-        for name, own in self:
+        for name, file_topic in self:
             if name.endswith("_topic"):
-                is_shared = name == "diagnostics_topic" and not simulated and own.startswith("/")
-                topics[name] = getattr(settings, name, "") or (own if is_shared else moved(own))
+                is_shared = (
+                    name == "diagnostics_topic" and not simulated and file_topic.startswith("/")
+                )
+                topics[name] = getattr(settings, name, "") or (
+                    file_topic if is_shared else moved(file_topic)
+                )
         sensors = self.simulated_sensors(of_a_users_task) if simulated else self.sensors
         topics["sensors"] = {
             name: sensor

@@ -1,4 +1,4 @@
-"""A robot behind a driver: what its topics have told us, and what of that forbids motion."""
+"""The state of a robot as its driver reports it, and the problems that forbid motion."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
@@ -23,14 +23,16 @@ class Listener:
     """A node that subscribes to the command topic."""
 
     name: str  # with its namespace
-    relays: bool = False  # it publishes joint states or commands, as a driver or a bridge does
-    joints: tuple[str, ...] = ()  # these two as its parameters say; empty if they do not
+    relays: bool = False  # it publishes joint states or commands, like a driver or a bridge
+    # `joints` and `interface` come from the node's parameters, and are empty if it has none.
+    joints: tuple[str, ...] = ()
     interface: str = ""
-    parameters: dict[str, Any] = field(default_factory=dict)  # those asked for that it declares
+    # The queried parameters that the node declares.
+    parameters: dict[str, Any] = field(default_factory=dict)
 
 
 class Measurement(NamedTuple):
-    """A sensor's numbers, when they came, and how old they were as they were sent."""
+    """A sensor's values, their arrival time, and their age in seconds when they were published."""
 
     values: Vector
     arrival: float
@@ -38,41 +40,43 @@ class Measurement(NamedTuple):
 
 
 class DriverState(Robot):
-    """What is known of a robot from its driver. A `RobotTopics` feeds it.
+    """A robot's state as its driver reports it. A `RobotTopics` passes the messages in.
 
-    Times are seconds on the steady clock: a frozen driver's own stamps stay fresh.
+    Times are seconds on the steady clock. Message stamps are not used to detect stale data, because
+    a frozen driver keeps sending fresh stamps.
     """
 
     axes: tuple[str, ...]  # the names of the entries of `travel`
     tolerances: Tolerances
-    suspects: str  # what to check when it does not move as commanded
-    # Each of these continues a message, with another cause that the symptom may have.
+    suspects: str  # what the operator should check if the robot does not move as commanded
+    # Text appended to the stall and noise messages, to name another possible cause.
     stall_advice = noise_advice = ""
 
     def __init__(self, config: RobotConfig) -> None:
         self.config = config
-        self.state_time, self.states = -inf, 0  # of its position
-        self.state_delay = 0.0  # from its measurement until the driver sent it
+        # The arrival time of the last position, and the number of positions received.
+        self.state_time, self.states = -inf, 0
+        self.state_delay = 0.0  # seconds from measuring that position to publishing it
         self.speed_scaling: float | None = None  # percent
         self.other_publishers: list[str] = []  # other nodes that publish commands
         self.listeners: list[Listener] = []
-        self.pending = ""  # what the driver has yet to tell us, before the robot may set off
+        self.pending = ""  # the driver query that must finish before the robot may move, if any
         self.rest = RestDetector(self.tolerances.per_axis("rest_motion"))
         self._first_travel: Vector = ()
         self._readings = dict.fromkeys(config.sensors, Measurement((), -inf, 0.0))
         self.readers = {name: partial(self._read, name) for name in config.sensors}
         self._bad_sensors: set[str] = set()
-        self._averages: dict[str, Vector] = {}  # of each tared sensor's latest readings
-        self._zeros: dict[str, Vector] = {}  # those averages, as they were at the last tare
+        self._averages: dict[str, Vector] = {}  # a running average of each tared sensor
+        self._zeros: dict[str, Vector] = {}  # the averages at the last tare
 
     @property
     @abstractmethod
     def travel(self) -> Vector:
-        """What the commands are the velocities of, and then any axis that takes no command."""
+        """Positions of the commanded axes, then of the passive ones."""
 
     @abstractmethod
     def has_settled(self, last_motion: float) -> bool:
-        """Whether it is known to stand still, after a motion that was commanded until then."""
+        """Return whether the robot is known to be at rest since the last commanded motion."""
 
     @property
     def is_paused(self) -> bool:
@@ -80,18 +84,18 @@ class DriverState(Robot):
         return self.speed_scaling is not None and not self.speed_scaling > 0
 
     def at_slider(self, velocities: Vector) -> Vector:
-        """Return what the robot's speed slider leaves of these velocities."""
+        """Return the velocities scaled by the robot's speed slider."""
         if self.speed_scaling is None or not self.speed_scaling < 100:
             return velocities
         return [speed * max(self.speed_scaling, 0) / 100 for speed in velocities]
 
     def state_age(self, now: float) -> float:
-        """Seconds since the oldest part of its state was measured."""
-        others = (each.arrival - each.delay for each in self._readings.values())
+        """Return the seconds since the oldest part of the robot's state was measured."""
+        others = (reading.arrival - reading.delay for reading in self._readings.values())
         return now - min([self.state_time - self.state_delay, *others])
 
     def on_sensor(self, name: str, measurement: Measurement) -> None:
-        """Takes in one of the robot file's sensors. A task never sees a bad value."""
+        """Store a sensor reading. An empty or non-finite one is flagged, and no task sees it."""
         if measurement.values and all(map(isfinite, measurement.values)):
             if self.config.sensors[name].tare:
                 self._average(name, measurement)
@@ -114,15 +118,15 @@ class DriverState(Robot):
         return lines
 
     def mismatch(self) -> str:
-        """How the driver's robot differs from the robot file's, or else empty."""
+        """Describe how the driver's robot differs from the robot file, or return ""."""
         return ""
 
     def unchecked(self) -> list[str]:
-        """What the driver could not be asked, and so is taken on trust."""
+        """Return a note on each thing that could not be verified with the driver."""
         return []
 
     def problems(self, now: float) -> list[str]:
-        """Each reason not to move, with its fix."""
+        """Return every current reason why the robot must not move, each with its fix."""
         found = []
         for name, sensor in self.config.sensors.items():
             where = f"sensor {name} on {sensor.topic}"
@@ -136,16 +140,16 @@ class DriverState(Robot):
         return found
 
     def recovery(self) -> list[str]:
-        """The steps that an operator has to take at the robot, as things stand."""
+        """Return the steps that the operator must now take at the robot before it can resume."""
         return []
 
     def warning(self) -> str:
-        """What an operator should know while it moves, or else empty."""
+        """Return a warning for the operator that does not stop the robot, or ""."""
         return ""
 
     @abstractmethod
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        """For `dt-rl check`: problems, warnings, and where the robot is."""
+        """Return the problems, the warnings and the robot's location, for `dt-rl check`."""
 
     def _read(self, name: str) -> Vector:
         values, zero = self._readings[name].values, self._zeros.get(name, ())
@@ -166,7 +170,7 @@ class DriverState(Robot):
         self.rest.on_state(self.travel, now)
 
     def _is_moving(self) -> list[str]:
-        """Return a problem for `findings`, if it moves or has moved since its first state."""
+        """Return a problem for `findings` if the robot is moving or has left its first pose."""
         moves = map(sub, self.travel, self._first_travel or self.travel)
         strayed = any(
             abs(move) > slack for move, slack in zip(moves, self.tolerances.slack, strict=True)

@@ -1,4 +1,4 @@
-"""The safety filter's interface, and the ramps that every robot moves and stops on."""
+"""The safety filter's interface, and the acceleration and braking ramps that all robots use."""
 
 from abc import ABC, abstractmethod
 from itertools import combinations, product
@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 from dt_rl_env.robots.commands import Command, Vector
 from dt_rl_env.robots.config import RobotConfig
 
-SILENCE = 0.12  # seconds without a word, after which a driver, env node or guard counts as gone
-REACTION = 0.2  # seconds from a fault to the start of braking, at the most
+SILENCE = 0.12  # seconds without a message before a driver, env node or guard counts as lost
+REACTION = 0.2  # the most seconds from a fault to the start of braking
 
 
 def max_abs_difference(one: Vector, other: Vector) -> float:
-    """The largest difference in any entry."""
+    """Return the largest absolute difference between corresponding entries."""
     return max(map(abs, map(sub, one, other)))
 
 
 def ramp(current: Vector, desired: Vector, step: float) -> list[float]:
-    """Straight toward `desired`, with no entry changing by more than `step`."""
+    """Move `current` in a straight line toward `desired`, changing no entry by more than `step`."""
     distance = max_abs_difference(current, desired)
     if distance <= step:
         return list(desired)
@@ -28,26 +28,30 @@ def ramp(current: Vector, desired: Vector, step: float) -> list[float]:
 
 
 def brake(current: Vector, robot: RobotConfig, seconds: float) -> list[float]:
-    """The velocities after braking for that long."""
+    """Return the velocities after braking at `stop_acceleration` for `seconds`."""
     return ramp(current, [0.0] * len(current), robot.stop_acceleration * seconds)
 
 
 def braking_time(elapsed: float) -> float:
-    """After our own stall the other process has been braking, and we join its ramp where it is."""
+    """Return the seconds of braking to apply, `elapsed` seconds after the last tick.
+
+    If this process stalled for longer than `SILENCE`, the other one (env node or guard) started to
+    brake at that point. Subtracting `SILENCE` continues the same ramp.
+    """
     return elapsed - SILENCE if elapsed > SILENCE else elapsed
 
 
 def approach(
     position: Vector, goal: Vector, gain: float, speed: float, acceleration: float
 ) -> list[float]:
-    """The velocity straight toward `goal`, slow enough near it to stop there."""
+    """Return a velocity straight toward `goal` that slows down in time to stop there."""
     distance = max_abs_difference(position, goal)
     speed = min(speed, gain * distance, (acceleration * distance) ** 0.5)
     return [speed * (to - at) / (distance or 1) for at, to in zip(position, goal, strict=True)]
 
 
 def box_edges(low: ArrayLike, high: ArrayLike) -> np.ndarray:
-    """The two ends of each of a box's twelve edges, for a picture."""
+    """Return the two end points of each of a box's twelve edges, for drawing."""
     pairs = combinations(product((False, True), repeat=3), 2)
     return np.where([pair for pair in pairs if sum(map(ne, *pair)) == 1], high, low)
 
@@ -56,9 +60,9 @@ class SafetyFilter(ABC):
     """Turns a desired velocity into a safe one. Every command to a robot comes from here."""
 
     def __init__(self, config: RobotConfig) -> None:
-        self.command = config.zeros  # the last that went out
-        self.speed_limit = 1.0  # the share of the robot's speeds that it allows
-        self.overrode = False  # whether `limit` last had to brake or swerve before a bound
+        self.command = config.zeros  # the last command returned
+        self.speed_limit = 1.0  # the allowed fraction of the robot's maximum speeds
+        self.overrode = False  # whether the last `limit` call braked or swerved to avoid a bound
         self.resetting = False  # whether the robot is on its way to a start pose
         self._config = config
 
@@ -71,16 +75,16 @@ class SafetyFilter(ABC):
 
     @abstractmethod
     def limit(self, desired: Vector, position: Vector, seconds: float) -> list[float]:
-        """The next command, `seconds` after the last: as near to `desired` as is safe."""
+        """Return the safe command that is closest to `desired`, `seconds` after the last one."""
 
     def stop(self, seconds: float) -> list[float]:
-        """The next command on the ramp to rest."""
+        """Return the next command on the braking ramp, `seconds` after the last one."""
         self.command = brake(self.command, self._config, seconds)
         return self.command
 
     def limit_violation(self, position: Vector) -> str:
-        """Which limit the robot has gone past in spite of the filter, or else empty."""
+        """Describe the limit that the robot has exceeded despite the filter, or return ""."""
         return ""
 
     def restart(self, position: Vector) -> None:  # noqa: B027
-        """The robot is taken over here: at first, and after an operator has had it."""
+        """Restart the limit checks at `position`, when control begins or the operator resumes."""

@@ -1,4 +1,4 @@
-"""The kinds of robot, and what each supplies. Code that serves every robot looks it up here."""
+"""The table of robot kinds, in which shared code looks up the classes of an arm or a base."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,12 +21,12 @@ class RobotKind(NamedTuple):
 
     config: type[RobotConfig]  # the keys of its robot file
     own_key: str  # a key that only the robot files of this kind have
-    default_file: str  # the shipped robot file, unless the setting `ur_type` names it
+    default_file: str  # the shipped robot file; empty if the setting `ur_type` selects it
     default_task: str  # for a simulated driver that is started with no task
     homing: Callable[[Any, float], Homing]
     simulated_robot: str  # the `SimulatedRobot` of direct and lockstep
-    topics: str  # the `RobotTopics` that listen to its driver
-    simulator: str  # the name of the node that stands in for its driver
+    topics: str  # the `RobotTopics` class that subscribes to the driver
+    simulator: str  # the name of the simulated driver's node
     stream: Callable[[Any], SetpointStream] | None = None  # for a driver that takes positions
     unfiltered_robot: str = ""  # the `SimulatedRobot` of `safety_filter:=false`
     markers: str = ""  # publishes markers from the env node

@@ -1,4 +1,4 @@
-"""The `model` of an arm's robot file: how each joint answers a command, and its simulation."""
+"""The `model` key of an arm's robot file: how joints respond to commands, and their simulation."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def for_each_joint(value: PerJoint, count: int) -> tuple[float, ...]:
 
 
 class JointModel(NamedTuple):
-    """One joint's values of an `ArmModel`."""
+    """The values of an `ArmModel` for one joint."""
 
     delay: float
     lag: float
@@ -38,19 +38,26 @@ class JointModel(NamedTuple):
 
 
 class ArmModel(SettingsModel):
-    """How an arm differs from one that follows every command at once."""
+    """How an arm differs from an ideal one that follows every command instantly."""
 
-    delay: PerJoint = setting(0.0, "Dead time before a command has any effect.", unit="s")
-    lag: PerJoint = setting(0.0, "Time constant with which the joint then follows.", unit="s")
+    delay: PerJoint = setting(0.0, "The dead time before a command has any effect.", unit="s")
+    lag: PerJoint = setting(
+        0.0, "The time constant with which the joint follows a command after the delay.", unit="s"
+    )
     gain: PerJoint = setting(1.0, "The joint's motion divided by the commanded motion.")
-    noise: PerJoint = setting(0.0, "Standard deviation of a measured position.", unit="rad or m")
+    noise: PerJoint = setting(
+        0.0, "The standard deviation of a measured joint position.", unit="rad or m"
+    )
     sag: PerJoint = setting(
         0.0,
-        "How far the joint rests below a position setpoint; negative if above.",
+        "The distance that the joint rests below its position setpoint. It is negative if the "
+        "joint rests above.",
         unit="rad or m",
     )
     play: PerJoint = setting(
-        0.0, "Backlash: the motor's travel that is lost at each reversal.", unit="rad or m"
+        0.0,
+        "The backlash, which is the motor travel that is lost at each reversal.",
+        unit="rad or m",
     )
 
     @field_validator("*")
@@ -64,7 +71,7 @@ class ArmModel(SettingsModel):
         return value
 
     def joints(self, count: int) -> list[JointModel]:
-        """Return the model of each joint, and refuse a list of the wrong length."""
+        """Return each joint's model. Raise ValueError if a list has the wrong length."""
         columns = {name: for_each_joint(value, count) for name, value in self}
         for name, column in columns.items():
             if len(column) != count:
@@ -86,14 +93,15 @@ class Response:
         self._inputs = deque([(0.0, start)])  # times and values, back to one delay ago
 
     def step(self, value: float, seconds: float) -> float:
-        """Take in the input at the end of a step of `seconds`, and return the output then."""
+        """Advance by `seconds`, at the end of which the input is `value`, and return the output."""
         if seconds <= 0:
             return self.output
         self.input, self._time = value, self._time + seconds
         self._inputs.append((self._time, value))
         before, self._delayed = self._delayed, self._input_at(self._time - self._joint.delay)
         if lag := self._joint.lag:
-            behind = (self._delayed - before) / seconds * lag  # where it settles under this ramp
+            # The steady-state error for a ramp input.
+            behind = (self._delayed - before) / seconds * lag
             excess = self.output - (before - behind)
             self.output = self._delayed - behind + excess * exp(-seconds / lag)
         else:
@@ -112,7 +120,7 @@ class Response:
 
 
 class InFlight:
-    """Keeps the motion that an arm has been commanded, but by its model has yet to make."""
+    """Tracks the motion that has been commanded but, according to the model, not yet made."""
 
     def __init__(self, joints: Sequence[JointModel]) -> None:
         self.travel = [0.0] * len(joints)
@@ -127,13 +135,13 @@ class InFlight:
 
 
 class Servo:
-    """Simulates one joint: its setpoint is delayed, lagged and scaled, and then meets the play.
+    """Simulates one joint by applying delay, lag, gain, sag and backlash to its setpoint.
 
-    The gain scales the distance from `home`, so that a setpoint always stands for one position.
+    The gain scales the distance from `home`, so that a setpoint always maps to the same position.
     """
 
     def __init__(self, joint: JointModel, home: float, position: float) -> None:
-        """Start at rest at `position`, in the middle of the play."""
+        """Start at rest at `position`, in the middle of the backlash."""
         self.position, self._joint, self._home = position, joint, home
         self._response = Response(joint, home + (position + joint.sag - home) / joint.gain)
 
@@ -151,5 +159,5 @@ class Servo:
 
 
 def rest_position(joint: JointModel, home: float, setpoint: float) -> float:
-    """Return where a joint comes to rest under a position setpoint, apart from its play."""
+    """Return where a joint comes to rest under a position setpoint, ignoring backlash."""
     return home + joint.gain * (setpoint - home) - joint.sag

@@ -1,4 +1,4 @@
-"""Tells whether a robot is at rest, from its positions alone.
+"""Detects whether a robot is at rest, from its positions alone.
 
 Reported velocities cannot be trusted for this: some drivers give a bias, noise or only zeros.
 """
@@ -9,21 +9,21 @@ import numpy as np
 
 from dt_rl_env.robots.commands import Vector
 
-WINDOW = 0.2  # seconds of states that are judged together
-MAX_GAP = 0.25  # seconds between two states, after which the earlier ones say nothing
-MAX_RATE = 125.0  # Hz; more states than this are skipped, to keep a control tick short
+WINDOW = 0.2  # seconds of states that are compared
+MAX_GAP = 0.25  # seconds; a longer gap between two states discards the earlier ones
+MAX_RATE = 125.0  # Hz; faster states are subsampled, to keep a control tick short
 
 
 class RestDetector:
     """Compares the mean position in the newer half of a window with that in the older half."""
 
     def __init__(self, tolerances: Vector) -> None:
-        """`tolerances` are how far those two means of each axis may differ at rest."""
+        """Set how far the two means of each axis may differ while the robot counts as at rest."""
         self._tolerances = np.array(tolerances)
         self._states: deque[tuple[float, Vector]] = deque()
 
     def on_state(self, position: Vector, now: float) -> None:
-        """Take in a measured position."""
+        """Add a measured position to the window."""
         states = self._states
         if states and now - states[-1][0] < 0.75 / MAX_RATE:
             return

@@ -1,4 +1,4 @@
-"""What a robot is: it gives state and takes commands, in PyBullet or behind a driver."""
+"""The robot interface: it reports state and takes commands, in PyBullet or through a driver."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -15,11 +15,11 @@ from dt_rl_env.robots.filter import SafetyFilter
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
-Readers = Mapping[str, Callable[[], Any]]  # by the name of the sensor that each reads
+Readers = Mapping[str, Callable[[], Any]]  # maps a sensor's name to the function that reads it
 
 
 class Sensors(Mapping[str, np.ndarray]):
-    """A robot's sensors by name. Each is read when it is first asked for."""
+    """A robot's sensor values by name. Each sensor is read on first access, and then cached."""
 
     def __init__(self, readers: Readers) -> None:
         self._readers = readers
@@ -43,7 +43,7 @@ class Sensors(Mapping[str, np.ndarray]):
 
 
 class RobotState:
-    """What a task sees of its robot at one moment. Each array is a new one, and the task's own."""
+    """The robot's state at one moment, for a task. Each array is a copy, safe to change."""
 
     __slots__ = ("_position", "_readers", "_sensors", "_tip_at", "_velocity")
 
@@ -59,20 +59,20 @@ class RobotState:
         self._sensors: Sensors | None = None
 
     def _supplied(self, values: Mapping[str, ArrayLike]) -> "RobotState":
-        """The same, with the sensors that a task simulates."""
+        """Return a copy of this state that also has the sensor values that a task simulates."""
         more = {name: partial(np.atleast_1d, value) for name, value in values.items()}
         return RobotState(self._position, self._velocity, self._tip_at, {**self._readers, **more})
 
     @property
     def sensors(self) -> Sensors:
-        """Each further sensor's numbers, by its name."""
+        """The values of the robot's additional sensors, by name."""
         if self._sensors is None:
             self._sensors = Sensors(self._readers)
         return self._sensors
 
     @property
     def position(self) -> np.ndarray:
-        """An arm's joint positions; a base's x, y and yaw, from where the run began."""
+        """An arm's joint positions, or a base's x and y (from where the run began) and yaw."""
         return np.array(self._position)
 
     @property
@@ -94,38 +94,38 @@ class Robot(ABC):
     @property
     @abstractmethod
     def position(self) -> Vector:
-        """Where it is, as its safety filter takes it."""
+        """The robot's position, in the coordinates that its safety filter uses."""
 
     @property
     @abstractmethod
     def velocity(self) -> Vector:
-        """Its measured speeds, one for each entry of a command."""
+        """The measured velocities, one for each entry of a velocity command."""
 
     @property
     def setpoint(self) -> Vector:
-        """The pose that its position controller holds; empty if that is simply its position."""
+        """The position controller's setpoint; empty if there is none apart from `position`."""
         return ()
 
     @abstractmethod
     def state(self) -> RobotState:
-        """Its present state, for the task."""
+        """Return the robot's current state, for the task."""
 
     @abstractmethod
     def make_filter(self) -> SafetyFilter:
-        """A new safety filter that suits it."""
+        """Create a safety filter for this robot."""
 
     def tare(self) -> None:  # noqa: B027
-        """Take the present readings of the tared sensors for zero."""
+        """Zero the sensors that have `tare` set, at their current readings."""
 
 
 class SimulatedRobot(Robot):
-    """A robot in this process. It moves only when it is stepped, and is reset by placing it."""
+    """A robot simulated in this process. It moves only in `step`, and `place` resets it."""
 
     world: "World"
     period: float  # seconds in one `step`
 
     def seed(self, random: np.random.Generator) -> None:
-        """Draw the noise of the next episode from a child of `random`, whose own stream stays."""
+        """Seed the next episode's noise from a child of `random`, without drawing from `random`."""
 
     @abstractmethod
     def place(
@@ -134,8 +134,11 @@ class SimulatedRobot(Robot):
         build_scene: Callable[["World"], Any],
         last: Vector | None = None,
     ) -> None:
-        """Put it at rest in a new scene. With no `start`, an arm stays at `last`, or is at home."""
+        """Put the robot at rest at `start`, in a new scene.
+
+        Without `start`, an arm is put at `last` if that is given, and otherwise at home.
+        """
 
     @abstractmethod
     def step(self, velocities: Vector) -> None:
-        """Follows a command for one `period`."""
+        """Follow a velocity command for one `period`."""

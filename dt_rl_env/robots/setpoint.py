@@ -1,7 +1,7 @@
-"""Setpoints and trajectories, as the control loop and the guard send them.
+"""Position setpoints and trajectories, which the control loop and the guard both send.
 
-A setpoint is the sum of the filtered velocities. So a stop is the same ramp on every interface, and
-ends in a pose that the controller holds.
+A setpoint is the integral of the filtered velocities. A stop therefore follows the same ramp on
+every command interface, and ends in a pose that the controller holds.
 """
 
 from abc import ABC, abstractmethod
@@ -9,24 +9,27 @@ from abc import ABC, abstractmethod
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
 
-HOLD = 0.1  # seconds for which a stop's last command is sent; the controller then keeps it
+HOLD = 0.1  # seconds for which a stop's last command is repeated; the controller then keeps it
 MIN_LOOKAHEAD = 0.04  # seconds
 
 Waypoint = tuple[float, Vector, Vector]  # seconds from now, positions and velocities
 
 
 def advanced(positions: Vector, velocities: Vector, seconds: float) -> list[float]:
-    """The pose after moving so for that long."""
+    """Return the positions after moving at `velocities` for `seconds`."""
     return [at + speed * seconds for at, speed in zip(positions, velocities, strict=True)]
 
 
 def lookahead(robot: RobotConfig) -> float:
-    """Seconds for which a trajectory goes on before it brakes. The next one comes sooner."""
+    """Return the seconds before a trajectory starts to brake. The next trajectory is due sooner."""
     return max(MIN_LOOKAHEAD, 3 / robot.rate)
 
 
 def trajectory(positions: Vector, velocities: Vector, robot: RobotConfig) -> list[Waypoint]:
-    """On for a moment, and then to rest: the arm stops even if no other message ever comes."""
+    """Return waypoints that keep the velocities for `lookahead` seconds, and then brake to rest.
+
+    The arm therefore stops even if no further message arrives.
+    """
     ahead, braking = lookahead(robot), max(map(abs, velocities)) / robot.stop_acceleration
     first = ahead, advanced(positions, velocities, ahead), velocities
     if braking < 1e-6:
@@ -35,7 +38,7 @@ def trajectory(positions: Vector, velocities: Vector, robot: RobotConfig) -> lis
 
 
 class SetpointStream(ABC):
-    """The setpoints for a driver that takes positions. One is held from `take` until `release`."""
+    """The setpoints for a driver that takes positions. One exists from `take` to `release`."""
 
     setpoint: Vector = ()  # empty while none is held
     knows_offset = False  # whether `measure_offset` has been called
@@ -51,19 +54,19 @@ class SetpointStream(ABC):
 
     @abstractmethod
     def take(self) -> None:
-        """Start a stream that holds the resting robot where it is."""
+        """Start the stream with a setpoint that holds the resting robot where it is."""
 
     @abstractmethod
     def measure_offset(self) -> None:
-        """Note how far the resting robot is from its setpoint."""
+        """Record the offset between the setpoint and the resting robot's position."""
 
     @abstractmethod
     def advance(self, velocities: Vector, in_flight: Vector) -> None:
-        """Move the setpoint by one period, however late the tick is, so that no step is a jump."""
+        """Advance the setpoint by exactly one period, so that a late tick causes no jump."""
 
     @abstractmethod
     def tracking_fault(self, in_flight: Vector) -> str:
-        """Return the fault of a robot that is too far from its setpoint, or else empty."""
+        """Return a fault message if the robot is too far from its setpoint, or ""."""
 
     @abstractmethod
     def has_live_states(self, motion_began: float) -> bool:
@@ -73,12 +76,13 @@ class SetpointStream(ABC):
     def is_short_of_setpoint(self, held_back: bool) -> bool:
         """Return whether the resting robot has failed to reach its setpoint.
 
-        `held_back` says that it was seen to be blocked or paused. Otherwise a small error is sag.
+        `held_back` says that the robot was blocked or paused during the motion. If it was not, a
+        small error is put down to sag.
         """
 
     @abstractmethod
     def retract(self) -> None:
-        """Put the setpoint where the resting robot is, so that it stops pushing and cannot jump."""
+        """Move the setpoint back to the resting robot, so that it stops pushing and cannot jump."""
 
     @abstractmethod
     def release(self) -> None:

@@ -12,23 +12,25 @@ PerAxis = float | Vector
 
 
 class Tolerances(NamedTuple):
-    """Distances are in the axes' units, rad or m, and times in seconds."""
+    """The thresholds of the motion checks. Distances are in rad or m, and times in seconds."""
 
-    lag: float  # from a command to the state that shows it, at the most
+    lag: float  # the longest time from a command to the state that shows its effect
     slack: Vector  # how far an axis may stray from its commands; its measured noise is added
     drift: Vector  # how far an axis may creep in a second
-    # Commanded this far, for this long, and not moved by this much, is frozen or blocked.
+    # The robot is stalled (frozen or blocked) if it is commanded to move `stall_travel`, and after
+    # `stall_time` no axis has moved by `stall_motion`.
     stall_travel: PerAxis
     stall_time: float
     stall_motion: PerAxis
-    # So is a state that repeats to the last bit, although an axis was commanded this far.
+    # The state is frozen if it repeats exactly for `repeat_time`, although an axis was commanded to
+    # move `repeat_travel`.
     repeat_travel: Vector
     repeat_time: float
-    # One axis is stuck if it is commanded this far, and has not moved by this much.
+    # An axis is stuck if it is commanded to move `stuck_travel`, and moves under `stuck_motion`.
     stuck_travel: PerAxis
     stuck_motion: PerAxis = 0.0
-    usual_lag: float = USUAL_LAG  # for this long, a command is not yet expected to show
-    gain: PerAxis = 1.0  # the motion that is expected, over the commanded motion
+    usual_lag: float = USUAL_LAG  # a command newer than this is not yet expected to have an effect
+    gain: PerAxis = 1.0  # the expected motion divided by the commanded motion
     dead_band: PerAxis = 0.0  # commanded travel that may have no effect, as after a reversal
     rest_motion: PerAxis = 0.01  # an axis that moves less in a tenth of a second is at rest
 

@@ -1,4 +1,4 @@
-"""URDF: reading a description, finding the chain to its tip, and writing one for DH values."""
+"""Reads a URDF, finds the chain of joints to its tip, and generates a URDF from DH parameters."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from dt_rl_env.robots.urdf_xml import numbers, parse, require_readable
 MAX_BYTES = 4 * 2**20
 MAX_LINKS = 1000
 MOVABLE = ("revolute", "continuous", "prismatic")
-ROD_RADIUS = 0.03  # m, of a link that has no shape of its own
+ROD_RADIUS = 0.03  # m; a link without geometry is modelled as a rod of this radius
 DH_ROOT, DH_TIP = "base_link", "tip"
 
 
@@ -42,7 +42,7 @@ class Joint(NamedTuple):
 
 
 class Urdf:
-    """A robot's description. Its root link is the frame of every place."""
+    """A parsed URDF. Positions are given in the frame of its root link."""
 
     def __init__(self, text: str | bytes) -> None:
         self.tree = tree = parse(text)
@@ -56,7 +56,7 @@ class Urdf:
             raise InputError("two of its joints have one name, or one child link")
 
     def require_whole(self) -> None:
-        """Refuses a description whose links are not one tree."""
+        """Raise `InputError` unless the links have unique names, all exist, and have one root."""
         known = set(self.links)
         for link, count in Counter(self.links).items():
             if count > 1:
@@ -68,7 +68,7 @@ class Urdf:
             raise InputError(f"it needs one root link, and has {', '.join(roots) or 'none'}")
 
     def chain(self, tip_link: str) -> list[Joint]:
-        """Every joint from the root to this link, the fixed ones too."""
+        """Return every joint from the root to `tip_link`, including fixed joints."""
         if tip_link not in self._above:
             raise InputError(f"the URDF has no link {tip_link}; {suggest(tip_link, self._above)}")
         chain = [self._above[tip_link]]
@@ -79,12 +79,12 @@ class Urdf:
         return chain[::-1]
 
     def children(self, link: str) -> list[Joint]:
-        """The joints that hang on a link."""
+        """Return the joints whose parent is `link`."""
         return [joint for joint in self.joints.values() if joint.parent == link]
 
 
 def require_no_mimic(joints: Iterable[Joint]) -> None:
-    """Refuse joints between the root and the tip that follow another joint."""
+    """Raise `InputError` if any of these joints, which move the tip, is a mimic joint."""
     for joint in joints:
         if joint.leader:
             raise InputError(
@@ -94,7 +94,7 @@ def require_no_mimic(joints: Iterable[Joint]) -> None:
 
 
 def read_urdf(path: Path) -> str:
-    """A file's text, with every mesh that can be found named by its whole path."""
+    """Read and check a URDF file, and return its text with absolute paths for the meshes found."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -105,10 +105,10 @@ def read_urdf(path: Path) -> str:
 
 
 def checked_urdf(data: str | bytes, source: object, folder: Path, of_a_run: bool = False) -> str:
-    """Check a URDF, and give the meshes near `folder` their whole paths.
+    """Check a URDF, and return its text with absolute paths for the meshes found from `folder`.
 
-    `source` names the text in a message. A run's own copy has been trained on, so it stays valid
-    even if it would be refused for a new run.
+    `source` names the URDF in error messages. `of_a_run` marks the copy in a run folder, which
+    skips `require_readable`: a URDF that has been trained on must keep loading.
     """
     try:
         if len(data) > MAX_BYTES:
@@ -126,12 +126,12 @@ def checked_urdf(data: str | bytes, source: object, folder: Path, of_a_run: bool
 
 
 def find_mesh(name: str, folder: Path = Path("/")) -> Path | None:
-    """In its ROS package if that is installed, or else in `folder` or above it."""
+    """Find a mesh file in its installed ROS package, or else in `folder` or a parent of it."""
     rest = name.rpartition("://")[2]
-    places = [each / rest for each in (folder, *folder.parents)]
+    places = [directory / rest for directory in (folder, *folder.parents)]
     if name.startswith("package://"):
         package, _, inside = rest.partition("/")
-        places += [each / inside for each in (folder, folder.parent)]
+        places += [directory / inside for directory in (folder, folder.parent)]
         with suppress(PackageNotFoundError, ValueError, OSError):
             places.insert(0, Path(get_package_share_directory(package), inside))
     with suppress(OSError):
@@ -140,7 +140,10 @@ def find_mesh(name: str, folder: Path = Path("/")) -> Path | None:
 
 
 def dh_urdf(names: Sequence[str], d: Vector, a: Vector, alpha: Vector, base_yaw: float) -> str:
-    """An arm of rods. Link i turns about z, in the frame that DH step i − 1 ends in."""
+    """Return the URDF of an arm of rods with these standard DH parameters.
+
+    Link i turns about the z axis of the frame in which DH step i − 1 ends.
+    """
     robot = ElementTree.Element("robot", name="arm")
     links = [DH_ROOT, *(f"link_{index}" for index in range(1, len(names) + 1)), DH_TIP]
     offsets = [(0.0, 0.0, 0.0), *((length, 0.0, up) for length, up in zip(a, d, strict=True))]
@@ -160,7 +163,7 @@ def dh_urdf(names: Sequence[str], d: Vector, a: Vector, alpha: Vector, base_yaw:
 
 
 def add_rod(link: ElementTree.Element, tag: str, end: Vector, shape: str = "capsule") -> None:
-    """Gives a link a `visual` or a `collision` rod, from its origin to `end`."""
+    """Add a `visual` or `collision` rod to a link, from the link's origin to `end`."""
     (x, y, z), part = end, ElementTree.SubElement(link, tag)
     turn = (0.0, atan2(hypot(x, y), z), atan2(y, x))
     ElementTree.SubElement(part, "origin", xyz=_text((x / 2, y / 2, z / 2)), rpy=_text(turn))
@@ -207,7 +210,7 @@ def _joint(element: ElementTree.Element) -> Joint:
 
 
 def _rotation(roll: float, pitch: float, yaw: float) -> np.ndarray:
-    (a, b), (c, d), (e, f) = ((cos(each), sin(each)) for each in (roll, pitch, yaw))
+    (a, b), (c, d), (e, f) = ((cos(angle), sin(angle)) for angle in (roll, pitch, yaw))
     about_z = np.array([[e, -f, 0], [f, e, 0], [0, 0, 1]])
     return (
         about_z

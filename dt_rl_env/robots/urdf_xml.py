@@ -1,4 +1,4 @@
-"""The XML of a URDF: parsing it as ROS does, and refusing what would be misread."""
+"""Parses a URDF's XML as ROS does, and rejects content that would be misread."""
 
 import re
 import warnings
@@ -23,7 +23,7 @@ SHAPES = {
 
 
 def parse(text: str | bytes) -> Element:
-    """Return the <robot> element, with every rotation written as `rpy`.
+    """Return the <robot> element, with URDF 1.1's quaternions converted to `rpy`.
 
     Like ROS's parser, this gives XML namespaces no meaning.
     """
@@ -52,7 +52,7 @@ def parse(text: str | bytes) -> Element:
 
 
 def require_readable(robot: Element) -> None:
-    """Refuse a URDF whose links or joints we or the simulator would misread."""
+    """Raise `InputError` if dt_rl or the simulator would misread a link or a joint."""
     if (version := robot.get("version", "1.0")) not in VERSIONS:
         raise InputError(
             f'it has version="{version}", and dt_rl reads URDF {" and ".join(VERSIONS)}; '
@@ -97,7 +97,7 @@ def _title(part: Element) -> str:
 
 
 def _replace_quaternion(origin: Element, owner: str) -> None:
-    from scipy.spatial.transform import Rotation  # It loads slowly, and few URDFs need it.
+    from scipy.spatial.transform import Rotation  # slow to import, and rarely needed
 
     quaternion = numbers(origin, "quat_xyzw", "0 0 0 1", owner)
     if "rpy" in origin.attrib:

@@ -1,4 +1,4 @@
-"""A PyBullet world of one's own: the scene that a task builds in it, and a camera on it."""
+"""A PyBullet world with its own client: the scene that a task builds, and a camera."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ GROUND_WIDTH = 12.0  # m
 
 
 class Camera(NamedTuple):
-    """Where a picture is taken from, in m and degrees."""
+    """A camera's viewpoint, in metres and degrees."""
 
     distance: float
     yaw: float
@@ -27,7 +27,7 @@ class Camera(NamedTuple):
 
 
 class World:
-    """What `RobotTask.build_scene` builds in. `client` is its PyBullet client."""
+    """The world that `RobotTask.build_scene` adds objects to. `client` is its PyBullet client."""
 
     def __init__(self, render_mode: str | None, camera: Camera) -> None:
         if render_mode == "human":
@@ -43,7 +43,7 @@ class World:
             pybullet.resetDebugVisualizerCamera(*camera, self.client)
 
     def add_ground(self, heights: ArrayLike | None = None) -> int:
-        """A square of 12 m: flat, or with these heights on an even grid, a row for each y."""
+        """Add a 12 m square of ground: flat, or with `heights` on an even grid, one row per y."""
         if heights is None:
             self.ground = self.add_floor(0.0)
             return self.ground
@@ -61,12 +61,12 @@ class World:
         return self.ground
 
     def add_floor(self, height: float) -> int:
-        """A level floor at this height."""
+        """Add a level floor at this height."""
         half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
         return self._add((0, 0, height - 0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
 
     def add_outline(self, low: np.ndarray, high: np.ndarray, colour: tuple) -> None:
-        """The edges of a box, which are only seen."""
+        """Draw the edges of a box. They have no collision shape."""
         here = {"physicsClientId": self.client}
         for start, end in box_edges(low, high) if self.is_shown else ():
             half = ((end - start) / 2 + EDGE).tolist()
@@ -76,15 +76,15 @@ class World:
             pybullet.createMultiBody(0, -1, edge, ((start + end) / 2).tolist(), **here)
 
     def add_box(self, centre: ArrayLike, size: ArrayLike) -> int:
-        """A fixed box with these edge lengths along x, y and z."""
+        """Add a fixed box with these edge lengths along x, y and z."""
         return self._add(centre, GREY, pybullet.GEOM_BOX, halfExtents=np.divide(size, 2).tolist())
 
     def add_cylinder(self, centre: ArrayLike, radius: float, height: float) -> int:
-        """A fixed, upright cylinder."""
+        """Add a fixed, upright cylinder."""
         return self._add(centre, GREY, pybullet.GEOM_CYLINDER, radius=radius, height=height)
 
     def add_marker(self, centre: ArrayLike, radius: float = 0.03) -> int | None:
-        """A red ball that is only seen, as for a target. Nothing touches it."""
+        """Add a red ball without collision, such as a target. Return None if nothing is shown."""
         if not self.is_shown:
             return None
         here = {"physicsClientId": self.client}
@@ -92,7 +92,7 @@ class World:
         return pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
 
     def clear(self) -> None:
-        """Removes every body, the robot's too."""
+        """Remove every body, including the robot."""
         pybullet.resetSimulation(physicsClientId=self.client)
         self.ground = None
 
@@ -104,7 +104,7 @@ class World:
         return body
 
     def render(self) -> NDArray[np.uint8] | None:
-        """A picture, if it was made for pictures."""
+        """Return an RGB image if the render mode is `rgb_array`, and otherwise None."""
         if self._render_mode != "rgb_array":
             return None
         distance, yaw, pitch, target = self._camera
@@ -119,7 +119,7 @@ class World:
         return np.asarray(pixels, np.uint8).reshape(HEIGHT, WIDTH, 4)[..., :3]
 
     def close(self) -> None:
-        """Disconnects from PyBullet."""
+        """Disconnect from PyBullet."""
         if self.client >= 0 and pybullet.isConnected(self.client):
             pybullet.disconnect(self.client)
-        self.client = -1  # PyBullet gives the number to the next world
+        self.client = -1  # PyBullet reuses the client id for the next world

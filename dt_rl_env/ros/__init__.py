@@ -1,1 +1,1 @@
-"""The env side's ROS shells: each turns messages into calls on the ROS-free code beside it."""
+"""The env side's ROS nodes and adapters, which turn messages into calls on the ROS-free code."""

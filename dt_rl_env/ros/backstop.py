@@ -1,4 +1,4 @@
-"""The launcher's stop, for a robot that has lost its env node and its guard together."""
+"""The launcher's last-resort stop, for when both the env node and the guard are lost."""
 
 import threading
 import time
@@ -20,15 +20,15 @@ from dt_rl_env.safety.guard import Guard
 from dt_rl_msgs import msg
 
 PERIOD = 0.02  # seconds
-MATCHING = 2.0  # seconds of zeros, in which a distant driver too finds a new publisher
+MATCHING = 2.0  # seconds of zero commands, so that even a remote driver discovers the new publisher
 
 
 @contextmanager
 def backstop(env_arguments: list[str]) -> Iterator[None]:
-    """Watches from a thread. The block does not end before a stop that is due has been made."""
+    """Run the backstop in a thread. Leaving the block waits for any necessary stop to finish."""
     settings, ros_arguments, _ = read_node_arguments("env", env_arguments)
     robot, leaving = load_robot(settings), threading.Event()
-    if robot.takes_positions:  # its controller stops by itself
+    if robot.takes_positions:  # a position or trajectory controller stops by itself
         yield
         return
     with GraphNode("backstop", ros_arguments, spins=False) as node:
@@ -43,7 +43,7 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
 
 
 class _Backstop:
-    """Follows the ramp that the guard would send, and sends it if the guard is silent too."""
+    """Computes the guard's braking ramp, and publishes it if the guard is silent too."""
 
     def __init__(self, node: Node, robot: RobotConfig) -> None:
         self._node, self._robot, self._ramp = node, robot, Guard(robot)
@@ -58,14 +58,16 @@ class _Backstop:
             now = self._look()
             if not self._ramp.latched:
                 continue
-            if self._guard_heard > self._moving + ZEROS_FOR:  # it has seen the stop through
+            # The guard outlived the ramp, so it has completed the stop.
+            if self._guard_heard > self._moving + ZEROS_FOR:
                 self._ramp = Guard(self._robot)
             elif now - self._guard_heard > SILENCE:
                 self._stop()
 
     def _look(self) -> float:
         now = self._listen()
-        if now - self._looked > SILENCE / 2:  # our own stall: DDS has yet to hand over what came
+        # This thread stalled, so give DDS time to deliver the messages that arrived meanwhile.
+        if now - self._looked > SILENCE / 2:
             now = self._listen()
         self._looked = now
         if not self._ramp.at_rest:
@@ -80,16 +82,19 @@ class _Backstop:
         return time.monotonic()
 
     def _stop(self) -> None:
-        """Its publisher exists only now: an env node would refuse to move beside it.
+        """Publish the rest of the braking ramp, and then zero commands.
 
-        Zeros are its last word, even if the env node comes back: that may have sent its own last.
+        The publisher exists only during this call, because an env node refuses to move while
+        another node publishes commands. Always finish with zero commands, even if the env node
+        recovers: it may have sent its last command before the backstop's.
         """
         commands = Commands(self._node, self._robot)
         alarm = (
             f"the env node and the guard both fell silent while the {self._robot.kind} "
             f"moved; the launcher is stopping it on {commands.topic}. See that it stands still"
         )
-        threading.Thread(target=logger.error, args=(alarm,), daemon=True).start()  # it may block
+        # Logging may block.
+        threading.Thread(target=logger.error, args=(alarm,), daemon=True).start()
         zeros = 0
         while zeros * PERIOD < (MATCHING if self._ramp.latched else ZEROS_FOR):
             self._look()
@@ -100,7 +105,7 @@ class _Backstop:
         self._ramp = Guard(self._robot)
 
     def _on_heartbeat(self, reading: Reading) -> None:
-        if self._ramp.latched:  # the env node is back, and does its own braking
+        if self._ramp.latched:  # the env node has recovered, and brakes the robot itself
             self._ramp = Guard(self._robot)
         self._ramp.on_heartbeat(reading.message.velocities, reading.arrival)
 

@@ -1,4 +1,4 @@
-"""Commands on their way to a driver, and the copy of each that the guard gets."""
+"""Publishes commands to a driver, and names the topic that carries their copies to the guard."""
 
 from array import array
 
@@ -15,8 +15,9 @@ from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.setpoint import trajectory
 from dt_rl_msgs import msg
 
-COMMANDS = QoSProfile(depth=1)  # suits a driver with any middleware's defaults
-ZEROS_FOR = 0.1  # seconds of commands at rest before we leave: a controller acknowledges none
+COMMANDS = QoSProfile(depth=1)  # compatible with a driver that uses any middleware's default QoS
+# Seconds to repeat the stop command before exiting, since a controller acknowledges no message.
+ZEROS_FOR = 0.1
 MESSAGES = {
     "array": Float64MultiArray,
     "trajectory": JointTrajectory,
@@ -31,7 +32,7 @@ def command_type(config: RobotConfig) -> type:
 
 
 def heartbeat_topic(config: RobotConfig) -> tuple[type, str]:
-    """The type and the topic of the guard's copy."""
+    """Return the message type and the topic on which the guard gets a copy of each command."""
     return (msg.Setpoint, "setpoint") if config.takes_positions else (msg.Heartbeat, "heartbeat")
 
 
@@ -44,7 +45,7 @@ class Commands:
         self._publisher = node.create_publisher(self._kind, config.command_topic, COMMANDS)
 
     def send(self, velocities: Vector, setpoint: Vector) -> None:
-        """Publishes one command, in the form that the driver takes."""
+        """Publish one command, as the message type that the driver takes."""
         if self._kind is Float64MultiArray:
             values = setpoint if self._config.takes_positions else velocities
             message = Float64MultiArray(data=array("d", values))
@@ -53,12 +54,13 @@ class Commands:
         else:
             speed, turn_rate = map(float, velocities)
             message = Twist(linear=Vector3(x=speed), angular=Vector3(z=turn_rate))
-        if self._kind is TwistStamped:  # with no stamp the driver times it out by its own clock
+        # Left unstamped, so that the driver's timeout uses the driver's own clock.
+        if self._kind is TwistStamped:
             message = TwistStamped(twist=message)
         self._publisher.publish(message)
 
     def _trajectory(self, velocities: Vector, setpoint: Vector) -> JointTrajectory:
-        """With no stamp, which means now."""
+        """Build a trajectory message. Its zero stamp tells the controller to start at once."""
         config = self._config
         message = JointTrajectory(joint_names=config.axes.velocities)
         for seconds, positions, speeds in trajectory(setpoint, velocities, config):
@@ -71,13 +73,13 @@ class Commands:
         return message
 
     def are_heard(self) -> bool:
-        """Whether anything subscribes."""
+        """Return whether the command topic has a subscriber."""
         return bool(self._publisher.get_subscription_count())
 
     def flush(self) -> None:
-        """Waits a moment for the last command to arrive."""
+        """Wait up to 0.5 s for subscribers to acknowledge the last command."""
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def close(self) -> None:
-        """Takes the publisher off the graph."""
+        """Destroy the publisher."""
         self._node.destroy_publisher(self._publisher)

@@ -25,11 +25,13 @@ from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.safety.states import PAUSE, State
 from dt_rl_msgs import msg
 
-SURVEY_EVERY, SILENT_SURVEYS = 0.5, 0.1  # seconds: while we send commands, and otherwise
-WAIT_NOTICE = 2.0  # seconds of waiting, after which the operator is told what for
+# Seconds between surveys of the command topic, while commands are being sent and while they are
+# not.
+SURVEY_EVERY, SILENT_SURVEYS = 0.5, 0.1
+WAIT_NOTICE = 2.0  # seconds of waiting before the operator is told the reason
 SETTLING = 1.5  # seconds that an ending run waits for the robot to come to rest
 REPORT_EVERY = 0.2
-# As /diagnostics names them. Every other state is "stopped".
+# The states' names in /diagnostics. Every other state is "stopped".
 STATE_NAMES = {
     State.IDLE: "idle",
     State.WAITING: "idle",
@@ -40,7 +42,7 @@ STATE_NAMES = {
 
 
 def listen_to(node: Node, robot: RobotConfig) -> RobotTopics:
-    """Subscribes to the topics of this robot's driver."""
+    """Subscribe to the topics of this robot's driver."""
     return resolve_name(kind_of(robot).topics)(node, robot)
 
 
@@ -76,12 +78,12 @@ class ControlLink:
 
     @contextmanager
     def stopping(self) -> Iterator[None]:
-        """However the block ends, the robot is brought to rest first."""
+        """Bring the robot to rest when the block ends, even on an exception."""
         try:
             yield
         finally:
             self.loop.shut_down()
-            while not self.loop.at_rest:  # without the executor, which may be what failed
+            while not self.loop.at_rest:  # tick directly, since the executor may have failed
                 time.sleep(1 / self._config.rate)
                 self._tick()
             self._node.spin_for(ZEROS_FOR, lambda: False)
@@ -90,22 +92,22 @@ class ControlLink:
             self.loop.log.flush()
 
     def use_pad(self, env: RobotEnv, pad: Pad) -> None:
-        """Let a pad stop the robot, and jog it in a pause. The task sees its buttons."""
+        """Let a gamepad stop the robot and jog it during a pause, and give the task its buttons."""
         self._teleop, env.pad_trouble = (env, pad), pad.trouble
 
     def catch_up(self) -> None:
-        """Takes in the robot's newest state."""
+        """Process the driver's waiting messages, so that the robot's state is current."""
         self._topics.catch_up()
 
     def refuse_mismatch(self) -> None:
-        """End a run that was started with the wrong robot, controller or pad settings."""
+        """Raise an error if the run has the wrong robot, controller or gamepad settings."""
         if not self.loop.started and (mismatch := self._topics.robot.mismatch()):
             raise InputError(mismatch)
         if self._teleop:
             self._teleop[1].require_usable()
 
     def trouble(self, env: RobotEnv) -> str:
-        """Return what an operator should know or do, or else empty."""
+        """Return a message on what the operator should know or do, or ""."""
         if self.loop.fault or not env.waiting:
             self._waiting_since = time.monotonic()
         loop, name, kind = self.loop, self._node.resolve_service_name, self._config.kind
@@ -127,14 +129,16 @@ class ControlLink:
         return loop.notice or pad_warning or self._topics.robot.warning()
 
     def figures(self) -> dict[str, object]:
-        """For /diagnostics."""
+        """Return the robot's values for /diagnostics."""
         return {
             "robot": STATE_NAMES.get(self.loop.state, "stopped"),
             "speed_scaling": self._topics.robot.speed_scaling,
         }
 
     def _tick(self) -> None:
-        self._topics.catch_up()  # so that our own stall is not blamed on them
+        # Read first, so that a stall of this process does not make the driver or the guard look
+        # silent.
+        self._topics.catch_up()
         self._guard.take_all()
         if self._teleop:
             env, pad = self._teleop
@@ -149,7 +153,8 @@ class ControlLink:
             self._announced = True
             for note in self._topics.robot.unchecked():
                 logger.info(f"note: {note}")
-        # The guard hears of a command first, so that it never misses one that it must undo.
+        # Publish the heartbeat before the command, so that the guard knows of every command that it
+        # may have to brake from.
         self._heartbeat.velocities = array("d", command or ())
         if self._config.takes_positions:
             self._heartbeat.positions = array("d", self.loop.setpoint if command else ())

@@ -1,4 +1,4 @@
-"""Serves an action cycle to one agent over ROS."""
+"""The env node, which serves a task's action cycle to one agent over ROS."""
 
 import uuid
 from array import array
@@ -65,20 +65,21 @@ class EnvNode(MainNode):
         if robot := cycle.robot_env:
             reports = self.create_publisher(msg.RobotReport, "robot_report", messages.REPORTS)
             cycle.report_to(
-                lambda each: reports.publish(messages.report_message(each, self._run_id))
+                lambda report: reports.publish(messages.report_message(report, self._run_id))
             )
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
             if link and settings.teleop_topic:
                 link.use_pad(robot, Pad(self, cycle.spec))
             if markers := kind_of(config := robot.loop.robot.config).markers:
                 resolve_name(markers)(self, robot, config)
-        # DDS announces endpoints in order, so an agent that reaches the service has the topics.
+        # Create this service after the topics. DDS announces endpoints in order, so an agent that
+        # finds the service has also found the topics.
         self.create_service(srv.StartEpisode, "start_episode", self._on_start)
         spec = self.create_publisher(msg.Spec, "spec", messages.LATCHED)
         spec.publish(messages.spec_message(replace(cycle.spec, reports_success=True), self._run_id))
 
     def run(self, stop: StopRequest) -> RunResult:
-        """Until the run ends, on either side."""
+        """Serve the agent until either node ends the run, and return the run's result."""
         self.start_timed_loop(priority.ENV)
         with (
             self._agent.disconnecting_on_error(),
@@ -107,12 +108,12 @@ class EnvNode(MainNode):
 
     @contextmanager
     def _while_serving(self) -> Iterator[None]:
-        """However the block ends, the task is stepped no more."""
+        """Stop stepping the task when the block ends, even on an exception."""
         try:
             yield
         finally:
             self._serving = False
-            if not self._link:  # a user's env may stop its robot there
+            if not self._link:  # a user's env may stop its robot in `close`
                 self._cycle.close()
 
     def _look_around(self) -> None:
@@ -122,13 +123,15 @@ class EnvNode(MainNode):
                 "give this run its own with namespace:=NAME"
             )
         self._agent.watch()
-        if self._cycle.status and not self._ticker:  # to count those that come between episodes
+        # Count the actions that arrive between episodes.
+        if self._cycle.status and not self._ticker:
             self._reader.take_all()
         if self._link:
             self._link.refuse_mismatch()
         robot = self._cycle.robot_env
         trouble = self._link.trouble(robot) if self._link and robot else ""
-        if self._monitor.health_due() or trouble != self._trouble:  # an operator must not act first
+        # Publish a change at once, before the operator can act on it.
+        if self._monitor.health_due() or trouble != self._trouble:
             self._trouble = trouble
             state = "running" if self._agent.id else "waiting for an agent"
             if self._link:
@@ -190,7 +193,8 @@ class EnvNode(MainNode):
             self._monitor.count_dropped(cause)
 
     def _publish(self, observation: Observation) -> None:
-        if observation.status:  # first, so that the verdict covers every episode that is logged
+        # Publish the timing first, so that the verdict covers every logged episode.
+        if observation.status:
             self._monitor.show_timing()
         if observation.status in (Status.TERMINATED, Status.TRUNCATED):
             self._monitor.show_success(observation)

@@ -19,12 +19,12 @@ from dt_rl_env.safety.guard import LATCHED, Guard
 from dt_rl_msgs import msg
 
 STATE_EVERY = 0.02  # seconds
-ENV_GONE = 0.7  # seconds of silence, after which there is nothing left to guard
-LAST_WAIT = 10.0  # seconds that a stopped guard waits for an env node that stays
+ENV_GONE = 0.7  # seconds without a heartbeat, after which the env node counts as gone
+LAST_WAIT = 10.0  # the most seconds that an exiting guard waits for the env node to exit
 
 
 class GuardNode(RobotNode):
-    """A watchdog. The env node sends it a copy of each command; if none comes, it brakes."""
+    """A watchdog that gets a copy of each command, and brakes the robot if the copies stop."""
 
     def __init__(self, argv: list[str]) -> None:
         super().__init__("guard", argv)
@@ -40,9 +40,10 @@ class GuardNode(RobotNode):
         self.create_steady_timer(STATE_EVERY, self._report)
 
     def run(self, stop: StopRequest, hangup: StopRequest) -> None:
-        """Until it is asked to leave, and then until the robot is at rest and the env has gone.
+        """Guard the robot until a stop is requested, and the robot is at rest.
 
-        A closed terminal only asks it to leave after an env node has.
+        Before exiting, wait up to `LAST_WAIT` for the env node to go. A hangup (a closed terminal)
+        counts as a stop request only after an env node has run and gone.
         """
         guard, self._stop = self._guard, stop
         self.start_timed_loop(priority.GUARD)
@@ -59,9 +60,12 @@ class GuardNode(RobotNode):
         self._commands.flush()
 
     def _on_spec(self, message: msg.Spec) -> None:
-        """Topics may differ between two hosts. The env node compares the one that matters."""
-        theirs = messages.read_spec(message).robot
-        keys = differing_keys(theirs, self._file_values)
+        """Compare the run's robot settings with the guard's, apart from topic names.
+
+        Topic names may differ between hosts. The env node checks the command topic itself.
+        """
+        run_values = messages.read_spec(message).robot
+        keys = differing_keys(run_values, self._file_values)
         self._disagreement = ", ".join(key for key in keys if not key.endswith("_topic"))
         self._report()
 
@@ -71,7 +75,8 @@ class GuardNode(RobotNode):
         )
 
     def _tick(self) -> None:
-        self._heartbeats.take_all()  # so that our own stall is not blamed on the env node
+        # Read first, so that a stall of the guard does not make the env node look silent.
+        self._heartbeats.take_all()
         was_latched = self._guard.latched
         if command := self._guard.tick(time.monotonic()):
             self._commands.send(command, self._guard.setpoint)

@@ -15,8 +15,10 @@ from dt_rl_env.robots.driver_state import Listener
 if TYPE_CHECKING:  # This module has another name after Kilted.
     from rclpy.topic_endpoint_info import TopicEndpointInfo
 
-NAMELESS = "UNKNOWN"  # in a node's name: DDS finds an endpoint a moment before its node
-PATIENCE = 3.0  # seconds, after which a run goes on without the answer; a late one still counts
+# Part of the placeholder name of a node that DDS has not yet discovered, although it has found the
+# node's endpoint.
+NAMELESS = "UNKNOWN"
+PATIENCE = 3.0  # seconds to wait for an answer before going on; a later answer is still used
 ASK_AGAIN = 0.5  # seconds; a request or its answer can be lost while DDS is still matching
 RELAYED = ("JointState", "Float64MultiArray", "JointTrajectory")
 
@@ -32,21 +34,23 @@ class ListenerQuery:
     def __init__(self, node: Node, endpoint: "TopicEndpointInfo", names: Iterable[str]) -> None:
         self.listener = Listener(full_name(endpoint))
         self._node, self._endpoint, self._born = node, endpoint, time.monotonic()
-        # One name a call: a name that the node has not declared empties the whole answer.
+        # Request one name per call, because one undeclared name makes the whole response empty.
         self._calls: dict[str, Future | None] = dict.fromkeys(names)
         self._next_ask, self._client = 0.0, None
         if NAMELESS in self.listener.name:
-            self.listener.relays = True  # if it stays so it is no ROS node, and cannot be judged
+            # A subscriber that stays nameless is not a ROS node and cannot be queried, so assume
+            # that it is a driver.
+            self.listener.relays = True
         else:
             self._client = node.create_client(GetParameters, f"{self.listener.name}/get_parameters")
 
     @property
     def pending(self) -> bool:
-        """Whether an answer is still worth waiting for."""
+        """Whether answers are outstanding, and `PATIENCE` has not yet run out."""
         return bool(self._calls) and time.monotonic() < self._born + PATIENCE
 
     def advance(self) -> None:
-        """Take in the answers so far, and ask for the rest."""
+        """Store the answers that have arrived, and request the missing ones."""
         if not self._client:
             return
         listener = self.listener
@@ -70,19 +74,19 @@ class ListenerQuery:
                 self._calls[name] = self._client.call_async(GetParameters.Request(names=[name]))
 
     def ask_again(self) -> None:
-        """Ask again for each parameter that the subscriber has given."""
+        """Request again each parameter that the subscriber has already returned."""
         if self.listener.parameters:
             self._calls |= dict.fromkeys(self.listener.parameters)
             self._born, self._next_ask = time.monotonic(), 0.0
 
     def close(self) -> None:
-        """Stop asking."""
+        """Destroy the service client."""
         if self._client:
             self._node.destroy_client(self._client)
 
     def _relays(self) -> bool:
         name, namespace = self._endpoint.node_name, self._endpoint.node_namespace
-        with suppress(NodeNameNonExistentError):  # it has just left
+        with suppress(NodeNameNonExistentError):  # the node has just exited
             published = self._node.get_publisher_names_and_types_by_node(name, namespace)
             return any(kind.endswith(RELAYED) for _, kinds in published for kind in kinds)
         return False

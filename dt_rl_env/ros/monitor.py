@@ -1,4 +1,4 @@
-"""The env node's topics for people: rewards, returns, timing and `/diagnostics`."""
+"""The env node's monitoring topics: rewards, returns, timing and `/diagnostics`."""
 
 import time
 from collections import deque
@@ -17,15 +17,16 @@ from dt_rl_msgs import msg
 
 REWARD_EVERY = 0.02  # seconds; rqt_plot cannot draw lockstep's thousands of cycles a second
 HEALTH_EVERY = 1.0
-RECENT_EPISODES = 20  # behind the success rate that is plotted
+RECENT_EPISODES = 20  # the number of episodes over which the published success rate is taken
 
 
 class Monitor:
-    """Publishes what people watch during a run."""
+    """Publishes the values that people watch during a run."""
 
     def __init__(self, node: Node, settings: dict, run_id: str) -> None:
         self._node, self._settings, self._run_id = node, settings, run_id
-        self._dropped = dict.fromkeys(("foreign", "stale", "malformed"), 0)  # actions
+        # Counts of dropped actions.
+        self._dropped = dict.fromkeys(("foreign", "stale", "malformed"), 0)
         self._timing: Timing | None = None
         self._trouble = ""
         self._rewards = node.create_publisher(msg.Reward, "reward", messages.FOR_PEOPLE)
@@ -37,7 +38,7 @@ class Monitor:
         self._unsent_cycles = 0
 
     def show(self, observation: Observation) -> None:
-        """Publishes a cycle's reward, and an episode's return."""
+        """Publish the mean reward at most every `REWARD_EVERY`, and the return of each episode."""
         if observation.step == 0 or observation.status is Status.DISCARDED:
             self._return = 0.0
             return
@@ -63,11 +64,11 @@ class Monitor:
         )
 
     def health_due(self) -> bool:
-        """Whether it is time for `show_health`."""
+        """Return whether it is time to call `show_health`."""
         return time.monotonic() >= self._next_health
 
     def show_health(self, state: str, trouble: str, figures: dict[str, object]) -> None:
-        """`trouble` is also printed, when it is new."""
+        """Publish the node's status on /diagnostics, and log `trouble` if it has changed."""
         self._next_health = time.monotonic() + HEALTH_EVERY
         if trouble and trouble != self._trouble:
             logger.warning(f"env: {trouble}")
@@ -89,14 +90,14 @@ class Monitor:
         self._health.publish(messages.stamped(DiagnosticArray(status=[status])))
 
     def watch(self, timing: Timing, has_priority: bool) -> None:
-        """From now on, publishes the verdict of these counts."""
+        """Start publishing the timing verdict that is computed from `timing`."""
         self._has_priority = has_priority
         self._timing, publisher = timing, self._node.create_publisher
         self._timings = publisher(msg.Timing, "timing", messages.LATCHED)
         self._ages = publisher(msg.SensorTiming, "sensor_timing", messages.LATCHED)
 
     def show_timing(self, last: bool = False) -> msg.Timing | None:
-        """Publishes the verdict so far, and returns it. None outside real time."""
+        """Publish and return the timing so far. Return None if the run is not in real time."""
         if not self._timing:
             return None
         self._ages.publish(
@@ -109,7 +110,7 @@ class Monitor:
         return message
 
     def count_dropped(self, cause: str) -> None:
-        """Counts an action that was not used, and warns of the first."""
+        """Count a dropped action, and log a warning for the first one of each cause."""
         if not self._dropped[cause]:
             logger.warning(f"env: dropped a {cause} action; /diagnostics counts any more")
         self._dropped[cause] += 1

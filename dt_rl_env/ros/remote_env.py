@@ -23,7 +23,10 @@ from dt_rl_core.timing import verdict_in_words
 
 
 class RemoteEnv(gymnasium.Env):
-    """It takes no signals, and has a ROS context of its own, so it fits into any program."""
+    """A Gymnasium env that steps a running env node.
+
+    It installs no signal handlers and has its own ROS context, so any program can use it.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class RemoteEnv(gymnasium.Env):
 
     @property
     def timing(self) -> dict[str, Any] | None:
-        """The env node's verdict so far, and after `close` its last. None outside real time."""
+        """The env node's latest timing verdict, final after `close`. None outside real time."""
         timing = self._client.timing()
         return timing.verdict(self.dt) if timing else None
 
@@ -76,12 +79,12 @@ class RemoteEnv(gymnasium.Env):
         try:
             self._seen = _unless_ended(self._connected().start(episode, drawn, seed_alone=True))
         except KeyboardInterrupt:
-            self.close()  # or a robot that is still waiting would set off later
+            self.close()  # otherwise a robot that is waiting to reset would start to move later
             raise
         return self._seen.values.copy(), {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        """In real time it lasts until the action has been in force at the end of a cycle."""
+        """Send an action. In real time, wait until a cycle ends with that action in force."""
         client, before = self._connected(), self._seen
         if before.status:
             raise gymnasium.error.ResetNeeded("the episode is over; call reset first")
@@ -91,27 +94,27 @@ class RemoteEnv(gymnasium.Env):
         client.send(Action(before.episode, before.step, values))
         reward, env_steps, last = 0.0, 0, before.values
         while True:
-            self._seen = seen = _unless_ended(client.receive())
-            if seen.status is not Status.DISCARDED:
+            self._seen = observation = _unless_ended(client.receive())
+            if observation.status is not Status.DISCARDED:
                 reward, env_steps, last = (
-                    reward + seen.reward,
-                    env_steps + seen.env_steps,
-                    seen.values,
+                    reward + observation.reward,
+                    env_steps + observation.env_steps,
+                    observation.values,
                 )
-            if seen.status or seen.action_step == before.step or not self._live:
+            if observation.status or observation.action_step == before.step or not self._live:
                 break
         info = {
             "env_steps": env_steps,
-            "cycles": seen.step - before.step,
-            "discarded": seen.status is Status.DISCARDED,
+            "cycles": observation.step - before.step,
+            "discarded": observation.status is Status.DISCARDED,
         }
-        if seen.succeeded is not None:
-            info["is_success"] = seen.succeeded
-        terminated = seen.status is Status.TERMINATED
-        return last.copy(), reward, terminated, bool(seen.status) and not terminated, info
+        if observation.succeeded is not None:
+            info["is_success"] = observation.succeeded
+        terminated = observation.status is Status.TERMINATED
+        return last.copy(), reward, terminated, bool(observation.status) and not terminated, info
 
     def close(self) -> None:
-        """Ends the run, so that the env node brings its robot to rest and leaves."""
+        """End the run, so that the env node brings its robot to rest and exits."""
         if self._open:
             atexit.unregister(self.close)
             with self._open:

@@ -1,4 +1,4 @@
-"""The base class of the nodes that stand beside the env node, and read its robot settings."""
+"""The base class of the nodes that run beside the env node and share its robot settings."""
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.ros.arguments import read_node_arguments
@@ -9,12 +9,13 @@ from dt_rl_env.robots.kinds import DEFAULT_KIND, KINDS
 
 
 class RobotNode(MainNode):
-    """A guard or a simulated driver. `config` is the robot, with this run's names."""
+    """A guard, simulated driver or viewer. `config` is the robot file with this run's names."""
 
     def __init__(self, name: str, argv: list[str], simulates: str = "") -> None:
-        """`simulates` is the kind of robot that a simulator stands in for."""
+        """Read the settings. A simulated driver passes its kind of robot as `simulates`."""
         defaults = {"task": KINDS[simulates or DEFAULT_KIND].default_task, "mode": "realtime"}
-        loads = ("task",) if simulates else ()  # for its scene; a guard runs no user's code
+        # Only a simulator loads the task, for its scene; a guard must not run user code.
+        loads = ("task",) if simulates else ()
         settings, ros_arguments, _ = read_node_arguments("env", argv, defaults, loads)
         if simulates and settings.robot != "simulated":
             raise InputError(

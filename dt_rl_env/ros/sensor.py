@@ -1,4 +1,4 @@
-"""A topic that is read when its value is needed, with the time at which each message came."""
+"""Subscriptions that are polled on demand, and give the arrival time of each message."""
 
 import re
 import time
@@ -18,13 +18,14 @@ from dt_rl_core.timing import NS_PER_S
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.driver_state import Measurement
 
-# Drivers use each middleware's defaults. This matches any of them.
+# Drivers publish with their middleware's default QoS. Best effort is compatible with any of them.
 LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-MAX_DELAY = 0.5  # seconds. No robot could be driven on older data, so such a stamp is not a delay.
+# Seconds. No robot could be controlled on older data, so an older stamp must be from another clock.
+MAX_DELAY = 0.5
 
 
 class Reading(NamedTuple):
-    """A message, with its times."""
+    """A message, with its arrival time and its publication time."""
 
     message: Any
     arrival: float  # on the steady clock
@@ -32,9 +33,10 @@ class Reading(NamedTuple):
 
     @property
     def delay(self) -> float:
-        """From the stamp until it was sent. Both are the driver's times, so ours may differ.
+        """Seconds from the message's stamp to its publication, or 0 if that is implausible.
 
-        A stamp that is zero, or on a simulator's or a robot's own clock, says nothing.
+        Both times come from the driver's host, so the local clock does not matter. A stamp that is
+        zero, or is on a simulator's or a robot's own clock, gives 0.
         """
         stamp = self.message.header.stamp
         delay = (self.sent - stamp.sec * NS_PER_S - stamp.nanosec) / NS_PER_S
@@ -56,26 +58,27 @@ class Sensor:
         self._kind, self._on_reading, self._last_poll = kind, on_reading, time.monotonic()
 
     def poll(self) -> None:
-        """Hands on every message that has come."""
+        """Pass every waiting message to `on_reading`."""
         before, self._last_poll = self._last_poll, time.monotonic()
-        while taken := self._subscription.handle.take_message(self._kind, False):
-            message, info = taken
+        while received := self._subscription.handle.take_message(self._kind, False):
+            message, info = received
             now, waited = time.monotonic(), (time.time_ns() - info["received_timestamp"]) / NS_PER_S
-            arrival = min(max(now - waited, before), now)  # whatever the wall clock has done
+            arrival = min(max(now - waited, before), now)  # clamp, since the wall clock may jump
             self._on_reading(Reading(message, arrival, info["source_timestamp"]))
 
 
 def field_sensor(
     node: Node, name: str, config: SensorConfig, deliver: Callable[[Measurement], None]
 ) -> Sensor:
-    """Subscribes to one of a robot file's sensors."""
+    """Subscribe to one of a robot file's sensors, and pass each measurement to `deliver`."""
     package, _, kind_name = config.type.split("/")
-    # Only a package of messages is imported: the robot file may be a stored run's.
+    # Import only ROS message packages. The robot file may come from a stored run, and must not be
+    # able to import arbitrary code.
     folders = getattr(find_spec(package), "submodule_search_locations", None) or ()
-    installed = any(any(Path(each).glob("*rosidl_typesupport*")) for each in folders)
+    installed = any(any(Path(folder).glob("*rosidl_typesupport*")) for folder in folders)
     if not (kind := installed and getattr(import_module(f"{package}.msg"), kind_name, None)):
         raise InputError(f"sensor {name}: there is no message {config.type}; source its package")
-    steps = [int(each) if each.isdigit() else each for each in re.findall(r"\w+", config.field)]
+    steps = [int(part) if part.isdigit() else part for part in re.findall(r"\w+", config.field)]
 
     def numbers(message: Any) -> list[float]:
         try:

@@ -1,4 +1,4 @@
-"""What the nodes of simulated robots share: a loop that keeps wall time, and injected faults."""
+"""The base class of simulated drivers: a loop in wall time, and services that inject faults."""
 
 import time
 from abc import ABC, abstractmethod
@@ -17,25 +17,25 @@ from dt_rl_env.robots.world import World
 from dt_rl_env.ros.commands import COMMANDS
 from dt_rl_env.ros.robot_node import RobotNode
 
-LINGER = 0.6  # seconds; stopped with the rest of a run, it lets the env node finish braking
+LINGER = 0.6  # seconds to keep running after a stop request, so the env node can finish braking
 
 
 class Simulated(Protocol):
     """A simulated driver."""
 
-    frozen: bool  # old values go out with fresh stamps, while the robot moves on
+    frozen: bool  # old values are published with fresh stamps, while the robot keeps moving
     silent: bool
 
     def step(self) -> None: ...
 
 
 class SimNode(RobotNode, ABC):
-    """Steps a simulated `driver` at the robot's rate. A subclass puts it on its topics."""
+    """Steps a simulated `driver` at the robot's rate. A subclass connects it to its topics."""
 
     driver: Simulated
 
     def run(self, stop: Stop) -> None:
-        """Serves until `stop` is requested."""
+        """Run the simulation until `stop` is requested."""
         self._offer("inject/freeze", lambda: self._inject(frozen=True))
         self._offer("inject/silence", lambda: self._inject(silent=True))
         self._offer("inject/nothing", self._inject)
@@ -50,7 +50,7 @@ class SimNode(RobotNode, ABC):
     def _report(self) -> None: ...
 
     def _build_scene(self, world: World) -> None:
-        """That of the task's episode with seed 0. It stays, as a real robot's surroundings do."""
+        """Build the task's scene for seed 0. Like real surroundings, it stays for all episodes."""
         runner = make_runner(self.settings)
         runner.reset(np.random.default_rng(0), {})
         runner.call("build_scene", world)
@@ -63,7 +63,7 @@ class SimNode(RobotNode, ABC):
     def _publisher(
         self, kind: type, topic: str, qos: QoSProfile = COMMANDS
     ) -> Callable[[object], None]:
-        """Does nothing for a topic that the robot file leaves out."""
+        """Return a function that publishes on `topic`, or does nothing if `topic` is empty."""
         return self.create_publisher(kind, topic, qos).publish if topic else lambda _: None
 
     def _inject(self, frozen: bool = False, silent: bool = False) -> bool:
@@ -72,7 +72,8 @@ class SimNode(RobotNode, ABC):
 
     def _tick(self) -> None:
         due = round((time.monotonic() - self._born) * self.config.rate)
-        # A robot moves on while its computer stalls; a second of that is enough to show it.
+        # A real robot keeps moving while its computer stalls, so make up the missed steps, up to
+        # one second of them.
         for _ in range(min(due - self._steps, round(self.config.rate))):
             self.driver.step()
         self._steps = due

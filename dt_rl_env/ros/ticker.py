@@ -11,7 +11,10 @@ from dt_rl_core.timing import to_ns
 
 
 class Ticker:
-    """On the steady clock, or with `use_sim_time` on `/clock`. ROS keeps the schedule absolute."""
+    """A timer on the steady clock, or on `/clock` with `use_sim_time`.
+
+    ROS schedules the ticks at absolute times, so a late tick causes no drift.
+    """
 
     def __init__(self, node: Node, settings: dict, on_tick: Callable[[], None]) -> None:
         self._period = to_ns(settings["env_period"])
@@ -22,16 +25,17 @@ class Ticker:
             settings["env_period"] / settings["real_time_factor"], on_tick, clock=clock
         )
         self._timer_period = timer.timer_period_ns
-        # In this order the origin errs early, so that a tick never seems to come before its time.
+        # Reading the clock before the timer makes the origin slightly early, so that a tick never
+        # appears to come before it is due.
         self._origin = self._read() + timer.time_until_next_call() - self._timer_period
         self._last_reading, self._moved_at = self._read(), time.monotonic()
 
     def now(self) -> int:
-        """Task time, in nanoseconds."""
+        """Return the task time, in nanoseconds."""
         return (self._read() - self._origin) * self._period // self._timer_period
 
     def stall(self) -> str:
-        """Names a clock that stands still. This watchdog itself runs on the steady clock."""
+        """Return a message if the timer's clock has stopped, or "". This uses the steady clock."""
         reading, now = self._read(), time.monotonic()
         if reading != self._last_reading:
             self._last_reading, self._moved_at = reading, now

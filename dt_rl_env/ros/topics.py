@@ -1,4 +1,4 @@
-"""A robot's driver on the ROS graph: its state coming in, and commands going out."""
+"""Subscribes to a driver's state topics, and finds the other nodes on its command topic."""
 
 from functools import partial
 
@@ -12,15 +12,15 @@ from dt_rl_env.ros.sensor import Sensor, field_sensor
 
 
 class RobotTopics:
-    """Listens to a driver, and keeps a `DriverState` of it. It publishes nothing."""
+    """Keeps a `DriverState` up to date from the driver's topics. It publishes nothing."""
 
-    parameters: tuple[str, ...] = ()  # those that each subscriber to the commands is asked for
+    parameters: tuple[str, ...] = ()  # the parameters to request from each command subscriber
 
     def __init__(self, node: Node, robot: DriverState, sensors: list[Sensor]) -> None:
         self.robot, self._node, self._sensors = robot, node, sensors
         self._sensors += [
-            field_sensor(node, name, each, partial(robot.on_sensor, name))
-            for name, each in robot.config.sensors.items()
+            field_sensor(node, name, sensor, partial(robot.on_sensor, name))
+            for name, sensor in robot.config.sensors.items()
         ]
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
         robot.config = _with_resolved_names(node, robot.config)  # for the operator's messages
@@ -28,26 +28,29 @@ class RobotTopics:
 
     @property
     def awaits_answers(self) -> bool:
-        """Whether a subscriber to the commands has yet to give its parameters."""
+        """Whether a subscriber to the command topic has yet to return its parameters."""
         return any(query.pending for query in self._queries.values())
 
     def catch_up(self) -> None:
-        """Takes in every message that has come."""
+        """Process every waiting message of the polled topics."""
         for sensor in self._sensors:
             sensor.poll()
 
     def survey(self) -> None:
-        """Looks at who else is on the command topic. A guard is known by its topic."""
+        """Update the robot's lists of subscribers and other publishers on the command topic.
+
+        This node is left out, and so is the guard, which is recognised by publishing `guard_state`.
+        """
         self._ask_listeners()
-        ours = {self._node.get_fully_qualified_name(), *self._publishers("guard_state")}
+        own_nodes = {self._node.get_fully_qualified_name(), *self._publishers("guard_state")}
         self.robot.other_publishers = [
             name
             for name in self._publishers(self.command_topic)
-            if name not in ours and NAMELESS not in name
+            if name not in own_nodes and NAMELESS not in name
         ]
 
     def ask_again(self) -> None:
-        """Ask the subscribers to the commands anew. The robot is `pending` until they answer."""
+        """Query the command subscribers again. The robot is `pending` until they answer."""
         for query in self._queries.values():
             query.ask_again()
         self.survey()

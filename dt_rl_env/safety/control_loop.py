@@ -1,10 +1,10 @@
 """The control loop, which stands between every task and every robot.
 
-At each tick it asks the task for a command, passes that through the safety filter, and returns it.
-Whenever nobody is in command, it brakes and holds. `states.py` has its states.
+At each tick it asks the task for a command, passes that through the safety filter, and returns the
+result. With no command to follow, it brakes and holds the robot. `states.py` defines its states.
 
-This class serves a robot that is simulated in this process, which `RobotEnv` ticks.
-`DriverLoop` adds what a robot behind a driver needs: fault checks, homing and the operator.
+`ControlLoop` serves a robot that is simulated in this process, and `RobotEnv` ticks it.
+`DriverLoop` adds what a robot behind a driver needs: fault checks, homing, pause and resume.
 """
 
 from collections.abc import Callable
@@ -29,13 +29,13 @@ class ControlLoop:
         self.robot, self.state = robot, State.IDLE
         self.safety, self.log = robot.make_filter(), MotionLog(robot)
         self.safety.speed_limit = speed_limit
-        self.waiting = ""  # what holds up the next episode; it clears by itself
+        self.waiting = ""  # why the next episode cannot start yet; it clears without a resume
         self._in_flight = InFlight(robot.config.response_models)
         self._commander: Commander | None = None
 
     @property
     def ready(self) -> bool:
-        """Whether the robot stands at its start, after `prepare`."""
+        """Whether the robot is at rest at its start pose, after `prepare`."""
         return self.state is State.READY and not self.waiting
 
     @property
@@ -49,7 +49,7 @@ class ControlLoop:
         return not any(self.safety.command)
 
     def prepare(self, start: Vector | None) -> None:
-        """Ask for an episode. A robot in this process is placed at `start` by its owner."""
+        """Request an episode. This does nothing here: the env places a simulated robot itself."""
 
     def begin(self) -> None:
         """Start an episode on a robot that was just placed. It rests until the first action."""
@@ -59,7 +59,7 @@ class ControlLoop:
         self._in_flight = InFlight(self.robot.config.response_models)
 
     def follow(self, commander: Commander | None) -> None:
-        """Follow these commands from the next tick on. With None, brake and hold."""
+        """Take commands from `commander` from the next tick on. With None, brake and hold."""
         self._commander = commander
 
     def end(self) -> bool:
@@ -86,7 +86,7 @@ class ControlLoop:
         return [at + speed * seconds / 2 for at, speed in zip(pose, speeds, strict=False)]
 
     def _on(self, event: Event) -> None:
-        """Change the state as the table of transitions says. Nothing else changes it."""
+        """Apply an event from the transition table. No other code changes `state`."""
         self.state = TRANSITIONS[event].get(self.state, self.state)
 
     def _begin_episode(self) -> None:
@@ -95,7 +95,7 @@ class ControlLoop:
         self.robot.tare()
 
     def _follow_task(self, commander: Commander, elapsed: float) -> Vector:
-        """Return the safe command that is nearest to the task's, and count what the filter did."""
+        """Filter the task's command, count the filter's interventions, and return the result."""
         safety, log, (pose, setpoint) = self.safety, self.log, self._pose_and_setpoint()
         desired = safety.desired_velocity(commander(self.robot.state()), pose, setpoint)
         command = safety.limit(desired, pose, self._ramp_time(elapsed))
@@ -105,11 +105,11 @@ class ControlLoop:
         return command
 
     def _ramp_time(self, elapsed: float) -> float:
-        """Return the seconds to accelerate for. A late tick must not cause a jump in speed."""
+        """Return `elapsed`, capped at two periods so that a late tick causes no jump in speed."""
         return min(elapsed, 2 / self.robot.config.rate)
 
     def _pose_and_setpoint(self) -> tuple[Vector, Vector]:
-        """Return where the commands so far will leave the robot, and any setpoint that it has."""
+        """Return the pose that the commands so far will lead to, and the setpoint if any."""
         if not self._in_flight.travel:
             return self.robot.position, ()
         return list(map(add, self.robot.position, self._in_flight.travel)), self.robot.setpoint

@@ -16,8 +16,9 @@ from dt_rl_env.safety.faults import FaultDetector
 from dt_rl_env.safety.output import DriverOutput
 from dt_rl_env.safety.states import BEFORE_AN_EPISODE, SHUTDOWN, Event, Fault, FaultKind, State
 
-AGENT_GRACE = 0.1  # seconds past δt, after which an agent counts as silent
-SINKING = 0.3  # seconds for which the first setpoint is held, before its offset is measured
+AGENT_GRACE = 0.1  # seconds past δt without an action, after which the episode is discarded
+# Seconds that the arm may sag under its first setpoint, before the offset is measured.
+SINKING = 0.3
 
 
 class DriverLoop(ControlLoop):
@@ -40,11 +41,12 @@ class DriverLoop(ControlLoop):
         self.output = DriverOutput(robot, self._stream, clock)
         self.fault_delay = self.faults.delay
         self.fault: Fault | None = None  # the reason for the states STOPPED and ENDED
-        self.started = False  # whether we have taken the robot over; before that nothing is sent
-        self.notice = ""  # why the last episode was discarded, where no operator is needed
-        # A pad sets these two. `held` says that nobody is in command, whatever the last action was.
+        self.started = False  # whether the first homing has begun; nothing is sent before that
+        self.notice = ""  # why the last episode was discarded, if no resume is needed
+        # A gamepad sets `held` and `jog`. While `held` is true, the robot brakes and ignores the
+        # action.
         self.held = False
-        self.jog: Commander | None = None  # a person's commands, which count only in a pause
+        self.jog: Commander | None = None  # a person's commands, followed only during a pause
         self._clock, self._patience, self._zeros = clock, dt + AGENT_GRACE, robot.config.zeros
         self._homing_began, self._action_deadline = clock(), inf
 
@@ -75,10 +77,10 @@ class DriverLoop(ControlLoop):
         """Whether the robot may still be sagging under its first setpoint."""
         return bool(self._stream and not self._stream.knows_offset)
 
-    # What the env calls.
+    # Called by the env.
 
     def prepare(self, start: Vector | None) -> None:
-        """Bring the robot to `start` as soon as it may move. With None it only comes to rest."""
+        """Request homing to `start`, once the robot may move. With None, it only comes to rest."""
         self._on(Event.PREPARE)
         self._homing.start = start
 
@@ -99,27 +101,32 @@ class DriverLoop(ControlLoop):
         return super().end()
 
     def shut_down(self) -> None:
-        """Stop the robot for good."""
+        """Stop the robot permanently. `resume` is refused after this."""
         self._on(Event.SHUT_DOWN)
         self.fault, self.output.is_stopping = SHUTDOWN, True
 
-    # What the operator and the fault checks call.
+    # Called by the operator's services and by the fault checks.
 
     def halt(self, fault: Fault) -> None:
-        """Stop the robot until `resume`. The first fault is kept, unless a real one ends a jog."""
+        """Stop the robot until `resume`.
+
+        An earlier fault is kept as the cause, except that a real fault replaces a pause in which
+        the robot is being jogged.
+        """
         if not self.fault or (self._is_jogging and not fault.is_pause):
             self._note_fault(fault)
         self._on(Event.STOP)
         self.output.is_stopping = True
 
     def resume(self) -> str:
-        """Clear the fault. Return why that is refused, or else an empty text."""
+        """Clear the fault and return "", or return the reason why the robot cannot resume."""
         if self.state is State.ENDED:
             return SHUTDOWN.cause
         if refusal := self.faults.reported_fault(self._clock()):
             return refusal
         if fault := self.fault:
-            # Before the takeover, only the answer to our question confirms the robot's pose.
+            # Before the first homing, a resume confirms the pose only if the operator was asked to
+            # confirm it.
             if self.started or fault.kind is FaultKind.QUESTION:
                 self.safety.restart(self.robot.position)
                 self._homing.trust(self.robot.position)
@@ -129,10 +136,10 @@ class DriverLoop(ControlLoop):
         self.faults.tracking.restart()
         return ""
 
-    # A tick.
+    # The steps of a tick.
 
     def tick(self, elapsed: float) -> Vector | None:
-        """Return the velocities to send, `elapsed` seconds after the last tick, if any."""
+        """Return the velocities to send, `elapsed` seconds after the last tick, or None."""
         before, began = self.safety.command, self._clock()
         self.faults.on_command(before, began)
         if self._in_flight.travel:
@@ -140,7 +147,8 @@ class DriverLoop(ControlLoop):
         if elapsed <= SILENCE or not any(before):
             self._check_faults()
             self._choose_command(elapsed)
-        # The task's `command` may have been slow too. Either way the guard has been braking.
+        # The stall may have been before this tick or inside it, in the task's `command`. Either
+        # way, the guard has been braking.
         if (silence := elapsed + self._clock() - began) > SILENCE and any(before):
             self.halt(Fault(f"the env node stalled for {silence:.2f} s"))
             self.safety.command = before
@@ -151,7 +159,7 @@ class DriverLoop(ControlLoop):
         return self._send(elapsed, setting_off=not any(before))
 
     def _check_faults(self) -> None:
-        """Stop on a fault, discard an episode whose agent is silent, or let a reset begin."""
+        """Halt on a fault, discard the episode if the agent is silent, or start a due homing."""
         now, faults = self._clock(), self.faults
         reported, observed = faults.reported_fault(now), self._motion_fault(now)
         is_stalled = bool(self.fault and self.fault.kind is FaultKind.STALL)
@@ -159,7 +167,7 @@ class DriverLoop(ControlLoop):
         if not self.started:
             self.waiting = reported or faults.moving_by_itself(now) or self.robot.pending
         elif reported and is_stalled:
-            self._note_fault(Fault(reported))  # the driver names the cause later than its effect
+            self._note_fault(Fault(reported))  # the driver has now reported the stall's cause
         if self.started and observed and not (reported and observed.kind is FaultKind.STALL):
             self.halt(observed)
         elif self.started and reported:
@@ -170,20 +178,23 @@ class DriverLoop(ControlLoop):
             self._start_homing()
 
     def _motion_fault(self, now: float) -> Fault | None:
-        """Return the fault that the measured motion shows. A stopped robot may be moved by hand."""
-        tracking, is_ours = (
+        """Return the fault that the measured motion shows, or None.
+
+        A stopped robot is checked only while it is jogged, since the operator may move it by hand.
+        """
+        tracking, in_control = (
             self.faults.tracking,
             self.started and (self._is_jogging or not self.fault),
         )
-        fault = self.faults.motion_fault(now, is_ours and not self._is_sinking, self.running)
-        if is_ours and self._stream and self._stream.setpoint:
+        fault = self.faults.motion_fault(now, in_control and not self._is_sinking, self.running)
+        if in_control and self._stream and self._stream.setpoint:
             behind = self._stream.tracking_fault(self._in_flight.travel or self._zeros)
             self.output.held_back |= bool(behind) or tracking.stalled or tracking.stuck
             return fault or (Fault(behind) if behind else None)
         return fault
 
     def _choose_command(self, elapsed: float) -> None:
-        """Give the filter the wish of whoever is in command: the task, a person, or the homing."""
+        """Pass the desired velocity of the task, a jog or the homing to the filter, or brake."""
         safety = self.safety
         safety.resetting = self.state is State.HOMING
         if self._commander and self._is_following:
@@ -201,7 +212,7 @@ class DriverLoop(ControlLoop):
             safety.stop(elapsed)
 
     def _send(self, elapsed: float, setting_off: bool) -> Vector | None:
-        """Hand the filter's command to the output, and return what goes out."""
+        """Pass the filtered command to the output, and return the velocities to publish or None."""
         robot, output = self.robot, self.output
         if output.lacks_setpoint:
             self.safety.command = self._zeros
@@ -216,7 +227,9 @@ class DriverLoop(ControlLoop):
         if not self.started or output.lacks_setpoint:
             self.log.time += elapsed
             return None
-        if self._stream:  # The speed slider would slow the robot, and leave it behind its setpoint.
+        # Scale the command like the setpoint, which must not run ahead of an arm that the speed
+        # slider slows.
+        if self._stream:
             command = robot.at_slider(command)
         self.log.tick(elapsed, command, output.setpoint)
         return command if output.may_send() else None
@@ -236,7 +249,7 @@ class DriverLoop(ControlLoop):
         self.log.event("discard", cause)
 
     def _may_jog(self) -> bool:
-        """Return whether a jog may go on, or begin. This takes up the setpoint where needed."""
+        """Return whether a jog may start or continue. Start the setpoint stream if it is needed."""
         output = self.output
         if output.is_silent and self.robot.pending:
             return False
@@ -244,10 +257,10 @@ class DriverLoop(ControlLoop):
             output.take_setpoint()
         return not output.lacks_setpoint
 
-    # The way to an episode's start.
+    # Homing.
 
     def _start_homing(self) -> None:
-        """Set off once the robot is at rest, and the operator has confirmed any long way."""
+        """Start homing once the robot is at rest. From an unexpected pose, ask the operator."""
         robot, output = self.robot, self.output
         unsettled = output.lacks_setpoint and not output.has_settled()
         if unsettled or output.is_stopping or not self.at_rest:
@@ -264,7 +277,7 @@ class DriverLoop(ControlLoop):
             self._on(Event.SET_OFF)
 
     def _homing_velocity(self, pose: Vector) -> Vector:
-        """Return the desired velocity toward the start pose, and end the homing at rest there."""
+        """Return the desired velocity toward the start pose. Finish homing once at rest there."""
         seconds = self._clock() - self._homing_began
         if overdue := self._homing.overdue(self.robot.position, seconds):
             self.halt(Fault(overdue))

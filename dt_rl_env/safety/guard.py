@@ -1,4 +1,7 @@
-"""The stop that outlives the env node. A driver may hold its last velocity for ever."""
+"""The guard's logic, which brakes the robot if the env node stops sending heartbeats.
+
+Without it, a driver may hold its last velocity command indefinitely.
+"""
 
 from math import inf, isfinite
 
@@ -7,42 +10,48 @@ from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.filter import SILENCE, brake, braking_time
 from dt_rl_env.robots.setpoint import HOLD, advanced, lookahead
 
-# Seconds. A heartbeat goes out before its command, so one zero does not prove that it was sent.
+# Seconds of zero heartbeats after which the robot counts as stopped. One is not enough: a heartbeat
+# is published before its command, so that command may never have been sent.
 ZEROS_NEEDED = 0.03
-ZEROS_TIME = 0.3  # seconds of zeros that end a stop; after them the guard sends nothing
+ZEROS_TIME = 0.3  # seconds of zero commands that end a stop; the guard then stops publishing
 LATCHED = "the guard is latched; call its rearm service"
 
 
 class Guard:
-    """Keeps a copy of the last command, and brakes from it if no new one comes."""
+    """Keeps a copy of the last command, and brakes from that command if heartbeats stop."""
 
     def __init__(self, robot: RobotConfig) -> None:
         self.latched = False
-        self.heard = -inf  # when the env node last spoke
-        self.understands = True  # its last command had this robot's length
+        self.heard = -inf  # the time of the last heartbeat
+        # Whether the last heartbeat was empty or had this robot's number of axes.
+        self.understands = True
         self._robot = robot
         self.command: Vector = robot.zeros
-        self.setpoint: Vector = ()  # of a robot that takes positions
+        self.setpoint: Vector = ()  # empty unless the driver takes positions
         self._last_tick = self._moved = self._braked = -inf
 
     @property
     def at_rest(self) -> bool:
-        """Whether its command is zero."""
+        """Whether the guard's current command is zero."""
         return not any(self.command)
 
     def on_heartbeat(self, command: Vector, now: float, setpoint: Vector = ()) -> None:
-        """Takes in the command that the env node is about to send."""
+        """Record the command that the env node is about to send. An empty one means no command."""
         self.heard, self.understands = now, len(command) in (0, len(self.command))
-        whole = len(command) == len(self.command) and isfinite(sum(command) + sum(setpoint))
-        if not self.latched and whole:
+        is_valid = len(command) == len(self.command) and isfinite(sum(command) + sum(setpoint))
+        if not self.latched and is_valid:
             self.command, self.setpoint = list(command), list(setpoint)
             self._moved = self._moved if self.at_rest else now
         elif not (self.latched or len(command)) and self._robot.takes_positions:
-            # It has let go. If that was after a stall, its controller has been holding still.
+            # The env node has stopped sending setpoints, perhaps after a stall. The controller
+            # holds the robot still, so there is nothing to brake.
             self.command, self.setpoint = self._robot.zeros, ()
 
     def tick(self, now: float) -> Vector | None:
-        """The velocities to send, if any. Silence after a few zeros needs no stop."""
+        """Return the braking velocities to publish, or None.
+
+        The guard latches if heartbeats stop, unless they had been zero for `ZEROS_NEEDED` seconds.
+        """
         elapsed, self._last_tick, was_latched = now - self._last_tick, now, self.latched
         self.latched |= now - self.heard > SILENCE and self.heard - self._moved < ZEROS_NEEDED
         if not self.latched:
@@ -57,11 +66,13 @@ class Guard:
     def _ramp_setpoint(self, now: float, elapsed: float, was_latched: bool) -> Vector | None:
         """Continue the braking ramp from the last heartbeat, then stop publishing."""
         robot, before = self._robot, self.command
-        if not (self.setpoint and elapsed <= SILENCE):  # after our own stall, a pose is too old
+        # If the guard itself has stalled, its setpoint is too old to send.
+        if not (self.setpoint and elapsed <= SILENCE):
             self.command, self.setpoint = robot.zeros, ()
             return None
         if not was_latched and robot.command_message == "trajectory":
-            # The controller has been following the last message, and is in its braking part.
+            # The controller is already in the braking part of the last trajectory. Continue from
+            # the point that it has reached.
             braked = min(
                 now - self.heard - lookahead(robot), max(map(abs, before)) / robot.stop_acceleration
             )
@@ -76,7 +87,7 @@ class Guard:
         return self.command if now - self._braked < HOLD else None
 
     def rearm(self) -> bool:
-        """Not before the stop is complete."""
+        """Clear the latch if braking has finished, and return whether the guard is armed."""
         if self.latched and self.at_rest:
             self.latched, self._moved, self.setpoint = False, -inf, ()
         return not self.latched

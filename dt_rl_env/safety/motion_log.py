@@ -1,4 +1,4 @@
-"""What a control loop did, collected for the run folder and for a recording."""
+"""Collects a control loop's ticks and events, for the run folder and for recordings."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ MAX_ROWS = 2000  # ticks in one report
 
 
 class MotionLog:
-    """Collects each tick and each event, and hands them to `deliver` in reports."""
+    """Buffers ticks and events, and passes them to `deliver` as `RobotReport`s."""
 
     def __init__(self, robot: Robot) -> None:
         self.deliver: Callable[[RobotReport], None] | None = None
@@ -24,7 +24,7 @@ class MotionLog:
         self._events: list[RobotEvent] = []
 
     def tick(self, elapsed: float, command: Vector, setpoint: Vector = ()) -> None:
-        """Notes the robot's state, and the command that answers it."""
+        """Record the robot's state and this tick's command."""
         self.time += elapsed
         if self.deliver:
             robot = self._robot
@@ -34,12 +34,12 @@ class MotionLog:
                 self.flush()
 
     def event(self, kind: str, cause: str) -> None:
-        """Notes a fault, a pause or a resume, and reports it at once."""
+        """Record an event such as a fault, a pause or a resume, and report it at once."""
         self._events.append(RobotEvent(time.time(), self.time, kind, cause))
         self.flush()
 
     def flush(self, episode: int = -1, states: bytes = b"") -> None:
-        """Delivers all that is new, and the states of an episode that has ended."""
+        """Deliver the buffered ticks and events, with a finished episode's `states` if given."""
         if self.deliver and (self._ticks or self._events or states):
             motion = np.array(self._rows).reshape(self._ticks, -1 if self._ticks else 0)
             counts = self.followed, self.limited, self.overridden

@@ -1,4 +1,4 @@
-"""The control loop's states, the one table of their transitions, and the reasons for a stop."""
+"""The control loop's states, its transition table, and the reasons for a stop."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class State(Enum):
     READY = auto()  # the robot rests at the start pose
     RUNNING = auto()  # the robot follows the task's commands
     STOPPED = auto()  # a `Fault` holds the robot until the operator resumes
-    STOPPED_WAITING = auto()  # as STOPPED, and an episode will follow the resume
+    STOPPED_WAITING = auto()  # like STOPPED, but an episode has been requested
     ENDED = auto()  # the run is over, and nothing moves the robot again
 
 
@@ -30,7 +30,7 @@ class Event(Enum):
     SHUT_DOWN = auto()  # the run ends
 
 
-# For each event, the state that it leads to from each state. Any other state ignores the event.
+# For each event, a map from the current state to the next. States not listed ignore the event.
 TRANSITIONS: dict[Event, dict[State, State]] = {
     Event.PREPARE: {
         State.IDLE: State.WAITING,
@@ -43,7 +43,7 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
     Event.ARRIVE: {State.HOMING: State.READY},
     Event.BEGIN: {
         State.READY: State.RUNNING,
-        State.IDLE: State.RUNNING,  # a robot in this process is placed at its start, with no homing
+        State.IDLE: State.RUNNING,  # an in-process robot is placed, so it skips homing
     },
     Event.END: {
         State.WAITING: State.IDLE,
@@ -70,8 +70,8 @@ class FaultKind(Enum):
     """The kinds of stop that the control loop treats differently."""
 
     PAUSE = auto()  # the operator paused, and may jog the robot
-    QUESTION = auto()  # the operator must confirm a long way to the start pose
-    STALL = auto()  # the robot does not move; the driver may name the cause later
+    QUESTION = auto()  # the operator must confirm the arm's pose before homing
+    STALL = auto()  # the robot does not move; the driver may report the cause later
     OTHER = auto()  # any other fault
     SHUTDOWN = auto()  # the run is ending
 
@@ -79,7 +79,7 @@ class FaultKind(Enum):
 class Fault(NamedTuple):
     """Why the robot is stopped."""
 
-    cause: str  # in words for the operator
+    cause: str  # the message for the operator
     kind: FaultKind = FaultKind.OTHER
 
     @property

@@ -1,7 +1,7 @@
 """Compares a robot's measured motion with its commands.
 
-A robot may answer late, and slower than it is asked: lag and a speed slider are no fault. It may
-not go where no command sent it, and it may not stand still for long.
+A robot may respond late, or more slowly than commanded: lag and a speed slider are not faults. It
+is a fault to move further than commanded, or to stand still for long under a command.
 """
 
 from collections import deque
@@ -12,25 +12,29 @@ from typing import NamedTuple
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.tolerances import Tolerances
 
-MAX_GAIN = 1.25  # measured motion over commanded motion
-JITTER_MEMORY = 50  # states
-DOUBTFUL = 0.1  # of the repetition that is a fault
+MAX_GAIN = 1.25  # the largest allowed ratio of measured to commanded motion
+JITTER_MEMORY = 50  # the number of states over which noise is averaged
+DOUBTFUL = 0.1  # the fraction of the thresholds for `frozen` at which a state is `doubtful`
 
 
 class _Totals(NamedTuple):
-    """The commands so far, integrated."""
+    """The integrals of all commands up to `time`."""
 
     time: float
-    allowed: list[float]  # the furthest that each axis may have gone forward, then each backward
-    expected: list[float]  # each axis's signed travel, at the speed slider's share
+    # The most that each axis may have travelled: all forward, then all backward.
+    allowed: list[float]
+    expected: list[float]  # each axis's expected signed travel, scaled by the speed slider
 
 
 class Tracking:
-    """Call `on_command` at every tick, and `on_state` after it when a new state has come."""
+    """Checks measured motion against the commands.
+
+    Call `on_command` at every tick, and then `on_state` if a new state has arrived.
+    """
 
     def __init__(self, axes: Sequence[str], tolerances: Tolerances) -> None:
-        self.disobedience = ""  # found at the last state
-        self.stalled = self.stuck = False  # the whole robot, and one of its axes
+        self.disobedience = ""  # how the last state departed from the commands, or ""
+        self.stalled = self.stuck = False  # `stalled`: no axis moves; `stuck`: one axis does not
         self._axes, self._tolerances = axes, tolerances
         self._gains, self._dead_bands = map(tolerances.per_axis, ("gain", "dead_band"))
         self._max_gains = [MAX_GAIN * max(1.0, gain) for gain in self._gains] * 2
@@ -48,13 +52,13 @@ class Tracking:
         self.restart()
 
     def restart(self) -> None:
-        """Forgets the states so far, after motion that was not ours to judge."""
+        """Forget the states so far, so that earlier motion, such as by hand, causes no fault."""
         self._least = [inf] * (2 * len(self._axes))
         self._position: Vector = ()
-        self._anchor: Vector = ()  # where it was last seen to move
+        self._anchor: Vector = ()  # the position at which motion was last detected
 
     def on_command(self, command: Vector, share: float, now: float) -> None:
-        """`command` has been in force until now, with the speed slider at `share`."""
+        """Record that `command` was in force until `now`. `share` is the speed slider, 0 to 1."""
         count, history = len(self._axes), self._history
         last = history[-1] if history else _Totals(now, [0.0] * 2 * count, [0.0] * count)
         seconds, speeds = now - last.time, [*command, *[0.0] * (count - len(command))]
@@ -72,7 +76,7 @@ class Tracking:
             history.popleft()
 
     def on_state(self, position: Vector, resting: bool) -> None:
-        """`resting` is whether the command is zero."""
+        """Check a new position against the commands. `resting` says that the command is zero."""
         now, limits = self._history[-1], self._tolerances
         due_time = now.time - limits.usual_lag
         self._due = next(
@@ -83,7 +87,9 @@ class Tracking:
         if position != self._position or (
             resting and now.expected == self._repeated_since.expected
         ):
-            self._repeated_since = now  # a rest does not excuse the commands before it
+            # A zero command restarts the count of repeated states only if no motion was commanded
+            # since the count began.
+            self._repeated_since = now
         if fresh or self._has_moved(position):
             self._anchor, self._anchored = position, now
         if fresh:
@@ -106,23 +112,26 @@ class Tracking:
 
     @property
     def frozen(self) -> bool:
-        """Whether the state has been the very same for too long, at any lag."""
+        """Whether the state has repeated exactly for longer than any allowed lag can explain."""
         return bool(self._position) and self._repeats(1.0, self._history[0])
 
     @property
     def doubtful(self) -> bool:
-        """Whether it has begun to look so. At an episode's end there is no time to be sure."""
+        """Whether the state is starting to look frozen.
+
+        This is checked at the end of an episode, when there is no time to wait for `frozen`.
+        """
         return bool(self._position) and self._repeats(DOUBTFUL, self._due)
 
     def _has_moved(self, position: Vector) -> bool:
-        """Whether an axis has left the anchor by more than its noise explains."""
+        """Return whether any axis has moved from the anchor by more than noise explains."""
         return any(
             abs(now - anchor) > motion + 2 * self._jitter
             for now, anchor, (_, motion) in zip(position, self._anchor, self._stall, strict=True)
         )
 
     def _is_overdue(self) -> bool:
-        """Whether the commands since the anchor should have moved an axis by now."""
+        """Return whether the commands since the anchor should have moved an axis by now."""
         axes = zip(
             self._due.expected, self._anchored.expected, self._stall, self._dead_bands, strict=True
         )
@@ -147,22 +156,25 @@ class Tracking:
         return False
 
     def _measure_noise(self, position: Vector, resting: bool) -> None:
-        """By second differences at rest, in which a steady motion does not show."""
+        """Estimate the position noise at rest from second differences, which ignore drift."""
         if not resting:
             self._recent.clear()
         self._recent.append(position)
         if len(self._recent) == 3:
             jitter = max(abs(a - 2 * b + c) for a, b, c in zip(*self._recent, strict=True))
             self._jitter_states = min(self._jitter_states + 1, JITTER_MEMORY)
-            jitter = min(jitter, min(self._tolerances.slack))  # a jump is no noise
+            jitter = min(jitter, min(self._tolerances.slack))  # do not count a jump as noise
             self._jitter += (jitter - self._jitter) / self._jitter_states
 
     def _slack(self, axis: int) -> float:
         return self._tolerances.slack[axis] + 2 * self._jitter
 
     def _overrun(self, position: Vector) -> str:
-        """Between any two states, an axis may go as far as was commanded from `lag` before the
-        first until the second. The least value so far stands for every choice of the first."""
+        """Describe an axis that has moved further than its commands allow, or return "".
+
+        Between any two states, an axis may travel as far as was commanded from `lag` before the
+        first state until the second. A running minimum avoids comparing all pairs of states.
+        """
         now, before, count = self._history[-1], self._history[0], len(self._axes)
         for index, place in enumerate(_both_ways(position)):
             axis = index % count
@@ -187,7 +199,8 @@ class Tracking:
             if abs(position[axis] - anchor) > motion + self._jitter:
                 self._axis_anchors[axis] = position[axis], now.expected[axis]
                 continue
-            # Both now and `lag` ago, so that neither end of the lag counts against it.
+            # Require enough commanded travel both now and `lag` ago, so that lag alone cannot make
+            # an axis look stuck.
             asked = now.expected[axis] - expected, before.expected[axis] - expected
             if asked[0] * asked[1] > 0 and min(map(abs, asked)) > travel + self._dead_bands[axis]:
                 return f"{self._axes[axis]} does not follow its command"

@@ -16,7 +16,7 @@ AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHI
 
 
 def camera_on(robot: ArmConfig) -> Camera:
-    """One that sees the whole arm, from the side of its pose at home."""
+    """Return a camera that shows the whole arm in its home pose, from the side."""
     points = np.array(robot.kinematics.skeleton(robot.home))
     x, y, _ = points[np.hypot(*(points - points[0]).T[:2]).argmax()] - points[0]
     middle = (points.min(0) + points.max(0)) / 2
@@ -25,7 +25,7 @@ def camera_on(robot: ArmConfig) -> Camera:
 
 
 class BulletArm:
-    """A velocity-controlled body over a floor. It has no gravity, since a controller cancels it."""
+    """A velocity-controlled PyBullet arm. Gravity is off, since a real controller cancels it."""
 
     def __init__(self, robot: ArmConfig, period: float, world: World | None = None) -> None:
         self.world = world = world or World(None, camera_on(robot))
@@ -38,8 +38,8 @@ class BulletArm:
             self._body = pybullet.loadURDF(file.name, useFixedBase=True, flags=AS_IS, **here)
         count = pybullet.getNumJoints(self._body, **here)
         index = {
-            pybullet.getJointInfo(self._body, each, **here)[1].decode(): each
-            for each in range(count)
+            pybullet.getJointInfo(self._body, number, **here)[1].decode(): number
+            for number in range(count)
         }
         self._joints = [index[name] for name in robot.urdf_joints]
         self._tip = index[robot.chain[-1].name]
@@ -47,7 +47,7 @@ class BulletArm:
         self._past_the_wrist = {
             index[name]
             for name, joint in robot.description.joints.items()
-            if any(each.name == wrist for each in robot.description.chain(joint.child))
+            if any(above.name == wrist for above in robot.description.chain(joint.child))
         }
         self._torques = [TORQUE] * len(self._joints)
         if robot.floor_height is not None:
@@ -56,8 +56,8 @@ class BulletArm:
             for link in (
                 -1,
                 *(
-                    index[each.name]
-                    for each in robot.description.chain(robot.description.joints[mounted].child)
+                    index[joint.name]
+                    for joint in robot.description.chain(robot.description.joints[mounted].child)
                 ),
             ):
                 pybullet.setCollisionFilterPair(self._body, floor, link, -1, False, **here)
@@ -69,11 +69,11 @@ class BulletArm:
             if low:
                 corners = np.clip([low, high], near[0] - near[1], near[0] + near[1])
                 world.add_outline(corners[0], corners[1], colour)
-        self.bodies = pybullet.getNumBodies(**here)  # any more are a scene
+        self.bodies = pybullet.getNumBodies(**here)  # any further bodies belong to a task's scene
         self.place(robot.home)
 
     def place(self, angles: Vector) -> None:
-        """Puts it at rest in this pose."""
+        """Put the arm at rest in this pose."""
         for joint, angle in zip(self._joints, angles, strict=True):
             pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
         self.angles: Vector = list(angles)
@@ -81,7 +81,7 @@ class BulletArm:
         self._stepped = False
 
     def step(self, velocities: Vector) -> None:
-        """Follows these velocities for one period."""
+        """Follow these joint velocities for one period."""
         client = self.world.client
         pybullet.setJointMotorControlArray(
             self._body,
@@ -98,20 +98,24 @@ class BulletArm:
         self._stepped = True
 
     def tip(self) -> Vector:
-        """Where PyBullet has the tip."""
+        """Return the tip's position according to PyBullet."""
         return self._tip_pose()[0]
 
     def wrench(self) -> np.ndarray:
-        """The force and torque of all that touches the arm past its wrist, in the tip's frame."""
+        """Return the contact force and torque on the links past the wrist, in the tip's frame."""
         total, client = np.zeros((2, 3)), self.world.client
         contacts = pybullet.getContactPoints(self._body, physicsClientId=client)
-        felt = [each for each in contacts if self._stepped and each[3] in self._past_the_wrist]
+        felt = [
+            contact for contact in contacts if self._stepped and contact[3] in self._past_the_wrist
+        ]
         if not felt:
             return total.ravel()
         place, orientation = self._tip_pose()
-        for each in felt:  # along its normal, and along its two directions of friction
-            force = np.dot([each[9], each[10], each[12]], [each[7], each[11], each[13]])
-            total += force, np.cross(np.subtract(each[5], place), force)
+        for contact in felt:  # sum the normal force and the two friction forces
+            force = np.dot(
+                [contact[9], contact[10], contact[12]], [contact[7], contact[11], contact[13]]
+            )
+            total += force, np.cross(np.subtract(contact[5], place), force)
         return (total @ np.reshape(pybullet.getMatrixFromQuaternion(orientation), (3, 3))).ravel()
 
     def _tip_pose(self) -> tuple[Vector, Vector]:

@@ -1,4 +1,4 @@
-"""Rewrites an arm's URDF into the one that PyBullet simulates."""
+"""Rewrites an arm's URDF into a form that PyBullet can simulate."""
 
 from copy import deepcopy
 from functools import cache
@@ -13,7 +13,11 @@ MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its
 
 
 def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
-    """Only the robot file's joints move, every link is light, and one with no shape is a rod."""
+    """Return the arm's URDF, rewritten for PyBullet.
+
+    Only the robot file's joints move, every link is light, and a link on the way to the tip that
+    has no shape becomes a rod.
+    """
     tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
     # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.

@@ -22,13 +22,13 @@ from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_u
 MAX_JOINTS = 12
 TOP_SPEED = 3.2  # rad/s or m/s
 LONG_TRAVEL = 0.4  # m; a prismatic joint with this much travel gets a revolute joint's thresholds
-JOINT_MARGIN = 0.02  # rad, which the safety filter keeps from a joint's limits
-MAX_MARGIN = 0.1  # of a joint's range
-ROUNDING = 1e-3  # by which a limit that was copied from the URDF may exceed it
+JOINT_MARGIN = 0.02  # rad that the safety filter keeps clear of a joint's limits
+MAX_MARGIN = 0.1  # the largest margin, as a fraction of the joint's range
+ROUNDING = 1e-3  # how far a limit that was copied from the URDF may exceed the URDF's value
 DH_KEYS = ("dh_d", "dh_a", "dh_alpha")
 REACHER_KEYS = ("moving_joints", "target_low", "target_high")
 Names = tuple[str, ...]
-# What a simulated arm has as its sensor `wrench`, unless the robot file names one so.
+# A simulated arm's default sensor `wrench`. A sensor of that name in the robot file replaces it.
 WRIST_FORCE = SensorConfig(topic="/wrench", type=WRENCH, field="wrench.force", timeout=0.12)
 
 
@@ -37,88 +37,156 @@ class ArmConfig(RobotConfig):
 
     kind = "arm"
 
-    urdf: str = setting("", "The arm's URDF: a path, from this file's folder.")
-    urdf_topic: str = setting("", "In place of urdf: a latched topic that gives it.")
-    urdf_text: str = setting("", "The URDF itself. dt_rl fills this in from either.")
-    tip_link: str = setting("", "With a URDF: the link whose origin is the tip.")
-    joints: Names = setting(..., f"Up to {MAX_JOINTS} names, in the controller's order.")
+    urdf: str = setting("", "The path of the arm's URDF, relative to the robot file's folder.")
+    urdf_topic: str = setting(
+        "", "A latched topic that publishes the URDF. Use it instead of urdf."
+    )
+    urdf_text: str = setting(
+        "", "The text of the URDF. dt_rl fills this in from urdf or urdf_topic."
+    )
+    tip_link: str = setting(
+        "", "The URDF link whose origin is the tip. It is required with a URDF."
+    )
+    joints: Names = setting(
+        ..., f"The names of up to {MAX_JOINTS} joints, in the controller's order."
+    )
     moving_joints: Names = setting(
-        (), "For task ur5_reacher: the two that it drives, in the y-z plane."
+        (), "The two joints that task ur5_reacher drives, which move the tip in the y-z plane."
     )
     home: Numbers = setting(
-        ..., "Where episodes start, unless the task says otherwise.", unit="rad or m"
+        ...,
+        "The joint positions at which episodes start, unless the task gives a start pose.",
+        unit="rad or m",
     )
     lower: Numbers = setting(
         (),
-        "Each joint's least position. Unset, it is the URDF's limit or its narrower soft limit, "
-        "or else −2π.",
+        "The lower position limit of each joint. It defaults to the URDF's limit, or its soft "
+        "limit if that is narrower. A joint with neither gets −2π.",
         unit="rad or m",
     )
-    upper: Numbers = setting((), "The same, for the greatest.", unit="rad or m")
+    upper: Numbers = setting(
+        (),
+        "The upper position limit of each joint. It defaults to the URDF's limit, or its soft "
+        "limit if that is narrower. A joint with neither gets 2π.",
+        unit="rad or m",
+    )
     max_speed: PerJoint = setting(
         ...,
-        f"The speed limit, up to {TOP_SPEED:g}: one number, or one for each joint. "
-        "In the shipped tasks it is an action of 1.",
+        f"The joint speed limit, up to {TOP_SPEED:g}. Give one number, or one for each joint. In "
+        "the shipped tasks, an action of 1 commands this speed.",
         unit="rad/s or m/s",
     )
     model: ArmModel | None = setting(
-        None, "How the arm answers a command; see below. Unset, a simulated arm is ideal."
+        None,
+        "How the arm responds to commands, such as its delay and lag. Without a model, a "
+        "simulated arm is ideal.",
     )
     reset_speed: float = setting(
-        0.3, "On the way home. Unset, it is no more than max_speed.", unit="rad/s", gt=0, le=3.2
+        0.3,
+        "The joint speed limit for homing and jogging. The default is lowered to max_speed if "
+        "that is less.",
+        unit="rad/s",
+        gt=0,
+        le=3.2,
     )
-    reset_timeout: float = setting(60.0, "A longer reset is a fault.", unit="s", gt=0, le=600)
-    workspace_low: Numbers = setting(..., "One corner (x, y, z) of the tip's box.", unit="m")
-    workspace_high: Numbers = setting(..., "The opposite corner.", unit="m")
-    links_low: Numbers = setting((), "One corner of a box that holds every link.", unit="m")
-    links_high: Numbers = setting((), "The opposite corner.", unit="m")
+    reset_timeout: float = setting(
+        60.0, "Homing that takes longer than this is a fault.", unit="s", gt=0, le=600
+    )
+    workspace_low: Numbers = setting(
+        ..., "The lowest x, y and z of the box that the tip must stay in.", unit="m"
+    )
+    workspace_high: Numbers = setting(
+        ..., "The highest x, y and z of the box that the tip must stay in.", unit="m"
+    )
+    links_low: Numbers = setting(
+        (), "The lowest x, y and z of an optional box that every link must stay in.", unit="m"
+    )
+    links_high: Numbers = setting(
+        (), "The highest x, y and z of an optional box that every link must stay in.", unit="m"
+    )
     link_radius: float = setting(
         0.05,
-        "For that box: a link's radius, around the line between its joints.",
+        "The radius of a link around the line between its joints. It is used with links_low and "
+        "links_high.",
         unit="m",
         ge=0,
         le=1,
     )
     floor: float | None = setting(
         None,
-        "The height of the simulated floor. Unset, it is 0, unless the arm works below that.",
+        "The height of the simulated floor. By default the floor is at 0, or is left out if the "
+        "arm works below that.",
         unit="m",
         ge=-10,
         le=10,
     )
     target_low: Numbers = setting(
-        (), "For task ur5_reacher: one corner (y, z) of its targets' rectangle.", unit="m"
+        (),
+        "The lowest y and z of the rectangle in which task ur5_reacher puts its targets.",
+        unit="m",
     )
-    target_high: Numbers = setting((), "The opposite corner.", unit="m")
-    dh_d: Numbers = setting((), "Without a URDF: standard DH offsets, up to the tip.", unit="m")
-    dh_a: Numbers = setting((), "Standard DH lengths.", unit="m")
-    dh_alpha: Numbers = setting((), "Standard DH twists.", unit="rad")
-    base_yaw: float = setting(0.0, "Turns the DH frame into the task's.", unit="rad", ge=-7, le=7)
+    target_high: Numbers = setting(
+        (),
+        "The highest y and z of the rectangle in which task ur5_reacher puts its targets.",
+        unit="m",
+    )
+    dh_d: Numbers = setting(
+        (), "The standard DH offsets (d) up to the tip, for an arm without a URDF.", unit="m"
+    )
+    dh_a: Numbers = setting((), "The standard DH lengths (a), for an arm without a URDF.", unit="m")
+    dh_alpha: Numbers = setting(
+        (), "The standard DH twists (alpha), for an arm without a URDF.", unit="rad"
+    )
+    base_yaw: float = setting(
+        0.0,
+        "The rotation of the DH base frame about the z axis of the task's frame.",
+        unit="rad",
+        ge=-7,
+        le=7,
+    )
     command_interface: Literal["velocity", "position", "trajectory"] = setting(
-        "velocity", "What the controller takes. Effort has no safe stop, and is not offered."
+        "velocity",
+        "The kind of command that the controller takes. Effort is not offered, because it has no "
+        "safe stop.",
     )
     max_tracking_error: float = setting(
         0.15,
-        "For position and trajectory: a joint further from its setpoint than `model` explains is a "
-        "fault. A prismatic joint with little travel gets less.",
+        "With position or trajectory commands, it is a fault if a joint is this much further from "
+        "its setpoint than `model` explains. The limit is lower for a prismatic joint with little "
+        "travel.",
         unit="rad or m",
         ge=0.005,
         le=1,
     )
     controller: str = setting(
-        ..., "The controller's name, or that of the node that takes the commands."
+        ..., "The name of the controller, or of the node that subscribes to the commands."
     )
-    joint_states_topic: str = setting("/joint_states", "Gives sensor_msgs/JointState.")
-    program_topic: str = setting("", "If set, a latched std_msgs/Bool that must be true.")
-    speed_scaling_topic: str = setting("", "If set, a std_msgs/Float64 percentage; 0 is a pause.")
-    diagnostics_topic: str = setting("/diagnostics", "Where the controller manager reports.")
+    joint_states_topic: str = setting(
+        "/joint_states", "The topic on which the driver publishes sensor_msgs/JointState."
+    )
+    program_topic: str = setting(
+        "",
+        "An optional latched std_msgs/Bool topic that says whether the robot's program is "
+        "running. The arm moves only while it is true.",
+    )
+    speed_scaling_topic: str = setting(
+        "",
+        "An optional std_msgs/Float64 topic with the robot's speed scaling in percent. 0 means "
+        "that the robot is paused.",
+    )
+    diagnostics_topic: str = setting(
+        "/diagnostics", "The topic on which the controller manager reports the controller's state."
+    )
     description_topic: str = setting(
-        "/robot_description", 'A latched URDF that must agree with the robot file; "" asks none.'
+        "/robot_description",
+        "A latched topic with the driver's URDF, which must agree with the robot file. Set it to "
+        '"" to skip this check.',
     )
     tcp_pose_topic: str = setting(
         "/tcp_pose_broadcaster/pose",
-        'A geometry_msgs/PoseStamped in `base` that must be within 1 cm of the tip; "" asks none, '
-        "as is the default with a URDF.",
+        "A geometry_msgs/PoseStamped topic with the TCP pose in the frame `base`, which must be "
+        'within 1 cm of the tip. Set it to "" to skip this check, which is the default with a '
+        "URDF.",
     )
 
     _on_mock_hardware: bool = PrivateAttr(False)
@@ -143,7 +211,7 @@ class ArmConfig(RobotConfig):
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Those that depend on other keys."""
+        """Fill in the defaults that depend on other keys."""
         defaults: dict[str, Any] = {}
         with suppress(KeyError, TypeError, ValueError):  # the field itself reports a bad value
             speed = values["max_speed"]
@@ -207,7 +275,9 @@ class ArmConfig(RobotConfig):
 
     def _require_within_urdf(self) -> None:
         known = {
-            name: each for name, each in self.description.joints.items() if each.kind in MOVABLE
+            name: candidate
+            for name, candidate in self.description.joints.items()
+            if candidate.kind in MOVABLE
         }
         limits = zip(self.joints, self.lower, self.upper, self.max_speeds, strict=True)
         for name, lower, upper, speed in limits:
@@ -226,11 +296,12 @@ class ArmConfig(RobotConfig):
                     "lower it, or list a speed for each joint"
                 )
 
-    # A copy keeps these, so they have the file's own joint names, whatever a run's tf_prefix is.
+    # `model_copy` keeps these cached values, so they use the robot file's joint names, without a
+    # run's tf_prefix.
 
     @cached_property
     def description(self) -> Urdf:
-        """The arm's description: its URDF, or one that is made from its DH values."""
+        """The arm's URDF, either as given or generated from its DH parameters."""
         dh = self.joints, self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw
         return Urdf(self.urdf_text or dh_urdf(*dh))
 
@@ -241,12 +312,12 @@ class ArmConfig(RobotConfig):
 
     @cached_property
     def chain(self) -> list[Joint]:
-        """From the root to the tip."""
+        """The URDF's joints from the root to the tip, including fixed ones."""
         return self.description.chain(self.tip_link or DH_TIP)
 
     @cached_property
     def kinematics(self) -> Kinematics:
-        """The arm's geometry."""
+        """The arm's forward kinematics."""
         return Kinematics(self.chain, self.urdf_joints)
 
     @cached_property
@@ -260,7 +331,7 @@ class ArmConfig(RobotConfig):
 
     @property
     def joint_models(self) -> list[JointModel]:
-        """How each joint answers a command."""
+        """Each joint's response model, which is ideal if the robot file has no `model`."""
         return (self.model or ArmModel()).joints(len(self.joints))
 
     @cached_property
@@ -283,7 +354,7 @@ class ArmConfig(RobotConfig):
 
     @cached_property
     def margin_shares(self) -> Numbers:
-        """For each joint, the share of `JOINT_MARGIN` that its kind and its range have room for."""
+        """The fraction of `JOINT_MARGIN` that each joint gets: less if it has little travel."""
         return tuple(
             min(scale, MAX_MARGIN * (upper - lower) / JOINT_MARGIN)
             for scale, lower, upper in zip(self.scales, self.lower, self.upper, strict=True)
@@ -337,7 +408,7 @@ class ArmConfig(RobotConfig):
 
     @property
     def floor_height(self) -> float | None:
-        """That of the simulated floor; None for an arm that hangs, or reaches below its base."""
+        """The simulated floor's height; by default None for an arm that works below its base."""
         lowest = min([self._lowest_at_home(), *self.target_low[1:]])
         return 0.0 if self.floor is None and lowest > ROD_RADIUS else self.floor
 
@@ -359,16 +430,16 @@ class ArmConfig(RobotConfig):
 
     @property
     def is_a_ur(self) -> bool:
-        """Whether the file names the topics of ur_robot_driver."""
+        """Whether the robot file names ur_robot_driver's program or speed scaling topic."""
         return bool(self.program_topic or self.speed_scaling_topic)
 
     def coordinates(self, positions: Vector) -> Vector:
-        """What the boxes bound: the tip's x, y and z, and with a box for links each joint's."""
+        """Return the tip's x, y and z, and with a box for the links, those of each moving point."""
         tip = self.kinematics.tip(positions)
         return [*tip, *self.kinematics.moving_points(positions)] if self.links_low else tip
 
     def boxes(self) -> tuple[Numbers, Numbers]:
-        """The least and the greatest value of each of `coordinates`."""
+        """Return the lower and the upper limits of the values that `coordinates` returns."""
         points, radius = len(self.coordinates(self.home)) // 3 - 1, self.link_radius
         return (
             self.workspace_low + points * tuple(low + radius for low in self.links_low),
@@ -376,9 +447,9 @@ class ArmConfig(RobotConfig):
         )
 
     def limit_violation(self, positions: Vector, allowed: float = 0.0) -> str:
-        """Describe the first limit that a pose is past by more than `allowed`, if there is one.
+        """Describe the first limit that a pose exceeds by more than `allowed`, or return "".
 
-        A negative `allowed` is a margin. Either is less for a joint with little travel.
+        A negative `allowed` is a margin. `allowed` is scaled down for a joint with little travel.
         """
         count, shares = len(self.joints), self.margin_shares if allowed < 0 else self.scales
         for index, (low, value, high) in enumerate(self._against_limits(positions)):
@@ -402,7 +473,7 @@ class ArmConfig(RobotConfig):
         return excess
 
     def _against_limits(self, positions: Vector) -> Iterator[tuple[float, float, float]]:
-        """Each joint's position and then each coordinate, between its two limits."""
+        """Return (lower limit, value, upper limit) for each joint, and then for each coordinate."""
         lows, highs = self.boxes() if self.links_low else (self.workspace_low, self.workspace_high)
         values = (*positions, *self.coordinates(positions))
         return zip(self.lower + lows, values, self.upper + highs, strict=True)

@@ -1,10 +1,10 @@
 """An arm's safety filter: limits on speed and acceleration, and braking before a bound.
 
-A command goes out only if the arm could keep it for `REACTION` and then still stop inside its
-joint limits and its box. Braking keeps the direction in joint space, so the way to a stop is a
-straight line, and braking is always a part of a line that has already been found safe.
+A command is allowed only if the arm could keep it for `REACTION` seconds and then still stop inside
+its joint limits and its boxes. Braking keeps the direction in joint space, so the arm always brakes
+along a straight line that has already been checked.
 
-The pose that the filter is given includes the motion that the arm's `model` says is still to come.
+The pose passed to the filter includes the motion that the arm's `model` says is still to come.
 """
 
 from collections.abc import Iterator
@@ -18,14 +18,14 @@ from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
 from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
 
-BOX_MARGIN = 0.02  # m. The margins cover a creep that goes unnoticed, and the bulge below.
-BULGE = 0.004  # m by which the tip's curve may stray between two points that we test
+BOX_MARGIN = 0.02  # m. The margins allow for undetected creep, and for BULGE.
+BULGE = 0.004  # m by which the tip's curved path may deviate between two checked points
 NOISE_BAND = 3  # standard deviations of a measured position
-ROUNDING = 1e-14  # m; a link that a motion leaves in its place must not seem to go deeper
-PAST_A_LIMIT = 0.01  # rad or m; less may be noise
-GAIN = 8.0  # 1/s, toward a `Position`
-DAMPING = 0.02  # m; it keeps a `TipVelocity` from asking for wild speeds near a singularity
-MAX_TIP_SPEED = 1000.0  # m/s; no arm is as fast, and more could overflow
+ROUNDING = 1e-14  # m; keeps rounding errors from making a stationary link appear to cross a bound
+PAST_A_LIMIT = 0.01  # rad or m past a limit that is a fault; less may be noise
+GAIN = 8.0  # 1/s; the proportional gain toward a `Position`
+DAMPING = 0.02  # m; limits the joint speeds for a `TipVelocity` near a singularity
+MAX_TIP_SPEED = 1000.0  # m/s; larger requests are scaled down to this, to avoid overflow
 
 
 Intervals = list[tuple[float, float]]
@@ -35,11 +35,11 @@ class Bounds(NamedTuple):
     """An arm's limits, less their margins."""
 
     joints: Intervals
-    box: Intervals  # of the robot's `coordinates`
+    box: Intervals  # one interval for each value of `ArmConfig.coordinates`
 
 
 def bounds_of(robot: ArmConfig, uncertainty: Vector) -> Bounds:
-    """Return the bounds of an arm whose joints may each be `uncertainty` from where they seem."""
+    """Return the arm's limits less the margins, which grow with each joint's `uncertainty`."""
     joints = []
     for low, high, share, extra in zip(
         robot.lower, robot.upper, robot.margin_shares, uncertainty, strict=True
@@ -60,16 +60,17 @@ class ArmFilter(SafetyFilter):
 
     def __init__(self, robot: ArmConfig) -> None:
         super().__init__(robot)
-        # In rad, summed over the joints.
+        # The distance between checked points of a stopping path, in rad summed over the joints.
         self._stride = (8 * BULGE / max(robot.kinematics.reach, BULGE)) ** 0.5
         models, self._max_speeds = robot.joint_models, robot.max_speeds
         uncertainty = [abs(joint.sag) + joint.play + NOISE_BAND * joint.noise for joint in models]
         self._bounds = bounds_of(robot, uncertainty)
-        # A task's start pose need only keep the plain margins, so a reset may go as far as those.
+        # A start pose is checked against the margins without uncertainty, so homing uses those too.
         self._reset_bounds = bounds_of(robot, robot.zeros)
         self._gains = [joint.gain for joint in models] if robot.model else []
         self._noise = NOISE_BAND * 2 * max(joint.noise for joint in models)
-        self._excess = inf  # the least since it was taken over: it may begin outside its limits
+        # The smallest excess over the limits since `restart`; the arm may start outside its limits.
+        self._excess = inf
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
         config, (kind, values) = self._config, command
@@ -99,7 +100,7 @@ class ArmFilter(SafetyFilter):
         if not (sane and all(map(isfinite, desired)) and isfinite(sum(angles))):
             return self.stop(seconds)
         desired = self._within_speed_limits(desired)
-        # An arm that is already inside a margin, or past it, may go no deeper.
+        # An arm that is already inside a margin, or past a limit, may not move further out.
         (joints, box), at_a_bound = self._reset_bounds if self.resetting else self._bounds, False
         here = robot.coordinates(angles)
         for now, (low, high) in zip(here, box, strict=True):
@@ -118,7 +119,7 @@ class ArmFilter(SafetyFilter):
         return self.stop(seconds)
 
     def _within_speed_limits(self, desired: Vector) -> Vector:
-        """Slow all joints alike, so that the direction stays."""
+        """Scale all joint speeds by one factor to meet the limits, which keeps the direction."""
         size, limit = max(
             zip(map(abs, desired), self._max_speeds, strict=True),
             key=lambda pair: pair[0] / pair[1],
@@ -136,7 +137,8 @@ class ArmFilter(SafetyFilter):
                 return False
         count = ceil(sum(map(abs, command)) * time / self._stride)
         times = [time * point / count for point in range(count, 0, -1)]
-        if at_a_bound:  # so that it cannot creep outward through a dip between two points
+        # Also check the next tick, so that the arm cannot creep outward between two checked points.
+        if at_a_bound:
             times.insert(1, 1 / robot.rate)
         for then in times:
             pose = [angle + speed * then for angle, speed in zip(angles, command, strict=True)]

@@ -1,4 +1,4 @@
-"""An arm's way to the pose where an episode starts."""
+"""Moves an arm to the pose where an episode starts."""
 
 from math import inf
 
@@ -8,21 +8,25 @@ from dt_rl_env.robots.filter import approach
 from dt_rl_env.robots.homing import Homing
 
 AT_START = 0.002  # rad
-# An arm with coarse encoders, or one that the filter holds back, may never come that near.
-NEAR_START, NEAR_TIME = 0.02, 2.0  # rad; seconds there, after which it has arrived all the same
+# An arm with coarse encoders, or one that the filter holds back, may never get within AT_START. It
+# also counts as arrived after staying within NEAR_START for NEAR_TIME.
+NEAR_START, NEAR_TIME = 0.02, 2.0  # rad, seconds
 NEAR_HOME = 0.1  # rad, for every joint
 GAIN = 4.0  # 1/s
 
 
 def furthest_joint(config: ArmConfig, pose: Vector, goal: Vector) -> tuple[float, str]:
-    """Return how far `pose` is from `goal`: for a threshold in radians, and in words."""
+    """Return the largest joint distance from `pose` to `goal`, as a number and as text.
+
+    The number is divided by the joint's scale, so that it can be compared with a threshold in rad.
+    """
     gaps = [abs(to - at) for at, to in zip(pose, goal, strict=True)]
     joint = max(range(len(gaps)), key=lambda index: gaps[index] / config.scales[index])
     return gaps[joint] / config.scales[joint], f"{gaps[joint]:.2f} {config.unit(joint)}"
 
 
 class ArmHoming(Homing):
-    """Moves the arm to its start pose. From a pose that we did not leave it in, it asks first."""
+    """Moves the arm to its start pose. From an unexpected pose, the operator must confirm first."""
 
     _config: ArmConfig
 
@@ -31,7 +35,8 @@ class ArmHoming(Homing):
         self.start = config.home
         slower = max(1.0, config.reset_speed / (speed_limit * max(config.max_speeds)))
         self._timeout = slower * config.reset_timeout
-        self._known_pose: Vector = config.home  # where we, or the operator, last had it
+        # The last pose that the control loop reached or the operator confirmed.
+        self._known_pose: Vector = config.home
         joints = list(zip(config.joint_models, config.scales, strict=True))
         self._at_start = [AT_START * scale + 2 * model.noise for model, scale in joints]
         self._near_start = [

@@ -1,4 +1,4 @@
-"""Where an arm's tip and links are, from the chain of its URDF."""
+"""Computes the positions of an arm's tip and links from its URDF chain."""
 
 from collections.abc import Sequence
 from math import cos, sin
@@ -21,7 +21,9 @@ class Kinematics:
     def __init__(self, chain: Sequence[Joint], names: Sequence[str]) -> None:
         self.reach = 0.0  # no joint is further than this from the tip
         self._joints: list[tuple[int, bool, np.ndarray]] = []  # index, whether it slides, frame
-        self._points: list[tuple[int, list[float]]] = []  # joints before it, and its place there
+        # Each point as the number of movable joints before it, and its position in the frame of the
+        # last of them.
+        self._points: list[tuple[int, list[float]]] = []
         frame = np.eye(4)
         for joint in chain:
             frame = frame @ joint.origin
@@ -44,7 +46,9 @@ class Kinematics:
         if not self._joints:
             raise InputError("no joint moves tip_link; name a link further out")
         self.order = [index for index, _, _ in self._joints]  # from the root outward
-        steps = [(i, slides, *each[:3].ravel().tolist()) for i, slides, each in self._joints]
+        steps = [
+            (i, slides, *placement[:3].ravel().tolist()) for i, slides, placement in self._joints
+        ]
         self._inward = [steps[:count][::-1] for count in range(len(steps) + 1)]
         self._tip, self._tip_frame = frame[:3, 3].tolist(), frame
         poses = np.random.default_rng(0).uniform(-1, 1, (3, len(names))).tolist()
@@ -53,7 +57,7 @@ class Kinematics:
         self._moving = [self._points[at] for at in moving.values()]
 
     def tip(self, positions: Vector) -> tuple[float, float, float]:
-        """The tip's x, y and z."""
+        """Return the tip's x, y and z in the root link's frame."""
         return self._carried(-1, self._tip, positions)
 
     def tip_frame(self, positions: Vector) -> np.ndarray:
@@ -64,20 +68,20 @@ class Kinematics:
         return frame
 
     def moving_points(self, positions: Vector) -> list[float]:
-        """The x, y and z in turn of each joint that can change its place, and of the tip."""
+        """Return a flat list of the x, y and z of each `skeleton` point that can move."""
         return [value for point in self._moving for value in self._carried(*point, positions)]
 
     def skeleton(self, positions: Vector) -> list[tuple[float, float, float]]:
-        """The place of each joint from the root outward, and of the tip."""
+        """Return the position of each joint from the root outward, ending with the tip."""
         return [self._carried(*point, positions) for point in self._points]
 
     def jacobian(self, positions: Vector) -> np.ndarray:
-        """The tip's velocity (x, y, z) for a unit speed of each joint, a column each."""
+        """Return the Jacobian of the tip's position: rows x, y and z, and a column per joint."""
         nudged = np.add(positions, NUDGE * np.eye(len(positions))).tolist()
-        return np.subtract([self.tip(each) for each in nudged], self.tip(positions)).T / NUDGE
+        return np.subtract([self.tip(pose) for pose in nudged], self.tip(positions)).T / NUDGE
 
     def axes(self, positions: Vector) -> tuple[np.ndarray, np.ndarray]:
-        """A point on each joint's axis, and the axis's direction."""
+        """Return a point on each joint's axis, and the direction of each axis."""
         points, ends = (
             np.array([self._carried(n + 1, place, positions) for n in range(len(self._joints))])
             for place in ((0.0, 0.0, 0.0), (0.0, 0.0, 1.0))
@@ -85,7 +89,7 @@ class Kinematics:
         return points, ends - points
 
     def _carried(self, joints: int, place: Vector, positions: Vector) -> tuple[float, float, float]:
-        """Carries a point back to the root, through that many joints."""
+        """Transform a point to the root's frame from the frame after the first `joints` joints."""
         x, y, z = place
         for index, slides, a, b, c, p, d, e, f, q, g, h, i, r in self._inward[joints]:
             if slides:

@@ -10,7 +10,7 @@ import numpy as np
 
 STL_HEADER = 80  # bytes before a binary STL's count of triangles
 TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
-# What a whole file with at least one face contains.
+# Patterns that a complete file with at least one face must contain.
 CONTENTS = {
     ".obj": (rb"(?m)^\s*v\s", rb"(?m)^\s*f\s"),
     ".dae": (rb"<(triangles|polylist)", rb"</COLLADA>"),
@@ -30,7 +30,7 @@ def readable_mesh(path: Path) -> Path | None:
 
 @cache
 def _readable_mesh(path: Path, modified: int) -> Path | None:
-    """Check the file once for each time of modification, since an arm is loaded many times."""
+    """Check or convert a mesh, cached by modification time since an arm is loaded many times."""
     suffix = path.suffix.lower()
     if suffix in CONTENTS:
         data = path.read_bytes()
@@ -52,7 +52,7 @@ def _readable_mesh(path: Path, modified: int) -> Path | None:
 
 
 def _binary_stl(text: bytes) -> bytes:
-    """Convert a text STL. Return nothing if it is not a whole one."""
+    """Convert an ASCII STL to a binary one. Return b"" if it is incomplete or invalid."""
     text = text.lower()
     try:
         vertices = re.findall(rb"\bvertex\s+(\S+)\s+(\S+)\s+(\S+)", text)

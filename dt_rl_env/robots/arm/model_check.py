@@ -1,4 +1,4 @@
-"""Whether the driver's arm has the robot file's geometry: by its URDF, and by its own TCP pose."""
+"""Checks the robot file's geometry against the driver's URDF and the driver's TCP pose."""
 
 from contextlib import suppress
 from functools import reduce
@@ -12,7 +12,7 @@ from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.urdf import Urdf
 
 MAX_GAP = 0.01  # m; a calibration moves a UR's links by a millimetre or two
-MAX_TURN = 0.05  # of the cosine between two axes
+MAX_TURN = 0.05  # the largest allowed difference in the cosine of the angle between two axes
 PARALLEL = 0.01  # the greatest sine between two axes that count as parallel
 POSES = 16
 
@@ -41,7 +41,7 @@ def tcp_frame(robot: ArmConfig, angles: Vector | None = None) -> np.ndarray:
 
 
 def tcp_mismatch(robot: ArmConfig, angles: Vector, tcp: Vector) -> str:
-    """Say how far the robot's own TCP is from the tip and what to do, if that is too far."""
+    """Return a message with the fix if the driver's TCP is over `MAX_GAP` from the tip, or ""."""
     place = tcp_frame(robot, angles) @ [*tcp, 1]
     offset = np.linalg.solve(robot.kinematics.tip_frame(angles), place)[:3]
     if (distance := np.linalg.norm(offset)) <= MAX_GAP:
@@ -62,33 +62,37 @@ def tcp_mismatch(robot: ArmConfig, angles: Vector, tcp: Vector) -> str:
 
 
 def description_mismatch(robot: ArmConfig, text: str) -> str | None:
-    """Empty if the URDF agrees, and None if it does not describe these joints as one chain.
+    """Describe how the driver's URDF differs from the robot file, or return "" if they agree.
 
-    Only the joints' axes are compared with each other, so a mounting or a tool changes nothing.
+    Return None if the URDF does not have the arm's joints as one chain. Only the joint axes' poses
+    relative to each other are compared, so a different mounting or tool is no mismatch.
     """
-    ours = robot.kinematics
-    first, last = (robot.joints[ours.order[end]] for end in (0, -1))
+    file_arm = robot.kinematics
+    first, last = (robot.joints[file_arm.order[end]] for end in (0, -1))
     try:
         urdf = Urdf(text)
         chain = urdf.chain(urdf.joints[last].child)
-        theirs = Kinematics(chain[[each.name for each in chain].index(first) :], robot.joints)
+        driver_arm = Kinematics(chain[[joint.name for joint in chain].index(first) :], robot.joints)
     except (KeyError, ValueError):
         return None
-    if theirs.order != ours.order:
+    if driver_arm.order != file_arm.order:
         return None
     gap = turn = 0.0
     turns = [
-        robot.description.joints[robot.urdf_joints[at]].kind != "prismatic" for at in ours.order
+        robot.description.joints[robot.urdf_joints[at]].kind != "prismatic" for at in file_arm.order
     ]
     for pose in np.random.default_rng(0).uniform(-np.pi, np.pi, (POSES, len(robot.joints))):
         differences = np.abs(
-            _between_axes(theirs, pose.tolist()) - _between_axes(ours, pose.tolist())
+            _between_axes(driver_arm, pose.tolist()) - _between_axes(file_arm, pose.tolist())
         )
         gap, turn = np.maximum((gap, turn), differences.max(axis=(1, 2)))
-        # That measure is zero for parallel axes. It does not matter where a sliding axis lies.
-        (sines, apart), (_, their_apart) = (_apart(arm, pose.tolist()) for arm in (ours, theirs))
+        # `_between_axes` gives no distance for parallel axes, so compare those separately. Skip
+        # prismatic joints, since the location of their axis does not matter.
+        (sines, apart), (_, driver_apart) = (
+            _apart(arm, pose.tolist()) for arm in (file_arm, driver_arm)
+        )
         parallel = (sines < PARALLEL) & np.outer(turns, turns)
-        gap = np.abs(apart - their_apart).max(initial=gap, where=parallel)
+        gap = np.abs(apart - driver_apart).max(initial=gap, where=parallel)
     if gap <= MAX_GAP and turn <= MAX_TURN:
         return ""
     return (
@@ -98,14 +102,14 @@ def description_mismatch(robot: ArmConfig, text: str) -> str | None:
 
 
 def _between_axes(arm: Kinematics, pose: Vector) -> np.ndarray:
-    """For each two axes: their distance times the sine of their angle, and that angle's cosine."""
+    """Return |distance × sin(angle)| and |cos(angle)| for each pair of joint axes."""
     points, along = arm.axes(pose)
     moments = along @ np.cross(points, along).T
     return np.abs([moments + moments.T, along @ along.T])
 
 
 def _apart(arm: Kinematics, pose: Vector) -> np.ndarray:
-    """Return for each two axes the sine of their angle, and their distance if they are parallel."""
+    """Return the sine of the angle between each pair of axes, and their distance if parallel."""
     points, along = arm.axes(pose)
     crossed = np.cross(along[:, None], along), np.cross(points[:, None] - points, along)
     return np.linalg.norm(crossed, axis=-1)

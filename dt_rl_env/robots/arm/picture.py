@@ -34,14 +34,14 @@ def show_arm(arm: ArmConfig, pose: Vector | None, path: Path) -> None:
 
 
 def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:
-    """Three views. `pose` is where the arm stands, if that is known."""
+    """Save three views of the arm to `path`. `pose` is the arm's current pose, if known."""
     kinematics = robot.kinematics
     poses = np.random.default_rng(0).uniform(robot.lower, robot.upper, (POSES, len(robot.joints)))
-    tips = np.array([kinematics.tip(each) for each in poses.tolist()])
-    allowed = np.array([not robot.excess(each) for each in poses.tolist()])
+    tips = np.array([kinematics.tip(angles) for angles in poses.tolist()])
+    allowed = np.array([not robot.excess(angles) for angles in poses.tolist()])
     home = np.array(kinematics.skeleton(robot.home))
-    seen = np.vstack([tips, home])
-    low, high = seen.min(0) - 0.15, seen.max(0) + 0.15
+    points = np.vstack([tips, home])
+    low, high = points.min(0) - 0.15, points.max(0) + 0.15
     figure = Figure(figsize=(13, 5), layout="constrained")
     for axes, (title, (a, b)) in zip(figure.subplots(1, 3), VIEWS.items(), strict=True):
         axes.set(title=title, xlabel=f"{'xyz'[a]} (m)", ylabel=f"{'xyz'[b]} (m)", aspect="equal")
@@ -64,7 +64,10 @@ def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:
         axes.plot(home[:, a], home[:, b], "o-", lw=4, color="C0", zorder=5, label="home")
         if pose is not None:
             way = np.array(
-                [kinematics.skeleton(each) for each in np.linspace(pose, robot.home, 41).tolist()]
+                [
+                    kinematics.skeleton(angles)
+                    for angles in np.linspace(pose, robot.home, 41).tolist()
+                ]
             )
             for between in way[8:-1:8]:
                 axes.plot(between[:, a], between[:, b], lw=1.5, color="C3", alpha=0.3)

@@ -1,4 +1,4 @@
-"""The simulated arm: a PyBullet body that answers commands as its robot file's `model` says."""
+"""The simulated arm: a PyBullet body that responds as its robot file's `model` describes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ from dt_rl_env.robots.model import Servo, rest_position
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.robots.world import World
 
-SPEED_NOISE = 10.0  # 1/s; the noise of a measured velocity, over that of a position
+SPEED_NOISE = 10.0  # 1/s; the velocity noise divided by the position noise
 
 
 class ModelledArm(BulletArm):
@@ -44,7 +44,7 @@ class ModelledArm(BulletArm):
 
     @property
     def setpoint(self) -> Vector:
-        """The setpoint that holds the arm where it is going, less any motion that was blocked."""
+        """The current position setpoint, less any motion that an obstacle has blocked."""
         if not self._servos:
             return self.angles
         return [
@@ -53,7 +53,7 @@ class ModelledArm(BulletArm):
         ]
 
     def start_at(self, pose: Vector) -> None:
-        """Put the arm at rest where a reset to `pose` leaves it."""
+        """Put the arm at rest where homing to `pose` would leave it, given its gain and sag."""
         if self._models and self._robot.takes_positions:
             pose = list(map(rest_position, self._models, self._robot.home, pose))
         self.place(pose)
@@ -100,7 +100,7 @@ class ModelledArm(BulletArm):
 
 
 class SimulatedArm(SimulatedRobot):
-    """The arm of `direct` and `lockstep`. It is stepped at its driver's rate, or above."""
+    """The arm in `direct` and `lockstep` mode. It is stepped at the robot file's rate or faster."""
 
     config: ArmConfig
 
@@ -150,6 +150,6 @@ class SimulatedArm(SimulatedRobot):
         self._arm.follow_velocities(velocities)
 
     def _read(self, sensor: SensorConfig) -> np.ndarray:
-        """An episode starts with no contact, so a tare removes exactly the offset."""
+        """Read a wrench sensor. Episodes start with no contact, so a tare removes the offset."""
         offset = sensor.simulated_offset if sensor.tare else None
         return self._arm.read(sensor) - (offset or 0.0)

@@ -1,4 +1,4 @@
-"""ur_robot_driver's behaviour on each interface, quirks included, over a PyBullet arm."""
+"""Simulates ur_robot_driver on each command interface, quirks included, over a PyBullet arm."""
 
 from itertools import pairwise
 from math import isfinite, remainder, tau
@@ -14,7 +14,10 @@ RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot 
 
 
 def _on_path(path: list[Waypoint], time: float) -> tuple[Vector, Vector]:
-    """Return the positions and velocities on a cubic between each two points, or the last."""
+    """Return the positions and velocities at `time`, by cubic interpolation between waypoints.
+
+    After the end of the path, return those of the last waypoint.
+    """
     for (start, here, leaving), (end, there, arriving) in pairwise(path):
         if time < end:
             span = end - start
@@ -30,36 +33,37 @@ def _on_path(path: list[Waypoint], time: float) -> tuple[Vector, Vector]:
 
 
 class SimulatedArmDriver:
-    """Takes commands and gives joint states, with a pendant that can pause and stop it.
+    """Takes commands and reports joint states, with a teach pendant that can pause and stop it.
 
-    Like Kinova's driver, it reports a continuous joint within ±π, and takes its setpoints modulo
-    a turn.
+    Like Kinova's driver, it reports a continuous joint within ±π, and takes that joint's setpoints
+    modulo 2π.
     """
 
     def __init__(self, robot: ArmConfig) -> None:
         self.arm = ModelledArm(robot, 1 / robot.rate)
         self.interpolate_from_desired_state = True  # the trajectory controller's parameter
         self._robot, self._path = robot, list[Waypoint]()
-        self._time = 0.0  # into the path
+        self._time = 0.0  # seconds since the start of `_path`
         self.slider = 100.0
         self.controller_active = self.program_running = True
         self.paused = self.protective_stop = self.frozen = self.silent = False
-        self.names = sorted(robot.joints)  # as /joint_states has them, not as commands do
+        self.names = sorted(robot.joints)  # the order of /joint_states, not of the commands
         self._order = [robot.joints.index(name) for name in self.names]
         self._wraps = [kind == "continuous" for kind in robot.joint_kinds]
-        self._velocities = self._zero = robot.zeros  # in a velocity controller
-        self._desired: tuple[Vector, Vector] | None = None  # in a position or trajectory controller
+        self._velocities = self._zero = robot.zeros  # the velocity controller's command
+        # The desired positions and velocities of a position or trajectory controller.
+        self._desired: tuple[Vector, Vector] | None = None
         self._on_robot: Vector = ()  # the last velocities or setpoint that the driver passed on
         self._period, self._resuming = 1 / robot.rate, 0.0
         self._report()
 
     @property
     def speed_scaling(self) -> float:
-        """In percent; 0 while the program is paused or stopped."""
+        """The speed scaling in percent, which is 0 while the program is paused or stopped."""
         return 0.0 if self.paused or not self.program_running else self.slider
 
     def on_command(self, values: Vector) -> None:
-        """Velocities or positions. They stay in force until the next, however long that takes."""
+        """Accept velocities or positions, which stay in force until the next command arrives."""
         if not (self.controller_active and values and all(map(isfinite, values))):
             return
         if len(values) != len(self._zero):
@@ -70,7 +74,7 @@ class SimulatedArmDriver:
             self._velocities = list(values)
 
     def on_trajectory(self, points: list[Waypoint]) -> None:
-        """Replace the last trajectory. One that does not end at rest is rejected."""
+        """Replace the current trajectory, unless the new one does not end at rest."""
         if not (self.controller_active and points) or any(points[-1][2]):
             return
         start = self.arm.measured
@@ -80,7 +84,7 @@ class SimulatedArmDriver:
         self._path, self._time = [(0.0, *start), *points], 0.0
 
     def step(self) -> None:
-        """Move on by one period."""
+        """Advance the simulation by one period."""
         self._resuming = RESUMING if self.paused else self._resuming - self._period
         if self._path:
             self._time += self._period
@@ -117,31 +121,31 @@ class SimulatedArmDriver:
         ]
         self.speeds = [speeds[joint] for joint in self._order]
 
-    # Each of these is a Trigger service, and returns whether it worked.
+    # Each method below backs a Trigger service, and returns whether it succeeded.
 
     def pause(self) -> bool:
-        """The program flag stays true, and the robot's last command comes back with `play`."""
+        """Pause the program. `program_running` stays true, and `play` resumes the last command."""
         self.paused = self.program_running
         return True
 
     def stop(self) -> bool:
-        """The program ends, so the controller is deactivated, and that zeroes its command."""
+        """Stop the program. This deactivates the controller, which clears its command."""
         self.paused = self.program_running = False
         self._deactivate()
         return True
 
     def play(self) -> bool:
-        """Starts or continues the program, unless a protective stop stands."""
+        """Start or continue the program, unless a protective stop is active."""
         if not self.protective_stop:
             self.paused, self.program_running, self.controller_active = False, True, True
         return not self.protective_stop
 
     def unlock_protective_stop(self) -> bool:
-        """Allows `play` again."""
+        """Clear the protective stop, so that `play` works again."""
         self.protective_stop = False
         return True
 
     def inject_protective_stop(self) -> bool:
-        """Pauses the program until it is unlocked."""
+        """Pause the program, and refuse `play` until the protective stop is unlocked."""
         self.protective_stop = True
         return self.pause()

@@ -1,4 +1,4 @@
-"""What we know of an arm from its driver's topics."""
+"""An arm's state as its driver reports it, and the problems that forbid motion."""
 
 from collections.abc import Sequence
 from math import inf, isfinite
@@ -24,7 +24,7 @@ from dt_rl_env.robots.rest import WINDOW
 from dt_rl_env.robots.robot import RobotState
 
 STOPPED = 0.001  # rad/s; a smaller reported speed says that the joint stands still
-BIASED = 0.02  # rad/s that a resting joint should not report
+BIASED = 0.02  # rad/s; a resting joint that reports more than this gets a warning
 MIN_RATE = 20.0  # Hz of joint states
 SMOOTHING = 0.03  # seconds
 RESTART = [
@@ -51,23 +51,28 @@ class ArmState(DriverState):
         self.axes, count, self.tolerances = config.joints, len(config.joints), tolerances_of(config)
         super().__init__(config)
         self.turns, self._response_time = Turns(config), response_time(config)
-        self._changed = self._stopped = -inf  # when a state last differed, and last showed a stop
+        # When the joint state last changed, and when its speeds last fell to zero.
+        self._changed = self._stopped = -inf
         self._reported: tuple[Vector, Vector] = (), ()
         self.angles: Vector = config.home
         self.speeds: Vector = [0.0] * count
         self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
-        self.program_running: bool | None = None  # None until the driver says
+        self.program_running: bool | None = None  # None until the driver reports it
         self.activity = Activity()
-        # How each differs from the robot file; None until it has been compared.
+        # How the driver's URDF and its TCP pose differ from the robot file: "" if they agree, and
+        # None until they have been compared.
         self.by_description: str | None = None
         self.by_tcp: str | None = None
         self._other_joints: Sequence[str] = ()
-        self._lacking = ""  # in the last state of our joints
+        self._lacking = ""  # "positions" or "velocities", if the arm's last joint state lacked them
 
     def on_joint_state(
         self, names: Sequence[str], angles: Vector, speeds: Vector, now: float, delay: float = 0.0
     ) -> None:
-        """By name: the order is not the controller's, and other robots may share the topic."""
+        """Store a joint state, looking the joints up by name.
+
+        The message's order may differ from the controller's, and other robots may share the topic.
+        """
         if not set(self.config.joints) <= set(names):
             self._other_joints = names
             return
@@ -86,11 +91,11 @@ class ArmState(DriverState):
             self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
 
     def on_description(self, urdf: str) -> None:
-        """Compares the driver's URDF with the robot file."""
+        """Compare the driver's URDF with the robot file."""
         self.by_description = description_mismatch(self.config, urdf)
 
     def on_tcp(self, place: Vector, now: float) -> None:
-        """Compare the TCP pose only at rest, because the topics are not synchronised."""
+        """Compare the TCP pose with the tip, but only at rest: the topics are not synchronised."""
         if now - self.state_time < SILENCE and self.rest.is_still and isfinite(sum(place)):
             self.by_tcp = tcp_mismatch(self.config, self.angles, place)
 
@@ -115,17 +120,17 @@ class ArmState(DriverState):
         return newer and self.rest.is_still
 
     def has_live_states(self, motion_began: float) -> bool:
-        """Return whether the states of a resting arm are known not to be frozen.
+        """Return whether the joint states of a resting arm are known not to be frozen.
 
-        They are live if they still change, or if they showed the end of the last motion. A paused
-        robot reports that through its speed scaling.
+        They are live if they still change, or if they showed the end of the last motion. They also
+        count as live if the speed scaling reports a pause, which explains why they do not change.
         """
         changing = self.state_time - self._changed < WINDOW
         return changing or self._stopped > motion_began or self.is_paused
 
     @property
     def distance_from_home(self) -> float:
-        """How far the furthest joint is from `home`, for a threshold in radians."""
+        """The largest joint distance from `home`, scaled for comparison with a threshold in rad."""
         return furthest_joint(self.config, self.angles, self.config.home)[0]
 
     def mismatch(self) -> str:
@@ -139,7 +144,7 @@ class ArmState(DriverState):
 
     def unchecked(self) -> list[str]:
         config, notes = self.config, []
-        if not any(each.interface and each.joints for each in self.listeners):
+        if not any(listener.interface and listener.joints for listener in self.listeners):
             notes.append(
                 f"the controller on {config.command_topic} cannot be asked for its joints and its "
                 "interface, so they are taken from the robot file"
@@ -246,7 +251,7 @@ class ArmState(DriverState):
             self._changed, self._reported = now, (positions, velocities)
 
     def _speeds_from(self, angles: Vector, now: float) -> Vector:
-        """Return the smoothed change of position, for a driver that reports no velocities."""
+        """Estimate smoothed velocities from positions, for a driver that reports no velocities."""
         seconds = now - self.state_time
         return [
             (SMOOTHING * speed + angle - before) / (SMOOTHING + seconds)
@@ -292,7 +297,7 @@ class ArmState(DriverState):
         )
 
     def _no_controller(self) -> str:
-        config, others = self.config, ", ".join(each.name for each in self.listeners)
+        config, others = self.config, ", ".join(listener.name for listener in self.listeners)
         return (
             f"{config.controller} is not active on {config.command_topic}; launch the driver "
             f"with initial_joint_controller:={config.controller}"
@@ -301,6 +306,6 @@ class ArmState(DriverState):
 
 
 def _in_order(values: Vector, names: Sequence[str], order: list[int]) -> list[float]:
-    """Return the values of our joints; none if any is missing or not finite."""
-    ours = [values[index] for index in order] if len(values) == len(names) else []
-    return ours if isfinite(sum(ours)) else []
+    """Return the values at the indices `order`, or [] if any is missing or not finite."""
+    ordered = [values[index] for index in order] if len(values) == len(names) else []
+    return ordered if isfinite(sum(ordered)) else []

@@ -1,8 +1,8 @@
 """The stream of setpoints for an arm's position or trajectory controller.
 
-The setpoint is the sum of the filtered velocities. A real arm rests a little away from its
-setpoint, so that offset is measured, and kept over stops. Starting again from the measured pose
-would let the arm sink by the offset each time.
+The setpoint is the integral of the filtered velocities. A real arm rests slightly away from its
+setpoint, so that offset is measured and kept across stops. Restarting from the measured pose would
+let the arm sink by the offset each time.
 """
 
 from collections.abc import Iterable
@@ -14,8 +14,8 @@ from dt_rl_env.robots.setpoint import SetpointStream
 
 USUAL_SAG = 0.04  # rad that a resting joint may be from its setpoint without a stated `sag`
 UNMOVED = 0.005  # rad; an arm this near to where it was left has not been jogged
-USUAL_ERROR = 0.15  # rad; the most tracking error that a joint with little travel scales down
-DRIFT_TIME = 0.3  # seconds in which `expected` follows an offset that changes with the pose
+USUAL_ERROR = 0.15  # rad; times a short prismatic joint's scale, this caps its max_tracking_error
+DRIFT_TIME = 0.3  # seconds; the time constant with which `expected` tracks changes in the offset
 
 
 class ArmStream(SetpointStream):
@@ -24,7 +24,8 @@ class ArmStream(SetpointStream):
     def __init__(self, arm: ArmState) -> None:
         config = arm.config
         self._arm, self._period = arm, 1 / config.rate
-        self._offset = self._drift = config.zeros  # setpoint − position, and its change since
+        # Setpoint − position, and its change since it was measured.
+        self._offset = self._drift = config.zeros
         self._released: Vector = ()  # the setpoint that the controller was left with
         joints = list(zip(config.joint_models, config.scales, arm.tolerances.slack, strict=True))
         self._gains = [model.gain for model, _, _ in joints]

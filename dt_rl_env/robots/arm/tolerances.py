@@ -1,6 +1,6 @@
 """How far an arm's motion may differ from its commands before that is a fault.
 
-The figures suit an ordinary industrial arm. The robot file's `model` adds to them.
+The values suit an ordinary industrial arm. The robot file's `model` widens them.
 """
 
 import numpy as np

@@ -7,7 +7,7 @@ from dt_rl_env.robots.commands import Vector
 
 
 class Turns:
-    """Counts the whole turns between each joint's angle as we use it and as the driver has it."""
+    """Tracks the whole turns between each joint's unwrapped angle and the driver's angle."""
 
     def __init__(self, robot: ArmConfig) -> None:
         self._kinds = robot.joint_kinds
@@ -16,10 +16,10 @@ class Turns:
         self._in_setpoints: list[int] = []
 
     def unwrap(self, reported: Vector, after_gap: bool) -> list[float]:
-        """Return each angle on the turn nearest to the last one.
+        """Return the angles, each shifted by whole turns to be nearest to its previous value.
 
-        A continuous joint's first angle is put on the turn nearest to `home`. `after_gap` says that
-        states have been missing, so the driver may have started again with another count.
+        A continuous joint's first angle is shifted to be nearest to `home`. `after_gap` says that
+        joint states were missing, so the driver may have restarted with another count of turns.
         """
         first, turns = not self._in_states, []
         for kind, before, value in zip(self._kinds, self._angles, reported, strict=True):
@@ -35,9 +35,10 @@ class Turns:
         return self._angles
 
     def for_driver(self, setpoint: Vector) -> Vector:
-        """Return a setpoint on the driver's own turn.
+        """Convert an unwrapped setpoint to the driver's angles.
 
-        That turn stays as a joint crosses ±π, because a controller would interpolate over a jump.
+        The shift does not change when a joint crosses ±π, because a controller would interpolate
+        across the jump.
         """
         if not any(self._in_setpoints):
             return setpoint

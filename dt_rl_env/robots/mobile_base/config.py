@@ -28,41 +28,74 @@ class MobileBaseConfig(RobotConfig):
 
     kind = "base"
 
-    max_speed: float = setting(..., "Faster commands are cut to this.", unit="m/s", gt=0, le=1)
-    max_turn_rate: float = setting(..., "The same, for turning.", unit="rad/s", gt=0, le=1)
+    max_speed: float = setting(
+        ...,
+        "The forward and reverse speed limit. Faster commands are clipped to it.",
+        unit="m/s",
+        gt=0,
+        le=1,
+    )
+    max_turn_rate: float = setting(
+        ..., "The turn rate limit. Faster commands are clipped to it.", unit="rad/s", gt=0, le=1
+    )
     radius: float = setting(
-        ..., "Covers the whole base, from the point that it turns about.", unit="m", gt=0, le=2
+        ...,
+        "The radius of a circle that covers the whole base, centred on the point that the base "
+        "turns about.",
+        unit="m",
+        gt=0,
+        le=2,
     )
     clearance: float = setting(
-        ..., "Kept between that circle and all that the laser sees.", unit="m", ge=0.02, le=2
+        ...,
+        "The distance to keep between the base's circle (see radius) and any obstacle that the "
+        "laser sees.",
+        unit="m",
+        ge=0.02,
+        le=2,
     )
-    max_tilt: float = setting(..., "A greater tilt is a fault.", unit="rad", gt=0, le=1)
+    max_tilt: float = setting(
+        ..., "A tilt from upright that is greater than this is a fault.", unit="rad", gt=0, le=1
+    )
     fence: float = setting(
-        ..., "The base stays this near to where the run began.", unit="m", ge=1.5, le=100
+        ..., "The base stays within this distance of where the run began.", unit="m", ge=1.5, le=100
     )
     goal_distances: Numbers = setting(
-        ..., "The least and the greatest, from where the base stands; 1 to 4.", unit="m"
+        ...,
+        "The least and the greatest distance from the base to a new goal. Both must be from 1 to "
+        "4.",
+        unit="m",
     )
     laser: Numbers = setting(
         (0.0, 0.0, 0.0),
-        "Its x, y and yaw, from the point that the base turns about.",
+        "The laser's x, y and yaw, relative to the point that the base turns about.",
         unit="m, rad",
     )
     imu: Numbers = setting(
-        (0.0, 0.0, 0.0), "The roll, pitch and yaw at which it is mounted on the base.", unit="rad"
+        (0.0, 0.0, 0.0),
+        "The roll, pitch and yaw at which the IMU is mounted on the base.",
+        unit="rad",
     )
     no_echo_is_free: bool = setting(
-        False, "A laser reading of 0 or NaN is free space. Dark or very near things then are too."
+        False,
+        "If true, a laser reading of 0 or NaN counts as free space. Dark or very near obstacles "
+        "then count as free space too.",
     )
     command_type: Literal["twist", "twiststamped"] = setting(
-        ..., "The geometry_msgs type of the command topic."
+        ..., "The geometry_msgs type that the driver takes on command_topic."
     )
-    odom_topic: str = setting(..., "Gives nav_msgs/Odometry, at 10 Hz or more.")
+    odom_topic: str = setting(
+        ..., "The topic on which the driver publishes nav_msgs/Odometry, at 10 Hz or more."
+    )
     scan_topic: str = setting(
-        ..., 'Gives sensor_msgs/LaserScan, at 5 Hz or more. With "" there is no obstacle stop.'
+        ...,
+        "The topic on which the laser publishes sensor_msgs/LaserScan, at 5 Hz or more. If it is "
+        '"", the base does not stop for obstacles.',
     )
     imu_topic: str = setting(
-        "", "If set, a sensor_msgs/Imu with orientation, at 10 Hz or more. Else tilt is odometry's."
+        "",
+        "An optional sensor_msgs/Imu topic with orientation, at 10 Hz or more. Without it, the "
+        "tilt comes from the odometry.",
     )
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""What the parameters of a base's controller say about its braking and its odometry.
+"""Checks the braking limits and the odometry mode in the parameters of a base's controller.
 
 The names and their defaults are those of ros2_control's diff_drive_controller.
 """
@@ -25,7 +25,7 @@ BRAKING_ONSET = 0.1  # seconds of the filter's reaction time that a jerk limit m
 
 
 def braking_mismatch(robot: MobileBaseConfig, listeners: list[Listener]) -> str:
-    """Name a controller's limit that would make a stop longer than the filter assumes, if any."""
+    """Describe any controller limit that makes a stop longer than the filter assumes."""
     least_jerk = (robot.max_acceleration + robot.stop_acceleration) / BRAKING_ONSET
     for listener in listeners:
         braking, name = min(limit for axis in AXES for limit in _braking_limits(listener, axis))
@@ -45,7 +45,7 @@ def braking_mismatch(robot: MobileBaseConfig, listeners: list[Listener]) -> str:
 
 
 def open_loop_warnings(listeners: list[Listener]) -> list[str]:
-    """Warn of each controller that computes its odometry from the commands."""
+    """Return a warning for each controller that computes its odometry from the commands."""
     return [
         f"{listener.name} has open_loop true, so its odometry only repeats the commands and shows "
         "no stuck or runaway base; set open_loop false, or give a measured odom_topic"
@@ -72,9 +72,10 @@ def _jerk_limits(listener: Listener, axis: str) -> list[tuple[float, str]]:
 
 
 def _limit(listener: Listener, axis: str, kind: str, names: tuple[str, ...]) -> tuple[float, str]:
-    """Return the size and the name of the first of these limits that is set, or else of max_KIND.
+    """Return the magnitude and name of the first limit in `names` that is set, else of max_KIND.
 
-    The controller applies no limit of a kind unless max_KIND is set.
+    The controller applies no limit of a kind unless max_KIND is set and has_KIND_limits is not
+    false. Without a limit, return (inf, "").
     """
     keys = [f"{axis}.{name}" for name in (*names, f"max_{kind}")]
     found = [

@@ -1,7 +1,8 @@
-"""A base's safety filter: limits on acceleration, the obstacle stop and the fence.
+"""A base's safety filter: limits on speed and acceleration, the obstacle stop and the fence.
 
-A command goes out only if the base could keep it for `REACTION` and then still stop, clear of
-all that the laser sees and inside its fence. Braking keeps the curvature, so the way is an arc.
+A command is allowed only if the base could keep it for `REACTION` seconds and then still stop
+inside its fence, clear of every obstacle that the laser sees. Braking keeps the curvature, so the
+stopping path is an arc.
 """
 
 from math import ceil, isfinite, pi
@@ -13,9 +14,11 @@ from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.filter import SafetyFilter, ramp
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
 
-ASTRAY = 0.5  # m past the fence, where no drive of ours would have left it
-STRIDE = 0.05  # m between the points of the arc that we test
-REACTION = 0.35  # seconds from a fault to braking: odometry comes less often than an arm's states
+ASTRAY = 0.5  # m past the fence that is a fault, since filtered commands cannot cause it
+STRIDE = 0.05  # m between the checked points of the stopping arc
+# Seconds from a fault to braking. This is longer than an arm's, because odometry arrives less often
+# than joint states.
+REACTION = 0.35
 
 
 class Surroundings(Protocol):
@@ -57,7 +60,8 @@ class MobileBaseFilter(SafetyFilter):
         limits = zip(desired, (self._config.max_speed, self._config.max_turn_rate), strict=True)
         share, self.overrode = self.speed_limit, False
         speed, turn_rate = (min(max(value, -share * top), share * top) for value, top in limits)
-        # If the desired velocity is unsafe, try its turn alone, which moves no part of the circle.
+        # If the desired velocity is unsafe, try turning in place, which does not move the base's
+        # bounding circle.
         for goal in ((speed, turn_rate), (0.0, turn_rate)):
             command = ramp(self.command, goal, self._config.max_acceleration * seconds)
             if self._can_stop(command, position):
@@ -67,7 +71,10 @@ class MobileBaseFilter(SafetyFilter):
         return self.stop(seconds)
 
     def _can_stop(self, command: Vector, position: Vector) -> bool:
-        """A base that is already too near to something, or past the fence, may go no deeper."""
+        """Return whether the base could follow `command`, and then stop without crossing a bound.
+
+        A base that is already too near to an obstacle, or past the fence, may not make that worse.
+        """
         robot, base, (speed, turn_rate), (x, y, yaw) = self._config, self._base, command, position
         if not speed:
             return True

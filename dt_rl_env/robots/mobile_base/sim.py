@@ -21,11 +21,11 @@ from dt_rl_env.robots.robot import Readers, RobotState, SimulatedRobot
 from dt_rl_env.robots.world import BLUE, Camera, World
 
 WHEEL_RADIUS, TRACK = 0.1, 0.4  # m
-AXLE_AHEAD = 0.1  # m before the centre of mass, so that braking does not tip it
+AXLE_AHEAD = 0.1  # m ahead of the centre of mass, so that braking does not tip the base
 CASTER_RADIUS = 0.05  # m
 MAX_TORQUE = 2.5  # N·m, at each wheel
 LASER_HEIGHT = 0.15  # m above the axle
-RAYS, REACH = 180, 4.0  # of its laser; m
+RAYS, REACH = 180, 4.0  # the simulated laser's number of rays, and its range in m
 SCAN_EVERY = 0.1  # seconds
 CAMERA = Camera(distance=10.5, yaw=0, pitch=-55, target=(0, -0.6, 0))
 DARK = (0.15, 0.15, 0.15, 1.0)
@@ -36,7 +36,7 @@ BEAM_ENDS = [(LASER_RANGE * np.cos(a), LASER_RANGE * np.sin(a), LASER_HEIGHT) fo
 
 
 class Pose(NamedTuple):
-    """Of the chassis, in m and rad."""
+    """The pose of the chassis, in m and rad."""
 
     x: float
     y: float
@@ -49,7 +49,7 @@ class BulletBase:
     """A base in a new scene. It stands at the origin and faces +x, on ground at height 0."""
 
     def __init__(self, world: World, period: float, build_scene: Callable[[World], Any]) -> None:
-        world.clear()  # contacts too are forgotten
+        world.clear()  # this also clears PyBullet's cached contacts
         self._client = world.client
         here = {"physicsClientId": world.client}
         pybullet.setGravity(0, 0, -9.81, **here)
@@ -88,7 +88,7 @@ class BulletBase:
             pybullet.changeDynamics(self.body, link, lateralFriction=friction, **here)
 
     def drive(self, speed: float, turn_rate: float) -> None:
-        """In m/s and rad/s, until the next call."""
+        """Set the forward speed (m/s) and the turn rate (rad/s), which hold until the next call."""
         difference = turn_rate * TRACK / 2
         pybullet.setJointMotorControlArray(
             self.body,
@@ -100,39 +100,39 @@ class BulletBase:
         )
 
     def step(self) -> None:
-        """Moves the world on by one period."""
+        """Advance the simulation by one period."""
         pybullet.stepSimulation(self._client)
 
     def pose(self) -> Pose:
-        """Where the chassis is."""
+        """Return the pose of the chassis."""
         (x, y, _), orientation = pybullet.getBasePositionAndOrientation(self.body, self._client)
         return Pose(x, y, *pybullet.getEulerFromQuaternion(orientation))
 
     def twist(self) -> tuple[float, float]:
-        """Its forward speed and turn rate."""
+        """Return the measured forward speed and turn rate."""
         (vx, vy, _), (_, _, turn_rate) = pybullet.getBaseVelocity(self.body, self._client)
         yaw = self.pose().yaw
         return vx * cos(yaw) + vy * sin(yaw), turn_rate
 
     def scan(self) -> list[float]:
-        """The exact range of each of a task's beams."""
+        """Return the exact range of each beam of the scan that a task sees."""
         return [LASER_RANGE * share for share in self.cast(BEAM_STARTS, BEAM_ENDS)]
 
     def cast(self, starts: Sequence[tuple], ends: Sequence[tuple]) -> list[float]:
-        """How much of each ray is free, from 0 to 1. The points are in the chassis's frame."""
+        """Return the unobstructed fraction of each ray. The points are in the chassis's frame."""
         hits = pybullet.rayTestBatch(
             starts, ends, parentObjectUniqueId=self.body, physicsClientId=self._client
         )
         return [hit[2] for hit in hits]
 
     def touches(self) -> bool:
-        """Whether it is in contact with anything but the ground."""
+        """Return whether the base is in contact with anything but the ground."""
         contacts = pybullet.getContactPoints(self.body, physicsClientId=self._client)
         return any(contact[2] != self._ground and contact[8] <= 0 for contact in contacts)
 
 
 class SimulatedBaseDriver:
-    """A base's driver over PyBullet. As the worst real ones do, it holds a command for ever."""
+    """A simulated driver for a base. Like the least safe real ones, it has no command timeout."""
 
     def __init__(self, robot: MobileBaseConfig, base: BulletBase) -> None:
         self.base = base
@@ -146,12 +146,12 @@ class SimulatedBaseDriver:
         self.step()
 
     def on_command(self, speed: float, turn_rate: float) -> None:
-        """Drives so until the next command."""
+        """Drive at these velocities until the next command. Ignore non-finite ones."""
         if isfinite(speed + turn_rate):
             self.base.drive(speed, turn_rate)
 
     def step(self) -> None:
-        """Moves on by one period, and measures the odometry."""
+        """Advance by one period, and update the odometry unless it is frozen."""
         self.base.step()
         if not self.frozen:
             x, y, *angles = self.base.pose()
@@ -160,13 +160,13 @@ class SimulatedBaseDriver:
             self.twist = self.base.twist()
 
     def scan(self) -> Scan:
-        """A sweep of its laser."""
+        """Return one sweep of the simulated laser."""
         shares = self.base.cast(self._starts, self._ends)
         return Scan(-pi, tau / RAYS, 0.0, REACH, [REACH * s if s < 1 else inf for s in shares])
 
 
 class SimulatedBase(SimulatedRobot):
-    """The base of `direct` and `lockstep`, with the sensors and the filter of one on a driver."""
+    """The base in `direct` and `lockstep` mode, with the same sensors and filter as on a driver."""
 
     config: MobileBaseConfig
 
@@ -253,7 +253,7 @@ class UnfilteredBase(SimulatedRobot):
 
 
 class _NoFilter(SafetyFilter):
-    """Passes every command on as it is."""
+    """A filter that passes every command through unchanged."""
 
     def limit(self, desired: Vector, position: Vector, seconds: float) -> list[float]:
         self.command = list(desired)

@@ -1,6 +1,6 @@
-"""What we know of a mobile base from its odometry, its laser and its IMU.
+"""A mobile base's state, from its odometry, its laser and its IMU.
 
-A place on the floor is a complex number, x + iy in the odometry's frame.
+A point on the floor is stored as a complex number, x + iy in the odometry frame.
 """
 
 from cmath import rect
@@ -20,16 +20,18 @@ from dt_rl_env.robots.mobile_base.filter import MobileBaseFilter
 from dt_rl_env.robots.robot import Readers, RobotState
 from dt_rl_env.robots.tolerances import Tolerances
 
-STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds, after which a sensor counts as gone
+STATE_SILENCE, SCAN_SILENCE = 0.25, 0.5  # seconds without a message before a topic is stale
 SETTLING = 0.3  # seconds from the last motion to a new episode
-BEAMS, LASER_RANGE = 24, 2.0  # of the scan that a task sees; m
-LOOKOUT = np.radians(np.arange(-30, 31))  # around the way, where the laser must have readings
-MAX_HOLE = radians(10)  # between two of those
-GRID = 0.02  # m; of the obstacles out of sight, one is kept in each square
+# The number of beams in the scan that a task sees, and their range in m.
+BEAMS, LASER_RANGE = 24, 2.0
+# The bearings around the direction of travel at which the laser must have readings.
+LOOKOUT = np.radians(np.arange(-30, 31))
+MAX_HOLE = radians(10)  # the largest allowed gap between readings at those bearings
+GRID = 0.02  # m; remembered obstacles are thinned to one per grid square of this size
 
 
 class Scan(NamedTuple):
-    """As in sensor_msgs/LaserScan."""
+    """The fields of a sensor_msgs/LaserScan that dt_rl uses."""
 
     angle_min: float
     angle_increment: float
@@ -41,7 +43,7 @@ class Scan(NamedTuple):
 
 
 def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float, float] | None:
-    """None for what is no unit quaternion."""
+    """Convert a quaternion to roll, pitch and yaw. Return None if it is not of unit length."""
     if not abs(x * x + y * y + z * z + w * w - 1) < 0.05:
         return None
     return (
@@ -52,13 +54,13 @@ def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float
 
 
 def quaternion(roll: float, pitch: float, yaw: float) -> Vector:
-    """An orientation as x, y, z, w."""
+    """Convert roll, pitch and yaw to a quaternion (x, y, z, w)."""
     about_x, about_y = (sin(roll / 2), 0, 0, cos(roll / 2)), (0, sin(pitch / 2), 0, cos(pitch / 2))
     return product((0, 0, sin(yaw / 2), cos(yaw / 2)), product(about_y, about_x))
 
 
 def product(first: Vector, second: Vector) -> Vector:
-    """Of two quaternions, each x, y, z, w."""
+    """Return the product of two quaternions, each given as (x, y, z, w)."""
     (x, y, z, w), (i, j, k, r) = first, second
     return (
         w * i + x * r + y * k - z * j,
@@ -69,12 +71,16 @@ def product(first: Vector, second: Vector) -> Vector:
 
 
 def tilt(roll: float, pitch: float) -> float:
-    """The angle from upright."""
+    """Return the base's angle from upright, in rad."""
     return acos(cos(roll) * cos(pitch))
 
 
 def _beams(obstacles: np.ndarray, place: complex, yaw: float) -> np.ndarray:
-    """Each beam is the nearest reading within a quarter of the way to its neighbours."""
+    """Return the scan that a task sees.
+
+    Each beam has the range of the nearest obstacle within a quarter of the beam spacing to either
+    side, up to `LASER_RANGE`.
+    """
     around = (obstacles - place) / rect(1, yaw)
     bearings = np.angle(around) * (BEAMS / tau)
     on_beam = np.abs(bearings - bearings.round()) <= 0.25
@@ -84,7 +90,7 @@ def _beams(obstacles: np.ndarray, place: complex, yaw: float) -> np.ndarray:
 
 
 def _holes(bearings: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    """For each bearing, the angle between the rays to either side of it."""
+    """Return, for each bearing, the angle between the nearest rays on either side of it."""
     bearings, rays = bearings % tau, np.sort(rays % tau)
     around = np.concatenate([rays[-1:] - tau, rays, rays[:1] + tau])
     above = np.searchsorted(around, bearings).clip(1, len(around) - 1)
@@ -104,12 +110,13 @@ def _beam_times(scan: Scan, now: float, delay: float) -> np.ndarray:
 
 
 class MobileBaseState(DriverState):
-    """A base behind `cmd_vel`. A message that makes no sense counts as none."""
+    """A base that is commanded through `cmd_vel`. Invalid messages are ignored, as if missing."""
 
     config: MobileBaseConfig
     axes = ("the base's drive", "the base's heading", "the base's sideways position")
     suspects = "the odometry, and the driver's signs and wheel size"
-    # Wheels have play and a dead band, a driver has a ramp of its own, and tracks skid in a turn.
+    # These are loose, because wheels have backlash and a dead band, a driver has its own ramp, and
+    # tracks skid in a turn.
     tolerances = Tolerances(
         lag=0.6,
         slack=(0.1, 0.15, 0.2),
@@ -127,12 +134,15 @@ class MobileBaseState(DriverState):
         self.place, self.yaw, self.roll, self.pitch = 0j, 0.0, 0.0, 0.0
         self.origin = 0j  # where the run began, and so the centre of the fence
         self.twist: Vector = (0.0, 0.0)
-        self.obstacles = np.zeros(0, complex)  # one place for each echo, which a task sees
-        self.possible_obstacles = self.obstacles  # every place that it may have, for the filter
+        self.obstacles = np.zeros(0, complex)  # one point for each laser echo, for the task's scan
+        # Every point that an echo may have come from, for the safety filter.
+        self.possible_obstacles = self.obstacles
         self.sees_ahead = self.sees_behind = not config.scan_topic
         self._scan_time = self._imu_time = -inf
-        self._memory = config.radius + config.clearance + 1.0  # m around the base
-        self._driven, self._turned = 0j, 0.0  # forward + i·left, and the yaw with its whole turns
+        # Obstacles out of the laser's view are remembered within this many metres of the base.
+        self._memory = config.radius + config.clearance + 1.0
+        # The distance driven (forward + i·left), and the unwrapped yaw.
+        self._driven, self._turned = 0j, 0.0
         self._poses: deque[tuple[float, float, float, float]] = deque()  # time, x, y, turned
         x, y, z, w = quaternion(*config.imu)
         self._from_imu = (-x, -y, -z, w)
@@ -150,7 +160,11 @@ class MobileBaseState(DriverState):
         return self.twist
 
     def state(self, bumper: Callable[[], bool] = bool) -> RobotState:
-        """No driver tells us of a touch, since the obstacle stop comes first; a simulator may."""
+        """Return the state for a task.
+
+        Only a simulator passes `bumper`. No contact is read from a driver, since the obstacle stop
+        should act before any contact.
+        """
         place = self.place - self.origin
         scan = partial(_beams, self.obstacles, self.place, self.yaw)
         tilted = (self.roll, self.pitch)
@@ -172,7 +186,7 @@ class MobileBaseState(DriverState):
         delay: float = 0.0,
         twist: Vector = (0.0, 0.0),
     ) -> None:
-        """Takes in a pose, and the forward speed and turn rate that came with it."""
+        """Store an odometry pose, with its forward speed and turn rate."""
         if not (isfinite(x + y) and (angles := roll_pitch_yaw(*orientation))):
             return
         turn = remainder(angles[2] - self.yaw, tau)
@@ -188,13 +202,17 @@ class MobileBaseState(DriverState):
             self.roll, self.pitch, _ = angles
 
     def on_imu(self, orientation: Vector, now: float) -> None:
-        """Takes in the IMU's orientation."""
+        """Store the base's roll and pitch from the IMU's orientation."""
         if angles := roll_pitch_yaw(*product(orientation, self._from_imu)):
             self.roll, self.pitch, _ = angles
             self._imu_time = now
 
     def on_scan(self, scan: Scan, now: float, delay: float = 0.0) -> None:
-        """As in REP 117, −inf is too near to measure and +inf is free. 0 and NaN are no reading."""
+        """Update the obstacles from a laser scan.
+
+        As in REP 117, −inf means too near to measure, and +inf means free space. 0 and NaN mean no
+        reading, unless `no_echo_is_free` is set.
+        """
         x, y, yaw = self.config.laser
         ranges = np.array(scan.ranges, float)
         ranges[ranges == -inf] = max(scan.range_min, 1e-3)
@@ -223,7 +241,7 @@ class MobileBaseState(DriverState):
         )
 
     def _out_of_sight(self, points: np.ndarray, scan: Scan, angles: np.ndarray) -> np.ndarray:
-        """Return the nearby points that a scan with readings at these angles cannot look at."""
+        """Return the nearby points that a scan with readings at `angles` does not cover."""
         turn = rect(1, self.yaw)
         laser = self.place + turn * complex(*self.config.laser[:2])
         old = points[np.abs(points - self.place) < self._memory]
@@ -232,13 +250,13 @@ class MobileBaseState(DriverState):
         return old[unseen][np.unique((old[unseen] / GRID).round(), return_index=True)[1]]
 
     def _poses_at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where the base was at each time, and its heading as a complex number of length 1."""
+        """Return the base's position at each time, and its heading as a unit complex number."""
         known, *columns = np.array(self._poses).T
         x, y, turned = (np.interp(times, known, column) for column in columns)
         return x + 1j * y, np.exp(1j * turned)
 
     def mismatch(self) -> str:
-        # One parameter can override another, so half of the answers may mislead.
+        # One parameter can override another, so wait until all of them have arrived.
         return "" if self.pending else braking_mismatch(self.config, self.listeners)
 
     def unchecked(self) -> list[str]:
@@ -301,6 +319,6 @@ class MobileBaseState(DriverState):
                 warnings.append(
                     "the laser sees something within radius; filter out the base itself"
                 )
-        if names := ", ".join(each.name for each in self.listeners):
+        if names := ", ".join(listener.name for listener in self.listeners):
             where += f"\ncommands on {self.config.command_topic} are heard by {names}"
         return problems, warnings, where.strip()

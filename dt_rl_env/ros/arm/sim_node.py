@@ -1,4 +1,4 @@
-"""Puts a `SimulatedArmDriver` on the driver's topics and services, under their private names."""
+"""Connects a `SimulatedArmDriver` to a driver's topics and services, under `simulated_driver`."""
 
 import re
 from array import array
@@ -28,7 +28,7 @@ REPORT_EVERY, TCP_EVERY = 1.0, 0.1  # seconds
 
 
 def description_of(robot: ArmConfig) -> str:
-    """The arm's URDF, with the joints' names of this run."""
+    """Return the arm's URDF, with the joint names that this run uses."""
     tree = deepcopy(robot.description.tree)
     names = dict(zip(robot.urdf_joints, robot.joints, strict=True))
     for joint in tree.findall("joint"):
@@ -37,7 +37,7 @@ def description_of(robot: ArmConfig) -> str:
 
 
 class ArmSimNode(SimNode):
-    """Stands in for an arm's driver."""
+    """A node that simulates an arm's driver."""
 
     config: ArmConfig
     driver: SimulatedArmDriver
@@ -47,7 +47,8 @@ class ArmSimNode(SimNode):
         robot = self.config
         self.driver = driver = SimulatedArmDriver(robot)
         self._build_scene(driver.arm.world)
-        self._program_said = False  # the driver is silent until the program first runs
+        # Like the real driver, publish nothing on the program topic until the program first runs.
+        self._program_said = False
         self._states = self.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
         self._program = self._publisher(Bool, robot.program_topic, messages.LATCHED)
         self._scaling = self._publisher(Float64, robot.speed_scaling_topic)
@@ -66,7 +67,7 @@ class ArmSimNode(SimNode):
         controller.create_subscription(command_type(robot), topic, self._on_command, LATEST)
         describe = self._publisher(String, robot.description_topic, messages.LATCHED)
         describe(String(data=description_of(robot)))
-        wrenches = {each.topic: each.type == WRENCH for each in robot.sensors.values()}
+        wrenches = {sensor.topic: sensor.type == WRENCH for sensor in robot.sensors.values()}
         self._wrenches = {
             topic: (self._publisher(WrenchStamped if stamped else Wrench, topic), stamped)
             for topic, stamped in wrenches.items()

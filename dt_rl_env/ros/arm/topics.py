@@ -19,14 +19,14 @@ from dt_rl_env.ros.listeners import PATIENCE
 from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
 
-CONTROLLERS = "Controllers Activity"  # ends the name of the controller manager's status
-SETTLING = 1.2  # seconds, in which the rest of a driver is found, and its manager reports
-# With depth, since other robots' states may come between ours.
+CONTROLLERS = "Controllers Activity"  # the end of the controller manager's diagnostic status name
+SETTLING = 1.2  # seconds to discover the driver's other topics, and for its manager to report
+# Keep several messages, since other robots may publish on the same topic between this arm's.
 SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class ArmTopics(RobotTopics):
-    """Subscribes to an arm's driver, and asks its controller what it drives."""
+    """Subscribes to an arm's driver, and queries its controller's joints and command interface."""
 
     robot: ArmState
     parameters = CONTROLLER_PARAMETERS
@@ -56,8 +56,8 @@ class ArmTopics(RobotTopics):
             self.catch_up()
             self._tcp.poll()
         found = controllers(robot.config, robot.listeners)
-        for each in found:
-            self._ask_manager(each.name)
+        for controller in found:
+            self._ask_manager(controller.name)
         if not found:
             self._without_controller = now
             robot.pending = robot.pending if now < self._born + PATIENCE else ""
@@ -71,14 +71,18 @@ class ArmTopics(RobotTopics):
         robot.pending = "asking the driver what it drives" if asking else ""
 
     def _ask_manager(self, controller: str) -> None:
-        """Where ROS has the manager's messages, its own word replaces the shared diagnostics."""
+        """Subscribe to the controller manager's activity topic, if its message type is installed.
+
+        That topic belongs to one manager, so it takes precedence over the shared diagnostics.
+        """
         namespace, _, name = controller.rpartition("/")
         if name == self.robot.config.controller and not self._asks_manager:
             self._asks_manager = True
             if find_spec("controller_manager_msgs"):
                 from controller_manager_msgs import msg
 
-                if kind := getattr(msg, "ControllerManagerActivity", None):  # from 4.28 on
+                # Added in ros2_control 4.28.
+                if kind := getattr(msg, "ControllerManagerActivity", None):
                     topic = f"{namespace}/controller_manager/activity"
                     self._node.create_subscription(kind, topic, self._on_activity, messages.LATCHED)
 
@@ -90,7 +94,7 @@ class ArmTopics(RobotTopics):
 
     def _on_tcp(self, reading: Reading) -> None:
         frame, place = reading.message.header.frame_id, reading.message.pose.position
-        prefix = frame.removesuffix("base")  # another arm's pose has another, or another frame
+        prefix = frame.removesuffix("base")  # another arm's pose has a different prefix or frame
         if not frame or (prefix != frame and self.robot.config.joints[0].startswith(prefix)):
             self.robot.on_tcp((place.x, place.y, place.z), time.monotonic())
         if self.robot.by_tcp is not None:
@@ -107,7 +111,7 @@ class ArmTopics(RobotTopics):
         self.robot.speed_scaling = message.data
 
     def _on_activity(self, message: Any) -> None:
-        states = {each.name: each.state.label for each in message.controllers}
+        states = {controller.name: controller.state.label for controller in message.controllers}
         self.robot.activity.certain = states.get(self.robot.config.controller)
 
     def _on_health(self, message: DiagnosticArray) -> None:

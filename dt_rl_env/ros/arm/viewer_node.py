@@ -21,7 +21,7 @@ NICENESS = 15
 
 
 class ViewerNode(RobotNode):
-    """Mirrors the arm, real or simulated."""
+    """Shows the pose of a real or simulated arm in a PyBullet window."""
 
     config: ArmConfig
 
@@ -37,7 +37,7 @@ class ViewerNode(RobotNode):
         ]
 
     def run(self, stop: Stop) -> None:
-        """Until it is stopped, or its window is closed."""
+        """Update the window until a stop is requested or the window is closed."""
         with suppress(pybullet.error):
             while not stop.requested:
                 time.sleep(FRAME)
@@ -51,7 +51,9 @@ class ViewerNode(RobotNode):
         self._state.on_joint_state(state.name, state.position, state.velocity, reading.arrival)
 
     def _on_markers(self, reading: Reading) -> None:
-        for place in (each.points[0] for each in reading.message.markers if each.ns == "target"):
+        for place in (
+            marker.points[0] for marker in reading.message.markers if marker.ns == "target"
+        ):
             pybullet.resetBasePositionAndOrientation(
                 self._target, (place.x, place.y, place.z), (0, 0, 0, 1), self._world.client
             )

@@ -1,4 +1,4 @@
-"""Puts a `SimulatedBaseDriver` on a base's topics, under their private names."""
+"""Connects a `SimulatedBaseDriver` to a base's topics, under `simulated_driver`."""
 
 from array import array
 from typing import Any
@@ -18,7 +18,7 @@ from dt_rl_env.ros.sim_node import SimNode
 
 
 class BaseSimNode(SimNode):
-    """Stands in for a base's driver."""
+    """A node that simulates a base's driver."""
 
     config: MobileBaseConfig
     driver: SimulatedBaseDriver
@@ -45,8 +45,8 @@ class BaseSimNode(SimNode):
         if self.driver.silent:
             return
         turn, of_imu = (
-            Quaternion(**dict(zip("xyzw", each, strict=True)))
-            for each in (
+            Quaternion(**dict(zip("xyzw", orientation, strict=True)))
+            for orientation in (
                 self.driver.orientation,
                 product(self.driver.orientation, self._imu_mounting),
             )

@@ -47,7 +47,8 @@ class MobileBaseTopics(RobotTopics):
         self.robot.on_scan(scan, reading.arrival, reading.delay)
 
     def _on_imu(self, reading: Reading) -> None:
-        if reading.message.orientation_covariance[0] != -1:  # which says that it measures none
+        # −1 means that the IMU has no orientation.
+        if reading.message.orientation_covariance[0] != -1:
             self.robot.on_imu(_xyzw(reading.message.orientation), reading.arrival)
 
 
