@@ -1,6 +1,7 @@
-"""A control tick of a seven-joint arm with the filter working at a bound, against a 2 ms loop.
+"""Time a control tick of a seven-joint arm while the safety filter is limiting its command.
 
-It is the whole of `ControlLoop.tick` behind a driver: faults, the task's command and the filter.
+Times are shares of a 2 ms control period. They cover all of `DriverLoop.tick`: the fault checks,
+the task's command and the filter.
 """
 
 import sys

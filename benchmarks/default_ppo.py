@@ -1,4 +1,4 @@
-"""PPO's defaults on examples/reach.py, with nothing but the task, δt and the duration given."""
+"""Measure PPO's success rate on examples/reach.py with only the task, δt and duration set."""
 
 import argparse
 import tempfile
@@ -19,7 +19,7 @@ TASK, DTS = "reach:Reach", (0.01, 0.04, 0.16)
 
 
 def success(dt: float, duration: float, seed: int) -> tuple[float, float]:
-    """Return the deterministic success rate over 100 episodes, and that of training's end."""
+    """Return the deterministic success rate over 100 episodes, and training's final success."""
     with tempfile.TemporaryDirectory() as folder, chdir(EXAMPLES), redirect_stdout(StringIO()):
         result = dt_rl.train(task=TASK, dt=dt, duration=duration, seed=seed, output=folder)
         stop = SimpleNamespace(requested=False)
@@ -37,8 +37,8 @@ def main() -> None:
         for dt in DTS:
             results = pool.map(partial(success, dt, options.duration), options.seeds)
             rates, exploring = zip(*results, strict=True)
-            each = ", ".join(f"{100 * rate:.0f}" for rate in rates)
-            cells = f"{median(rates):.0%} | {each} | {median(exploring):.0%}"
+            per_seed = ", ".join(f"{100 * rate:.0f}" for rate in rates)
+            cells = f"{median(rates):.0%} | {per_seed} | {median(exploring):.0%}"
             print(f"| {1000 * dt:g} ms | {cells} |", flush=True)
 
 

@@ -1,6 +1,6 @@
-"""Exported policies in real time: Reacher at δt 4 ms, and goals through cmd_vel.
+"""Play exported policies in real time: Reacher at δt 4 ms, and navigation through cmd_vel.
 
-Run it on an otherwise idle machine. Name experiments to run only those.
+Run this on an otherwise idle machine. Pass experiment names to run only those.
 """
 
 import subprocess
@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
 from dt_rl_core.records import Status
 from support import read_bag
 
-CASES = {  # what differs from the experiment, and the episodes to play
+CASES = {  # experiment: (overrides, number of episodes to play)
     "reacher_ppo": (["dt:=0.004", "env_steps:=1e6"], 50),
     "goal_ppo": ([], 20),
     "obstacles_ppo": ([], 30),
@@ -37,8 +37,10 @@ def main() -> None:
             print(f"\n{name}")
             print(dt_rl("deploy", name, f"episodes:={episodes}", "record:=true"), end="")
             if name != "reacher_ppo":
-                seen = read_bag(f"{name}/recording")["/observation"]
-                goals = sum(o.status == Status.TERMINATED and o.reward >= GOAL_REWARD for o in seen)
+                observations = read_bag(f"{name}/recording")["/observation"]
+                goals = sum(
+                    o.status == Status.TERMINATED and o.reward >= GOAL_REWARD for o in observations
+                )
                 print(f"{goals} of {episodes} goals reached", flush=True)
 
 

@@ -1,6 +1,7 @@
-"""Half an hour of real-time SAC on an arm that lags, is noisy and is slowed. None of it is a fault.
+"""Count false faults in half an hour of real-time SAC on a lagging, noisy, slowed-down arm.
 
-Nobody resumes the run, so a false fault would end its episodes there.
+None of these imperfections should cause a fault. Nothing resumes the run, so no more episodes
+follow a false fault.
 """
 
 import json
@@ -36,11 +37,11 @@ def main() -> None:
             finally:
                 arm.kill()
         errors.seek(0)
-        said = errors.read()
+        log = errors.read()
         summary = json.loads((folder / "summary.json").read_text())
-    print(f"{said}\n{machine()}\nthe arm: {ARM}")
+    print(f"{log}\n{machine()}\nthe arm: {ARM}")
     print(
-        f"{said.count('the arm is stopped')} faults; {summary['episodes']} episodes, "
+        f"{log.count('the arm is stopped')} faults; {summary['episodes']} episodes, "
         f"and {summary['discarded_episodes']} discarded"
     )
 

@@ -1,7 +1,7 @@
-"""How often policies reach their task's goal, in 100 fresh episodes.
+"""Measure how often policies reach their task's goal in 100 new episodes.
 
 python benchmarks/goals.py DIR    # each run of a study; also writes DIR/goals.csv
-python benchmarks/goals.py        # policies that have not learned
+python benchmarks/goals.py        # untrained baseline policies
 """
 
 import csv
@@ -21,7 +21,7 @@ from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_env.tasks import TASKS
 
 EPISODES = 100
-SOLVED = 0.8  # a run has solved its task if its sampled actions succeed more often than this
+SOLVED = 0.8  # a run has solved its task if its success rate with sampled actions is higher
 
 
 def of_a_study(folder: Path) -> None:
@@ -52,7 +52,7 @@ def untrained() -> None:
     noise = np.random.default_rng(0)
 
     def straight(values: np.ndarray) -> np.ndarray:
-        """Turns to the goal and drives at it, whatever is in the way."""
+        """Turn toward the goal and drive at it, ignoring obstacles."""
         cos, sin = values[1:3]
         return np.array([max(cos, 0), 3 * sin if cos > 0 else np.sign(sin)])
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: real `dt-rl train` runs, each in a scratch folder."""
+"""Helpers for the benchmarks, which start real `dt-rl train` runs in temporary folders."""
 
 import json
 import os
@@ -25,14 +25,14 @@ def machine() -> str:
 
 @contextmanager
 def busy(count: int) -> Iterator[None]:
-    """For the block, that many processes spin."""
+    """Keep `count` processes spinning on the CPU during the `with` block."""
     spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
     try:
         yield
     finally:
-        for each in spinners:
-            each.kill()
-            each.wait()
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 def command(experiment: str | None, **overrides: object) -> list[str]:
@@ -41,9 +41,10 @@ def command(experiment: str | None, **overrides: object) -> list[str]:
 
 
 def train(experiment: str, *, watch_memory: bool = False, **overrides: object) -> dict[str, Any]:
-    """A run's summary.json, and under `exit_time` the seconds from that file to the run's exit.
+    """Train one run, and return its summary.json with two more keys.
 
-    Under `peak_mb`, if asked, is each process's peak resident memory.
+    `exit_time` is the seconds from writing that file to the run's exit. With `watch_memory`,
+    `peak_mb` holds each process's peak resident memory.
     """
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         folder = Path(scratch, "run")
@@ -62,13 +63,14 @@ def train(experiment: str, *, watch_memory: bool = False, **overrides: object) -
 
 
 def peak_mb(pid: int) -> float:
-    """The kernel's own high-water mark, so that a spike between two looks still counts."""
+    """Return a process's peak memory as the kernel records it, so no spike is missed."""
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1.024e-3
 
 
 def _peaks(root: psutil.Process) -> dict[str, float]:
     peaks = {}
-    with suppress(psutil.Error, OSError, ValueError, IndexError):  # one is starting or ending
+    # A process is starting or exiting.
+    with suppress(psutil.Error, OSError, ValueError, IndexError):
         for process in [root, *root.children(recursive=True)]:
             words = process.cmdline()
             peaks[words[words.index("-m") + 1]] = peak_mb(process.pid)

@@ -1,4 +1,4 @@
-"""What a delay of two cycles costs SAC on Reacher, and how much of that `history` recovers."""
+"""Measure SAC's loss from a two-cycle action delay on Reacher, and how much `history` recovers."""
 
 from statistics import fmean
 

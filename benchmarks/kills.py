@@ -1,4 +1,7 @@
-"""Kills a two-node SAC run twenty times, half of them during a save, and checks the result."""
+"""Check that a two-node SAC run that is killed twenty times equals an uninterrupted run.
+
+Half of the kills come while a checkpoint is being written.
+"""
 
 import os
 import random
@@ -21,7 +24,7 @@ GIVEN = {
 
 
 def kill_once(words: list[str], folder: Path, delay: float, in_a_save: bool) -> bool:
-    """Whether the kill cut a save short."""
+    """Start the run and kill it. Return whether the kill interrupted a checkpoint write."""
     partial = folder / ".checkpoint.pt.partial"
     with subprocess.Popen(
         words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
@@ -31,7 +34,7 @@ def kill_once(words: list[str], folder: Path, delay: float, in_a_save: bool) -> 
         while in_a_save and not partial.exists():
             assert run.poll() is None
         os.killpg(run.pid, signal.SIGKILL)
-    time.sleep(0.3)  # the nodes die a moment after their launcher, and the lock with them
+    time.sleep(0.3)  # the nodes exit, and release the lock, just after their launcher
     return partial.exists()
 
 

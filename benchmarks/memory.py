@@ -1,4 +1,4 @@
-"""Peak resident memory of each process: PPO short and ten times as long, and SAC's buffer."""
+"""Measure each process's peak memory: a short and a ten times longer PPO run, and SAC's buffer."""
 
 import os
 import tempfile
@@ -15,7 +15,10 @@ from dt_rl_env.loading import make_cycle
 
 
 def save_a_full_buffer(rows: int = 10_000_000) -> str:
-    """Filling a buffer by training would take a day, so this fills its arrays."""
+    """Save a checkpoint with a full replay buffer, and describe the peak memory in MB.
+
+    The buffer's arrays are filled directly, since filling them by training would take a day.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         given = {"mode": "direct", "buffer_size": rows, "output": str(Path(scratch, "run"))}
         settings = load_experiment("reacher_sac", given)
@@ -33,7 +36,7 @@ def save_a_full_buffer(rows: int = 10_000_000) -> str:
 
 
 def main() -> None:
-    train("reacher_ppo", env_steps=2e4, mode="direct")  # so that no measured run compiles
+    train("reacher_ppo", env_steps=2e4, mode="direct")  # compile before measuring
     train("reacher_sac", env_steps=3600, mode="direct")
     print(f"{machine()}\n\n| Run | Env steps | Peak MB |\n|---|---|---|")
     runs = [

@@ -1,6 +1,6 @@
-"""False faults, and the time to catch a real one, over arms with a model that is drawn at random.
+"""Count false faults, and time the detection of real ones, on arms with random dynamics.
 
-It runs on a turned clock, so its figures do not depend on the machine.
+The clock is simulated, so the results do not depend on the machine.
 """
 
 import sys

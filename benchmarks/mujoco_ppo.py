@@ -1,7 +1,7 @@
-"""PPO on three MuJoCo tasks, beside Stable-Baselines3 with its own normalisation.
+"""Compare our PPO with Stable-Baselines3's (with VecNormalize) on three MuJoCo tasks.
 
-Both sides have the same settings, one thread and three seeds. A return is the mean over the last
-tenth of training. CPU time leaves out imports. It needs `pip install mujoco imageio`.
+Both use the same settings, one thread and three seeds. A return is the mean over the last tenth of
+training. CPU time excludes imports. Needs `pip install mujoco imageio`.
 """
 
 import sys
@@ -24,7 +24,7 @@ import dt_rl
 
 STEPS = {"InvertedPendulum-v5": 40_000, "Reacher-v5": 80_000, "Hopper-v5": 80_000}
 SEEDS, BATCH, MINIBATCH, MAX_NORM = (0, 1, 2), 2048, 64, 0.5
-T_95 = 4.303  # Student's, for three seeds
+T_95 = 4.303  # Student's t for a 95% interval over three seeds
 
 
 def ours(task: str, steps: int, seed: int) -> float:
@@ -46,7 +46,7 @@ def peer(task: str, steps: int, seed: int) -> float:
 def main() -> None:
     torch.set_num_threads(1)
     threadpool_limits(1)
-    ours("Reacher-v5", 3000, 0)  # loads the compiled update
+    ours("Reacher-v5", 3000, 0)  # load the compiled update before measuring
     print(f"{machine()}\n\n| Task | Steps | dt_rl | Stable-Baselines3 | Share of its CPU time |")
     print("|---" * 5 + "|")
     for task in sys.argv[1:] or STEPS:

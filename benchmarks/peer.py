@@ -1,4 +1,4 @@
-"""Stable-Baselines3, set up with the values of one of our experiments, on one thread."""
+"""Stable-Baselines3 models with the hyperparameters of a dt_rl experiment, on one thread."""
 
 import gymnasium
 import stable_baselines3 as sb3
@@ -18,31 +18,31 @@ def peer_env(experiment: str, **overrides: object) -> gymnasium.Env:
 def peer_model(experiment: str, env: gymnasium.Env, **overrides: object) -> sb3.PPO | sb3.SAC:
     torch.set_num_threads(1)
     threadpool_limits(1)
-    ours = scale_to_dt(load_experiment(experiment, overrides))
+    settings = scale_to_dt(load_experiment(experiment, overrides))
     shared = {
-        "learning_rate": ours.learning_rate,
-        "gamma": ours.gamma,
-        "batch_size": ours.minibatch_size,
-        "policy_kwargs": {"net_arch": list(ours.hidden_sizes)},
-        "seed": ours.seed,
+        "learning_rate": settings.learning_rate,
+        "gamma": settings.gamma,
+        "batch_size": settings.minibatch_size,
+        "policy_kwargs": {"net_arch": list(settings.hidden_sizes)},
+        "seed": settings.seed,
         "device": "cpu",
     }
-    if ours.algorithm == "sac":
+    if settings.algorithm == "sac":
         return sb3.SAC(
             "MlpPolicy",
             env,
-            buffer_size=ours.buffer_size,
-            learning_starts=max(ours.minibatch_size, round(ours.warmup_time / ours.dt)),
-            tau=ours.tau,
+            buffer_size=settings.buffer_size,
+            learning_starts=max(settings.minibatch_size, round(settings.warmup_time / settings.dt)),
+            tau=settings.tau,
             **shared,
         )
     return sb3.PPO(
         "MlpPolicy",
         env,
-        n_steps=ours.batch_size,
-        n_epochs=ours.epochs,
-        gae_lambda=ours.gae_lambda,
-        clip_range=ours.clip_range,
+        n_steps=settings.batch_size,
+        n_epochs=settings.epochs,
+        gae_lambda=settings.gae_lambda,
+        clip_range=settings.clip_range,
         vf_coef=1.0,
         **shared,
     )

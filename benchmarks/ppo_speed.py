@@ -1,7 +1,7 @@
-"""PPO on Reacher at 16 ms: Stable-Baselines3, each of our modes, and the physics alone.
+"""Compare PPO's speed on Reacher at δt 16 ms: Stable-Baselines3, our modes, and physics alone.
 
-Every contestant runs in each of three rounds, and the medians are compared. Imports and node
-discovery are left out on both sides; our times include logging and checkpoints.
+Each case runs three times, and the medians are compared. Times exclude imports and node discovery;
+dt_rl's include logging and checkpoints.
 """
 
 import time
@@ -30,7 +30,7 @@ def ours(env_steps: float, experiment: str = EXPERIMENT, **overrides: object) ->
 
 
 def physics(steps: int = 200_000) -> float:
-    """The three PyBullet calls that an env step cannot do without."""
+    """Return the env steps per second of just the three PyBullet calls that every step needs."""
     task = shipped_class("reacher")(0.002, None)
     task.reset(options={"joints": [0, 0]})
     drive, read, client = task._drive((0.0, 0.0)), task._read, task._client
@@ -50,7 +50,7 @@ def main() -> None:
         "direct, update:=torch": lambda: ours(1e5, mode="direct", update="torch"),
         "physics alone": physics,
     }
-    peer(2000), ours(2e4, mode="direct")  # each side loads or compiles what it needs
+    peer(2000), ours(2e4, mode="direct")  # load and compile before measuring
     rounds = [{name: run() for name, run in contestants.items()} for _ in range(ROUNDS)]
     speeds = {name: median(results[name] for results in rounds) for name in contestants}
     with busy(4):

@@ -1,4 +1,4 @@
-"""Kills a real-time run thirty times, and checks that each resume has every logged episode."""
+"""Kill a real-time run thirty times, and check that no resume loses a logged episode."""
 
 import os
 import random
@@ -36,7 +36,7 @@ def kill(run: subprocess.Popen, target: str) -> None:
         os.killpg(run.pid, signal.SIGKILL)
     else:
         (agent if target == "agent" else agent.children()[0]).kill()
-    run.communicate()  # until the last process has closed its output
+    run.communicate()  # wait until the last process has closed its output
 
 
 def require_in_buffer(folder: Path, logged: dict[int, int]) -> None:

@@ -1,6 +1,7 @@
-"""Whether δt is held while SAC learns on Reacher, beside Stable-Baselines3 in a sleep-paced loop.
+"""Measure whether real-time SAC on Reacher holds δt, compared with Stable-Baselines3.
 
-Run it on an otherwise idle machine. It takes about ten minutes.
+Stable-Baselines3 is paced by sleeping. Run this on an otherwise idle machine. It takes about ten
+minutes.
 """
 
 import os
@@ -24,7 +25,7 @@ CASES = [
 
 
 class SleepPaced(gymnasium.Wrapper):
-    """The usual way: each step sleeps away what is left of its δt."""
+    """Paces an env in the usual way: each step sleeps for the rest of its δt."""
 
     def __init__(self, env: gymnasium.Env, dt: float) -> None:
         super().__init__(env)
@@ -46,7 +47,7 @@ def peer(dt: float) -> str:
 
 
 def floor(dt: float, priority: bool) -> float:
-    """The share of cycles that a loop which only sleeps begins over δt/2 late."""
+    """Return the share of cycles that start over δt/2 late in a loop that only sleeps."""
     if priority:
         os.sched_setscheduler(0, POLICY, os.sched_param(ENV))
     cycles, late, start = round(FLOOR_SECONDS / dt), 0, time.perf_counter()
@@ -58,7 +59,7 @@ def floor(dt: float, priority: bool) -> float:
 
 
 def main() -> None:
-    train(EXPERIMENT, env_steps=3600, mode="direct")  # so that no measured run compiles
+    train(EXPERIMENT, env_steps=3600, mode="direct")  # compile before measuring
     print(f"{machine()}\n")
     print(
         "| δt | Busy processes | Priority | Seconds | `held_dt` | Late | Latency p50, p99 ", end=""

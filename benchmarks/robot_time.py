@@ -1,7 +1,8 @@
-"""Deterministic return against robot time: fast_sac at each δt, its ablations, and sac.
+"""Plot deterministic return against robot time: fast_sac at each δt, its ablations, and sac.
 
-Each figure is the median over five seeds of the mean of 30 episodes. Give a folder, in which the
-runs are kept so that it can go on after a stop, and then any names of cases. All take an hour.
+Each value is the median over five seeds of the mean of 30 episodes. The arguments are a folder and,
+optionally, the names of cases. The runs are kept in the folder, so the benchmark can continue after
+an interruption. All cases together take an hour.
 """
 
 import sys
@@ -15,11 +16,11 @@ from matplotlib.figure import Figure
 import dt_rl
 from dt_rl_agent.run.summary import read_summary
 
-EXAMPLES = Path(__file__).absolute().parents[1] / "examples"  # the teacher is there
+EXAMPLES = Path(__file__).absolute().parents[1] / "examples"  # holds the teacher module
 SEEDS = range(5)
 UR5, TEACHER = {"experiment": "ur5_fast_sac", "dt": 0.01}, {"teacher": "teacher:jacobian"}
 FAST = {"algorithm": "fast_sac", "warmup_time": 8}
-# By name: the seconds at which it is scored, and its settings.
+# name: (robot times in seconds at which the policy is evaluated, settings)
 CASES = {
     "10ms": ((20, 40, 60), UR5),
     "20ms": ((20, 40, 60, 80, 100), UR5 | {"dt": 0.02}),
@@ -52,9 +53,12 @@ def run(output: Path, experiment: str, **given: object) -> Path:
 
 
 def curve(folder: Path, name: str, seed: int) -> np.ndarray:
-    """A time and a return in each row. An evaluation waits for the end of an episode."""
+    """Train one case, and return a row of (robot time, return) for each evaluation.
+
+    An evaluation waits for the end of an episode, so its time may be later than requested.
+    """
     times, given = CASES[name]
-    if "prior_data" in given:  # 60 s of the teacher, from a run that learns next to nothing
+    if "prior_data" in given:  # record 60 s of the teacher, in a run that barely learns
         shown = UR5 | TEACHER | {"dt": 0.02, "warmup_time": 60, "updates_per_second": 1}
         bag = run(
             folder / f"bag_{seed}",
@@ -86,7 +90,7 @@ def main() -> None:
             f"{mean:.4g} at {time:.0f}" for time, mean in zip(times, returns, strict=True)
         )
         print(
-            f"| {name} | {medians} | {', '.join(f'{each:.4g}' for each in curves[:, -1, 1])} |",
+            f"| {name} | {medians} | {', '.join(f'{score:.4g}' for score in curves[:, -1, 1])} |",
             flush=True,
         )
         if name in DRAWN:

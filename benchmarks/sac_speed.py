@@ -1,6 +1,7 @@
-"""One SAC step on Reacher (act, step, store, update): Stable-Baselines3, ours, and the floor.
+"""Time one SAC step on Reacher (act, step, store, update) in dt_rl and Stable-Baselines3.
 
-All run in this process on one thread, in turns, and the medians are compared.
+The matrix products alone give a lower bound. All cases take turns in this process on one thread,
+and their medians are compared.
 """
 
 import tempfile
@@ -39,18 +40,18 @@ def ours(stack: ExitStack, update: str) -> Callable[[], object]:
     agent = Agent(settings, cycle.spec, trainer)
 
     def episode() -> None:
-        seen = cycle.start(agent.progress.episodes, 0)
-        while action := agent.respond(seen):
+        observation = cycle.start(agent.progress.episodes, 0)
+        while action := agent.respond(observation):
             cycle.send(action)
             agent.meanwhile()
-            seen = cycle.receive()
+            observation = cycle.receive()
         agent.meanwhile()
 
     return episode
 
 
 def floor() -> Callable[[], object]:
-    """The 15 products between the hidden layers that an update cannot do without."""
+    """Return a function that does only the 15 hidden-layer matrix products of each update."""
     settings = load_experiment(EXPERIMENT, {})
     shapes = [(settings.minibatch_size, *pair) for pair in pairwise(settings.hidden_sizes)]
     factors = [
@@ -80,7 +81,8 @@ def main() -> None:
                 start = time.perf_counter()
                 run()
                 times[name].append((time.perf_counter() - start) / CYCLES)
-    steps = {name: median(each[2:]) for name, each in times.items()}  # two rounds fill a mini-batch
+    # Skip the first two rounds, which collect the first mini-batch.
+    steps = {name: median(durations[2:]) for name, durations in times.items()}
     print(f"{machine()}\n\n| | ms a step | against {PEER} |\n|---|---|---|")
     for name, step in steps.items():
         print(f"| {name} | {1000 * step:.1f} | {steps[PEER] / step:.1f}× |")

@@ -1,6 +1,6 @@
-"""Half an hour of real-time SAC on the simulated arm, through a pause and a protective stop.
+"""Run real-time SAC on the simulated arm for half an hour, with a pause and a protective stop.
 
-It also shows whether the memory of each process stays flat.
+The output also shows whether the memory of each process stays constant.
 """
 
 import json
@@ -19,7 +19,7 @@ from harness import command, machine
 from dt_rl_agent.run.logs import read_rows
 
 MINUTES = 30
-# At which minute the driver does what, and what the operator calls ten seconds later.
+# minute: (driver service that causes the fault, recovery services called ten seconds later)
 FAULTS = {
     10: ("dashboard_client/pause", ["dashboard_client/stop", "dashboard_client/play"]),
     20: (
@@ -38,7 +38,7 @@ def interrupt(namespace: str, fault: str, recovery: list[str]) -> None:
     time.sleep(10)
     for service in recovery:
         call(f"{namespace}/simulated_driver/{service}")
-    time.sleep(3)  # the manager reports once a second that the controller is back
+    time.sleep(3)  # the controller manager reports the controller's state only once a second
     call(f"{namespace}/resume")
 
 

@@ -1,7 +1,7 @@
-"""How soon the simulated arm is stopped, under the example task, when a process dies or hangs.
+"""Measure how soon the simulated arm stops when a process dies or hangs in the example task.
 
-The times are those at which a listener beside the driver hears the commands. The options are
-`--trials`, `--interfaces` and `--busy`; five trials on one interface take about five minutes.
+Times are measured by a subscriber to the driver's command topic. The options are `--trials`,
+`--interfaces` and `--busy`; five trials on one interface take about five minutes.
 """
 
 import argparse
@@ -36,7 +36,7 @@ CASES = [
 def trials(
     words: Words, number: signal.Signals, victim: str, count: int
 ) -> list[tuple[float, float, float]]:
-    """From one run: a single trial if the signal ends it, or else all of them."""
+    """Start one run and time its stops: `count` trials for SIGSTOP, one for a fatal signal."""
     shutil.copytree("pristine", "run", dirs_exist_ok=True)
     namespace, times, robot = f"/stop_{secrets.token_hex(4)}", [], arm("arm.yaml")
     with (
@@ -47,7 +47,7 @@ def trials(
         for _ in range(count if number == signal.SIGSTOP else 1):
             probe.get_moving(0.499)
             named = [run.child(MODULES[name]) for name in victim.split() if name in MODULES]
-            sends = [each.send_signal for each in named] or [run.signal_all]
+            sends = [process.send_signal for process in named] or [run.signal_all]
             stop = probe.watch_stop(lambda sends=sends: [send(number) for send in sends])
             assert probe.stays_still(0.2)
             times.append((*stop, getattr(probe, "jump", 0.0)))
@@ -62,7 +62,7 @@ def row(words: Words, number: signal.Signals, victim: str, count: int) -> str:
         while len(times) < count:
             times += trials(words, number, victim, count)
     *stops, jumps = zip(*times, strict=True)
-    cells = (f"{median(each):.3f}, {max(each):.3f}" for each in stops)
+    cells = (f"{median(durations):.3f}, {max(durations):.3f}" for durations in stops)
     return f"{number.name} | {victim} | {' | '.join(cells)} | {max(jumps):.4f} |"
 
 
@@ -85,7 +85,8 @@ def main() -> None:
                 words = pushing_touch("run", robot_file=ur5_on(interface))
             shutil.copytree("run", "pristine")
             for number, victim in CASES:
-                if interface == "velocity" or victim != "env and guard":  # then nothing is sent
+                # Without env and guard, only a velocity controller gets commands to time.
+                if interface == "velocity" or victim != "env and guard":
                     with busy(options.busy):
                         print(
                             f"| {interface} | {row(words, number, victim, options.trials)}",

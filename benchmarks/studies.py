@@ -1,4 +1,4 @@
-"""A sweep on two cores against the same on one, and a report over 1,000 full-length runs."""
+"""Time a sweep on one core and on two, and a report on 1,000 full-length runs."""
 
 import resource
 import subprocess
@@ -35,11 +35,11 @@ def main() -> None:
         # Training these would take days, so their returns are random numbers.
         random = np.random.default_rng(0)
         output = lay_out(load(REPORTED), lambda *_: random.normal(size=EPISODES).tolist())
-        taken = seconds("report", str(output))
+        duration = seconds("report", str(output))
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1.024e-3
-        print(f"a report over 1,000 runs: {taken:.1f} s, {peak:.0f} MB", flush=True)
+        print(f"a report over 1,000 runs: {duration:.1f} s, {peak:.0f} MB", flush=True)
         study = write(SWEPT)
-        seconds("sweep", study, "seeds:=1", "env_steps:=2e4")  # so that no measured run compiles
+        seconds("sweep", study, "seeds:=1", "env_steps:=2e4")  # compile before measuring
         one, two = (seconds("sweep", study, f"workers:={n}", f"output:={n}") for n in (1, 2))
         print(f"a sweep: {one:.1f} s with one worker, {two:.1f} s with two: {two / one:.2f}")
 

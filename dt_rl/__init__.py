@@ -1,4 +1,4 @@
-"""The `dt-rl` command, what the launch files call, and `train` for Python."""
+"""The `dt-rl` command, the functions that launch files call, and the Python API `train`."""
 
 from dt_rl.api import Result, train
 from dt_rl_core.errors import InputError, RunError

@@ -1,4 +1,4 @@
-"""`dt_rl.train`. It imports what it needs when called, so that the command starts quickly."""
+"""The Python API, `dt_rl.train`. Slow imports are deferred so that `dt-rl` starts quickly."""
 
 import json
 import os
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Result(NamedTuple):
-    """What a finished run leaves: its folder, its summary and its episodes."""
+    """The result of a finished run: its folder, its summary and its episodes."""
 
     folder: Path
     summary: dict[str, Any]  # summary.json
@@ -26,11 +26,12 @@ class Result(NamedTuple):
 
 
 def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Result:
-    """Trains an experiment, by name or path, with `settings` as its overrides.
+    """Train an experiment, given by name or path, with `settings` as overrides.
 
-    `task` may be a class or a function. A run that would be in lockstep is direct, which gives the
-    same numbers, unless `mode` is given. Raises `InputError` for bad input and `RunError` for a
-    failed run; a `KeyboardInterrupt` comes through once the checkpoint is written.
+    `task` may be a class or a function. Unless `mode` is given or a setting needs ROS, a lockstep
+    experiment runs in direct mode, which gives the same results. Raises `InputError` for bad input
+    and `RunError` for a failed run. On Ctrl-C, `KeyboardInterrupt` is raised once the checkpoint is
+    written.
     """
     import numpy as np
 
@@ -75,7 +76,7 @@ def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:
             )
         typed["task"] = f"{task.__module__}:{task.__qualname__}"
     if isinstance(arguments := settings.get("task_args"), dict):
-        try:  # as JSON, so that text stays text
+        try:  # pass JSON, so that strings are not parsed as other types
             typed["task_args"] = json.dumps(arguments, allow_nan=False, ensure_ascii=False)
         except (TypeError, ValueError) as error:
             raise InputError(f"task_args must be plain data: {error}") from None
@@ -84,7 +85,7 @@ def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _own_threads() -> Iterator[None]:
-    """A learner takes one thread; the caller gets its own back."""
+    """Restore the caller's thread limits after the block, since a learner sets them to one."""
     import torch
     from threadpoolctl import threadpool_limits
 
@@ -102,8 +103,8 @@ def _interruptible() -> Iterator[Stop]:
     if threading.current_thread() is not threading.main_thread():
         yield stop
         return
-    theirs = signal.signal(signal.SIGINT, lambda *_: setattr(stop, "requested", True))
+    previous_handler = signal.signal(signal.SIGINT, lambda *_: setattr(stop, "requested", True))
     try:
         yield stop
     finally:
-        signal.signal(signal.SIGINT, theirs)
+        signal.signal(signal.SIGINT, previous_handler)

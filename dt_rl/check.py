@@ -1,4 +1,7 @@
-"""`dt-rl check`: whether a robot is ready, and which δt this machine can hold. It moves nothing."""
+"""`dt-rl check`: report whether a robot is ready, and which δt this machine can hold.
+
+The check never moves the robot.
+"""
 
 import tempfile
 import time
@@ -38,16 +41,16 @@ from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
-TRIAL_LIMIT = 120.0  # on a machine that stalls, a simulated robot would wait for an operator
-TRIAL_DT = 0.004  # at least; short, so that the trial has many cycles
-MARGIN = 1.5  # a long run meets worse moments than a short trial
+TRIAL_LIMIT = 120.0  # seconds; after a stall, a simulated robot would wait for an operator
+TRIAL_DT = 0.004  # seconds, rounded up to whole env steps; short, to get many cycles
+MARGIN = 1.5  # factor on the measured delays, since a long run has worse outliers than a trial
 DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
 SURVEY_EVERY = 0.1
 PICTURE = "check.png"  # in the working directory
 
 
 class Costs(NamedTuple):
-    """What acting and learning cost on this machine."""
+    """The time that acting and learning take on this machine."""
 
     inference: float  # seconds
     update: float
@@ -55,7 +58,10 @@ class Costs(NamedTuple):
 
 
 def check(settings: Settings, stop: StopRequest) -> int:
-    """Returns 1 if the robot is not ready, or a real-time δt would be missed."""
+    """Run the checks, print the findings, and return the exit status.
+
+    The status is 1 if the robot is not ready, or if a real-time run would miss its δt.
+    """
     choose_folder(settings)
     print(f"{title(settings)}: the settings are valid", flush=True)
     if is_own_env(settings.task):
@@ -95,13 +101,16 @@ def check(settings: Settings, stop: StopRequest) -> int:
 
 
 def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
-    """The first multiple of the env step that passes both tests of `held_dt`, with a margin."""
+    """Return the smallest multiple of the env step that passes `held_dt`, with a margin."""
     needed = MARGIN * max(timing["latency_p99"], 2 * timing["period_error_p99"])
     return to_seconds(max(1, ceil(needed / env_period)) * to_ns(env_period))
 
 
 def _simulated(settings: Settings, **changes: Any) -> Settings:
-    """The same task and learner, on no real robot: only what applies in every mode is kept."""
+    """Return settings for the same task and learner without a real robot.
+
+    Only the settings that apply in every mode are kept.
+    """
     plain = validate(settings.in_mode("direct")).in_mode("realtime") | {"duration": None}
     plain |= {"output": "", "resume": "", "gui": False}
     if changes["mode"] == "realtime":
@@ -113,14 +122,14 @@ def _simulated(settings: Settings, **changes: Any) -> Settings:
 
 
 class _Stopwatch:
-    """A learning side that keeps nothing but the times of its updates, and asks to stop."""
+    """A stand-in for the trainer that times updates, and requests a stop once it has enough."""
 
     def __init__(self, settings: Settings, spec: Spec, stop: StopRequest) -> None:
         self._learner, self._stop = make_learner(scale_to_dt(settings), spec), stop
         self.actor, self.progress = self._learner.actor, Progress()
         self.unfinished: list[ActionSample] = []
         self.cycles_per_update = self._learner.cycles_per_update
-        self.updates: list[float] = []  # the seconds that each took
+        self.updates: list[float] = []  # the duration of each update, in seconds
 
     def store(self, transition: Transition) -> None:
         self._learner.take_in(transition)
@@ -135,7 +144,7 @@ class _Stopwatch:
 
     @property
     def requested(self) -> bool:
-        timed = self.updates[1:]  # the first one loads compiled code
+        timed = self.updates[1:]  # the first update also loads compiled code
         return self._stop.requested or len(timed) >= 10 or sum(timed) > 1
 
 
@@ -155,7 +164,7 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
 
 
 def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
-    """The real nodes and learner, on a private namespace, for a few seconds."""
+    """Run the real nodes and learner briefly in a private namespace, and return the summary."""
     assert settings.env_period
     dt = to_seconds(ceil(TRIAL_DT / settings.env_period) * to_ns(settings.env_period))
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
@@ -176,7 +185,10 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
 
 
 def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | None]:
-    """Prints its findings, and returns whether a run could start, and where the robot stands."""
+    """Check the robot's driver and print the findings.
+
+    Return whether a run could start, and the robot's position if it is known.
+    """
     robot = load_robot(settings)
     with GraphNode("dt_rl_check", in_namespace(settings.namespace)) as node:
         driver = listen_to(node, robot)

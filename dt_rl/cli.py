@@ -10,19 +10,19 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
-    """Runs the command in `sys.argv`, and returns its exit status."""
+    """Run the command in `sys.argv`, and return its exit status."""
     return run_main(_dispatch)
 
 
 class _Parser(argparse.ArgumentParser):
-    """Reports bad usage like any other bad input."""
+    """An argument parser that raises `InputError` for bad usage."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
 def _dispatch(stop: StopRequest) -> int:
-    # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
+    # Import after the signal handlers are set: Ctrl-C during an import prints a traceback.
     from dt_rl import commands
     from dt_rl.reference import EVALUATION, POLICY, REPORT, ROBOT, SWEEP, groups, settings_help
 
@@ -118,5 +118,5 @@ def _dispatch(stop: StopRequest) -> int:
         "It is `ros2 service call SERVICE std_srvs/srv/Trigger`, for an install without `ros2`.",
     )
     options, words = parser.parse_known_args()
-    options.words, sys.argv[1:] = words, []  # or a task's own rclpy.init would take them
+    options.words, sys.argv[1:] = words, []  # hide them from a task's own rclpy.init
     return options.job(options, stop)

@@ -1,4 +1,4 @@
-"""From each command's words to its job. Each imports what it needs, so that `--help` is quick."""
+"""One function per `dt-rl` command. Slow imports are deferred so that `--help` is quick."""
 
 import json
 from argparse import Namespace
@@ -50,7 +50,7 @@ def _settings(words: list[str]) -> Settings:
 
 
 def run_train(options: Namespace, stop: StopRequest) -> int:
-    """Trains one run."""
+    """Train one run."""
     settings = _settings(options.words)
     from dt_rl.training import run_training
 
@@ -58,7 +58,7 @@ def run_train(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_params(options: Namespace, stop: StopRequest) -> int:
-    """Prints the effective settings."""
+    """Print the settings after the δt rule."""
     from dt_rl_agent.run.display import values_table
     from dt_rl_core.settings.dt_rules import scale_to_dt
     from dt_rl_core.terminal import Terminal
@@ -76,7 +76,7 @@ def run_params(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_check(options: Namespace, stop: StopRequest) -> int:
-    """Checks the robot and the machine."""
+    """Check the robot and the machine."""
     settings = _settings(options.words)
     from dt_rl.check import check
     from dt_rl.experiments import with_stated_step
@@ -85,7 +85,7 @@ def run_check(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_robot(options: Namespace, stop: StopRequest) -> int:
-    """Writes a robot file."""
+    """Write a robot file."""
     from dt_rl.robot_file.write import write_robot_file
 
     words = options.words
@@ -108,7 +108,7 @@ def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:
 
 
 def run_sweep(options: Namespace, stop: StopRequest) -> int:
-    """Runs a study."""
+    """Run a study."""
     study, settings = _study(options.words, tuning=False)
     from dt_rl.studies.sweep import output_of, sweep
 
@@ -116,7 +116,7 @@ def run_sweep(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_tune(options: Namespace, stop: StopRequest) -> int:
-    """Runs a study, and picks its best values."""
+    """Run a study, and pick its best values."""
     study, settings = _study(options.words, tuning=True)
     from dt_rl.studies.tune import tune
 
@@ -124,7 +124,7 @@ def run_tune(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_report(options: Namespace, stop: StopRequest) -> int:
-    """Writes a study's report."""
+    """Write a study's report."""
     given = [word for word in options.words[1:] if ":=" in word]
     folder = _folder([word for word in options.words if word not in given], "report DIR")
     settings = build(ReportSettings, parse_overrides(given))
@@ -135,7 +135,7 @@ def run_report(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_call(options: Namespace, stop: StopRequest) -> int:
-    """Calls a Trigger service."""
+    """Call a Trigger service."""
     if len(options.words) != 1:
         raise InputError("name one service, such as /lab/resume")
     from dt_rl.service_call import call_trigger
@@ -144,7 +144,7 @@ def run_call(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_evaluate(options: Namespace, stop: StopRequest) -> int:
-    """Scores a policy."""
+    """Evaluate a policy, and print its score."""
     named = user_path(options.words[0]) if options.words else Path()
     folder = named if named.is_file() else _folder(options.words[:1], "evaluate RUN")
     settings = build(EvaluationSettings, parse_overrides(options.words[1:]))
@@ -157,7 +157,7 @@ def run_evaluate(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_export(options: Namespace, stop: StopRequest) -> int:
-    """Writes a run's policy as ONNX."""
+    """Export a run's policy as ONNX."""
     folder = _folder(options.words, "export RUN")
     require_extra("export", "export", "onnx")
     from dt_rl_agent.run.policy import export
@@ -167,7 +167,7 @@ def run_export(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_deploy(options: Namespace, stop: StopRequest) -> int:
-    """Plays an exported policy through the nodes."""
+    """Start the nodes that play an exported policy."""
     from dt_rl.launching.plan import plan_deployment, private_namespace, refuse_driver
     from dt_rl.launching.supervisor import supervise
 

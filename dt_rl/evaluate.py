@@ -1,4 +1,4 @@
-"""`dt-rl evaluate`: scores a run's policy or an ONNX file in simulation. It changes neither."""
+"""`dt-rl evaluate`: score a run's policy or an ONNX file in simulation, without changing it."""
 
 import time
 from collections import defaultdict
@@ -33,34 +33,37 @@ from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
 
-LENGTH, FRAME = 10.0, 0.04  # seconds of a GIF, and of one of its frames
+LENGTH, FRAME = 10.0, 0.04  # seconds: a GIF's maximum length, and one frame
 FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
 
 
 class _Policy(NamedTuple):
-    """What is to be scored."""
+    """A policy to evaluate, with its evaluation settings and its training settings."""
 
     settings: Settings
     trained: dict[str, Any]
-    fitted: Callable[[Spec], Callable[[Observation], Floats]]  # refuses a task that does not fit
+    fitted: Callable[[Spec], Callable[[Observation], Floats]]  # raises if the task does not fit
 
 
 class Smoothness:
-    """Sums how much an action differs from the one before it, as a mean over its entries."""
+    """Sums the absolute change between consecutive actions, averaged over their entries."""
 
     def __init__(self, spec: Spec) -> None:
         self.change = self.seconds = 0.0
         self._bounds, self._last = (spec.action_low, spec.action_high), spec.neutral_action
 
-    def note(self, seen: Observation, action: Floats) -> Floats:
-        """Returns the action."""
+    def note(self, observation: Observation, action: Floats) -> Floats:
+        """Add this action's change to the sum, and return the action unchanged."""
         before, self._last = self._last, action.clip(*self._bounds)
-        self.change += float(np.abs(self._last - before).mean()) if seen.step else 0.0
+        self.change += float(np.abs(self._last - before).mean()) if observation.step else 0.0
         return action
 
 
 def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str, Any] | None:
-    """The mean return with its 95% interval (Student's t); None if interrupted."""
+    """Play the episodes and return their statistics, or None if interrupted.
+
+    The mean return comes with its 95% interval from Student's t.
+    """
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")
     policy = _from_file(folder, options) if folder.is_file() else _from_run(folder, options)
@@ -72,19 +75,19 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
         act = policy.fitted(cycle.spec)
         metrics, smoothness = defaultdict(list), Smoothness(cycle.spec)
 
-        def watch(seen: Observation) -> None:
-            seconds = seen.env_steps * cycle.spec.settings["env_period"]
+        def watch(observation: Observation) -> None:
+            seconds = observation.env_steps * cycle.spec.settings["env_period"]
             smoothness.seconds += seconds
-            if film and seen.step:
+            if film and observation.step:
                 film.advance(seconds, cycle.task.render)
             if options.gui and not period:
                 time.sleep(seconds)
-            if seen.status:
+            if observation.status:
                 for name, value in cycle.metrics().items():
                     metrics[name].append(value)
 
         player = Player(
-            lambda seen: smoothness.note(seen, act(seen)),
+            lambda observation: smoothness.note(observation, act(observation)),
             options.seed,
             options.episodes,
             watch,
@@ -144,8 +147,8 @@ def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
     def fitted(spec: Spec) -> Callable[[Observation], Floats]:
         policy.refuse_another_env(spec)
 
-        def act(seen: Observation) -> Floats:
-            require_finite(seen, "action", action := policy.act(seen.values), spec)
+        def act(observation: Observation) -> Floats:
+            require_finite(observation, "action", action := policy.act(observation.values), spec)
             return action.clip(spec.action_low, spec.action_high)
 
         return act
@@ -154,7 +157,7 @@ def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
 
 
 def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
-    """Wall seconds for each second of the task; 0 for as fast as it can go."""
+    """Return the wall-clock seconds per second of task time, or 0 to run at full speed."""
     if options.mode == "auto" and is_own_env(trained["task"]) and trained["mode"] == "realtime":
         logger.info(
             f"note: {trained['task']} was trained in real time and may drive a robot, so it is "
@@ -167,15 +170,15 @@ def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
 
 def _policy(actor: Actor, options: EvaluationSettings) -> Callable[[Observation], Floats]:
     if options.deterministic:
-        return lambda seen: actor.deterministic(seen.values)
-    noise = lru_cache(1)(partial(generator, options.seed, Stream.ACTING))  # one for each episode
-    return lambda seen: actor.to_send(
-        actor.sample(seen.values, noise(seen.episode), PAST_WARMUP).values
+        return lambda observation: actor.deterministic(observation.values)
+    noise = lru_cache(1)(partial(generator, options.seed, Stream.ACTING))  # one per episode
+    return lambda observation: actor.to_send(
+        actor.sample(observation.values, noise(observation.episode), PAST_WARMUP).values
     )
 
 
 def in_words(result: dict[str, Any]) -> str:
-    """The result of `evaluate` as one line."""
+    """Format the result of `evaluate` as one line."""
     interval = result["interval"]
     spread = f" (95% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
     kind = "deterministic" if result["deterministic"] else "sampled"
@@ -193,7 +196,7 @@ def in_words(result: dict[str, Any]) -> str:
 
 
 class GifRecorder:
-    """Collects pictures of the first seconds of play."""
+    """Records the first seconds of an evaluation as a GIF."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".gif" or not path.parent.is_dir():
@@ -204,13 +207,13 @@ class GifRecorder:
         self._frames: list[Image.Image] = []
 
     def advance(self, seconds: float, render: Callable[[], Any]) -> None:
-        """A cycle longer than a frame shows its picture in several."""
+        """Add the frames for `seconds` of task time. A long cycle repeats its picture."""
         self._time += seconds
         missing = int(min(self._time, LENGTH) / FRAME) + 1 - len(self._frames)
         if missing:
             self._frames += [Image.fromarray(render()).quantize(64)] * missing
 
     def save(self) -> None:
-        """Writes the file."""
+        """Write the GIF file."""
         first, *rest = self._frames
         first.save(self._path, save_all=True, append_images=rest, duration=1000 * FRAME, loop=0)

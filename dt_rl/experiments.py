@@ -1,4 +1,4 @@
-"""From an experiment's name or path, and its overrides, to checked settings."""
+"""Load and check the settings of an experiment, given by name or path, with its overrides."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -23,12 +23,15 @@ from dt_rl_env.task_settings import for_task
 
 
 def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
-    """The settings before the δt rule, checked as far as they can be with no task made."""
+    """Return the settings before the δt rule, checked as far as possible without an env."""
     return settings_from(read_experiment(name) if name else [], overrides)
 
 
 def with_stated_step(settings: Settings) -> Settings:
-    """For a job that runs no task: makes a Gymnasium env to learn its step, and closes it."""
+    """Fill in a Gymnasium task's step length, by creating the env and closing it again.
+
+    This is for commands that do not otherwise create the task.
+    """
     if not is_gymnasium_task(settings.task):
         return settings
     with closing(make_cycle(settings.model_copy(update={"gui": False}))) as cycle:
@@ -36,7 +39,7 @@ def with_stated_step(settings: Settings) -> Settings:
 
 
 def read_experiment(name: str) -> list[Section]:
-    """The sections of an experiment file, by its name or path."""
+    """Read the sections of an experiment file, given by name or path."""
     if os.path.isdir(name) and name not in shipped():  # noqa: PTH112
         raise InputError(
             f"{name} is a folder; name a file in it, or continue with resume:={quote(name)}"
@@ -47,9 +50,9 @@ def read_experiment(name: str) -> list[Section]:
 def settings_from(
     sections: list[Section], overrides: Mapping[str, Any], adaptable: Collection[str] = ()
 ) -> Settings:
-    """As `load_experiment`, from a file that has been read.
+    """Return checked settings from an experiment file's sections and the overrides.
 
-    `adaptable` overrides may follow δt, as the file's own values do.
+    The overrides named in `adaptable` may be adapted to δt, as the file's own values are.
     """
     settings = load_settings(sections, overrides, adaptable=adaptable, inherits=True)
     return checked(settings, sections, overrides, adaptable)
@@ -66,7 +69,7 @@ def checked(
     if settings.resume and not new_robot:
         settings = with_own_robot(settings, user_path(settings.resume))
     elif settings.robot_file and not new_robot and sections[0].path.name == PARAMS_FILE:
-        settings = with_own_robot(settings, sections[0].path.parent)  # a run is repeated
+        settings = with_own_robot(settings, sections[0].path.parent)  # repeating an earlier run
     fixed = lower_names(overrides).keys() - set(adaptable)
     settings = for_task(settings, fixed)
     if "safety_filter" in fixed and not settings.safety_filter and settings.mode == "realtime":
@@ -91,7 +94,9 @@ def origins(
 ) -> dict[str, str]:
     """Return where each setting's value came from, in a word or two."""
     typed = lower_names(overrides)
-    in_file = {name: value for each in sections for name, value in lower_names(each.values).items()}
+    in_file = {
+        name: value for section in sections for name, value in lower_names(section.values).items()
+    }
     if "algorithm" in typed and algorithm_of(typed) != algorithm_of(in_file):
         in_file = without_learner(in_file, typed)
     in_file = {name: in_file[name] for name in overridden(in_file, typed).keys() & in_file.keys()}

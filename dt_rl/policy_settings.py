@@ -1,4 +1,4 @@
-"""The settings under which an exported policy is deployed or scored."""
+"""Build the settings with which an exported policy is deployed or evaluated."""
 
 from collections.abc import Collection
 from typing import Any
@@ -20,7 +20,7 @@ INHERITED = ("task", "task_args", "dt", "env_period", "ur_type", "history")
 def settings_for_policy(
     policy: ExportedPolicy, given: dict[str, Any], adaptable: Collection[str] = ()
 ) -> Settings:
-    """Return the given settings, over those that the policy was trained with."""
+    """Return the policy's training settings, overridden by those in `given`."""
     if not (trained := policy.settings):
         policy.refuse_other_settings(given)
         return checked(load_settings([], given), [], given, adaptable)
@@ -28,7 +28,7 @@ def settings_for_policy(
     copy = _own_robot(policy) if trained["robot_file"] and "robot_file" not in given else {}
     policy.refuse_other_settings(given | copy | {"dt": trained["dt"]})
     values = {name: trained[name] for name in INHERITED} | _of_task(policy) | given | copy
-    if trained["task"] in NAVIGATION_TASKS and not policy.robot:  # it was trained with no filter
+    if trained["task"] in NAVIGATION_TASKS and not policy.robot:  # trained without the filter
         values.setdefault("safety_filter", False)
         adaptable = [*adaptable, *{"safety_filter"} - given.keys()]
     settings = load_settings([], values)
@@ -40,7 +40,7 @@ def settings_for_policy(
 
 
 def _own_robot(policy: ExportedPolicy) -> dict[str, str]:
-    """Name the run's copy of its robot file, if that lies beside the policy and agrees with it."""
+    """Return an override for the robot file beside the policy, if it matches the policy's."""
     copy = policy.path.absolute().with_name(ROBOT_FILE)
     if not (policy.robot and copy.is_file()):
         return {}
@@ -50,7 +50,10 @@ def _own_robot(policy: ExportedPolicy) -> dict[str, str]:
 
 
 def _of_task(policy: ExportedPolicy) -> dict[str, Any]:
-    """Return the settings of a plug-in task. A file may set nothing else through them."""
+    """Return the policy's plug-in task settings.
+
+    Other settings are dropped, so that a policy file cannot use this entry to change them.
+    """
     refused = shipped_fields().keys() - set(RULE_SETTINGS)
     given = lower_names(policy.task_settings)
     return {name: value for name, value in given.items() if name not in refused}

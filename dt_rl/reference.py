@@ -1,4 +1,4 @@
-"""The settings in words, from their declarations: for `--help`, launch and docs/settings.md."""
+"""Describe the settings from their declarations, for `--help`, launch and docs/settings.md."""
 
 import textwrap
 
@@ -37,7 +37,7 @@ SWEEP = {"dt-rl sweep and dt-rl tune": SweepSettings.model_fields}
 
 
 def groups() -> dict[str, dict[str, FieldInfo]]:
-    """The settings of every run, then those of each algorithm."""
+    """Return the settings by heading: those of every run, of each algorithm, and of robots."""
     common = RobotSettings.model_fields
     own = {
         f"algorithm:={name}": {k: v for k, v in model.model_fields.items() if k not in common}
@@ -47,13 +47,13 @@ def groups() -> dict[str, dict[str, FieldInfo]]:
 
 
 def describe(field: FieldInfo) -> str:
-    """A setting's description, with its limits."""
+    """Return a setting's description, with its allowed values and unit."""
     limits = f"{allowed(field)} {about(field).unit}".strip()
     return f"{field.description} ({limits})" if limits else str(field.description)
 
 
 def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
-    """Groups of settings, as `--help` prints them."""
+    """Format groups of settings for `--help`."""
     lines = []
     for heading, fields in shown.items():
         lines += ["", f"{heading}:"]
@@ -68,7 +68,7 @@ def settings_help(shown: dict[str, dict[str, FieldInfo]]) -> str:
 
 
 def robot_keys(heading: str, link: str, fields: dict[str, FieldInfo]) -> list[str]:
-    """The lines of a section on a robot file's keys."""
+    """Return the Markdown lines of a section that lists a robot file's keys."""
     lines = ["", f"## {heading}", "", f"[The guide]({link}) has an example.", ""]
     lines += ["| Key | Default | Unit | Allowed | Meaning |", "|---" * 5 + "|"]
     for name, field in fields.items():
@@ -84,7 +84,7 @@ def default_as_text(field: FieldInfo) -> str:
 
 
 def settings_page() -> str:
-    """The text of docs/settings.md."""
+    """Return the text of docs/settings.md."""
     lines = [PREAMBLE.rstrip()]
     for heading, fields in (groups() | ROBOT | EVALUATION | POLICY | SWEEP | REPORT).items():
         lines += ["", f"## {heading}", ""]

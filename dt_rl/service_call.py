@@ -1,4 +1,4 @@
-"""`dt-rl call`: an operator's services, for an install that has no `ros2` command."""
+"""`dt-rl call`: call an operator's service, on an install that has no `ros2` command."""
 
 from std_srvs.srv import Trigger
 
@@ -11,7 +11,7 @@ PATIENCE = 5.0  # seconds
 
 
 def call_trigger(service: str, stop: StopRequest) -> int:
-    """Calls the service, prints its answer, and returns an exit status."""
+    """Call a Trigger service, print its response, and return an exit status."""
     try:
         ros_name(service)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Carries out one run without launch: for the command, for Python and for a sweep."""
+"""Execute one run without `ros2 launch`, for `dt-rl train`, `dt_rl.train` and sweeps."""
 
 from contextlib import ExitStack, closing
 
@@ -16,7 +16,7 @@ from dt_rl_env.loading import make_cycle
 
 
 def run_training(settings: Settings, stop: Stop) -> int:
-    """Returns the run's exit status."""
+    """Train in the mode that the settings name, and return the run's exit status."""
     if settings.mode == "direct":
         return train_direct(settings, stop).exit_status
     refuse_driver(settings)
@@ -24,8 +24,8 @@ def run_training(settings: Settings, stop: Stop) -> int:
 
 
 def train_direct(settings: Settings, stop: Stop) -> RunResult:
-    """Trains in this process, with no ROS."""
-    choose_folder(settings)  # refuse now, not after loading torch
+    """Train in this process, without ROS."""
+    choose_folder(settings)  # reject a bad folder before the slow torch import
     from dt_rl_agent.trainer import training
 
     with closing(make_cycle(settings)) as cycle, ExitStack() as stack:
@@ -37,7 +37,7 @@ def train_direct(settings: Settings, stop: Stop) -> RunResult:
         trainer = stack.enter_context(training(settings, cycle.spec, prior))
         agent = Agent(settings, cycle.spec, trainer, [teacher])
         cycle.report_to(trainer.note_robot)
-        with closing(cycle):  # at once, since a user's env may stop its robot there
+        with closing(cycle):  # close promptly: a user's env may stop its robot in `close`
             result = agent.run(cycle, stop)
         trainer.finish(result, agent.actions)
     return result

@@ -1,4 +1,4 @@
-"""The `base_sim_node` executable: a simulated mobile base behind `cmd_vel`."""
+"""The `base_sim_node` executable: a simulated mobile base that subscribes to `cmd_vel`."""
 
 import sys
 
@@ -6,7 +6,7 @@ from dt_rl_core.process import StopRequest, muted_stderr, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 

@@ -31,7 +31,7 @@ from dt_rl_env.spaces import FlatSpace
 
 
 def hold(task: gymnasium.Env, action: Floats, steps: int) -> Held:
-    """Up to `steps` env steps under one action. A task may offer a faster `hold` of its own."""
+    """Make up to `steps` env steps with one action. A task may define its own faster `hold`."""
     total, made = 0.0, 0
     while True:
         values, reward, terminated, truncated, _ = task.step(action)
@@ -41,14 +41,14 @@ def hold(task: gymnasium.Env, action: Floats, steps: int) -> Held:
 
 
 def reset_seed(episode: int, seed: int, seed_alone: bool) -> int:
-    """A reset draws from the run's seed and the episode's index, or from the `seed_alone`."""
+    """Derive a reset's seed from the run's seed and, unless `seed_alone`, the episode index."""
     return int(generator(seed, Stream.RESET, 0 if seed_alone else episode).integers(2**63))
 
 
 class DelayLine:
-    """Rehearses latency: an action waits for a seeded time before it takes effect.
+    """Simulates latency: each action takes effect after a seeded random delay.
 
-    It counts in env steps, rounding up. An action that another has overtaken is lost.
+    The delay is rounded up to whole env steps. An action is dropped if a newer one is due no later.
     """
 
     def __init__(self, settings: dict, random: np.random.Generator) -> None:
@@ -57,20 +57,21 @@ class DelayLine:
         self._waiting: list[tuple[int, Action]] = []  # (env step at which it is due, action)
 
     def put(self, action: Action, now: int) -> None:
-        """Takes in an action at env step `now`."""
+        """Queue an action that was sent at env step `now`."""
         delay = to_ns(self._delay + self._random.uniform(0, self._jitter))
         due = now + -(-delay // self._period)
         self._waiting = [entry for entry in self._waiting if entry[0] < due] + [(due, action)]
 
     def take(self, now: int) -> Action | None:
-        """The action that falls due at env step `now`, if any."""
+        """Remove and return the action that is due at env step `now`, if any."""
         return self._waiting.pop(0)[1] if self._waiting and self._waiting[0][0] <= now else None
 
 
 class ActionCycle:
-    """Holds each action for δt, and closes each cycle with an observation.
+    """Holds each action for δt, and ends each cycle with an observation.
 
-    Call `start`, then `send` and `receive` in turn; or on a timer, `advance` and `observe`.
+    Call `start`, then alternate `send` and `receive`. On a timer, call `advance` and `observe`
+    instead of `receive`.
     """
 
     def __init__(
@@ -85,15 +86,17 @@ class ActionCycle:
         self.task, self.steps = task, steps
         self.robot_env = task if isinstance(task, RobotEnv) else None
         self._hold = getattr(task, "hold", partial(hold, task))
-        seen, taken = task.observation_space, task.action_space
-        assert isinstance(seen, gymnasium.spaces.Box) and isinstance(taken, gymnasium.spaces.Box)
+        observation_space, action_space = task.observation_space, task.action_space
+        assert isinstance(observation_space, gymnasium.spaces.Box) and isinstance(
+            action_space, gymnasium.spaces.Box
+        )
         flat = {kind: getattr(task, f"{kind}s", None) for kind in ("observation", "action")}
         names = {
-            k: each.names
-            for k, each in flat.items()
-            if isinstance(each, FlatSpace) and not each.is_plain
+            k: space.names
+            for k, space in flat.items()
+            if isinstance(space, FlatSpace) and not space.is_plain
         }
-        bounds = seen.low, seen.high, taken.low, taken.high
+        bounds = observation_space.low, observation_space.high, action_space.low, action_space.high
         axes = self.robot_env.runner.config.axes if self.robot_env and robot else None
         self.spec = Spec(*bounds, settings, fault_delay, robot or {}, names, fingerprint, axes=axes)
         self._history = History(self.spec, settings["history"]) if settings.get("history") else None
@@ -109,25 +112,25 @@ class ActionCycle:
         return getattr(self.task, "succeeded", None)
 
     def metrics(self) -> dict[str, float]:
-        """The task's own figures for the episode."""
+        """Return the task's own metrics for the episode."""
         return self.robot_env.metrics() if self.robot_env else {}
 
     def report_to(self, deliver: Callable[[RobotReport], None]) -> None:
-        """From now on, `deliver` hears what a robot within a robot file's limits has done."""
+        """Send the robot's reports to `deliver` from now on, if the run uses a robot file."""
         if self.robot_env and self.spec.robot:
             self.robot_env.loop.log.deliver = deliver
 
     def rescore(self, states: bytes) -> list[float]:
-        """The reward of each env step of an earlier episode, as today's task gives it."""
+        """Recompute a recorded episode's rewards with the current task; see `rewards_of`."""
         assert self.robot_env
         return rewards_of(self.robot_env.runner, states)
 
     def keep_pace(self, period: float) -> None:
-        """From now on each env step waits until `period` seconds after the one before it."""
+        """Make each later env step start at least `period` seconds after the previous one."""
         self._pace, self._due = period, 0.0
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> Observation:
-        """Resets the task, and opens an episode."""
+        """Reset the task, start an episode, and return its first observation."""
         if self.spec.settings.get("action_delay") or self.spec.settings.get("action_jitter"):
             jitter = generator(seed, Stream.JITTER, 0 if seed_alone else episode)
             self._delay = DelayLine(self.spec.settings, jitter)
@@ -136,22 +139,24 @@ class ActionCycle:
         return self.begin(episode, self.task.reset(seed=reset_seed(episode, seed, seed_alone))[0])
 
     def begin(self, episode: int, values: Floats) -> Observation:
-        """Opens an episode on a task that has just been reset to `values`."""
+        """Start an episode on a task whose reset has just returned the observation `values`."""
         self.episode, self.step, self.status = episode, 0, Status.RUNNING
         self._active = Action(episode, NO_ACTION, self.spec.neutral_action)
         self._values, self._reward, self._env_steps = values, 0.0, 0
         self._newest, self._earlier_steps = NO_ACTION, 0
-        seen = self._history.start(values) if self._history else np.asarray(values, np.float32)
-        return Observation(episode, 0, seen)
+        observation = (
+            self._history.start(values) if self._history else np.asarray(values, np.float32)
+        )
+        return Observation(episode, 0, observation)
 
     def send(self, action: Action) -> str | None:
-        """Takes an action for the next env step on, or says why it is dropped."""
+        """Accept an action for the following env steps, or return the reason for dropping it."""
         if action.episode != self.episode or self.status:
             return "stale"
         if not self._newest < action.step <= self.step:
             return "stale"
         values = action.values
-        if self.robot_env and not values.size:  # nobody is in command
+        if self.robot_env and not values.size:  # an empty action means "hold still"
             values = self.spec.neutral_action
         if values.shape != self.spec.action_low.shape or not isfinite(sum(values.tolist())):
             return "malformed"
@@ -166,13 +171,13 @@ class ActionCycle:
 
     def _activate(self, action: Action) -> None:
         self._active = action
-        if self.robot_env and action.values.size:  # its control loop waits for no env step
+        if self.robot_env and action.values.size:  # applies from the next control tick
             self.robot_env.follow(action.values)
         elif self.robot_env:
             self.robot_env.hold_still()
 
     def advance(self, env_steps: int) -> None:
-        """Steps the task under the active action, or until the episode ends."""
+        """Make `env_steps` steps with the active action, or fewer if the episode ends."""
         if self.robot_env:
             reward, terminated, truncated, made = self.robot_env.advance(env_steps)
         else:
@@ -185,12 +190,12 @@ class ActionCycle:
             self.status = Status.TERMINATED if terminated else Status.TRUNCATED
 
     def truncate_if_asked(self) -> None:
-        """At a cycle's end: ends the episode if the action in force asks for that."""
+        """Truncate the episode if the active action requests it. Call this at a cycle's end."""
         if self._active.end_episode and not self.status:
             self.status = Status.TRUNCATED
 
     def observe(self) -> Observation:
-        """Closes the cycle."""
+        """End the cycle, and return its observation."""
         self.truncate_if_asked()
         ended = self.status in (Status.TERMINATED, Status.TRUNCATED)
         if self.robot_env and self.status is not Status.DISCARDED:
@@ -215,7 +220,7 @@ class ActionCycle:
         return observation
 
     def receive(self) -> Observation:
-        """Runs one whole cycle."""
+        """Run one whole cycle, and return its observation."""
         if not (self._delay or self._pace):
             self.advance(self.steps)
         while self._env_steps < self.steps and not self.status:
@@ -223,12 +228,12 @@ class ActionCycle:
                 self._activate(arrived)
             if self._pace:
                 time.sleep(max(0, self._due - (now := time.monotonic())))
-                self._due = max(self._due, now) + self._pace  # after a delay there is no burst
+                self._due = max(self._due, now) + self._pace  # do not catch up after a delay
             self.advance(1)
         return self.observe()
 
     def close(self) -> None:
-        """Closes the task, once."""
+        """Close the task, unless it is already closed."""
         if not self._closed:
             self._closed = True
             self.task.close()

@@ -1,4 +1,4 @@
-"""A robot's states over one episode, from which its rewards can be computed again."""
+"""Record a robot's states over an episode, so that its rewards can be recomputed later."""
 
 import json
 from collections.abc import Iterator
@@ -18,14 +18,16 @@ from dt_rl_env.tasks.task import RobotTask
 
 SENSOR = "sensor."
 DAMAGED = "an episode's recorded states are damaged"
-HARMLESS = ("robot", "action_space", "observation_space")  # no plain data, but they move nothing
+# Not plain data, but cannot move hardware.
+HARMLESS = ("robot", "action_space", "observation_space")
 
 
 class EpisodeStates:
-    """The first state, and that after each env step with the action in force.
+    """An episode's first state, and the state and active action after each env step.
 
-    A sensor is kept if the robot file lists it, or if the task has read it at every step. So are
-    the changes that hooks other than `reward` make to the task's attributes, such as its target.
+    A sensor is recorded if the robot file lists it, or if the task read it at every step. Changes
+    that hooks other than `reward` make to the task's attributes, such as its target, are recorded
+    too.
     """
 
     def __init__(self, runner: TaskRunner, seed: int, env_period: float) -> None:
@@ -35,7 +37,7 @@ class EpisodeStates:
         self._changes: list[dict[str, Any]] = []
 
     def reward(self, state: RobotState, seconds: float) -> float:
-        """Return an env step's reward, and note the attributes that have changed since the last."""
+        """Return an env step's reward, and record the attributes changed since the last one."""
         before, now = self._attributes, self._runner.attributes()
         self._changes.append({k: v for k, v in now.items() if k not in before or v != before[k]})
         reward = self._runner.reward(state, seconds)
@@ -43,37 +45,40 @@ class EpisodeStates:
         return reward
 
     def add(self, state: RobotState, action: Floats) -> None:
-        """Notes a state."""
+        """Record a state and the active action."""
         for name in self._runner.config.sensors:
-            state.sensors.get(name)  # a simulator can be read only now
+            state.sensors.get(name)  # read it now, before the simulator moves on
         self._rows.append((state, action, self._runner.task.buttons))
 
     def packed(self) -> bytes:
-        """As plain arrays."""
+        """Return the recording as serialized arrays."""
         states, actions, buttons = zip(*self._rows, strict=True)
         arrays = {
             "about": np.array(json.dumps(self._about | self._runner.fingerprints)),
             "attributes": np.frombuffer(json.dumps(self._changes).encode(), np.uint8),
-            "position": np.array([each._position for each in states]),
-            "velocity": np.array([each._velocity for each in states]),
+            "position": np.array([state._position for state in states]),
+            "velocity": np.array([state._velocity for state in states]),
             "action": np.array(actions),
             "buttons": np.array(buttons),
         }
         read: list[Any] = [
-            each._sensors._values if each._sensors is not None else {} for each in states[1:]
+            state._sensors._values if state._sensors is not None else {} for state in states[1:]
         ]
         for name in read[0] if read else ():
-            values = [each.get(name) for each in read]
-            if all(each is not None and np.shape(each) == np.shape(values[0]) for each in values):
+            values = [readings.get(name) for readings in read]
+            if all(
+                value is not None and np.shape(value) == np.shape(values[0]) for value in values
+            ):
                 arrays[SENSOR + name] = np.array([values[0], *values], float)
         return pack_arrays(arrays)
 
 
 def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
-    """Compute each env step's reward with today's task, or return none to keep the recorded ones.
+    """Recompute each env step's reward with the current task, or return [] to keep the old.
 
-    Those are kept if the task is unchanged, or if the episode has no attributes to compute from.
-    Any hook may work hardware, so only `reward` is called, on a stand-in that holds plain data.
+    The recorded rewards are kept if the task is unchanged, or if the recording has no attributes to
+    compute from. Any hook might operate hardware, so only `reward` is called, and on a copy of the
+    task that holds only plain data.
     """
     arrays, config = unpack_arrays(packed), runner.config
     sensors = {k.removeprefix(SENSOR): v for k, v in arrays.items() if k.startswith(SENSOR)}
@@ -106,7 +111,7 @@ def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
 
 @contextmanager
 def _standing_in(runner: TaskRunner) -> Iterator[RobotTask]:
-    """Give the runner a task as `__init__` left it, without its handles to anything else."""
+    """Temporarily replace the runner's task with a copy of its initial plain-data attributes."""
     real = runner.task
     kind = type(type(real).__name__, (type(real),), {"__del__": lambda _: None})
     task: RobotTask = object.__new__(kind)

@@ -7,13 +7,13 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 
 def _run(stop: StopRequest) -> int:
     hangup = StopRequest((signal.SIGHUP,))
-    for number in (signal.SIGTSTP, signal.SIGTTOU, signal.SIGQUIT):  # Ctrl-Z must not stop us too
+    for number in (signal.SIGTSTP, signal.SIGTTOU, signal.SIGQUIT):  # the guard must survive Ctrl-Z
         signal.signal(number, signal.SIG_IGN)
     from dt_rl_env.ros.guard_node import GuardNode
 

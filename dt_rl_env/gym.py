@@ -58,12 +58,15 @@ class CycleEnv(gymnasium.Env):
             raise gymnasium.error.ResetNeeded("the episode is over; call reset first")
         if cycle.send(Action(cycle.episode, cycle.step, np.asarray(action))):
             raise InputError(f"action {action} must be {cycle.spec.action_size} finite numbers")
-        seen = cycle.receive()
-        terminated, truncated = seen.status is Status.TERMINATED, seen.status is Status.TRUNCATED
-        info = {"env_steps": seen.env_steps}
+        observation = cycle.receive()
+        terminated, truncated = (
+            observation.status is Status.TERMINATED,
+            observation.status is Status.TRUNCATED,
+        )
+        info = {"env_steps": observation.env_steps}
         if cycle.succeeded is not None:
             info["is_success"] = cycle.succeeded
-        return seen.values, seen.reward, terminated, truncated, info
+        return observation.values, observation.reward, terminated, truncated, info
 
     def render(self) -> Any:
         return self._cycle.task.render()

@@ -1,4 +1,4 @@
-"""Past observations and actions as a part of the observation, for `history:=N`."""
+"""Append past observations and actions to the observation, for `history:=N`."""
 
 from collections import deque
 from dataclasses import replace
@@ -11,7 +11,7 @@ from dt_rl_env.spaces import MAX_SIZE
 
 
 class History:
-    """The observation, then the N before it, then the last N actions that were sent: newest first.
+    """Stacks the observation, the N previous ones and the last N sent actions, newest first.
 
     An episode starts with copies of its first observation, and with neutral actions.
     """
@@ -19,8 +19,8 @@ class History:
     def __init__(self, spec: Spec, cycles: int) -> None:
         self._cycles, self._plain = cycles, spec
         low, high = (
-            np.concatenate([seen] * (cycles + 1) + [taken] * cycles)
-            for seen, taken in (
+            np.concatenate([observation_bound] * (cycles + 1) + [action_bound] * cycles)
+            for observation_bound, action_bound in (
                 (spec.observation_low, spec.action_low),
                 (spec.observation_high, spec.action_high),
             )
@@ -44,14 +44,14 @@ class History:
         )
 
     def start(self, values: Floats) -> Floats:
-        """The first observation of an episode."""
+        """Reset the history, and return an episode's first stacked observation."""
         self.sent = self._plain.neutral_action
         self._seen = deque([values] * (self._cycles + 1), self._cycles + 1)
         self._taken = deque([self.sent] * self._cycles, self._cycles)
         return np.concatenate([*self._seen, *self._taken], dtype=np.float32)
 
     def add(self, values: Floats) -> Floats:
-        """The observation at the end of a cycle in which `sent` was the newest action."""
+        """Add a cycle's observation and the latest action, `sent`, and return the stack."""
         self._seen.appendleft(values)
         self._taken.appendleft(self.sent.clip(self._plain.action_low, self._plain.action_high))
         return np.concatenate([*self._seen, *self._taken], dtype=np.float32)

@@ -1,4 +1,4 @@
-"""From a run's settings to its task, its robot and its action cycle."""
+"""Create a run's task, robot and action cycle from its settings."""
 
 import json
 import sys
@@ -29,7 +29,7 @@ from dt_rl_env.tasks.task import RobotTask
 
 
 def robot_task_class(name: str) -> type[RobotTask] | None:
-    """The class of a task on a robot; None for any other task. It imports a user's task."""
+    """Return the task's class if it is a `RobotTask`, or else None. Imports a user's task."""
     if name in TASKS:
         return shipped_class(name) if TASKS[name].robot else None
     loaded = plugins.load("task", name) if plugins.is_plugin("task", name) else None
@@ -37,12 +37,12 @@ def robot_task_class(name: str) -> type[RobotTask] | None:
 
 
 def on_a_driver(settings: Settings) -> bool:
-    """Whether the task runs through a driver's topics, real or simulated."""
+    """Return whether the task runs through the topics of a real or simulated driver."""
     return settings.mode == "realtime" and bool(robot_task_class(settings.task))
 
 
 def is_own_env(name: str) -> bool:
-    """Whether the task is a user's Gymnasium env, which may drive hardware past any filter."""
+    """Return whether the task is a user's Gymnasium env, which may drive hardware unfiltered."""
     return name not in TASKS and plugins.is_plugin("task", name) and not robot_task_class(name)
 
 
@@ -53,18 +53,18 @@ def may_skip_filter(name: str) -> bool:
 
 
 def is_gymnasium_task(name: str) -> bool:
-    """Whether the task is a Gymnasium env from outside dt_rl."""
+    """Return whether the task is a Gymnasium env from outside dt_rl."""
     return name not in TASKS and not robot_task_class(name)
 
 
 def uses_robot_file(settings: Settings) -> bool:
-    """Whether the task runs on a robot, within the limits of that robot's file."""
+    """Return whether the task runs on a robot, within the limits of a robot file."""
     filtered = settings.safety_filter or settings.mode == "realtime"
     return filtered and bool(robot_task_class(settings.task))
 
 
 def arguments_of(settings: Settings) -> dict[str, Any]:
-    """The keyword arguments of a user's task: `task_args`, and the settings that it declares."""
+    """Return a user's task's keyword arguments: `task_args` and its declared settings."""
     given, declared = json.loads(settings.task_args or "{}"), task_arguments(scale_to_dt(settings))
     if twice := sorted(given.keys() & declared.keys()):
         raise InputError(f"{twice[0]} is a setting of the task; write {twice[0]}:=, not task_args")
@@ -72,7 +72,7 @@ def arguments_of(settings: Settings) -> dict[str, Any]:
 
 
 def make_runner(settings: Settings) -> TaskRunner:
-    """A new instance of the run's `RobotTask`."""
+    """Create the run's `RobotTask`, wrapped in a `TaskRunner`."""
     kind = robot_task_class(settings.task)
     assert kind
     if settings.safety_filter and settings.task in TASKS:
@@ -83,10 +83,10 @@ def make_runner(settings: Settings) -> TaskRunner:
 def make_cycle(
     settings: Settings, render_mode: str | None = None, loop: ControlLoop | None = None
 ) -> ActionCycle:
-    """The action cycle of settings that `for_task` has completed.
+    """Create the task and its action cycle, from settings that `for_task` has completed.
 
-    A task on a robot runs on the one behind `loop`, or else on one that is simulated here.
-    A Gymnasium env is made only here; the cycle's `spec.settings` then have its step.
+    A `RobotTask` runs on the robot of `loop`, or else on a new simulated robot. A Gymnasium env is
+    created only here, so its step length is first known in the cycle's `spec.settings`.
     """
     render_mode = "human" if settings.gui and not loop else render_mode
     env: gymnasium.Env
@@ -115,15 +115,15 @@ def make_cycle(
 
 
 def _source_of(settings: Settings) -> str:
-    """Return the fingerprint of a user's task, or nothing for another."""
+    """Return the fingerprint of a user's task, or "" for any other task."""
     if not plugins.is_plugin("task", settings.task):
         return ""
-    module = sys.modules.get(settings.task.partition(":")[0])  # a `MODULE:ID` is no attribute
+    module = sys.modules.get(settings.task.partition(":")[0])  # the fallback for `MODULE:ID`
     return fingerprint.of_source(plugins.load("task", settings.task) or module)
 
 
 def may_have_goal(task: str) -> bool:
-    """Whether a task may say that it has succeeded. A Gymnasium env shows that only later."""
+    """Return whether a task may report success. Any outside Gymnasium env may do so."""
     if kind := robot_task_class(task):
         return kind.succeeded is not RobotTask.succeeded
     return task not in TASKS or hasattr(shipped_class(task), "succeeded")

@@ -6,17 +6,17 @@ from dt_rl_core.process import StopRequest, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 
 def _run(stop: StopRequest) -> int:
-    # Imported only now that signals are caught: Ctrl-C during an import leaves a traceback.
+    # Import after the signal handlers are set: Ctrl-C during an import prints a traceback.
     from dt_rl_env.ros.env_node import EnvNode
     from dt_rl_env.tasks.runner import TaskRunner
 
     TaskRunner.owns_process = True
-    arguments, sys.argv[1:] = sys.argv[1:], []  # or a task's own rclpy.init would take them
+    arguments, sys.argv[1:] = sys.argv[1:], []  # hide them from a task's own rclpy.init
     with EnvNode(arguments) as node:
         return node.run(stop).exit_status
 

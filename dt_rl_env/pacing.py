@@ -1,4 +1,4 @@
-"""Who moves the action cycle on: each action (lockstep), or a clock that waits for no one."""
+"""Advance the action cycle: once per action (lockstep), or by the clock (real time)."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from dt_rl_core.records import Action, Observation, Status
 from dt_rl_core.timing import Timing, to_ns, to_seconds
 from dt_rl_env.cycle import ActionCycle, reset_seed
 
-SLOW_STEP = 0.8  # of an env period
+SLOW_STEP = 0.8  # an env step is slow if it takes more than this share of its period
 
 Publish = Callable[[Observation], None]
 
@@ -18,20 +18,20 @@ class Lockstep:
         self._cycle, self._publish = cycle, publish
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
-        """Starts an episode."""
+        """Start an episode, and publish its first observation."""
         self._publish(self._cycle.start(episode, seed, seed_alone))
 
     def send(self, action: Action) -> str | None:
-        """Takes an action, or says why it is dropped."""
+        """Run a cycle with the action, or return the reason for dropping the action."""
         if not (dropped := self._cycle.send(action)):
             self._publish(self._cycle.receive())
         return dropped
 
 
 class Realtime:
-    """An env step at every tick, and an observation at every δt of one absolute schedule.
+    """Makes an env step at every tick, and publishes an observation every δt, without drift.
 
-    `clock` gives task time in nanoseconds; tick n is due at n env periods.
+    `clock` returns task time in nanoseconds. Tick n is due at n env periods.
     """
 
     def __init__(
@@ -46,24 +46,27 @@ class Realtime:
         self._period = to_ns(cycle.spec.settings["env_period"])
         self._starting: tuple[int, int, bool] | None = None
         self._tick = self._due = 0
-        self._sent_at: list[int] = []  # when each observation of the episode went out
+        self._sent_at: list[int] = []  # when each observation of the episode was published
         self._answered = self._in_time = False
 
     def start(self, episode: int, seed: int, seed_alone: bool = False) -> None:
-        """Starts an episode, at the first tick at which the robot is ready."""
+        """Request an episode, which starts at the first tick at which the robot is ready."""
         self._starting = (episode, seed, seed_alone)
         if self._robot_env:
             self._robot_env.prepare(reset_seed(*self._starting))
 
     def send(self, action: Action) -> str | None:
-        """Takes an action, or says why it is dropped."""
+        """Accept an action, or return the reason for dropping it."""
         if not (dropped := self._cycle.send(action)):
             self.timing.latency.add(to_seconds(self._clock() - self._sent_at[action.step]))
             self._answered = action.step == self._cycle.step
         return dropped
 
     def tick(self) -> None:
-        """Call once each tick is due. However many have passed, a simulator makes one step."""
+        """Advance the cycle. Call this whenever a tick is due.
+
+        After missed ticks, a robot's task makes a step for each of them; any other makes only one.
+        """
         cycle, tick = self._cycle, self._clock() // self._period
         passed, self._tick = tick - self._tick, tick
         if passed < 0:  # a simulator's clock was set back
@@ -89,7 +92,7 @@ class Realtime:
             elif not robot_env.loop.running:
                 cycle.status = Status.DISCARDED
             else:
-                cycle.advance(passed)  # it did not wait for us
+                cycle.advance(passed)  # the robot kept moving during any missed ticks
                 if tick >= self._due:
                     cycle.truncate_if_asked()
                 if cycle.status and not robot_env.loop.end():
@@ -102,7 +105,7 @@ class Realtime:
         timing.cycles += 1
         if self._robot_env and self._cycle.status is not Status.DISCARDED:
             timing.sensor_age.add(self._robot_env.loop.state_age)
-        if self._tick >= self._due:  # else the episode's end cut it short, and nothing was due
+        if self._tick >= self._due:  # otherwise the episode ended early, and nothing was due
             skipped = (self._tick - self._due) // steps
             timing.cycles += skipped
             timing.skipped_cycles += skipped

@@ -1,4 +1,4 @@
-"""A run's copy of its robot file, and the edits that its source has had since."""
+"""Use a run's copy of its robot file, and report later edits to the original."""
 
 from pathlib import Path, PurePosixPath
 from shlex import quote
@@ -18,7 +18,7 @@ from dt_rl_core.settings.robot_file import (
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.urdf import Urdf
 
-MAX_NAMED = 3  # of the URDF's changed joints and links, in a message
+MAX_NAMED = 3  # the most changed URDF joints and links that a message lists
 
 
 def with_own_robot(settings: Settings, folder: Path) -> Settings:
@@ -32,9 +32,10 @@ def with_own_robot(settings: Settings, folder: Path) -> Settings:
 
 
 def report_edits(settings: Settings, source: str) -> None:
-    """Note how `source` now differs from the copy that `settings` name.
+    """Log how the robot file `source` now differs from the copy that `settings` use.
 
-    A limit may have been tightened for a reason, so a real robot does not move on an outdated copy.
+    On a real robot, raise instead if the difference matters: a limit may have been tightened for a
+    reason.
     """
     if not user_path(source).is_file():
         return
@@ -63,7 +64,7 @@ def _read_source(settings: Settings, source: Path, kept_urdf: str) -> dict[str, 
             f"{source} takes its URDF from {topic}, which cannot be checked for edits before "
             "the driver has started"
         )
-    # A simulated robot has no stack to ask.
+    # A simulated robot has no stack that publishes the URDF.
     known_urdf = kept_urdf if topic and settings.robot == "simulated" else ""
     original = settings.model_copy(update={"robot_file": str(source)})
     return read_robot(original, known_urdf).as_values()
@@ -77,13 +78,13 @@ def _urdf_edits(kept: dict[str, Any], now: dict[str, Any]) -> list[str]:
 
 
 def _parts(urdf: str) -> dict[str, object]:
-    """Return the joints and links by name. Other tags, such as a driver's address, move nothing."""
+    """Return a URDF's joints and links by name. Other tags do not affect the motion."""
     parts = [part for part in Urdf(urdf).tree if part.tag in ("joint", "link")] if urdf else []
     return {f"{part.tag} {part.get('name')}": _content(part) for part in parts}
 
 
 def _content(element: Element) -> object:
-    """Reduce an element to its meaning: no layout, no looks and no folder of a mesh."""
+    """Return an element's comparable content, ignoring formatting, visuals and mesh folders."""
     attributes = {
         name: PurePosixPath(text).name if name == "filename" else _numbers(text)
         for name, text in element.attrib.items()

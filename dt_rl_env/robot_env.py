@@ -1,4 +1,4 @@
-"""A task on a control loop, as the Gymnasium env that the action cycle steps."""
+"""Wrap a `RobotTask` and its control loop as the Gymnasium env that the action cycle steps."""
 
 import threading
 from concurrent.futures import Future
@@ -20,10 +20,10 @@ from dt_rl_env.tasks.task import RobotTask
 
 
 class RobotEnv(gymnasium.Env):
-    """Hands actions to the task's `command`, and takes observations and rewards from its states.
+    """Passes actions to the task's `command`, and gets observations and rewards from the task.
 
-    A simulated robot is ticked and stepped from here. One behind a driver has a timer of its own,
-    and an env step only looks at it; there `prepare` and `ready` come before each `reset`.
+    This env ticks and steps a simulated robot itself. A robot behind a driver has its own timer, so
+    an env step only reads its state; there, call `prepare` and `ready` before each `reset`.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
@@ -43,7 +43,7 @@ class RobotEnv(gymnasium.Env):
         self._next_seed: int | None = None
         self._drawing: Future | None = None
         self._states: EpisodeStates | None = None
-        self.pad_trouble = ""  # why the run's pad cannot take over; no episode starts until it can
+        self.pad_trouble = ""  # why the gamepad cannot take over; blocks new episodes while set
         self._task_is_ready = True
         # Where a simulated arm came to rest, in training (False) and in an evaluation (True).
         self._rest_poses: dict[bool, Vector] = {}
@@ -51,14 +51,14 @@ class RobotEnv(gymnasium.Env):
         runner.watch(on_a_driver=not self._simulated)
 
     def prepare(self, seed: int) -> None:
-        """On a driver: leaves any episode, and gets the one with this seed ready."""
+        """End any running episode, and start preparing one with this seed. For a driver only."""
         self.loop.end()
         self._next_seed = seed
 
     def ready(self) -> bool:
-        """Takes `prepare` a step further, and says whether the robot stands at its start.
+        """Continue the preparation, and return whether the episode can start.
 
-        The task's `reset` may be slow, so it runs in a thread while the control loop goes on.
+        The task's `reset` may be slow, so it runs in a thread while the control loop continues.
         """
         if self.runner.hang:
             raise RunError(self.runner.hang)
@@ -78,7 +78,7 @@ class RobotEnv(gymnasium.Env):
 
     @property
     def waiting(self) -> str:
-        """What holds up the next episode on a driver, or else empty."""
+        """The reason why the next episode on a driver cannot start yet, or ""."""
         if self.loop.waiting or self.pad_trouble:
             return self.loop.waiting or self.pad_trouble
         if self._drawing:
@@ -113,34 +113,34 @@ class RobotEnv(gymnasium.Env):
         return runner.observe(self._state), {}
 
     def choose_series(self, episode: int) -> None:
-        """Keep the arm's pose in an evaluation apart from its pose in the training around it."""
+        """Track the arm's rest pose separately for training and for evaluation episodes."""
         self._come_to_rest()
         self._evaluating = episode >= FRESH_EPISODES
         if episode == FRESH_EPISODES:
             self._rest_poses.pop(True, None)
 
     def _come_to_rest(self) -> None:
-        """Note where a simulated arm stops after its episode, since the next may start there."""
+        """Record where a simulated arm stops after an episode, since the next may start there."""
         if self._simulated and self._has_moved:
             self._has_moved = False
             self._rest_poses[self._evaluating] = self.loop.stopping_pose()
 
     def follow(self, action: Floats) -> None:
-        """From the next control tick on, the task's `command` is given this action."""
+        """Clip the action, and pass it to the task's `command` from the next control tick on."""
         self._action = np.minimum(np.maximum(action, self._bounds[0]), self._bounds[1])
         self.loop.follow(self.commander(self._action))
 
     def hold_still(self) -> None:
-        """Brake and hold from the next control tick on, without asking the task."""
+        """Brake and hold from the next control tick on, without calling the task."""
         self._action = np.zeros_like(self._action).clip(*self._bounds)
         self.loop.follow(None)
 
     def commander(self, action: Floats) -> Commander:
-        """The task's `command`, for an action that is within its bounds."""
+        """Return the task's `command`, bound to an action that is already clipped."""
         return lambda state: self.runner.command(action, self._sensed(state))
 
     def report(self, episode: int) -> None:
-        """Hands on the states of the episode that has just ended."""
+        """Report the recorded states of the episode that has just ended."""
         if self._states:
             self.loop.log.flush(episode, self._states.packed())
 
@@ -164,7 +164,7 @@ class RobotEnv(gymnasium.Env):
         return total, over, not self._steps_left, made
 
     def observe(self) -> Floats:
-        """Return the observation of the latest state. In every mode this is once a cycle."""
+        """Return the observation of the latest state. Every mode calls this once per cycle."""
         return self.runner.observe(self._state)
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -180,7 +180,7 @@ class RobotEnv(gymnasium.Env):
         )
 
     def metrics(self) -> dict[str, float]:
-        """The task's own figures for the episode so far."""
+        """Return the task's own metrics for the episode so far."""
         return self.runner.metrics(self._state)
 
     def render(self) -> Any:

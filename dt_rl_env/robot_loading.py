@@ -1,4 +1,4 @@
-"""Reads the robot file of a run, and the URDF that it names."""
+"""Read a run's robot file, and the URDF that it names."""
 
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,9 @@ def load_robot(settings: Settings) -> RobotConfig:
 
 
 def read_robot(settings: Settings, known_urdf: str = "") -> RobotConfig:
-    """Read the run's robot as its file has it, with `known_urdf` in place of the one it names.
+    """Read the run's robot file as written. A `known_urdf` replaces the URDF that it names.
 
-    A user's task is not imported, since the guard calls this.
+    This does not import a user's task, because the guard calls it too.
     """
     shipped = TASKS.get(settings.task)
     if shipped and not shipped.robot:

@@ -1,4 +1,4 @@
-"""A task's spaces as it declares them, and as the flat vectors that an agent works with."""
+"""Convert between a task's Gymnasium spaces and the flat vectors that an agent uses."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,15 +11,15 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import UNBOUNDED, Floats
 from dt_rl_core.settings.algorithms import Settings
 
-MAX_SIZE = 10_000  # of an observation or an action
+MAX_SIZE = 10_000  # the most entries in an observation or an action
 COUNTED = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class FlatSpace:
-    """The entries are in the order of Gymnasium's `flatten`, so a Discrete is one-hot."""
+    """A space as a flat vector, ordered as by Gymnasium's `flatten`. A Discrete is one-hot."""
 
     def __init__(self, space: Space, what: str, task: str) -> None:
-        """`what` is `observation` or `action`."""
+        """Check and flatten a space. `what` is "observation" or "action"."""
         self._space, leaves = space, list(_leaves(space, ""))
         for _, leaf in leaves:
             _require_supported(leaf, what, task)
@@ -28,7 +28,7 @@ class FlatSpace:
         flat: list[Any] = [spaces.flatten_space(leaf) for _, leaf in leaves]
         with np.errstate(over="ignore"):
             low, high = (
-                np.concatenate([getattr(each, side) for each in flat]).astype(np.float32)
+                np.concatenate([getattr(box, side) for box in flat]).astype(np.float32)
                 for side in ("low", "high")
             )
         self.box = Box(low, high)
@@ -42,7 +42,7 @@ class FlatSpace:
         ]
 
     def flatten(self, value: Any) -> Floats:
-        """A new vector. Raises ValueError if `value` does not have the space's form."""
+        """Return `value` as a new flat vector. Raise ValueError if it does not fit the space."""
         if isinstance(self._space, Box):
             flat = np.array(value, np.float32)
             if flat.shape != self._space.shape:
@@ -59,7 +59,7 @@ class FlatSpace:
         return flat
 
     def unflatten(self, vector: np.ndarray) -> Any:
-        """An action in the space's own form, within its bounds."""
+        """Convert a flat action to the space's own structure, clipped to its bounds."""
         return _shaped(self._space, vector)
 
 
@@ -70,7 +70,7 @@ def _shaped(space: Any, vector: np.ndarray) -> Any:
         return np.asarray(np.minimum(np.maximum(values, space.low), space.high), space.dtype)
     is_dict = isinstance(space, spaces.Dict)
     inner = list(space.values() if is_dict else space)
-    pieces = np.split(vector, np.cumsum([spaces.flatdim(each) for each in inner])[:-1])
+    pieces = np.split(vector, np.cumsum([spaces.flatdim(subspace) for subspace in inner])[:-1])
     parts = tuple(map(_shaped, inner, pieces))
     return dict(zip(space, parts, strict=True)) if is_dict else parts
 
@@ -100,7 +100,7 @@ def _require_supported(leaf: Space, what: str, task: str) -> None:
 
 
 def require_bounds(settings: Settings, actions: Box) -> None:
-    """Refuses unbounded actions for a learner that squashes them."""
+    """Reject unbounded actions if the learner squashes its actions into their bounds."""
     if settings.needs_bounded_actions and np.abs([actions.low, actions.high]).max() > UNBOUNDED:
         raise InputError(
             f"{settings.algorithm} needs a finite range for each action, and those of "

@@ -1,4 +1,4 @@
-"""The checks on a run's settings that depend on its task."""
+"""Complete and check the settings of a run that depend on its task."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -31,16 +31,16 @@ from dt_rl_env.spaces import require_bounds
 from dt_rl_env.tasks import TASKS
 from dt_rl_env.tasks.gymnasium_task import registered_id
 
-NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time")  # a robot and its watchdogs keep wall time
+NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time")  # robots and watchdogs use wall-clock time
 MAX_OWN_PERIOD = 0.1  # seconds
-ROBOT_DT = 0.04  # seconds; the δt of a user's task on a robot, where none is given
+ROBOT_DT = 0.04  # seconds; the default δt of a user's `RobotTask`
 
 
 def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
-    """Imports the task, fills in its step, and refuses the settings that do not suit it.
+    """Import the task, fill in its step length, and reject settings that do not suit it.
 
-    `fixed` are the settings that the user has typed, which are never adapted to δt. A Gymnasium
-    env is not made here, so its step may stay unknown until `make_cycle`.
+    `fixed` names the settings that the user typed, which are never adapted to δt. A Gymnasium env
+    is not created here, so its step length may stay unknown until `make_cycle`.
     """
     if "task" in plugins_named({"task": settings.task}):
         load_plugins({"task": settings.task})
@@ -59,7 +59,7 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
 def _with_robot_of(folder: Path, settings: Settings) -> Settings:
     """Take the robot and the speed limit of the run in `folder`, unless others are given."""
     if not (folder / PARAMS_FILE).is_file():
-        return settings  # the trainer says what is missing
+        return settings  # the trainer reports the missing file
     source, given = read_stored(folder), settings.model_fields_set
     if not {"robot_file", "ur_type"} & given:
         robot = {"robot_file": source.robot_file, "ur_type": source.ur_type}
@@ -72,7 +72,7 @@ def _with_robot_of(folder: Path, settings: Settings) -> Settings:
 
 
 def inherit_speed_limit(settings: Settings, limit: float, source: Path) -> Settings:
-    """Apply the `speed_limit` that `source` was trained with, and say so."""
+    """Apply the `speed_limit` that `source` was trained with, and log a note."""
     if limit == 1 or not uses_robot_file(settings):
         return settings
     settings = validate(settings.model_dump(exclude_unset=True) | {"speed_limit": limit})
@@ -84,7 +84,7 @@ def inherit_speed_limit(settings: Settings, limit: float, source: Path) -> Setti
 
 
 def _with_step_dividing_dt(settings: Settings, fixed: Collection[str]) -> Settings:
-    """The run keeps its length in seconds."""
+    """Shorten the env step so that it divides δt, keeping the run's length in seconds."""
     own = settings.env_period
     assert own
     if "env_period" in fixed or whole_steps(settings.dt, own):
@@ -116,9 +116,9 @@ def _for_robot(settings: Settings) -> Settings:
     assert kind
     robot_file = settings.robot_file
     if not robot_file and kind.robot_kind in KINDS and settings.task not in TASKS:
-        # The guard does not import the task, and learns the kind of robot from this file.
+        # The guard does not import the task, so it needs this file to know the kind of robot.
         robot_file = KINDS[kind.robot_kind].default_file
-    if robot_file:  # a stored run must find these very limits again, from anywhere
+    if robot_file:  # store an absolute path, so the run finds this file from any directory
         filled["robot_file"] = str(find_robot_file(robot_file).absolute())
     if settings.waits_for_dt:
         filled["dt"] = ROBOT_DT

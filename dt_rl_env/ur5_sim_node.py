@@ -1,4 +1,4 @@
-"""The `ur5_sim_node` executable: a simulated arm that speaks the driver's contract."""
+"""The `ur5_sim_node` executable: a simulated arm with the ROS interface of a real driver."""
 
 import sys
 
@@ -6,7 +6,7 @@ from dt_rl_core.process import StopRequest, muted_stderr, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 

@@ -1,6 +1,6 @@
-"""PyBullet's window on an arm behind a driver, for `gui:=true` in real time.
+"""Show an arm behind a driver in PyBullet's window, for `gui:=true` in real time.
 
-It is a process of its own, so that drawing never delays a command. It only listens.
+The viewer is a separate process, so that drawing never delays a command. It only subscribes.
 """
 
 import sys
@@ -9,7 +9,7 @@ from dt_rl_core.process import StopRequest, muted_stderr, run_main
 
 
 def main() -> int:
-    """Runs the node, and returns its exit status."""
+    """Run the node, and return its exit status."""
     return run_main(_run)
 
 

@@ -1,4 +1,4 @@
-"""Starting a run's processes, under `ros2 launch` or under our own supervisor."""
+"""Start a run's processes, under `ros2 launch` or under dt_rl's own supervisor."""
 
 from importlib import import_module
 from typing import Any
@@ -7,7 +7,7 @@ FOR_LAUNCH_FILES = ("describe_launch", "describe_policy_launch", "describe_study
 
 
 def __getattr__(name: str) -> Any:
-    """Only launch files need `launch`, which a pip install lacks, so it is imported on demand."""
+    """Import the launch functions on demand: they need `launch`, which a pip install lacks."""
     if name not in FOR_LAUNCH_FILES:
         raise AttributeError(name)
     return getattr(import_module(f"{__name__}.descriptions"), name)

@@ -1,4 +1,4 @@
-"""A plan's executables as launch actions, which end together."""
+"""Turn a run's executables into launch actions that shut down together."""
 
 import atexit
 import logging
@@ -17,8 +17,8 @@ from launch_ros.actions import Node
 from dt_rl.launching.plan import RVIZ, Executable, backstop_for
 from dt_rl.launching.supervisor import GRACE, run_status
 
-# Python prints a traceback for a Ctrl-C during its start. Our executables unblock these signals
-# once their handlers are in place.
+# Python prints a traceback for a Ctrl-C during startup, so start with these signals blocked. Our
+# executables unblock them once their handlers are installed.
 HOLD = ("env", "--block-signal=INT,TERM,HUP")
 
 _under_way: set["Run"] = set()
@@ -26,12 +26,12 @@ _exit_status = 0
 
 
 def exit_with(status: int) -> None:
-    """Give the launch process this exit status. Launch has no API for that, and always gives 0."""
+    """Set the launch process's exit status. Launch has no API for this, and always exits 0."""
     global _exit_status
     _exit_status = _exit_status or status
 
 
-@atexit.register  # at import, so that it runs after the handlers of the runs
+@atexit.register  # at import, so that this runs after the runs' own exit handlers
 def _exit() -> None:
     if _exit_status:
         logging.shutdown()
@@ -40,7 +40,10 @@ def _exit() -> None:
 
 
 class Run:
-    """With `shutdown`, the launch ends with its last run, and has a failed run's exit status."""
+    """The launch actions of one run.
+
+    With `shutdown`, the launch ends when its last run does, with the exit status of a failed run.
+    """
 
     def __init__(
         self,
@@ -54,12 +57,14 @@ class Run:
         self._statuses: list[int] = []
         self._watching = ExitStack()
         self._watching.enter_context(backstop_for(executables, remaps))
-        atexit.register(self._watching.close)  # a launch that is terminated waits for no process
+        atexit.register(self._watching.close)  # a terminated launch does not wait for its processes
         self._driver = [self._process(driver, GRACE / 2, self._on_driver_exit)] if driver else []
-        # A terminal's Ctrl-C does not reach a process that stands apart, but SIGTERM does.
+        # Ctrl-C does not reach a process in its own session (`apart`), so send it SIGTERM sooner.
         self._running = {
-            each.name: self._process(each, 1 if each.apart else GRACE / 2, self._on_exit)
-            for each in executables
+            executable.name: self._process(
+                executable, 1 if executable.apart else GRACE / 2, self._on_exit
+            )
+            for executable in executables
         }
         self.actions = [*self._driver, *self._running.values()]
 
@@ -119,6 +124,7 @@ class Run:
         if self._shutdown and not _under_way:
             return [Shutdown(reason=reason)]
         stops = (
-            ShutdownProcess(process_matcher=matches_action(each)) for each in self._running.values()
+            ShutdownProcess(process_matcher=matches_action(process))
+            for process in self._running.values()
         )
         return [EmitEvent(event=stop) for stop in stops]

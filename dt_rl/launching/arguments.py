@@ -1,8 +1,8 @@
-"""Which launch arguments are meant for a run.
+"""Decide which launch arguments apply to a run.
 
-Launch keeps all arguments in one table, whoever declared them. So one with a setting's name may
-have been given to our file, or belong to a file that includes ours, or be left over from another
-include.
+Launch keeps all arguments in one table, whichever file declared them. An argument with a setting's
+name may therefore have been passed to our launch file, belong to a file that includes ours, or be
+left over from another include.
 """
 
 import inspect
@@ -25,7 +25,7 @@ from dt_rl_core.settings.params_file import NODES, merge, read_sections
 Result = TypeVar("Result")
 
 LAUNCHS_OWN = {"launch-prefix", "launch-prefix-filter"}
-# Names that other packages use too. Such an argument is passed over where it cannot apply.
+# Names that other packages use too. Such an inherited argument is ignored if the run rejects it.
 COMMON = (
     "use_sim_time",
     "namespace",
@@ -37,11 +37,11 @@ COMMON = (
 )
 NEVER_INHERITED = ("rviz", "shutdown")
 
-_given_to_others: set[tuple[str, str]] = set()  # launch leaves an include's arguments in the table
+_given_to_others: set[tuple[str, str]] = set()  # an include's arguments outlive it in the table
 
 
 class Arguments:
-    """`given` were addressed to our file. `inherited` are the rest of the table."""
+    """The launch arguments: `given` were passed to our launch file, `inherited` are the rest."""
 
     def __init__(self, context: LaunchContext, launch_file: str) -> None:
         table = {k: v for k, v in context.launch_configurations.items() if isinstance(v, str)}
@@ -59,37 +59,49 @@ class Arguments:
         _given_to_others.update(self.given.items())
         self.namespace = table.get("ros_namespace", "")
         self.remaps = list(context.launch_configurations.get("ros_remaps", ()))
-        # They reach the nodes as checked settings, since a node refuses a name that it lacks.
+        # Take the global parameters away from launch and pass them on as checked settings, since
+        # our nodes reject unknown parameters.
         self._parameters = _parameters(context.launch_configurations.pop("global_params", ()))
 
     def take(self, name: str, default: str = "") -> str:
-        """The value of an argument that is no setting."""
+        """Remove and return the value of a launch argument that is not a setting."""
         return self.given.pop(name, "") or self.inherited.pop(name, "") or default
 
     def experiment(self, own: str) -> str:
-        """`params_file`. Another file's is taken only if it is an experiment."""
-        theirs = self.inherited.pop("params_file", "")
-        if "params_file" in self.given or theirs in ("", own):
+        """Return the experiment to run: the `params_file` argument, or else `own`.
+
+        An including file's `params_file` is used only if it is a dt_rl experiment.
+        """
+        inherited_file = self.inherited.pop("params_file", "")
+        if "params_file" in self.given or inherited_file in ("", own):
             return self.given.pop("params_file", "") or own
         try:
-            if not merge(read_experiment(theirs)).keys() - set(COMMON):
+            if not merge(read_experiment(inherited_file)).keys() - set(COMMON):
                 raise InputError("it has no setting of ours")
         except InputError as error:
             logger.info(
                 f"note: running {own}; the including file's params_file is no experiment ({error})"
             )
             return own
-        logger.info(f"note: running the including file's params_file, {theirs}, in place of {own}")
-        return theirs
+        logger.info(
+            f"note: running the including file's params_file, {inherited_file}, in place of {own}"
+        )
+        return inherited_file
 
     def overrides(self, known: Collection[str]) -> dict[str, str]:
-        """The values of these settings. A name that was typed for us and is unknown stays too."""
+        """Return the arguments that set one of the `known` settings.
+
+        Unknown names typed on our own command line are kept too, so that they cause an error.
+        """
         outer = {k: v for k, v in (self.inherited | self._parameters).items() if k in known and v}
         given = {k: v for k, v in self.given.items() if v and k not in LAUNCHS_OWN}
         return outer | {k: v for k, v in given.items() if self.on_top or k.lower() in known}
 
     def apply(self, known: Collection[str], start: Callable[[dict[str, str]], Result]) -> Result:
-        """Calls `start` with the overrides, and says which of them were not addressed to us."""
+        """Call `start` with the overrides, and log those that came from an including file.
+
+        If `start` rejects an inherited argument named in COMMON, retry without that argument.
+        """
         overrides, passed_over = self.overrides(known), []
         while True:
             try:
@@ -110,7 +122,10 @@ class Arguments:
 
 
 def _names_of_our_include(context: LaunchContext) -> list[str]:
-    """Launch has no way to ask. But it visits actions by recursion, so ours is on the stack."""
+    """Return the names of the arguments passed by the action that includes our launch file.
+
+    Launch has no API for this, but it visits actions recursively, so the include is on the stack.
+    """
     for frame in inspect.stack(0):
         if isinstance(include := frame.frame.f_locals.get("entity"), IncludeLaunchDescription):
             names = (
@@ -121,7 +136,7 @@ def _names_of_our_include(context: LaunchContext) -> list[str]:
 
 
 def _parameters(entries: Collection[Any]) -> dict[str, str]:
-    """Those of SetParameter, and of SetParametersFromFile for every node or for ours."""
+    """Return the values from SetParameter, and from SetParametersFromFile for our nodes."""
     values: dict[str, Any] = {}
     for entry in entries:
         if isinstance(entry, tuple):

@@ -1,4 +1,4 @@
-"""The arguments of the programs that only a run on an arm starts: the UR driver, and RViz."""
+"""Arguments for the programs that are started only for an arm: the UR driver and RViz."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from dt_rl_core.settings.fields import as_text
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.config import ArmConfig
 
-STOP_MARGIN = 1.0  # seconds past its braking ramp, in which an arm has surely come to rest
+STOP_MARGIN = 1.0  # seconds after the braking ramp, by which the arm is surely at rest
 
 
 def driver_arguments(settings: Settings) -> dict[str, str]:
@@ -38,5 +38,5 @@ def rviz_arguments(settings: Settings, ros_arguments: list[str]) -> list[str]:
 
 def _arm(settings: Settings) -> ArmConfig:
     arm = load_robot(settings)
-    assert isinstance(arm, ArmConfig)  # `for_task` has refused these settings for another robot
+    assert isinstance(arm, ArmConfig)  # `for_task` rejects these settings for other robots
     return arm

@@ -1,4 +1,4 @@
-"""What every launch file calls: an experiment, a policy or a study as a launch description."""
+"""Build the launch description of an experiment, a policy or a study, for the launch files."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -41,7 +41,7 @@ DRIVER, DRIVER_FILES = "ur_robot_driver", ("ur_control.launch.py", "ur_rsp.launc
 
 
 def describe_launch(launch_file: str) -> LaunchDescription:
-    """For `launch/NAME.launch.py`, the description that runs the experiment NAME."""
+    """Return the description that runs the experiment NAME, for `launch/NAME.launch.py`."""
     name = Path(launch_file).name.removesuffix(".launch.py")
     arguments = [
         DeclareLaunchArgument(
@@ -57,12 +57,12 @@ def describe_launch(launch_file: str) -> LaunchDescription:
 
 
 def describe_policy_launch(launch_file: str) -> LaunchDescription:
-    """The description that plays an exported policy."""
+    """Return the launch description that plays an exported policy."""
     return _description(launch_file, [], DEPLOYMENT, _start_policy)
 
 
 def describe_study_launch(launch_file: str) -> LaunchDescription:
-    """The description that runs a study."""
+    """Return the launch description that runs a study."""
     arguments = [
         DeclareLaunchArgument("study", description="A study file, or the name of a shipped one."),
         DeclareLaunchArgument(
@@ -82,13 +82,13 @@ def _description(
     start: Callable[[Arguments, bool], Run],
     experiments_values: Mapping[str, Any] | None = None,
 ) -> LaunchDescription:
-    """Declare the arguments in a scope of their own, so that none reaches an including file.
+    """Build a description whose arguments are scoped, so that none leaks to an including file.
 
-    Their defaults are only for `--show-args`: the given arguments are read before they apply.
+    The declared defaults only serve `--show-args`: the arguments are read before defaults apply.
     """
     arguments: Arguments
 
-    def read(context: LaunchContext) -> list[Action]:  # before our defaults are in the table
+    def read(context: LaunchContext) -> list[Action]:  # runs before our defaults are declared
         nonlocal arguments
         try:
             arguments = Arguments(context, launch_file)
@@ -128,7 +128,7 @@ def _start_run(own: str, arguments: Arguments, shutdown: bool) -> Run:
     sections = read_experiment(arguments.experiment(own))
     values = {k: v for section in sections for k, v in section.values.items()}
     values |= (typed := arguments.overrides(shipped_fields()))
-    # Their settings are no declared arguments, but may be given all the same.
+    # A plug-in's settings are not declared as launch arguments, but may still be given.
     load_named_plugins(sections, typed)
 
     def start(overrides: dict[str, str]) -> tuple[Settings, list[Executable]]:
@@ -154,19 +154,23 @@ def _run(
     others = arguments.given.keys() - set(known)
     wanted = same_value(arguments.overrides(known).get("robot"), "driver")
     declared = _declared_by_the_driver(wanted) if others or wanted else set()
-    theirs = {name: arguments.given.pop(name) for name in sorted(others & declared)}
+    for_driver = {name: arguments.given.pop(name) for name in sorted(others & declared)}
     for name in sorted(others - declared - LAUNCHS_OWN) if wanted and arguments.on_top else ():
         known_name(name, {*known, *declared})
     settings, executables = arguments.apply(known, start)
     if settings.robot != "driver":
-        if theirs and arguments.on_top:
-            raise InputError(f"{min(theirs)} is an argument of {DRIVER}; it needs robot:=driver")
+        if for_driver and arguments.on_top:
+            raise InputError(
+                f"{min(for_driver)} is an argument of {DRIVER}; it needs robot:=driver"
+            )
         return Run(executables, shutdown, None, arguments.remaps)
     _declared_by_the_driver(needed=True)
-    # As an included launch file would, the driver gets the arguments of a file that includes ours.
-    ours = {*known, *shipped_fields(), *LAUNCHS_OWN, "ros_namespace"}
-    outer = {k: v for k, v in (arguments.inherited | arguments.given).items() if k not in ours}
-    driver = driver_executable(settings, executables[0].namespace or "/", outer | theirs)
+    # Pass the including file's arguments on to the driver, as a normal include would.
+    not_for_driver = {*known, *shipped_fields(), *LAUNCHS_OWN, "ros_namespace"}
+    outer = {
+        k: v for k, v in (arguments.inherited | arguments.given).items() if k not in not_for_driver
+    }
+    driver = driver_executable(settings, executables[0].namespace or "/", outer | for_driver)
     return Run(executables, shutdown, driver, arguments.remaps)
 
 
@@ -180,10 +184,10 @@ def _declared_by_the_driver(needed: bool) -> set[str]:
     files = (str(folder / name) for name in DRIVER_FILES if (folder / name).exists())
     descriptions = map(get_launch_description_from_python_launch_file, files)
     return {
-        each.name
+        entity.name
         for description in descriptions
-        for each in description.entities
-        if isinstance(each, DeclareLaunchArgument)
+        for entity in description.entities
+        if isinstance(entity, DeclareLaunchArgument)
     }
 
 

@@ -1,10 +1,10 @@
-"""Runs ur_robot_driver's launch file for `robot:=driver`, so that it outlives the arm's stop.
+"""Run ur_robot_driver's launch file for `robot:=driver`, and keep it up until the arm stops.
 
-Launch signals all its processes at once, and a driver that leaves first cuts the stopping ramp
-short. So the driver is a launch of its own, which Ctrl-C does not reach.
+Launch signals all its processes at once, and a driver that exits first cuts the braking ramp short.
+The driver therefore runs in a separate launch, which Ctrl-C does not reach.
 
-Arguments: the seconds that the arm needs to stop, the namespace, and then the driver's own
-`name:=value` words.
+Arguments: the seconds that the arm needs to stop, the namespace, and then the driver's launch
+arguments as `name:=value`.
 """
 
 import os
@@ -19,15 +19,15 @@ from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest, run_main
 
 LAUNCH = [sys.executable, "-P", "-m", "dt_rl.launching.driver_launch", "ur_control.launch.py"]
-PATIENCE = 15.0  # seconds; launch itself goes on to SIGTERM after 5, and to SIGKILL after 10
+PATIENCE = 15.0  # seconds; launch itself escalates to SIGTERM after 5, and SIGKILL after 10
 
 
 def _run(early: StopRequest) -> int:
-    stop = StopRequest((signal.SIGTERM,))  # from the launcher when the run is over, or has died
+    stop = StopRequest((signal.SIGTERM,))  # sent when the run is over or the launcher has died
     if early.requested:
         return 0
     stopping_time, *arguments = sys.argv[1:]
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # in the child, until launch runs
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # the child unblocks it later
     launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
     try:
         while not stop.requested:

@@ -1,6 +1,7 @@
-"""Launches ur_robot_driver in a namespace, and ends when its controller manager does.
+"""Launch ur_robot_driver in a namespace, and exit when its controller manager does.
 
-Arguments: the name of the driver's launch file, the namespace, and then `name:=value` words.
+Arguments: the name of the driver's launch file, the namespace, and then launch arguments as
+`name:=value`.
 """
 
 import re
@@ -27,7 +28,8 @@ from dt_rl_core.log import logger
 
 MANAGER = "ros2_control_node"
 PARAMETER_FILES = ("controllers_file", "update_rate_config_file")
-# The launch file gives its spawners the absolute name /controller_manager. They call these on it.
+# The driver's spawners call these services under the absolute name /controller_manager, so they
+# must be remapped into the namespace.
 SPAWNER_SERVICES = (
     "list_controllers",
     "load_controller",
@@ -43,8 +45,8 @@ def main() -> int:
     """Run the launch, and return 1 if the controller manager ended by itself."""
     name, namespace, *words = sys.argv[1:]
     file = Path(get_package_share_directory("ur_robot_driver"), "launch", name)
-    theirs = get_launch_description_from_python_launch_file(str(file)).entities
-    declarations = [entity for entity in theirs if isinstance(entity, DeclareLaunchArgument)]
+    entities = get_launch_description_from_python_launch_file(str(file)).entities
+    declarations = [entity for entity in entities if isinstance(entity, DeclareLaunchArgument)]
     deaths: list[int] = []
 
     def on_exit(event: ProcessExited, context: LaunchContext) -> list[Action]:
@@ -64,7 +66,7 @@ def main() -> int:
             *declarations,
             OpaqueFunction(function=_enter_namespace, args=[namespace, Path(scratch)]),
             RegisterEventHandler(OnProcessExit(on_exit=on_exit)),
-            *(entity for entity in theirs if entity not in declarations),
+            *(entity for entity in entities if entity not in declarations),
         ]
         service = LaunchService(noninteractive=True)
         service.include_launch_description(LaunchDescription(actions))
@@ -91,7 +93,7 @@ def _enter_namespace(context: LaunchContext, namespace: str, scratch: Path) -> l
 
 
 def parameters_in(namespace: str, text: str) -> str:
-    """Address a parameter file's sections to the nodes in a namespace, unless they are already.
+    """Prefix the node names in a parameter file with a namespace, unless they already have it.
 
     This edits the text: a YAML round trip would drop the quotes around launch's substitutions.
     """

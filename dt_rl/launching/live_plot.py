@@ -1,4 +1,7 @@
-"""A window with one of rqt_plot's plots for each topic. Arguments: the topics, then ROS's."""
+"""Show a window with one rqt_plot plot per topic.
+
+Arguments: the topics, separated by commas, and then the ROS arguments.
+"""
 
 import os
 import signal
@@ -9,18 +12,18 @@ import warnings
 
 from dt_rl_core.process import STOP_SIGNALS
 
-# By topic: its field, and the seconds that are shown.
+# topic: (field to plot, seconds shown)
 CURVES = {
     "reward": ("reward", 10),
     "episode": ("episode_return", 120),
     "success": ("success_rate", 120),
     "timing": ("latency_p99", 120),
 }
-WIDTH, HEIGHT = 1000, 300  # pixels, of each plot
+WIDTH, HEIGHT = 1000, 300  # pixels per plot
 
 
 def main() -> int:
-    """Shows the plots until it is stopped."""
+    """Show the plots until the window is closed or the process is stopped."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))  # a plot has nothing to save
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

@@ -1,4 +1,4 @@
-"""The processes of a run or a deployment. `dt-rl` and the launch files both start these."""
+"""List the processes of a run or a deployment, for `dt-rl` and the launch files to start."""
 
 import os
 import secrets
@@ -35,10 +35,10 @@ from dt_rl_env.loading import may_have_goal, on_a_driver, uses_robot_file
 from dt_rl_env.robot_loading import load_robot, read_robot
 from dt_rl_env.robots.kinds import kind_of
 
-PRIVATE = "dt_rl_"  # begins a namespace that no other program can know
+PRIVATE = "dt_rl_"  # prefix of a random namespace, which other programs cannot know
 LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
 RVIZ = "rviz2"
-# The policy node's settings, and those of a run that still mean something with no learner.
+# The settings of a deployment: the policy node's, and the run settings that need no learner.
 DEPLOYMENT = PolicySettings.model_fields | {
     name: field
     for name, field in shipped_fields().items()
@@ -52,15 +52,18 @@ class Executable(NamedTuple):
     name: str
     module: str
     arguments: list[str]
-    leads: bool = False  # its end is the run's end
-    needed: bool = True  # its failure is the run's failure
-    apart: bool = False  # from the terminal, and from any signal to the run's process group
-    moves: bool = False  # it commands a robot
-    namespace: str | None = None  # of a node
+    leads: bool = False  # the run ends when this process does
+    needed: bool = True  # the run fails if this process does
+    apart: bool = False  # runs in its own session, so Ctrl-C and group signals miss it
+    moves: bool = False  # sends commands to a robot
+    namespace: str | None = None  # set for a ROS node
 
     @property
     def command(self) -> list[str]:
-        """It stops when its launcher dies. -P keeps a user's files from shadowing our imports."""
+        """The command line, wrapped so that the process gets SIGTERM when its launcher dies.
+
+        Python's -P keeps files in the working directory from shadowing our imports.
+        """
         program = (
             [self.module] if self.module == RVIZ else [sys.executable, "-P", "-m", self.module]
         )
@@ -68,12 +71,12 @@ class Executable(NamedTuple):
 
 
 def private_namespace() -> str:
-    """A new namespace that no other run has."""
+    """Return a new random namespace, which no other run uses."""
     return f"{PRIVATE}{secrets.token_hex(4)}"
 
 
 def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
-    """`default_namespace` applies where the settings name none."""
+    """Return the processes of a run. `default_namespace` applies if the settings name none."""
     if settings.start_agent:
         choose_folder(settings)
     if settings.mode == "direct":
@@ -98,7 +101,10 @@ def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
 def with_env(
     settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
 ) -> list[Executable]:
-    """The env side, and a `leader` from LEADERS with its settings. With none the env node leads."""
+    """Return the env node, its helper processes, and the `leader` node with its `values`.
+
+    `leader` is a key of LEADERS. Without one, the run ends when the env node does.
+    """
     require_usable_ros()
     place = in_namespace(settings.namespace or default_namespace)
     is_private = not settings.namespace and default_namespace.startswith(PRIVATE)
@@ -138,11 +144,13 @@ def with_env(
         executables.append(Executable("plot", "dt_rl.launching.live_plot", words, needed=False))
     if settings.rviz and _can_show("rviz", RVIZ, shutil.which(RVIZ)):
         executables.append(Executable("rviz", RVIZ, rviz_arguments(settings, place), needed=False))
-    return [each._replace(namespace=place[-1].partition(":=")[2]) for each in executables]
+    return [
+        executable._replace(namespace=place[-1].partition(":=")[2]) for executable in executables
+    ]
 
 
 def _with_absolute_names(settings: Settings) -> Settings:
-    """Resolve the driver's relative names from the root: no driver is in a private namespace."""
+    """Make the driver's topic names absolute, since no driver runs in a private namespace."""
     robot = load_robot(settings)
     topics = [topic for key, topic in robot if key.endswith("_topic")]
     topics += [sensor.topic for sensor in robot.sensors.values()]
@@ -157,18 +165,18 @@ def _with_absolute_names(settings: Settings) -> Settings:
 def backstop_for(
     executables: list[Executable], remaps: Iterable[tuple[str, str]] = ()
 ) -> AbstractContextManager[None]:
-    """For whoever starts a plan: in the block, it stops a robot that has lost its env and guard."""
-    for each in executables:
-        if each.moves:
+    """Return a context that stops the robot if both its env node and its guard are lost."""
+    for executable in executables:
+        if executable.moves:
             from dt_rl_env.ros.backstop import backstop
 
             rules = (word for old, new in remaps for word in ("-r", f"{old}:={new}"))
-            return backstop([*each.arguments, *rules])
+            return backstop([*executable.arguments, *rules])
     return nullcontext()
 
 
 def refuse_driver(settings: Settings) -> None:
-    """For whoever starts a plan without launch."""
+    """Reject `robot:=driver`, which only works under `ros2 launch`."""
     if settings.robot == "driver":
         raise InputError(
             "robot driver needs `ros2 launch`, which starts the driver; "
@@ -177,9 +185,11 @@ def refuse_driver(settings: Settings) -> None:
 
 
 def driver_executable(settings: Settings, namespace: str, more: dict[str, str]) -> Executable:
-    """Plan the driver in the run's namespace. `more` are launch arguments that may be its own."""
-    ours = driver_arguments(settings)
-    words = _overrides(ours | more | {k: v for k, v in ours.items() if k != "launch_rviz"})
+    """Return the driver's process in the run's namespace, with `more` as extra launch arguments."""
+    from_settings = driver_arguments(settings)
+    words = _overrides(
+        from_settings | more | {k: v for k, v in from_settings.items() if k != "launch_rviz"}
+    )
     arguments = [f"{stopping_time(settings):.2f}", namespace, *words]
     return Executable("driver", "dt_rl.launching.driver", arguments, apart=True)
 
@@ -205,7 +215,10 @@ def _can_show(setting: str, program: str, installed: object) -> bool:
 def plan_deployment(
     overrides: Mapping[str, Any], default_namespace: str
 ) -> tuple[Settings, list[Executable]]:
-    """The file gives the task and δt. It runs in real time, unless `mode` is given."""
+    """Return the settings and processes that play an exported policy.
+
+    The policy file supplies the task and δt. The mode is realtime unless `mode` is given.
+    """
     given = lower_names(overrides)
     load_plugins(given, ("task",))
     of_task = known_fields({"task": given.get("task")}).keys() - shipped_fields().keys()

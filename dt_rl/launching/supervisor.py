@@ -1,4 +1,4 @@
-"""Runs a plan's executables as child processes, and leaves none behind."""
+"""Run a plan's executables as child processes, and make sure that all of them exit."""
 
 import signal
 import subprocess
@@ -14,21 +14,24 @@ GRACE = 60.0  # seconds for a stopped node to write its checkpoint, before it is
 
 
 def supervise(executables: list[Executable], stop: Stop, output: IO | None = None) -> int:
-    """Returns the run's exit status. The children print to `output`, or else where we do."""
+    """Run the processes until the run ends, and return its exit status.
+
+    The children print to `output`, or else to this process's stdout and stderr.
+    """
     children = [
         (
-            each,
+            executable,
             subprocess.Popen(
-                each.command,
+                executable.command,
                 stdout=output,
                 stderr=output,
                 preexec_fn=_hold_signals,
             ),
         )
-        for each in executables
+        for executable in executables
     ]
-    needed = [child for each, child in children if each.needed]
-    leader = next(child for each, child in children if each.leads)
+    needed = [child for executable, child in children if executable.needed]
+    leader = next(child for executable, child in children if executable.leads)
     watching = ExitStack()
     try:
         watching.enter_context(backstop_for(executables))
@@ -44,17 +47,19 @@ def supervise(executables: list[Executable], stop: Stop, output: IO | None = Non
             child.kill()
             child.wait()
         watching.close()
-    for each, child in children:
-        if each.needed and child.returncode < 0:
+    for executable, child in children:
+        if executable.needed and child.returncode < 0:
             cause = signal.Signals(-child.returncode).name
-            logger.error(f"the {each.name} process was killed by {cause}")
+            logger.error(f"the {executable.name} process was killed by {cause}")
     return run_status(leader.returncode, first_failure, [child.returncode for child in needed])
 
 
 def run_status(leader: int, first_failure: int, statuses: list[int]) -> int:
-    """A leader that was stopped because another process failed does not hide that failure.
+    """Combine the processes' exit statuses into the run's.
 
-    A node that refuses its input tells its peer first, and so may be the second to exit.
+    If the leader was stopped because another process failed, that failure decides. Bad input (2)
+    counts as the first failure wherever it occurs: a node that rejects its input tells the other
+    node first, and so may be the second to exit.
     """
     first_failure = 2 if 2 in statuses else first_failure
     status = first_failure if leader in (1, 130) and first_failure not in (0, 130) else leader
@@ -68,5 +73,5 @@ def _wait(children: list[subprocess.Popen], seconds: float) -> None:
 
 
 def _hold_signals() -> None:
-    """In the child, until its own handlers are in place."""
+    """Block the stop signals in a child process, until it has installed its handlers."""
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)

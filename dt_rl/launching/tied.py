@@ -1,6 +1,7 @@
-"""Starts a program that gets a signal when its launcher dies, however that dies.
+"""Start a program so that it gets a signal when its launcher dies, even by SIGKILL.
 
-As a script: the signal's number, `apart` or `together`, and then the program with its arguments.
+Script arguments: the signal's number, `apart` or `together`, and then the program with its
+arguments.
 """
 
 import ctypes
@@ -11,7 +12,10 @@ PR_SET_PDEATHSIG = 1
 
 
 def tied(command: list[str], number: int, apart: bool = False) -> list[str]:
-    """The command that runs `command` so. `apart` gives it a session of its own."""
+    """Wrap `command` so that it gets signal `number` when its parent dies.
+
+    With `apart`, the program runs in a session of its own.
+    """
     session = "apart" if apart else "together"
     return [sys.executable, "-I", "-S", __file__, str(int(number)), session, *command]
 

@@ -1,1 +1,1 @@
-"""`dt-rl robot`: writes an arm's robot file, from its URDF or from a running stack."""
+"""`dt-rl robot`: write an arm's robot file, from its URDF or a running ros2_control stack."""

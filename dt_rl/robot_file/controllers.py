@@ -1,4 +1,4 @@
-"""Chooses the controller of a stack that a robot file names."""
+"""Choose which controller of a ros2_control stack goes into the robot file."""
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.commands import RobotFileSettings
@@ -9,25 +9,26 @@ from dt_rl_env.robots.driver_state import Listener
 def active_in_reports(
     reports: list[dict[str, str]], found: dict[str, Listener], nodes: set[str]
 ) -> set[str] | None:
-    """Name the active controllers from the diagnostics, or return None if they leave a doubt.
+    """Return the active controllers' names from diagnostics, or None if that is ambiguous.
 
-    Every manager reports under the same name. A report of ours lists the controllers that were
-    `found`, and only such as are among the `nodes` of our namespace.
+    All controller managers report under the same name. The right manager's report lists every
+    controller in `found`. Reports that list only `nodes` of our namespace are preferred.
     """
     names = set(map(_name, found.values()))
     complete = [report for report in reports if names <= report.keys()]
-    ours = [report for report in complete if report.keys() <= nodes] or complete
-    answers = {frozenset(name for name in names if report[name] == "active") for report in ours}
+    matching = [report for report in complete if report.keys() <= nodes] or complete
+    answers = {frozenset(name for name in names if report[name] == "active") for report in matching}
     return set(answers.pop()) if len(answers) == 1 else None
 
 
 def choose_controller(
     found: dict[str, Listener], active: set[str] | None, options: RobotFileSettings
 ) -> tuple[str, list[str]]:
-    """Return the topic of the controller to use, and what the user must do before a run.
+    """Return the chosen controller's topic, and notes on what the user must do before a run.
 
-    Among those that the options allow, it is the active one with the most joints. A trajectory
-    controller that cannot follow a stream gives way to another controller of the same joints.
+    Among the controllers that the options allow, an active one is preferred, and then the one with
+    the most joints. A trajectory controller that cannot follow streamed commands is replaced by
+    another controller of the same joints, if there is one.
     """
     ranks = {
         topic: (_name(controller) in (active or ()), len(controller.joints))
@@ -43,7 +44,7 @@ def choose_controller(
         raise InputError(f"name one controller as controller:=NAME; the stack has {listed}")
     topic, notes = best[0], []
     if restarts_from_measured_state(first := found[topic]):
-        # A position controller comes first, since it stops the arm when its sender dies.
+        # Prefer a position controller, since it stops the arm if the publisher dies.
         others = [
             other
             for interface in ("position", "velocity")

@@ -1,4 +1,4 @@
-"""Asks a running ros2_control stack what its arm is. It publishes nothing."""
+"""Query a running ros2_control stack for its arm's description, without publishing anything."""
 
 import time
 from collections import defaultdict
@@ -23,9 +23,10 @@ from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.ros.arm.topics import CONTROLLERS, SEVERAL
 from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
 
-LISTENING = 2.5  # seconds, in which the rest of a stack is found, and its manager reports
-MIN_RATE, MAX_RATE = 50, 500  # Hz, of our commands
-MIN_TIMEOUT, MISSED_MESSAGES = 0.1, 5  # A sensor's timeout allows for this many, or these seconds.
+LISTENING = 2.5  # seconds to discover the rest of the stack and receive its diagnostics
+MIN_RATE, MAX_RATE = 50, 500  # Hz; bounds on the robot file's command rate
+# A sensor's timeout is at least MIN_TIMEOUT seconds, and lasts for MISSED_MESSAGES messages.
+MIN_TIMEOUT, MISSED_MESSAGES = 0.1, 5
 COMMAND_TYPES = ("std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory")
 STATES, POSE = "sensor_msgs/msg/JointState", "geometry_msgs/msg/PoseStamped"
 BROADCASTER_PARAMETER = "use_local_topics"  # Only a joint state broadcaster declares it.
@@ -36,15 +37,15 @@ UR_TOPICS = {
 
 
 class Survey(NamedTuple):
-    """What a stack says of itself."""
+    """What was found out about a running stack."""
 
     urdf: str
-    values: dict[str, Any]  # the keys of a robot file that it can answer
+    values: dict[str, Any]  # robot file entries
     notes: list[str]  # for the user
 
 
 def survey(options: RobotFileSettings, stop: Stop) -> Survey:
-    """Listen to the stack in `driver_namespace`, and ask its controllers."""
+    """Subscribe to the topics in `driver_namespace`, and query the controllers there."""
     above = f"/{options.driver_namespace.strip('/')}".rstrip("/")
     description = fetch_description(f"{above}/robot_description")
     with GraphNode("dt_rl_robot", []) as node:
@@ -86,7 +87,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
 
 
 class _Stack:
-    """The nodes and topics of one namespace, without those of a stack in a namespace below it."""
+    """The nodes and topics of one namespace, excluding any stack in a nested namespace."""
 
     def __init__(self, node: GraphNode, above: str) -> None:
         self._node, self._above = node, above
@@ -107,7 +108,7 @@ class _Stack:
             self._node.spin_for(0.2, lambda: stop.requested)
 
     def publishers(self, kind: str) -> dict[str, list[Any]]:
-        """Return the publishers of each topic of this type that the stack has."""
+        """Return the stack's topics of this message type, each with its publishers."""
         found = {
             topic: [
                 endpoint
@@ -120,13 +121,13 @@ class _Stack:
         return {topic: endpoints for topic, endpoints in found.items() if endpoints}
 
     def rate_of(self, topic: str) -> float:
-        """Return the rate in Hz of the messages that have come on a topic."""
+        """Return the rate in Hz at which messages have arrived on a topic."""
         arrivals = self._arrivals[topic]
         span = arrivals[-1] - arrivals[0]
         return (len(arrivals) - 1) / span if span else 1 / LISTENING
 
     def controllers(self) -> dict[str, Listener]:
-        """Return, by topic, each controller that takes commands which we can send."""
+        """Return the controllers that accept a command type that dt_rl can send, by topic."""
         endpoints = [
             (topic, endpoint)
             for topic, kinds in sorted(self._node.get_topic_names_and_types())
@@ -141,7 +142,7 @@ class _Stack:
         }
 
     def active(self, found: dict[str, Listener]) -> set[str] | None:
-        """Name the controllers that the stack's own manager has active; None if that is unknown."""
+        """Return the names of the stack's active controllers, or None if they are unknown."""
         if find_spec("controller_manager_msgs"):
             from controller_manager_msgs.srv import ListControllers
 
@@ -163,9 +164,10 @@ class _Stack:
         return active_in_reports(reports, found, own)
 
     def joint_states(self, controller: Listener) -> tuple[str, dict[str, float]]:
-        """Return the joint state broadcaster's own topic, and the pose on it.
+        """Return the joint state broadcaster's own topic, and the latest joint positions on it.
 
-        The usual topic may be a slow relay, and a fast one may hold commands instead of states.
+        `joint_states` is only the fallback, since it may be a slow relay. Choosing the fastest
+        topic would not do either, since that may carry commands instead of states.
         """
         endpoints = [(topic, e) for topic, found in self.publishers(STATES).items() for e in found]
         usual = f"{self._above}/joint_states"
@@ -187,7 +189,7 @@ class _Stack:
         )
 
     def wrench_topics(self) -> list[str]:
-        """Name the topics that give a force, without a broadcaster's filtered copy."""
+        """Return the topics with a finite force, excluding a broadcaster's filtered copy."""
         live = [
             topic
             for topic in self.publishers(WRENCH)
@@ -197,7 +199,7 @@ class _Stack:
         return [topic for topic in live if topic not in {f"{other}_filtered" for other in live}]
 
     def update_rate(self) -> int:
-        """Return the controller manager's rate in Hz, or 0 if it does not say."""
+        """Return the controller manager's update rate in Hz, or 0 if it does not answer."""
         answer = self._call(GetParameters, "get_parameters", names=["update_rate"])
         return sum(value.integer_value for value in answer.values) if answer else 0
 
@@ -224,7 +226,7 @@ class _Stack:
     def _call(self, kind: Any, service: str, **request: Any) -> Any:
         """Call a service of the controller manager. Return None if no answer comes."""
         client = self._node.create_client(kind, f"{self._above}/controller_manager/{service}")
-        for _ in range(3 * self._node.spin_for(0.5, client.service_is_ready)):  # One can be lost.
+        for _ in range(3 * self._node.spin_for(0.5, client.service_is_ready)):  # calls get lost
             call = client.call_async(kind.Request(**request))
             if self._node.spin_for(1.0, call.done):
                 return call.result()

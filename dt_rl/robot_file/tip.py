@@ -1,4 +1,4 @@
-"""Finds the arm in a URDF that may also have a gripper and cameras, and chooses its tip."""
+"""Find the arm in a URDF that may also have a gripper and cameras, and choose its tip link."""
 
 import re
 from functools import reduce
@@ -25,9 +25,9 @@ SAME_PLACE = 1e-3  # m
 
 
 def choose_tip(urdf: Urdf, controlled: list[str]) -> str:
-    """Return the arm's tool frame, or else its outermost link. Ask if the URDF leaves a doubt.
+    """Return the arm's tool frame, or else its outermost link. Raise if that is ambiguous.
 
-    `controlled` has the controller's joints, or is empty if those are unknown.
+    `controlled` lists the controller's joints, or is empty if they are unknown.
     """
     chains = {joint.child: urdf.chain(joint.child) for joint in urdf.joints.values()}
     tools = [link for link in chains if is_tool_frame(link)]
@@ -36,7 +36,7 @@ def choose_tip(urdf: Urdf, controlled: list[str]) -> str:
     if not ends:
         raise InputError("the controller lacks a joint of the arm; name its tip as tip_link:=LINK")
     groups = [[link for link in ends if _has_name(link, names)] for names in TOOL_FRAMES]
-    # A sensor's frames, and parts that mimic a joint, hang beside the tip.
+    # Skip sensor frames and links that mimic a non-arm joint: they are not the tip.
     last = chains[urdf.joints[arm[-1]].child]
     past = {link: chains[link][len(last) :] for link in ends}
     body = [
@@ -58,7 +58,7 @@ def choose_tip(urdf: Urdf, controlled: list[str]) -> str:
 
 
 def is_tool_frame(link: str) -> bool:
-    """Tell whether a link has one of the usual names of a tool frame."""
+    """Return whether a link has one of the usual names of a tool frame."""
     return any(_has_name(link, names) for names in TOOL_FRAMES)
 
 
@@ -68,14 +68,14 @@ def _has_name(link: str, names: str) -> bool:
 
 
 def _own_joints(chain: list[Joint]) -> list[str]:
-    """Name the joints that move, and mimic no other."""
+    """Return the names of the movable joints that do not mimic another joint."""
     return [joint.name for joint in chain if joint.kind in MOVABLE and not joint.leader]
 
 
 def _arm_joints(
     urdf: Urdf, chains: dict[str, list[Joint]], controlled: list[str], tools: list[str]
 ) -> list[str]:
-    """Name the arm's joints from the root outward, without those of a gripper."""
+    """Return the names of the arm's joints from the root outward, excluding a gripper's."""
     paths = {
         link: [name for name in _own_joints(chain) if name in controlled or not controlled]
         for link, chain in chains.items()
@@ -102,7 +102,7 @@ def _arm_joints(
 
 
 def _without_fingers(urdf: Urdf, path: list[str]) -> list[str]:
-    """Cut a path at the first joint whose name, or whose link's name, is that of a gripper's."""
+    """Cut a path at the first joint whose name, or child link's name, suggests a gripper."""
     for count, name in enumerate(path):
         named = FINGER.search(f"{name} {urdf.joints[name].child}") or "grip" in name.lower()
         if named and not WRIST.search(name):
@@ -111,7 +111,7 @@ def _without_fingers(urdf: Urdf, path: list[str]) -> list[str]:
 
 
 def _ends_in_a_jaw(urdf: Urdf, path: list[str], to_tools: list[list[str]]) -> bool:
-    """Tell whether the last joint comes after the tool frame, or has a twin that mimics it."""
+    """Return whether the last joint lies beyond the tool frame, or a sibling joint mimics it."""
     if len(path) < 2 or path in to_tools:
         return False
     siblings = urdf.children(urdf.joints[path[-1]].parent)

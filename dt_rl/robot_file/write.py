@@ -1,4 +1,4 @@
-"""Chooses cautious values for an arm, and writes them as a commented robot file."""
+"""Choose cautious values for an arm, and write them as a commented robot file."""
 
 import os
 import re
@@ -28,9 +28,9 @@ from dt_rl_env.robots.urdf import (
 )
 
 MAX_SPEED, MAX_ACCELERATION, RATE = 0.5, 2.0, 100
-BOX = 0.35  # of the arm's reach, to each side of the tip at home
-CLEARANCE = 0.05  # m between the box and a floor at 0
-POSES = 300  # among which a home is chosen
+BOX = 0.35  # the box extends this share of the arm's reach to each side of the tip at home
+CLEARANCE = 0.05  # m between the box and a floor at z = 0
+POSES = 300  # random candidates for the home pose
 CONTROLLERS = {
     "velocity": ("forward_velocity_controller", "commands"),
     "position": ("forward_position_controller", "commands"),
@@ -73,9 +73,9 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     urdf = Urdf(text)
     path = user_path(options.output or f"{re.sub(r'[^A-Za-z0-9_-]', '_', urdf.name)}.yaml")
     source = source if options.urdf else path.with_suffix(".urdf")
-    for each in [path] if options.urdf else [path, source]:
-        if each.exists() or not each.parent.is_dir() or path == source:
-            raise InputError(f"{each} exists, or its folder does not; name another as output:=")
+    for new_file in [path] if options.urdf else [path, source]:
+        if new_file.exists() or not new_file.parent.is_dir() or path == source:
+            raise InputError(f"{new_file} exists, or its folder does not; name another as output:=")
     values = _values(urdf, found, options)
     build(ArmConfig, values | {"urdf_text": text})
     near = source.absolute().is_relative_to(path.absolute().parent)
@@ -127,10 +127,10 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
 
 
 def _limits(joint: Joint, home: float) -> tuple[float, float]:
-    """Return a joint's limits, which must hold `home`.
+    """Return a joint's limits, and raise if `home` is outside them.
 
-    A continuous joint gets a turn to each side of it, so a driver that reports angles within ±π
-    never puts the joint near a limit, wherever that range ends.
+    A continuous joint gets one turn to each side of `home`. A driver that reports angles within ±π
+    then never puts the joint near a limit, wherever its angles wrap around.
     """
     lower = joint.soft_lower if isfinite(joint.soft_lower) else home - tau
     upper = joint.soft_upper if isfinite(joint.soft_upper) else home + tau
@@ -157,7 +157,7 @@ def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
 
 
 def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
-    """Well inside its limits and above its base, with the tip free to move every way."""
+    """Return a pose well inside the limits and above the base, and far from singularities."""
     limits = np.array([[joint.soft_lower, joint.soft_upper] for joint in joints])
     nearest_zero = np.clip(0, *limits.T)[:, None]
     limits = np.clip(limits, nearest_zero - np.pi, nearest_zero + np.pi)

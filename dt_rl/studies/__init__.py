@@ -1,1 +1,1 @@
-"""Many runs at once: sweeps, tuning and reports."""
+"""Studies of many runs: sweeps, tuning and reports."""

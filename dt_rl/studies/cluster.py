@@ -1,4 +1,4 @@
-"""Carries runs out on a Ray cluster. Their files travel with them: no disk is shared."""
+"""Execute runs on a Ray cluster. Their files are sent both ways, so no shared disk is needed."""
 
 import logging
 import signal
@@ -28,7 +28,7 @@ from dt_rl_core.settings.validation import validate
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.urdf import Urdf, find_mesh
 
-RETRIES = 3  # of a run whose worker is lost
+RETRIES = 3  # for a run whose worker is lost
 ANSWER_TIME = 5.0
 
 Files = dict[str, bytes]
@@ -40,7 +40,7 @@ class ClusterPool:
     def __init__(self, address: str) -> None:
         handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
         try:
-            if address != "auto":  # Ray itself would wait for many minutes
+            if address != "auto":  # fail early: Ray itself would wait for many minutes
                 place = urlsplit(f"//{address.removeprefix('ray://')}")
                 socket.create_connection((place.hostname, place.port or 0), ANSWER_TIME).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
@@ -48,17 +48,17 @@ class ClusterPool:
             cause = str(error).strip().rpartition("\n")[2]  # a server sends its whole traceback
             raise InputError(f"cluster {address} cannot be joined: {cause}") from None
         finally:
-            for number, handler in handlers.items():  # Ray installs its own
+            for number, handler in handlers.items():  # Ray replaces the signal handlers
                 signal.signal(number, handler)
         self._task = ray.remote(_work)
         self._running: dict[Any, Run] = {}
 
     def capacity(self) -> int:
-        """More than its cores, so that a cluster that scales itself sees the demand."""
+        """Return how many runs to submit: more than the cores, so an autoscaler sees demand."""
         return 2 * int(ray.cluster_resources().get("CPU", 0)) + 1
 
     def start(self, run: Run) -> None:
-        """Submits a run."""
+        """Submit a run to the cluster."""
         robot = _pack_robot(run.settings) if run.settings.robot_file else {}
         values = run.settings.model_dump(mode="json")
         gpus = int(run.settings.device == "cuda")
@@ -66,13 +66,13 @@ class ClusterPool:
         self._running[task.remote(__version__, values, robot, _pack(run.folder))] = run
 
     def ended(self, seconds: float) -> list[tuple[Run, str]]:
-        """The runs that have ended since the last call."""
+        """Wait up to `seconds`, and return newly ended runs, each with its error or ""."""
         ready, _ = ray.wait(list(self._running), timeout=seconds)
         return [self._bring_back(result) for result in ready]
 
     def close(self) -> None:
-        """Stops what still runs, and leaves the cluster."""
-        ray.shutdown()  # which ends this job's tasks
+        """Stop the remaining runs, and disconnect from the cluster."""
+        ray.shutdown()  # this also ends our tasks
 
     def _bring_back(self, result: Any) -> tuple[Run, str]:
         run = self._running.pop(result)
@@ -81,10 +81,10 @@ class ClusterPool:
         except ray.exceptions.RayError as error:
             return run, f"on the cluster: {str(getattr(error, 'cause', error)).strip()}"
         log_file(run.folder).write_text(log)
-        if PARAMS_FILE in files:  # it names the worker's paths
+        if PARAMS_FILE in files:  # replace the worker's paths with local ones
             here = run.settings.model_copy(update={"output": str(run.folder)})
             files[PARAMS_FILE] = as_params_file(here.model_dump(mode="json")).encode()
-        if run.settings.robot_file:  # and so does its URDF, for the meshes
+        if run.settings.robot_file:  # likewise for the mesh paths in the URDF
             robot = _pack_robot(run.settings, with_meshes=False)
             files |= {name: robot[Path(name).name] for name in files if Path(name).name in robot}
         _unpack(files, run.folder)
@@ -92,13 +92,13 @@ class ClusterPool:
 
 
 def _pack(folder: Path) -> Files:
-    """Return the files in and below a folder, by their paths from it."""
+    """Return the contents of the files in and below a folder, by relative path."""
     paths = (path for path in folder.rglob("[!.]*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def _pack_robot(settings: Settings, with_meshes: bool = True) -> Files:
-    """Return the robot file, its URDF and that URDF's meshes, as one folder that can be moved."""
+    """Return the robot file, its URDF and its meshes as a self-contained set of files."""
     values, meshes = read_robot(settings).as_values(), Files()
     if with_meshes and values.get("urdf_text"):
         tree = Urdf(values["urdf_text"]).tree
@@ -113,7 +113,10 @@ def _pack_robot(settings: Settings, with_meshes: bool = True) -> Files:
 
 
 def _unpack(files: Files, folder: Path) -> None:
-    """In an order that leaves a folder to resume, or to start again, wherever it is cut short."""
+    """Write the files into `folder`.
+
+    The order ensures that the run can be resumed or restarted if the writing is interrupted.
+    """
     order = {"episodes.csv": -2, "checkpoint.pt": -1, SUMMARY_FILE: 1}
     target = folder if folder.exists() else folder.with_name(f".{folder.name}.partial")
     target.mkdir(exist_ok=True)
@@ -129,7 +132,7 @@ def _unpack(files: Files, folder: Path) -> None:
 def _work(
     version: str, values: dict[str, Any], robot: Files, files: Files
 ) -> tuple[Files, str, str]:
-    """On a worker. Returns the run's files, what it printed, and why it failed if it did."""
+    """Execute a run on a worker. Return its files, its output, and its error or ""."""
     if version != __version__:
         return {}, "", f"the worker has dt_rl {__version__}, not {version}; install the same there"
     with tempfile.TemporaryDirectory() as scratch:

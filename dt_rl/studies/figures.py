@@ -14,7 +14,7 @@ from dt_rl.studies.runs import DETERMINISTIC, MEASURES
 from dt_rl.studies.study import label
 from dt_rl_core.settings.fields import as_text
 
-MAX_LINES = 12  # in a panel, and panels in a figure
+MAX_LINES = 12  # the most lines in a panel, and the most panels in a figure
 COLOURS = (  # from Paul Tol's bright and muted schemes, made for readers with colour blindness
     *("#4477AA", "#EE6677", "#228833", "#CCBB44", "#AA3377", "#66CCEE"),
     *("#332288", "#999933", "#882255", "#44AA99", "#000000", "#BBBBBB"),
@@ -33,14 +33,14 @@ class Drawing(NamedTuple):
 
 
 def drawings(conditions: list[ConditionResult]) -> Iterator[Drawing]:
-    """Every figure that these results have the data for."""
+    """Yield every figure for which the results have data."""
     numeric = [
         axis
         for axis in conditions[0].point
-        if all(type(each.point[axis]) in (int, float) for each in conditions)
-        and len({each.point[axis] for each in conditions}) > 1
+        if all(type(condition.point[axis]) in (int, float) for condition in conditions)
+        and len({condition.point[axis] for condition in conditions}) > 1
     ]
-    if any(each.finished for each in conditions):
+    if any(condition.finished for condition in conditions):
         for axis in dict.fromkeys(["dt", *numeric]):
             yield _against(axis, conditions)
     yield _curves(conditions)
@@ -48,17 +48,21 @@ def drawings(conditions: list[ConditionResult]) -> Iterator[Drawing]:
 
 def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
     lines, note = _lines(conditions, axis)
-    values = sorted({each.settings[axis] for each in conditions})
+    values = sorted({condition.settings[axis] for condition in conditions})
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    is_scored = any(DETERMINISTIC in run.measures for each in conditions for run in each.runs)
+    is_scored = any(
+        DETERMINISTIC in run.measures for condition in conditions for run in condition.runs
+    )
     measures = [*MEASURES, *[DETERMINISTIC] * is_scored]
     for axes, measure in zip(figure.subplots(1, len(measures)), measures, strict=True):
         place = _number_line(axes, axis, values)
         for index, (name, members) in enumerate(lines.items()):
-            ordered = sorted(members, key=lambda each: each.settings[axis])
-            mean, _, low, high = np.array([estimate(each, measure) for each in ordered], float).T
+            ordered = sorted(members, key=lambda condition: condition.settings[axis])
+            mean, _, low, high = np.array(
+                [estimate(condition, measure) for condition in ordered], float
+            ).T
             axes.errorbar(
-                [place(each.settings[axis]) for each in ordered],
+                [place(condition.settings[axis]) for condition in ordered],
                 mean,
                 np.abs([mean - low, high - mean]),
                 color=COLOURS[index],
@@ -75,7 +79,10 @@ def _against(axis: str, conditions: list[ConditionResult]) -> Drawing:
 
 
 def _number_line(axes: Axes, axis: str, values: list[float]) -> Callable[[float], float]:
-    """Sets up the x axis. Values that crowd towards 1, as γ's do, stand evenly apart."""
+    """Set up the x axis, and return the function that maps a value to its x position.
+
+    Values of γ and λ crowd toward 1, so they are spaced evenly.
+    """
     evenly = axis in ("gamma", "gae_lambda")
     scale = 1000 if axis == "dt" else 1
     if not evenly and 0 < 4 * values[0] <= values[-1]:
@@ -91,7 +98,7 @@ def _number_line(axes: Axes, axis: str, values: list[float]) -> Callable[[float]
 
 def _curves(conditions: list[ConditionResult]) -> Drawing:
     lines, note = _lines(conditions, "dt")
-    every = sorted({each.settings["dt"] for each in conditions})
+    every = sorted({condition.settings["dt"] for condition in conditions})
     shown = every[:: ceil(len(every) / MAX_LINES)]
     if shown != every:
         note += f" Only {len(shown)} of the {len(every)} values of δt are drawn."
@@ -104,9 +111,9 @@ def _curves(conditions: list[ConditionResult]) -> Drawing:
         axes.set_ylabel("" if number % columns else "return")
         axes.grid(alpha=0.3)
         for colour, (name, members) in zip(COLOURS, lines.items(), strict=False):
-            for each in members:
-                if each.settings["dt"] == dt:
-                    _draw_curve(axes, each, color=colour, label=f" {name}")
+            for condition in members:
+                if condition.settings["dt"] == dt:
+                    _draw_curve(axes, condition, color=colour, label=f" {name}")
     _legend(figure)
     caption = (
         "Smoothed exploring return over task time: means of the finished runs, shaded by one "
@@ -127,15 +134,22 @@ def _draw_curve(axes: Axes, condition: ConditionResult, color: str, label: str) 
 
 
 def _lines(conditions: list[ConditionResult], along: str) -> tuple[Lines, str]:
-    """Conditions that differ only `along` one axis make a line. Of too many, the best are kept."""
+    """Group conditions that differ only in `along` into lines, and return a caption note too.
+
+    If there are more than MAX_LINES lines, only the best are kept.
+    """
     lines: Lines = defaultdict(list)
-    for each in conditions:
-        lines[label({axis: v for axis, v in each.point.items() if axis != along})].append(each)
+    for condition in conditions:
+        lines[label({axis: v for axis, v in condition.point.items() if axis != along})].append(
+            condition
+        )
     if len(lines) <= MAX_LINES:
         return lines, ""
 
     def score(name: str) -> float:
-        returns = [run.measures[MEASURES[0]] for each in lines[name] for run in each.finished]
+        returns = [
+            run.measures[MEASURES[0]] for condition in lines[name] for run in condition.finished
+        ]
         return float(np.mean(returns)) if returns else -np.inf
 
     best = sorted(lines, key=score, reverse=True)[:MAX_LINES]
@@ -144,7 +158,10 @@ def _lines(conditions: list[ConditionResult], along: str) -> tuple[Lines, str]:
 
 
 def _legend(figure: Figure) -> None:
-    """Labels start with a space, since matplotlib hides one that starts with an underscore."""
+    """Add one legend for all panels.
+
+    The labels start with a space, since matplotlib hides a label that starts with an underscore.
+    """
     handles = {
         name: handle
         for axes in figure.axes

@@ -1,4 +1,4 @@
-"""Carries runs out on this machine, each in a process of its own."""
+"""Execute runs on this machine, each in a process of its own."""
 
 import multiprocessing
 import os
@@ -17,16 +17,16 @@ class LocalPool:
     """Runs a study's runs as processes on this machine."""
 
     def __init__(self, workers: int, to_terminal: bool) -> None:
-        import_module("dt_rl_agent.trainer")  # once, here: each run is a fork of this process
+        import_module("dt_rl_agent.trainer")  # import once, since each run is a fork
         self._workers, self._to_terminal = workers, to_terminal
         self._running: dict[BaseProcess, Run] = {}
 
     def capacity(self) -> int:
-        """How many may run at a time."""
+        """Return how many runs may execute at a time."""
         return self._workers
 
     def start(self, run: Run) -> None:
-        """Starts a run."""
+        """Start a run in a forked process."""
         arguments = (run, os.getpid(), self._to_terminal)
         process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the run has its handlers
@@ -37,7 +37,7 @@ class LocalPool:
         self._running[process] = run
 
     def ended(self, seconds: float) -> list[tuple[Run, str]]:
-        """The runs that have ended since the last call."""
+        """Wait up to `seconds`, and return newly ended runs, each with its error or ""."""
         wait([process.sentinel for process in self._running], seconds)
         ended = []
         for process, run in list(self._running.items()):
@@ -48,7 +48,7 @@ class LocalPool:
         return ended
 
     def close(self) -> None:
-        """Stops what still runs."""
+        """Stop the remaining runs."""
         for process in self._running:
             process.terminate()
         for process in self._running:
@@ -63,7 +63,7 @@ def _failure(run: Run, status: int) -> str:
 
 
 class _TiedStop(NamedTuple):
-    """Also requested once the sweep is gone, so that a killed sweep leaves no run going."""
+    """A stop request that is also set when the sweep process dies, so no run outlives it."""
 
     signals: Stop
     sweep: int

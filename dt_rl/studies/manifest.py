@@ -1,4 +1,4 @@
-"""study.json: which runs a study's folder is meant to hold, and with which settings."""
+"""study.json, which records the runs that belong in a study's folder, and their settings."""
 
 import json
 from pathlib import Path
@@ -20,10 +20,10 @@ from dt_rl_env.robot_loading import load_robot
 
 MANIFEST_FILE = "study.json"
 FORMAT = 1
-# On a run's results:
+# Settings that do not affect a run's results.
 NO_EFFECT = {"checkpoint_interval", "gui", "plot", "rviz", "record", "namespace", "base_env_period"}
 OF_ONE_RUN = {"seed", "output", "resume"}
-# In place of the robot file's path, what it holds is compared.
+# Settings that may change within a study. The robot file is compared by content, not by path.
 FREE = NO_EFFECT | {"robot_ip", "robot_file"}
 
 
@@ -37,7 +37,7 @@ class Entry(BaseModel):
 
 
 class Manifest(BaseModel):
-    """What a study's folder was asked to hold."""
+    """The contents of study.json."""
 
     format: int
     name: str
@@ -45,7 +45,7 @@ class Manifest(BaseModel):
 
 
 def read_manifest(output: Path) -> Manifest:
-    """The manifest in a study's folder."""
+    """Read the manifest in a study's folder."""
     path = output / MANIFEST_FILE
     try:
         data = json.loads(path.read_bytes())
@@ -60,7 +60,7 @@ def read_manifest(output: Path) -> Manifest:
 
 
 def with_stored_defaults(study: Study, output: Path) -> Study:
-    """Keep the defaults that each condition was started with, where they have changed since."""
+    """Return the study with each condition's original defaults, where dt_rl's have changed."""
     stored = read_manifest(output).conditions if (output / MANIFEST_FILE).exists() else {}
     conditions, notes = [], set()
     for condition in study.conditions:
@@ -79,15 +79,15 @@ def with_stored_defaults(study: Study, output: Path) -> Study:
 
 
 def record(study: Study, output: Path) -> None:
-    """Notes the study in its folder. Refuses one that would mix with the runs that are there."""
-    entries = {each.name: _entry(each, study.seeds) for each in study.conditions}
+    """Write the study's manifest. Raise if the folder holds runs with other settings."""
+    entries = {condition.name: _entry(condition, study.seeds) for condition in study.conditions}
     if (output / MANIFEST_FILE).exists():
         axes = study.conditions[0].point.keys()
         for name, old in read_manifest(output).conditions.items():
             if not any((output / name).glob(f"*/{PARAMS_FILE}")):
                 continue
             if old.point.keys() != axes:
-                varied = (" and ".join(each) or "nothing" for each in (old.point, axes))
+                varied = (" and ".join(names) or "nothing" for names in (old.point, axes))
                 raise _changed(output, "it varied {}, and this one varies {}".format(*varied))
             if name in entries:
                 _refuse_changes(old, entries[name], output)

@@ -1,4 +1,4 @@
-"""`dt-rl report`: one page that stands by itself, with its tables and figures as files."""
+"""`dt-rl report`: write a self-contained HTML page, and its tables and figures as files."""
 
 import csv
 from base64 import b64encode
@@ -41,13 +41,15 @@ Row = dict[str, Any]
 
 
 def report(folder: Path, target: float | None = None) -> str:
-    """Writes the report into `folder`, and returns a line on what it holds."""
+    """Write the report into `folder`, and return a one-line summary."""
     results = read_results(folder)
     target = write_tables(folder, results.conditions, target)
     (folder / "figures").mkdir(exist_ok=True)
-    pictures = [(each.caption, _save(each, folder)) for each in drawings(results.conditions)]
+    pictures = [
+        (drawing.caption, _save(drawing, folder)) for drawing in drawings(results.conditions)
+    ]
     runs: list[tuple[ConditionResult | None, SeedResult]]
-    runs = [(each, run) for each in results.conditions for run in each.runs]
+    runs = [(condition, run) for condition in results.conditions for run in condition.runs]
     runs += [(None, run) for run in results.unplaced]
     tally = Counter(run.status for _, run in runs)
     tally["did not hold δt"] = sum(run.late for _, run in runs)
@@ -60,13 +62,19 @@ def report(folder: Path, target: float | None = None) -> str:
         state=state,
         pictures=pictures,
         rows=[
-            (each, counts(each), [in_words(estimate(each, name)) for name in RETURNS])
-            for each in results.conditions
+            (
+                condition,
+                counts(condition),
+                [in_words(estimate(condition, name)) for name in RETURNS],
+            )
+            for condition in results.conditions
         ],
         target=target,
-        progress=[(each, _progress(each, target)) for each in results.conditions],
+        progress=[(condition, _progress(condition, target)) for condition in results.conditions],
         in_force=list(zip(results.conditions, _in_force(results.conditions), strict=True)),
-        troubled=[(each, run) for each, run in runs if run.status != FINISHED or run.late],
+        troubled=[
+            (condition, run) for condition, run in runs if run.status != FINISHED or run.late
+        ],
         shared=_shared_settings(results),
         label=label,
         as_text=as_text,
@@ -91,7 +99,7 @@ def _progress(condition: ConditionResult, target: float | None) -> dict[str, str
 
 
 def _in_force(conditions: list[ConditionResult]) -> list[Row]:
-    """For each condition, with the same keys."""
+    """Return each condition's values after the δt rule, as rows with the same keys."""
     rows = list(map(values_in_force, conditions))
     blank = dict.fromkeys(name for row in rows for name in row)
     return [
@@ -101,7 +109,7 @@ def _in_force(conditions: list[ConditionResult]) -> list[Row]:
 
 
 def _save(drawing: Drawing, folder: Path) -> str:
-    """As PDF and PNG. Returns the PNG in base 64."""
+    """Save a figure as PDF and PNG, and return the PNG in base64."""
     for kind in ("pdf", "png"):
         drawing.figure.savefig(picture := BytesIO(), format=kind, dpi=130)
         with replacing(folder / "figures" / f"{drawing.name}.{kind}") as file:
@@ -110,20 +118,20 @@ def _save(drawing: Drawing, folder: Path) -> str:
 
 
 def _shared_settings(results: Results) -> dict[str, str]:
-    """Those with one value in the whole study, less the ones that do nothing in its mode."""
+    """Return the settings that all conditions share, except those unused in the study's mode."""
     first = results.conditions[0].settings
     modes = {name: about(field).modes for name, field in shipped_fields().items()}
     return {
         name: as_text(value)
         for name, value in first.items()
         if value not in ("", None)
-        and all(each.settings.get(name) == value for each in results.conditions)
+        and all(condition.settings.get(name) == value for condition in results.conditions)
         and (name not in modes or first["mode"] in (modes[name] or [first["mode"]]))
     }
 
 
 def counts(condition: ConditionResult) -> dict[str, int]:
-    """How many of a condition's runs ended in each way."""
+    """Count a condition's runs by outcome."""
     statuses = Counter(run.status for run in condition.runs)
     return {
         "seeds": len(condition.runs),
@@ -137,7 +145,7 @@ def counts(condition: ConditionResult) -> dict[str, int]:
 def write_tables(
     folder: Path, conditions: list[ConditionResult], target: float | None = None
 ) -> float | None:
-    """Writes summary.csv and runs.csv, and returns the target return that it has used."""
+    """Write summary.csv and runs.csv, and return the target return that was used."""
     target = default_target(conditions) if target is None else target
     rows = [
         _summary_row(condition, target) | {f"{k}_in_force": v for k, v in values.items()}

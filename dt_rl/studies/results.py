@@ -1,6 +1,6 @@
-"""What a folder of runs holds, and its means over seeds. No checkpoint is opened.
+"""Read the results in a folder of runs, and average them over seeds, without any checkpoint.
 
-A run is one sample; its episodes are not.
+The statistics treat each run as one sample, not each episode.
 """
 
 import re
@@ -36,17 +36,17 @@ TARGET_SHARE = 0.8  # of the way from the lowest first return to the best final 
 
 
 class SeedResult(NamedTuple):
-    """The figures of one run."""
+    """The results of one run."""
 
     folder: Path
     seed: int | None  # None if it cannot be read
     status: str
     cause: str
     env_steps: int
-    measures: dict[str, float]  # of a finished run
-    late_fraction: float | None  # in real time
+    measures: dict[str, float]  # empty unless the run finished
+    late_fraction: float | None  # only for a real-time run
     late: bool  # δt was not held
-    curve: np.ndarray  # the mean return in each of BINS stretches of task time, or NaN
+    curve: np.ndarray  # the mean return in each of BINS intervals of task time, or NaN
 
 
 class ConditionResult(NamedTuple):
@@ -58,7 +58,7 @@ class ConditionResult(NamedTuple):
 
     @property
     def finished(self) -> list[SeedResult]:
-        """The runs that count."""
+        """The finished runs, which are the only ones in the statistics."""
         return [run for run in self.runs if run.status == FINISHED]
 
 
@@ -67,17 +67,17 @@ class Results(NamedTuple):
 
     name: str
     conditions: list[ConditionResult]
-    left_out: int  # run folders that the study no longer lists
-    unplaced: tuple[SeedResult, ...] = ()  # too damaged to tell which condition they belong to
+    left_out: int  # the number of run folders that the study no longer lists
+    unplaced: tuple[SeedResult, ...] = ()  # runs too damaged to tell their condition
 
 
 def task_time(settings: dict[str, Any]) -> float:
-    """A run's length in seconds."""
+    """Return a run's length in seconds of task time."""
     return settings["env_steps"] * settings["env_period"]
 
 
 def read_results(folder: Path) -> Results:
-    """Of a study's folder, or of any folder with runs in or below it."""
+    """Read the results in a study's folder, or in any folder with runs in or below it."""
     if not (folder / MANIFEST_FILE).is_file():
         return _loose_runs(folder)
     manifest = read_manifest(folder)
@@ -96,7 +96,7 @@ def read_results(folder: Path) -> Results:
 
 
 def _loose_runs(folder: Path) -> Results:
-    """Groups runs by their settings. The axes are the settings in which they differ."""
+    """Read runs that have no manifest. The settings in which they differ become the axes."""
     groups: dict[str, ConditionResult] = {}
     damaged: list[SeedResult] = []
     for run in sorted(path.parent for path in folder.rglob("episodes.csv")):
@@ -126,7 +126,10 @@ def _loose_runs(folder: Path) -> Results:
 
 
 def _require_whole_params(folder: Path) -> None:
-    """A cut file is often still YAML. Only its keys are read, since a study may have thousands."""
+    """Raise if params.yaml is missing or truncated, since a truncated one is often valid YAML.
+
+    Only the keys are scanned, for speed: a study may have thousands of runs.
+    """
     path = folder / PARAMS_FILE
     text = path.read_text(errors="replace") if path.is_file() else ""
     keys = dict(re.findall(r"^ {4}(\w+):(.*)\n", text, re.MULTILINE))
@@ -147,7 +150,8 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> SeedResult:
     if status == DAMAGED:
         return _damaged(folder, seed, cause)
     try:
-        if status != NOT_STARTED and (folder / "checkpoint.pt").exists():  # it needs both to resume
+        # A resume needs both files.
+        if status != NOT_STARTED and (folder / "checkpoint.pt").exists():
             _require_whole_params(folder)
         if status == FINISHED or (status != NOT_STARTED and logged_env_steps(folder)):
             curve = _curve(*read_returns(folder), task_time(settings))
@@ -173,7 +177,7 @@ def _read(folder: Path, seed: int, settings: dict[str, Any]) -> SeedResult:
 
 
 def _curve(times: np.ndarray, returns: np.ndarray, length: float) -> np.ndarray:
-    """A stretch in which no episode ended lies on the line between its neighbours."""
+    """Return the mean return in each time bin, interpolating bins where no episode ended."""
     bins = np.clip(np.ceil((times / length * BINS).round(9)).astype(int) - 1, 0, BINS - 1)
     counts = np.bincount(bins, minlength=BINS)
     filled = np.flatnonzero(counts)
@@ -182,7 +186,7 @@ def _curve(times: np.ndarray, returns: np.ndarray, length: float) -> np.ndarray:
 
 
 class Estimate(NamedTuple):
-    """None where there are too few runs to say."""
+    """A mean over runs, and its uncertainty. A field is None if there are too few runs."""
 
     mean: float | None = None
     se: float | None = None  # the standard error
@@ -191,7 +195,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(condition: ConditionResult, measure: str) -> Estimate:
-    """Over the finished runs."""
+    """Return the mean of a measure over the finished runs, with its uncertainty."""
     values = [run.measures[measure] for run in condition.finished if measure in run.measures]
     if len(values) < 2:
         return Estimate(*values)
@@ -200,7 +204,10 @@ def estimate(condition: ConditionResult, measure: str) -> Estimate:
 
 
 def values_in_force(condition: ConditionResult) -> dict[str, Any]:
-    """Each setting that follows δt, after the rule. A plug-in is not loaded, so not its own."""
+    """Return the settings that depend on δt, after the δt rule.
+
+    Plug-ins are not loaded, so their own settings are left out.
+    """
     try:
         effective = scale_to_dt(validate(condition.settings))
     except InputError:  # its plug-in is not installed here
@@ -209,51 +216,54 @@ def values_in_force(condition: ConditionResult) -> dict[str, Any]:
 
 
 def bin_times(condition: ConditionResult) -> np.ndarray:
-    """The task time at the middle of each bin of a curve."""
+    """Return the task time at the middle of each bin of a curve."""
     return (np.arange(BINS) + 0.5) / BINS * task_time(condition.settings)
 
 
 def smoothed(curve: np.ndarray) -> np.ndarray:
-    """A weighted mean over a tenth of the run."""
+    """Return the curve's weighted moving average, over a tenth of the run."""
     known = np.isfinite(curve)
-    sums, weights = (np.convolve(each, SMOOTHING, "same") for each in (np.nan_to_num(curve), known))
+    sums, weights = (
+        np.convolve(series, SMOOTHING, "same") for series in (np.nan_to_num(curve), known)
+    )
     return np.where(known, sums / np.maximum(weights, 1), np.nan)
 
 
 def default_target(conditions: list[ConditionResult]) -> float | None:
-    """A return that tells fast learners from slow ones; None with no finished run."""
-    done = [each for each in conditions if each.finished]
+    """Return a target return that separates fast and slow learners; None if no run finished."""
+    done = [condition for condition in conditions if condition.finished]
     if not done:
         return None
     first = min(
-        np.mean([run.curve[np.isfinite(run.curve)][0] for run in each.finished]) for each in done
+        np.mean([run.curve[np.isfinite(run.curve)][0] for run in condition.finished])
+        for condition in done
     )
-    best = max(estimate(each, "final_return").mean or 0 for each in done)
+    best = max(estimate(condition, "final_return").mean or 0 for condition in done)
     return float(f"{first + TARGET_SHARE * (best - first):.3g}")
 
 
 def time_to_target(condition: ConditionResult, target: float | None) -> tuple[float | None, int]:
-    """The median task time until a smoothed curve gets there, and how many finished runs do.
+    """Return the median task time to reach `target`, and how many finished runs reach it.
 
-    There is no median unless most of them do.
+    The smoothed curves are used. The median is None unless most of the runs reach the target.
     """
     if target is None or not condition.finished:
         return None, 0
     above = (smoothed(run.curve) >= target for run in condition.finished)
-    times = [bin_times(condition)[each].min(initial=np.inf) for each in above]
+    times = [bin_times(condition)[reached].min(initial=np.inf) for reached in above]
     middle = float(np.median(times))
     return (middle if middle < np.inf else None), int(np.isfinite(times).sum())
 
 
 def mean_curve(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and its standard error at each time, over the runs that have got there."""
+    """Return the mean and standard error in each time bin, over the runs with data there."""
     known = np.ma.masked_invalid(curves)
     error = known.std(axis=0, ddof=1) / np.ma.sqrt(known.count(axis=0))
     return known.mean(axis=0).filled(np.nan), error.filled(np.nan)
 
 
 def in_words(value: Estimate) -> str:
-    """A mean and its interval, for a table."""
+    """Format a mean and its interval for a table."""
     if value.mean is None:
         return ""
     digits = 0 if abs(value.mean) >= 1000 else 2 if abs(value.mean) >= 0.1 else 5

@@ -1,4 +1,4 @@
-"""One run of a study: how it stands in its folder, and how it is carried out."""
+"""One run of a study: read its status from its folder, and execute it."""
 
 import json
 import os
@@ -35,17 +35,23 @@ class Run(NamedTuple):
 
 
 def log_file(folder: Path) -> Path:
-    """What the run printed at its latest start. Beside the folder, which has to start empty."""
+    """Return the path of the file with the run's output since its latest start.
+
+    The file is beside the run folder, because that folder must be empty when the run starts.
+    """
     return folder.with_suffix(".log")
 
 
 def failure_file(folder: Path) -> Path:
-    """Why the run failed. One that is killed, or refused at its start, cannot say so itself."""
+    """Return the path of the file in which the sweep records why the run failed.
+
+    A run that is killed, or rejected at its start, cannot record the cause itself.
+    """
     return folder.with_suffix(".failed")
 
 
 def run_status_of(folder: Path) -> tuple[str, str]:
-    """The run's status, and the cause if it failed."""
+    """Return the run's status, and the cause if it failed."""
     summary = read_summary(folder)
     if summary.get("status") == FINISHED:
         lacking = _lacking(summary)
@@ -69,20 +75,20 @@ def _lacking(summary: dict[str, Any]) -> str:
 
 
 def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
-    """Starts the run, or resumes it, and returns its exit status."""
+    """Start or resume the run, evaluate it if it is simulated, and return its exit status."""
     started = (folder / PARAMS_FILE).exists()
     if folder.exists() and not started and not logged_env_steps(folder):
-        shutil.rmtree(folder)  # it was killed while it set the folder up
+        shutil.rmtree(folder)  # the run was killed while setting up its folder
     place = {"output": str(folder), "resume": str(folder) if started else ""}
     status = run_training(settings.model_copy(update=place), stop)
     if status or may_move_a_robot(settings) or _score(settings, folder, stop):
         return status
-    (folder / SUMMARY_FILE).unlink()  # so that the next sweep comes back to it
+    (folder / SUMMARY_FILE).unlink()  # evaluation was interrupted, so the next sweep must retry
     return 130
 
 
 def may_move_a_robot(settings: Settings) -> bool:
-    """Whether a run is on a real robot, or on a user's env in real time, which may drive one."""
+    """Return whether a run uses a real robot, or a user's real-time env that may drive one."""
     own_and_live = is_own_env(settings.task) and settings.mode == "realtime"
     return settings.robot != "simulated" or own_and_live
 
@@ -109,15 +115,15 @@ def scores_of(folder: Path) -> dict[str, float]:
 
 
 def print_to_log(folder: Path) -> None:
-    """From here on, for this process and its children."""
+    """Redirect the output of this process and its children to the run's log file."""
     with log_file(folder).open("wb") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
-    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # the sweep's bar has replaced them
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # undo the progress bar's redirection
 
 
 def logged_error(folder: Path) -> str:
-    """The cause of a failure, as the run gave it."""
+    """Return the cause of a run's failure, from its log or its summary."""
     log = log_file(folder)
     lines = log.read_text(errors="replace").splitlines()[-20:] if log.exists() else []
     errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]

@@ -1,4 +1,4 @@
-"""A study, checked and multiplied out: conditions, each of which runs with every seed."""
+"""Expand a study file into checked conditions, each of which is run with every seed."""
 
 import hashlib
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Condition(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its folder, which stays the same when other conditions come and go."""
+        """The condition's folder name, which does not depend on the other conditions."""
         words = (f"{axis}={as_text(value)}" for axis, value in sorted(self.point.items()))
         name = quote(",".join(words).replace(" ", "_"), safe="=,") or "all"
         if len(name) <= MAX_FOLDER_NAME:
@@ -43,16 +43,16 @@ class Condition(NamedTuple):
 
 
 class Study(NamedTuple):
-    """Every condition, and the seeds that each runs with."""
+    """A study's conditions, and the seeds that each is run with."""
 
     name: str
     conditions: list[Condition]
     seeds: list[int]
-    own_mode: str  # where the experiment would run by itself
+    own_mode: str  # the mode that the experiment uses outside a study
 
 
 def label(point: Point) -> str:
-    """A condition in words."""
+    """Return a readable label for a condition."""
     words = (
         value if axis == VARIANT else f"{axis} {as_text(value)}" for axis, value in point.items()
     )
@@ -60,12 +60,12 @@ def label(point: Point) -> str:
 
 
 def run_folder(output: Path, condition: str, seed: int) -> Path:
-    """Where one run of a study goes."""
+    """Return the folder of one run of a study."""
     return output / condition / f"seed_{seed}"
 
 
 def expand(file: StudyFile) -> Study:
-    """Checks every condition, so that a mistake in the last one shows before the first runs."""
+    """Build and check every condition, so that any mistake shows before the first run starts."""
     sections = read_experiment(file.experiment)
     first = next(iter(file.variants.values()), {}) | {k: v[0] for k, v in file.grid.items()}
     named = {name: first[name] for name in OWNERS if name in first}  # they may be plug-ins
@@ -73,7 +73,7 @@ def expand(file: StudyFile) -> Study:
     if replaced := sorted(own.keys() & {"seed", "output", "resume"}):
         logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []
-    seen: dict[object, Point] = {}
+    point_of: dict[object, Point] = {}
     with _each_note_once():
         for variant, values in product(file.variants or [""], product(*file.grid.values())):
             typed = dict(zip(file.grid, values, strict=True))
@@ -95,25 +95,25 @@ def expand(file: StudyFile) -> Study:
             dumped = settings.model_dump(mode="json")
             condition = Condition(point | {name: dumped[name] for name in typed}, settings)
             for identity in (condition.name.lower(), settings):
-                if identity in seen:
+                if identity in point_of:
                     raise InputError(
-                        f"{file.path}: {label(seen[identity])} and {label(condition.point)} "
+                        f"{file.path}: {label(point_of[identity])} and {label(condition.point)} "
                         "are the same; keep one"
                     )
-                seen[identity] = condition.point
+                point_of[identity] = condition.point
             conditions.append(condition)
     mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
     return Study(file.path.stem, conditions, file.seeds, mode)
 
 
 def _adaptable(given: dict[str, Any], file: StudyFile, variant: dict[str, Any]) -> set[str]:
-    """Return the study's settings that suit the experiment's δt: all but those beside `dt`."""
+    """Return the study's settings that may be adapted to δt: all but those set beside `dt`."""
     beside_dt = next((part for part in (variant, file.settings) if "dt" in part), {})
     return given.keys() - beside_dt.keys() - {"dt", "env_period", "safety_filter"} | {"env_steps"}
 
 
 def _comma_hint(grid: dict[str, list[Any]], error: InputError) -> str:
-    """For an axis such as [0,9], which is two whole numbers."""
+    """Return a hint if a decimal comma may have split a grid value, as in [0,9] for 0.9."""
     name = error.setting if isinstance(error, SettingError) else ""
     axis = grid.get(name, [])
     whole = len(axis) > 1 and all(as_text(value).isdigit() for value in axis)
@@ -123,7 +123,7 @@ def _comma_hint(grid: dict[str, list[Any]], error: InputError) -> str:
 
 
 def _is_simulated(values: dict[str, Any]) -> bool:
-    """A task of the user's own that runs in real time may drive a robot."""
+    """Return whether a run is surely simulated. A user's real-time env may drive a robot."""
     task = task_name(as_text(values.get("task")))
     if same_value(values.get("mode"), "realtime") and is_own_env(task):
         return False

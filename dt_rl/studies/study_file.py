@@ -1,4 +1,4 @@
-"""A study file as it is written, with the overrides on top. Its values are still text."""
+"""Read a study file and apply the overrides. The settings' values remain unchecked text."""
 
 from collections.abc import Mapping
 from math import prod
@@ -31,19 +31,19 @@ class StudyFile(NamedTuple):
 
 
 class _Seeds(SettingsModel):
-    """Checks a count of seeds."""
+    """Validates the number of seeds."""
 
-    seeds: int = setting(1, "How many.", ge=1, le=MAX_RUNS)
+    seeds: int = setting(1, "The number of seeds to run each condition with.", ge=1, le=MAX_RUNS)
 
 
 class _Seed(SettingsModel):
-    """Checks one seed."""
+    """Validates one seed."""
 
-    seed: int = setting(0, "One of a list.", ge=0, le=2**32 - 1)
+    seed: int = setting(0, "One seed in the study's list of seeds.", ge=0, le=2**32 - 1)
 
 
 def read_study(name: str, overrides: Mapping[str, Any], options: SweepSettings) -> StudyFile:
-    """Reads a study by its name or path, and applies the overrides."""
+    """Read a study, given by name or path, and apply the overrides."""
     path = find_file(name, "study", "studies")
     tree = read_yaml(path)
     try:
@@ -98,7 +98,7 @@ def _parse(path: Path, tree: Any) -> StudyFile:
 
 
 def _overridden(study: StudyFile, overrides: dict[str, Any]) -> StudyFile:
-    """An override of a setting in the grid replaces its values there, with one or with a list."""
+    """Apply the overrides. Overriding a grid setting replaces its axis with a value or list."""
     grid, settings = dict(study.grid), dict(study.settings)
     for name, value in overrides.items():
         if name not in grid:

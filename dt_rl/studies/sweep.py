@@ -1,4 +1,4 @@
-"""`dt-rl sweep`: carries out those runs of a study that are not finished yet."""
+"""`dt-rl sweep`: execute the unfinished runs of a study."""
 
 import os
 import time
@@ -34,23 +34,23 @@ from dt_rl_env.loading import on_a_driver
 
 LINE_EVERY = 30.0  # seconds
 POLL = 0.25  # seconds
-# The runs of a killed sweep hold its lock while they write their checkpoints.
+# Seconds to wait for the lock, which a killed sweep's runs hold while they write checkpoints.
 LOCK_PATIENCE = 8.0
 
 
 class Pool(Protocol):
-    """Where runs are carried out."""
+    """Executes runs, on this machine or on a cluster."""
 
     def capacity(self) -> int: ...
     def start(self, run: Run) -> None: ...
     def ended(self, seconds: float) -> list[tuple[Run, str]]:
-        """Waits up to `seconds` for runs to end. Each comes with its failure, or an empty text."""
+        """Wait up to `seconds`, and return newly ended runs, each with its error or ""."""
 
     def close(self) -> None: ...
 
 
 class SweepProgress:
-    """Counts env steps, since runs differ in length and a resumed one is partly done."""
+    """Shows a sweep's progress in env steps, since runs differ in length and may be resumed."""
 
     def __init__(self, to_do: list[Run], skipped: int, bar: bool) -> None:
         self._terminal = Terminal()
@@ -65,19 +65,19 @@ class SweepProgress:
             self._bar.start()
 
     def print(self, text: str, style: str = "") -> None:
-        """Prints a line above the bar."""
+        """Print a line above the progress bar."""
         with suppress(OSError):
             self._terminal.print(text, style=style)
 
     def end(self, run: Run, finished: bool) -> None:
-        """Notes that a run has ended."""
+        """Record that a run has ended."""
         self._past += _done(run) - self._before[run.folder]
         self._total -= run.settings.env_steps - _done(run)
         self._finished += finished
         self._failed += not finished
 
     def show(self, running: Collection[Run]) -> None:
-        """Brings the display up to date."""
+        """Update the progress bar, or print an occasional line if there is no bar."""
         done = self._past + sum(_done(run) - self._before[run.folder] for run in running)
         now = time.monotonic()
         text = f"{self._finished}/{self._runs} runs finished"
@@ -96,21 +96,21 @@ class SweepProgress:
             self.print(text)
 
     def close(self) -> None:
-        """Takes the bar down."""
+        """Stop the progress bar."""
         if not self._bar.disable:
             with suppress(OSError):
                 self._bar.stop()
 
 
 def output_of(study: Study, options: SweepSettings) -> Path:
-    """The study's folder."""
+    """Return the study's output folder."""
     return user_path(options.output or Path("runs", study.name))
 
 
 def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int:
-    """Returns the exit status: 0 only if every run is finished."""
+    """Execute the unfinished runs, and return the exit status: 0 only if all are finished."""
     workers, study = _workers_for(study, options), with_stored_defaults(study, output)
-    # Seed by seed, so that a study that is cut short has as many runs of each condition.
+    # Order by seed, so that an interrupted study has about as many runs of each condition.
     runs = [
         Run(
             f"{label(condition.point)}, seed {seed}",
@@ -127,7 +127,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
         where = f"on {options.cluster}" if options.cluster else f"{workers} at a time"
         terminal.print(f"{study.name}: {len(to_do)} of {len(runs)} runs to do, {where} → {output}")
         if to_do:
-            # A robot's operator has to see its faults, and the steps to recover from them.
+            # Show the runs' output on a robot: its operator must see faults and recovery steps.
             watched = workers == 1 and any(on_a_driver(run.settings) for run in to_do)
             with (
                 closing(_pool(options.cluster, workers, watched)) as pool,
@@ -143,7 +143,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
 
 
 def _workers_for(study: Study, options: SweepSettings) -> int:
-    """How many runs go at a time here. Refuses a place that does not suit the study."""
+    """Return how many runs to execute at once. Raise if the options do not suit the study."""
     every = [condition.settings for condition in study.conditions]
     if any(settings.robot == "driver" for settings in every):
         raise InputError("a study cannot start the driver; start it, and use robot:=external")
@@ -168,7 +168,7 @@ def _workers_for(study: Study, options: SweepSettings) -> int:
             "use workers:=1, or for a simulator mode:=direct"
         )
     if any(settings.mode == "realtime" for settings in every):
-        return options.workers or 1  # side by side they would make each other late
+        return options.workers or 1  # parallel real-time runs would delay each other
     return options.workers or len(os.sched_getaffinity(0))
 
 

@@ -1,4 +1,4 @@
-"""`dt-rl tune`: the thesis's recipe (chapter 8). Search at base_dt, then confirm on fresh seeds."""
+"""`dt-rl tune`: search at base_dt, then confirm on new seeds (Farrahi 2021, chapter 8)."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,12 +20,12 @@ from dt_rl_core.settings.validation import build
 from dt_rl_core.terminal import Terminal
 from dt_rl_env.task_settings import for_task
 
-MEASURE = "average_return"  # the thesis's choice: it rewards learning early
+MEASURE = "average_return"  # as in the thesis; it favours learning early
 TUNED_FILE = "tuned.yaml"
 
 
 def at_base_dt(file: StudyFile) -> Study:
-    """The study, with every run at the δt that its values are tuned for."""
+    """Expand the study, with every run at `base_dt`, the δt that the values are tuned for."""
     study = expand(file)
     if len(study.conditions) < 2:
         raise InputError(f"{file.path} leaves nothing to choose; give it a grid or variants")
@@ -46,17 +46,17 @@ def at_base_dt(file: StudyFile) -> Study:
 
 
 def tune(study: Study, options: SweepSettings, stop: Stop) -> int:
-    """Runs the study, and writes its best values as an experiment."""
+    """Run the study, confirm its best condition, and write that as an experiment file."""
     output, terminal = output_of(study, options), Terminal()
     sweep(study, output, options, stop)
     if stop.requested:
         return 130
     best, *others = _ranked(output)
     terminal.print(f"\n{MEASURE} at base_dt, with 95% intervals:")
-    for each in (best, *others):
-        terminal.print(f"  {label(each.point)}: {in_words(estimate(each, MEASURE))}")
-    # The best of many was lucky in its seeds, so its own figure is too high.
-    chosen = next(each for each in study.conditions if each.point == best.point)
+    for condition in (best, *others):
+        terminal.print(f"  {label(condition.point)}: {in_words(estimate(condition, MEASURE))}")
+    # The winner's score is biased upward by lucky seeds, so measure it again on new ones.
+    chosen = next(condition for condition in study.conditions if condition.point == best.point)
     fresh = [study.seeds[-1] + 1 + index for index in range(len(study.seeds))]
     again = study._replace(name=f"{study.name}, confirmed", conditions=[chosen], seeds=fresh)
     terminal.print(f"\nconfirming {label(best.point)} on fresh seeds")
@@ -76,18 +76,22 @@ def tune(study: Study, options: SweepSettings, stop: Stop) -> int:
 
 
 def _ranked(output: Path) -> list[ConditionResult]:
-    """Best first. A condition with a failed run is out: its other runs would flatter it."""
+    """Return the conditions whose runs all finished, best first.
+
+    A condition with a failed run is excluded, since its remaining runs would overrate it.
+    """
     whole = []
-    for each in read_results(output).conditions:
-        if len(each.finished) == len(each.runs):
-            whole.append(each)
+    for condition in read_results(output).conditions:
+        if len(condition.finished) == len(condition.runs):
+            whole.append(condition)
         else:
             logger.info(
-                f"note: {label(each.point)} cannot be chosen, since not all of its runs finished"
+                f"note: {label(condition.point)} cannot be chosen, "
+                "since not all of its runs finished"
             )
     if not whole:
         raise RunError("no condition finished all of its runs, so there is none to choose")
-    return sorted(whole, key=lambda each: -(estimate(each, MEASURE).mean or 0))
+    return sorted(whole, key=lambda condition: -(estimate(condition, MEASURE).mean or 0))
 
 
 def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) -> None:
@@ -105,7 +109,7 @@ def _write_experiment(path: Path, chosen: Condition, mode: str, verdict: str) ->
 
 
 def load_study(name: str, typed: Mapping[str, str], tuning: bool) -> tuple[Study, SweepSettings]:
-    """A checked study, and the settings of the command that runs it."""
+    """Return the checked study, and the settings of the command that runs it."""
     own = SweepSettings.model_fields
     given = lower_names(typed)
     options = build(SweepSettings, {key: value for key, value in given.items() if key in own})

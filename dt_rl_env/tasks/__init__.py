@@ -7,7 +7,7 @@ from dt_rl_core.process import muted_stderr
 
 
 class ShippedTask(NamedTuple):
-    """What is known of a shipped task without importing it."""
+    """The properties of a shipped task that are needed without importing it."""
 
     gymnasium_id: str
     implementation: str  # imported on first use, since PyBullet is slow to load
@@ -15,7 +15,7 @@ class ShippedTask(NamedTuple):
     dt: float  # the Gymnasium env's default
     robot: str = ""  # "arm" or "base", for a `RobotTask`
     has_window: bool = True  # for `gui`
-    behind_filter: str = ""  # the implementation with `safety_filter:=true`, if it is another
+    behind_filter: str = ""  # a different implementation for `safety_filter:=true`, if any
 
 
 TASKS = {
@@ -43,7 +43,7 @@ TASKS = {
 
 
 def shipped_class(name: str, filtered: bool = False) -> type:
-    """Imports a shipped task."""
+    """Import and return a shipped task's class."""
     task = TASKS[name]
     with muted_stderr():
         return resolve_name(

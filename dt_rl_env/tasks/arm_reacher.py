@@ -9,7 +9,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_env import RobotInfo, RobotState, RobotTask, Velocity
 from dt_rl_env.tasks.start_state import start_state
 
-REWARD_PERIOD = 0.008  # s; the reward is given for this much time
+REWARD_PERIOD = 0.008  # s; rewards are scaled to a step of this length
 MAX_DRAWS = 10_000
 
 
@@ -28,7 +28,7 @@ class ArmReacher(RobotTask):
         self._moving = [robot.joints.index(name) for name in robot.moving_joints]
         self._home = robot.home.tolist()
         self._max_speeds = np.broadcast_to(robot.max_speed, len(self._home)).tolist()
-        self._draw_target(np.random.default_rng(0))  # refuses a rectangle out of reach at once
+        self._draw_target(np.random.default_rng(0))  # fail early if no target is reachable
 
     def reset(self, rng: np.random.Generator) -> list[float]:
         self._target, joints = start_state(
@@ -73,7 +73,10 @@ class ArmReacher(RobotTask):
         return place if inside and robot.allows(pose) else None
 
     def _draw_target(self, rng: np.random.Generator) -> np.ndarray:
-        """Uniform in the two angles, not in the rectangle, and bent as at home where it can be."""
+        """Draw a target uniformly in the two joint angles, not uniformly in the rectangle.
+
+        Where possible, the pose is mirrored so that the elbow bends the same way as at home.
+        """
         lows, highs = self.robot.lower[self._moving], self.robot.upper[self._moving]
         for _ in range(MAX_DRAWS):
             shoulder, elbow = rng.uniform(lows, highs).tolist()

@@ -1,17 +1,17 @@
-"""A task's attributes as plain data, so that they can be stored and restored with no pickle."""
+"""Encode a task's attributes as plain data, so that they can be stored without pickle."""
 
 from typing import Any
 
 import numpy as np
 
-MAX_ITEMS = 256  # in one array or collection; attributes are stored at every env step
+MAX_ITEMS = 256  # per array or collection; kept small, since every env step stores attributes
 SCALARS = {bool, int, float, str, type(None)}
 OPAQUE = ("opaque",)  # stands for a value that cannot be stored, such as a device's handle
 COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
 
 
 def encode(value: Any) -> Any:
-    """Return a copy that JSON can hold, or OPAQUE."""
+    """Return a JSON-serializable copy of the value, or OPAQUE if it cannot be stored."""
     kind = type(value)
     if kind in SCALARS:
         return value
@@ -32,7 +32,7 @@ def encode(value: Any) -> Any:
 
 
 def is_opaque(encoded: Any) -> bool:
-    """Say whether `encode` could not store the value, before or after a trip through JSON."""
+    """Return whether an encoded value is OPAQUE, before or after a JSON round trip."""
     return encoded in (OPAQUE, list(OPAQUE))
 
 

@@ -1,4 +1,4 @@
-"""What the tasks from pybullet_data share: one force-driven body, in a world of its own."""
+"""The base class of the pybullet_data tasks: one force-driven body in its own world."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from dt_rl_core.records import Floats, Held
 from dt_rl_core.timing import steps_in
 from dt_rl_env.robots.world import BLUE, Camera, World
 
-BASE_PERIOD = 0.016  # the stock tasks' rewards are per step of about this length
+BASE_PERIOD = 0.016  # s; PyBullet's original tasks give rewards per step of about this length
 
 
 class BulletTask(gymnasium.Env):
@@ -55,11 +55,11 @@ class BulletTask(gymnasium.Env):
             physicsClientId=self._client,
         )
         self._read = partial(pybullet.getJointStates, self._body, self._joints, self._client)
-        # The body never touches anything, so we spare the search for contacts.
+        # The body never touches anything, so skip collision detection.
         for link in range(-1, pybullet.getNumJoints(self._body, self._client)):
             pybullet.setCollisionFilterGroupMask(self._body, link, 0, 0, self._client)
         if render_mode is None:
-            # The scenery touches nothing, yet it can take more than half of a step's time.
+            # The scenery has no effect, yet it can take more than half of a step's time.
             for body in set(self._bodies) - {self._body}:
                 pybullet.removeBody(body, self._client)
         else:
@@ -67,21 +67,22 @@ class BulletTask(gymnasium.Env):
 
     @abstractmethod
     def hold(self, action: Floats, steps: int) -> Held:
-        """Up to `steps` env steps under one action, with one observation built at their end."""
+        """Make up to `steps` env steps with one action, and observe only after the last."""
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         return *self.hold(action, 1)[:4], {}
 
     def _drive(self, forces: Sequence[float]) -> Callable[[], None]:
-        """A call that applies `forces` to the first joints, for the next physics step only."""
+        """Return a function that applies `forces` to the first joints for one physics step."""
         joints = self._joints[: len(forces)]
-        # Keywords would cost a third of the call. Torque control ignores the other four lists.
+        # Keyword arguments would cost a third of the call's time, so pass all five lists by
+        # position. Torque control ignores all but the forces.
         lists = (forces,) * 5
         control = pybullet.setJointMotorControlArray
         return partial(control, self._body, joints, pybullet.TORQUE_CONTROL, *lists, self._client)
 
     def _find(self, names: Sequence[str]) -> tuple[int, list[int]]:
-        """The body that has these joints, and their indices."""
+        """Return the body that has these joints, and the joints' indices."""
         for body in self._bodies:
             count = pybullet.getNumJoints(body, self._client)
             have = [pybullet.getJointInfo(body, j, self._client)[1].decode() for j in range(count)]

@@ -14,11 +14,11 @@ from dt_rl_env.tasks.start_state import start_state
 
 POLE = 0.6  # m
 MAX_FORCE = 200.0  # N
-FALLEN = 0.7  # m; the height of the upper pole's centre that ends an episode
+FALLEN = 0.7  # m; an episode ends when the upper pole's centre falls to this height
 
 
 def upper_centre(cart: float, lower: float, upper: float) -> tuple[float, float]:
-    """The x and z of the upper pole's centre."""
+    """Return the x and z of the upper pole's centre."""
     return (
         cart + POLE * sin(lower) + POLE / 2 * sin(lower + upper),
         POLE * cos(lower) + POLE / 2 * cos(lower + upper),

@@ -1,4 +1,4 @@
-"""Fingerprints that tell whether a task, or a part of it, has changed since it recorded data."""
+"""Hashes that show whether a task, or a part of it, has changed since it recorded data."""
 
 import ast
 import inspect
@@ -18,7 +18,7 @@ START_HOOKS, STEP_HOOKS = ("reset", "on_start"), ("command", "observe")
 
 
 def of_source(code: Any) -> str:
-    """Digest the user's modules that a class, function or module is made of, without comments."""
+    """Hash the user's modules that define a class, function or module, ignoring comments."""
     roots = _roots(code)
     homes = set(map(_home, roots)) - {None}
     waiting, modules = list(roots), set()
@@ -32,35 +32,35 @@ def of_source(code: Any) -> str:
 
 
 def of_task(task: RobotTask, arguments: dict[str, Any]) -> str:
-    """Digest the task's source and arguments, and the robot's values that its steps depend on."""
+    """Hash the task's source and arguments, and the robot values that its steps depend on."""
     _, values = _parts(task, ("command", "observe", "reward"), with_robot=True)
     kind = type(task)
     return _digest([kind.__qualname__, repr(sorted(arguments.items())), of_source(kind), *values])
 
 
 def of_episodes(task: RobotTask) -> str:
-    """Digest what decides an episode's target, and the meaning of its actions and observations."""
-    start = _parts(task, START_HOOKS, with_robot=False)  # targets are recorded, wherever they lay
+    """Hash the code and values that decide targets, and what actions and observations mean."""
+    start = _parts(task, START_HOOKS, with_robot=False)  # the target itself is recorded
     steps = _parts(task, STEP_HOOKS, with_robot=True)
     return _digest(part for parts in (*start, *steps) for part in parts)
 
 
 def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[list[str], list[str]]:
-    """Return the code of these hooks and of the functions that they name, and the named values.
+    """Return the code of these hooks and the functions they use, and the values they read.
 
-    Call it on a task that has just been made. Comments and layout do not count.
+    Call this on a newly created task. Comments and formatting are ignored.
     """
     code: set[str] = set()
     values: set[str] = set()
-    seen: set[FunctionType] = set()
+    visited: set[FunctionType] = set()
     waiting = [(hook, value) for hook in hooks for value in _attribute(task, hook)]
     while waiting:
         name, value = waiting.pop()
         value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
         if not isinstance(value, FunctionType):
             values.add(f"{name} = {encode(value)}")
-        elif value not in seen and _is_own(function := inspect.unwrap(value), task):
-            seen.add(value)
+        elif value not in visited and _is_own(function := inspect.unwrap(value), task):
+            visited.add(value)
             with suppress(SyntaxError):  # a lambda's source may be a part of a statement
                 tree = ast.parse(textwrap.dedent(_source(function)))
                 code.add(ast.unparse(tree))
@@ -92,13 +92,13 @@ def _named_in(tree: ast.AST, function: FunctionType, task: RobotTask) -> Iterato
 
 
 def _attribute(task: RobotTask, name: str) -> list[Any]:
-    """Return the attribute in the instance and in each class, since `super()` may reach any."""
+    """Return the attribute's values in the instance and each class, as `super()` may use any."""
     owners = (task, *(base for base in type(task).__mro__ if base is not RobotTask))
     return [vars(owner)[name] for owner in owners if name in vars(owner)]
 
 
 def _is_own(value: Any, task: RobotTask) -> bool:
-    """Say whether this code shares a package or a folder with one of the task's classes."""
+    """Return whether this code shares a package or folder with one of the task's classes."""
     homes = (_home(base) for base in type(task).__mro__ if issubclass(base, RobotTask))
     return _is_code(value) and _home(value) in set(homes) - {None}
 
@@ -108,7 +108,7 @@ def _is_code(value: Any) -> bool:
 
 
 def _roots(code: Any) -> list[ModuleType]:
-    """Return the module of this code, and for a `RobotTask` those of the tasks it derives from."""
+    """Return the module that defines this code, and for a `RobotTask` those of its bases."""
     is_task = inspect.isclass(code) and issubclass(code, RobotTask)
     parts = [base for base in code.__mro__ if issubclass(base, RobotTask)] if is_task else [code]
     return [module for module in map(inspect.getmodule, parts) if module]
@@ -122,14 +122,14 @@ def _home(code: Any) -> Path | None:
 
 
 def _is_shipped(module: Any) -> bool:
-    """Say whether a module is dt_rl's, whose tasks keep their rewards over releases."""
+    """Return whether a module is dt_rl's own, whose tasks keep their rewards across releases."""
     return getattr(module, "__name__", "").partition(".")[0] == "dt_rl_env"
 
 
 def _source(code: Any) -> str:
     try:
         return inspect.getsource(code)
-    except (OSError, TypeError):  # it was typed at a prompt, or is compiled
+    except (OSError, TypeError):  # the code was typed at a prompt, or is compiled
         return ""
 
 

@@ -1,4 +1,4 @@
-"""A user's Gymnasium env as a task: by its id, as `MODULE:CLASS` or `MODULE:ID`, or a plug-in."""
+"""Wrap a user's Gymnasium env, given by id, `MODULE:CLASS`, `MODULE:ID` or plug-in name."""
 
 import difflib
 import inspect
@@ -27,14 +27,16 @@ from dt_rl_core.timing import steps_per_cycle, to_ns, to_seconds
 from dt_rl_env.spaces import FlatSpace, require_bounds
 from dt_rl_env.tasks import TASKS
 
-LONG, ENDLESS = 1500, 100_000  # env steps with no stated limit, until a warning and a failure
+# Without a time limit, an episode logs a warning at LONG env steps and fails at ENDLESS.
+LONG, ENDLESS = 1500, 100_000
 OLD_API = "; if it has the old Gym API, port it to Gymnasium's"
 
 
 def registered_id(name: str) -> str:
-    """The Gymnasium id that `name` stands for, in its own letter case."""
+    """Return the registered Gymnasium id that matches `name`, ignoring case."""
     known = {
-        each.lower(): each for each in [*TASKS, *plugins.installed("task"), *gymnasium.registry]
+        task_id.lower(): task_id
+        for task_id in [*TASKS, *plugins.installed("task"), *gymnasium.registry]
     }
     for own, task in TASKS.items():
         if task.gymnasium_id.lower() == name.lower():
@@ -76,12 +78,15 @@ def _as_bad_input(name: str, *kinds: type[Exception]) -> Iterator[None]:
 
 @contextmanager
 def _our_signal_handlers() -> Iterator[None]:
-    """Those of `rclpy.init` would end ROS on Ctrl-C, before the env's `close` can send a stop."""
-    ours = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    """Restore our signal handlers after the block, in case the env calls `rclpy.init`.
+
+    rclpy's handlers would shut ROS down on Ctrl-C, before the env's `close` can publish a stop.
+    """
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
         yield
     finally:
-        for number, handler in ours.items():
+        for number, handler in handlers.items():
             if handler is not None and threading.current_thread() is threading.main_thread():
                 signal.signal(number, handler)
 
@@ -94,7 +99,7 @@ def _seed_globals(seed: int) -> None:
 
 
 class GymnasiumTask(gymnasium.Wrapper):
-    """Makes an env act as the shipped ones do: flat spaces, clipped actions, new arrays."""
+    """Makes an env behave like the shipped ones: flat spaces, clipped actions, copied arrays."""
 
     def __init__(
         self, name: str, arguments: dict[str, Any], render_mode: str | None = None
@@ -134,7 +139,7 @@ class GymnasiumTask(gymnasium.Wrapper):
             inner = inner.env
 
     def fitted(self, settings: Settings) -> Settings:
-        """The settings, with the step that the env states."""
+        """Return the settings, checked against the env and completed with its step length."""
         require_bounds(settings, self.actions.box)
         name, stated = (
             self._name,
@@ -148,7 +153,7 @@ class GymnasiumTask(gymnasium.Wrapper):
             )
         period = validate({"env_period": own or settings.env_period}).env_period
         assert period
-        if own:  # it may be a float32, or a product such as 5 × 0.003
+        if own:  # round off the error of a float32, or of a product such as 5 × 0.003
             period = to_seconds(to_ns(float(f"{period:.7g}")))
         if settings.env_period and abs(settings.env_period - period) > 1e-3 * period:
             raise InputError(
@@ -180,7 +185,7 @@ class GymnasiumTask(gymnasium.Wrapper):
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         try:
             result = self.env.step(self.actions.unflatten(action))
-        except ValueError as error:  # a wrapper may be the first to take the result apart
+        except ValueError as error:  # a wrapper may fail on an old-style 4-tuple before we see it
             if "expected 5, got 4" not in str(error):
                 raise
             result = ()  # type: ignore[assignment]
@@ -202,12 +207,12 @@ class GymnasiumTask(gymnasium.Wrapper):
             return self.env.render()
 
     def _mind_the_length(self) -> None:
-        said = f"an episode of {self._name} has not ended in {self._steps:,} steps"
+        problem = f"an episode of {self._name} has not ended in {self._steps:,} steps"
         way_out = "give it a limit, as in task_args:='{max_episode_steps: 1000}'"
         if self._steps >= ENDLESS:
-            raise RunError(f"{said}; {way_out}")
+            raise RunError(f"{problem}; {way_out}")
         if self._steps == LONG and not self._has_ended:
-            logger.warning(f"warning: {said}; if none ever does, {way_out}")
+            logger.warning(f"warning: {problem}; if none ever does, {way_out}")
 
     def _observation(self, values: Any) -> Floats:
         try:

@@ -1,4 +1,4 @@
-"""Two tasks on a line, where the reward is sparse and the action a speed (Bedi et al. 2021)."""
+"""Two one-dimensional tasks with sparse rewards and a speed as the action (Bedi et al. 2021)."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ from dt_rl_core.records import Floats
 from dt_rl_core.timing import steps_in
 from dt_rl_env.tasks.start_state import start_state
 
-BASE_PERIOD = 0.1  # the sources' step
+BASE_PERIOD = 0.1  # s; the step length of the original tasks
 WIDTH, HEIGHT, MARGIN = 480, 360, 40
 
 
@@ -23,7 +23,7 @@ class LineTask(gymnasium.Env):
     ends: ClassVar[tuple[float, float]]
     start: ClassVar[float]
     goals: ClassVar[tuple[float, ...]]
-    unit: ClassVar[float]  # of position, in an observation
+    unit: ClassVar[float]  # the observation is the position divided by this
     max_action: ClassVar[float]
     episode_time: ClassVar[float]
     succeeded = False
@@ -37,10 +37,10 @@ class LineTask(gymnasium.Env):
 
     @abstractmethod
     def _move(self, action: float) -> tuple[float, bool]:
-        """Sets the position and `succeeded`. Returns the reward, and whether that ends it."""
+        """Update the position and `succeeded`. Return the reward and whether the episode ends."""
 
     def _height(self, position: np.ndarray) -> np.ndarray:
-        """For the picture: from 0 to 1."""
+        """Return the ground's height for rendering, from 0 to 1."""
         return np.zeros_like(position)
 
     def reset(
@@ -82,7 +82,7 @@ class LineTask(gymnasium.Env):
 
 
 class MountainCar(LineTask):
-    """Pathological Mountain Car: a poor goal lies near the start, and a rich one far away."""
+    """Pathological Mountain Car: a small reward lies near the start, and a large one far away."""
 
     ends, start, goals, unit = (-4.0, 3.709), 2.26, (-4.0, 2.667), 4.0
     max_action, episode_time = 20.0, 20.0

@@ -12,20 +12,22 @@ from dt_rl_env import RobotInfo, RobotState, RobotTask, Velocity
 from dt_rl_env.tasks.start_state import start_state
 
 GOAL_SCALE, GOAL_RADIUS, ARENA_RADIUS = 4.0, 0.4, 5.5  # m
-FENCE_MARGIN, GOAL_DRAWS = 0.5, 50  # m that a goal keeps from the fence, if one of the draws does
+# Near the fence, a goal is redrawn GOAL_DRAWS times to find one FENCE_MARGIN metres inside it.
+FENCE_MARGIN, GOAL_DRAWS = 0.5, 50
 MAX_TILT = radians(20)
-MILESTONE = 0.5  # m nearer to the goal than at the last one
+MILESTONE = 0.5  # m of progress toward the goal that earns MILESTONE_REWARD
 MILESTONE_REWARD, GOAL_REWARD, CRASH_REWARD = 1.0, 10.0, -1.0
-BEAMS, LASER_RANGE = 24, 2.0  # of the sensor `scan`; m
+BEAMS, LASER_RANGE = 24, 2.0  # the beam count and range in m of the sensor `scan`
 PILLAR_RADIUS, PILLAR_HEIGHT = 0.25, 0.6  # m
-NEAR_MARGIN, NEAR_COST = 0.1, 1.0  # m before the obstacle stop; for each second there
-GRID = np.arange(-6, 6.25, 0.25)  # m, over the world's ground
+# Coming within NEAR_MARGIN metres of the filter's obstacle stop costs NEAR_COST per second.
+NEAR_MARGIN, NEAR_COST = 0.1, 1.0
+GRID = np.arange(-6, 6.25, 0.25)  # m; the x and y of the terrain's height samples
 MOUND_HEIGHT, MOUND_SPREAD = 0.45, 0.5  # m; its steepest slope is 29°
-RIPPLE_HEIGHT, RIPPLE_WAVES = 0.015, 4  # m, for each wave
+RIPPLE_HEIGHT, RIPPLE_WAVES = 0.015, 4  # m of amplitude per wave, and the number of waves
 
 
 class Navigation(RobotTask):
-    """On open, flat ground. A subclass adds scenery, and a sensor for it."""
+    """Navigation on open, flat ground. A subclass adds scenery and a sensor that detects it."""
 
     episode_time = 30.0
     robot_kind = "base"
@@ -40,14 +42,17 @@ class Navigation(RobotTask):
         self._rng, self._action = rng, [0.0, 0.0]
         self._failed = self._arrived = False
         ((x, y),) = start_state(self.reset_options, target=self._draw_goal())
-        self._ahead = complex(x, y)  # the goal, as seen from the start
+        self._ahead = complex(x, y)  # the goal in the frame of the start pose
 
     def build_scene(self, world: Any) -> None:
         self._build(world)
         world.add_marker((self._ahead.real, self._ahead.imag, 0.4), 0.2)
 
     def on_start(self, state: RobotState) -> None:
-        """A real base starts where it stands, which may be near its fence."""
+        """Place the goal relative to the start pose, and redraw it if it is too near the fence.
+
+        A real base starts wherever it stands, which may be near its fence.
+        """
         x, y, yaw = state.position.tolist()
         self._start, heading = complex(x, y), rect(1, yaw)
 
@@ -93,7 +98,7 @@ class Navigation(RobotTask):
         return distance * np.array([cos(bearing), sin(bearing)])
 
     def _hazards(self) -> np.ndarray:
-        """Four places around the start, of which the first is in the way to the goal."""
+        """Return four positions around the start. The first blocks the way to the goal."""
         bearings = atan2(self._ahead.imag, self._ahead.real) + np.arange(4) * (pi / 2)
         bearings += self._rng.uniform(-1, 1, 4) * (0.25, 0.5, 0.5, 0.5)
         distances = self._rng.uniform(1.7, 2.2, 4)
@@ -110,7 +115,7 @@ class Navigation(RobotTask):
 
 
 class Obstacles(Navigation):
-    """Pillars, which a laser sees and the base must not touch."""
+    """Navigation among pillars, which a laser detects and the base must not touch."""
 
     sensor_size = BEAMS
 
@@ -132,7 +137,7 @@ class Obstacles(Navigation):
 
 
 class FilteredObstacles(Obstacles):
-    """Behind the filter nothing crashes, so time spent at the obstacle stop has a cost instead."""
+    """`Obstacles` with the safety filter, which prevents crashes: being near a pillar costs."""
 
     def reward(self, state: RobotState, seconds: float) -> float:
         near = self.robot.radius + self.robot.clearance + NEAR_MARGIN
@@ -141,7 +146,7 @@ class FilteredObstacles(Obstacles):
 
 
 class Terrain(Navigation):
-    """Uneven ground, with mounds too steep to cross. The base knows them only by its tilt."""
+    """Navigation on uneven ground with impassable mounds, which the base senses only by tilt."""
 
     sensor_size = 2
 
@@ -151,12 +156,12 @@ class Terrain(Navigation):
             raise InputError("task terrain needs the robot file's imu_topic; set it")
 
     def on_start(self, state: RobotState) -> None:
-        """A real base may have to start on the slope that ended its last episode."""
+        """Raise the tilt limit if needed: a real base may start on the slope where it failed."""
         super().on_start(state)
         self._max_tilt = max(MAX_TILT, _tilt(state) + radians(2))
 
     def _build(self, world: Any) -> None:
-        """Ripples, and a mound at each hazard. It is level at the origin."""
+        """Add ground with ripples and a mound at each hazard, and level at the origin."""
         mounds, rng = self._hazards(), self._rng
         points = np.stack(np.meshgrid(GRID, GRID), -1).reshape(-1, 2)
         waves, phases = rng.uniform(-4, 4, (2, RIPPLE_WAVES)), rng.uniform(0, 7, RIPPLE_WAVES)

@@ -1,14 +1,14 @@
-"""`point`: any arm brings its tip to a target in space, with all its joints."""
+"""The task `point`: any arm moves its tip to a target in 3D, using all its joints."""
 
 import numpy as np
 from gymnasium.spaces import Box
 
 from dt_rl_env import RobotInfo, RobotState, RobotTask, Velocity
 
-SPREAD = 0.4  # rad; a target is the tip of a pose this near to home, in each joint
-ROAM = 0.8  # rad from home, past which a joint is sent no further
+SPREAD = 0.4  # rad; a target is the tip position of a pose this close to home in each joint
+ROAM = 0.8  # rad from home, beyond which a joint is not driven further out
 MARGIN = 0.04  # m and rad that a target's pose keeps from every limit
-MAX_MARGIN = 0.2  # of the range of a joint
+MAX_MARGIN = 0.2  # the margin is at most this share of a joint's range
 TOLERANCE = 0.02  # m
 MAX_DRAWS = 1000
 
@@ -42,7 +42,10 @@ class Point(RobotTask):
         return Velocity(np.where(outward, 0.0, self.robot.max_speed * action))
 
     def observe(self, state: RobotState) -> np.ndarray:
-        """The offset comes twice: as it is, and magnified for the last few centimetres."""
+        """Return the joint offsets from home, the joint speeds, and the offset to the target.
+
+        The target offset appears twice: linearly, and magnified for the last few centimetres.
+        """
         offset = self.target - state.tip
         near = offset / (np.linalg.norm(offset) + TOLERANCE)
         speeds = state.velocity / self.robot.max_speed
@@ -59,5 +62,5 @@ class Point(RobotTask):
         return {"final_error_mm": 1000 * self.error(state)}
 
     def error(self, state: RobotState) -> float:
-        """The distance from the tip to the target."""
+        """Return the distance in metres from the tip to the target."""
         return float(np.linalg.norm(self.target - state.tip))

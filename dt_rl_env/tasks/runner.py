@@ -1,6 +1,7 @@
-"""Calls a task's hooks, and trusts none of them.
+"""Call a task's hooks, and check everything that they return.
 
-A hook that raises, hangs or returns nonsense ends the run with an error that names its line.
+A hook that raises, hangs or returns an invalid value ends the run with an error that names its
+source line.
 """
 
 import inspect
@@ -43,29 +44,29 @@ if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
 HANGS_AFTER = 10.0  # seconds in one hook
-HANGS_ON_A_DRIVER = 1.0  # the same, for a hook that the control loop waits for
-INTERRUPT = signal.SIGRTMIN + 3  # one that no library is likely to use
-LAST_CHANCE = 1.0  # seconds more, before a node is killed for a hook that cannot be interrupted
+HANGS_ON_A_DRIVER = 1.0  # seconds in a hook that blocks a driver's control loop
+INTERRUPT = signal.SIGRTMIN + 3  # a signal that no library is likely to use
+LAST_CHANCE = 1.0  # further seconds until a node is killed, if its hook cannot be interrupted
 
 
 class _Interrupted(BaseException):
-    """Raised in a hook that hangs. It passes the hook's own `except Exception`."""
+    """Raised inside a hook that hangs. The hook's own `except Exception` does not catch it."""
 
 
 class TaskRunner:
-    """Makes a task, and checks each of its results before the robot or the agent gets it."""
+    """Creates a task, and checks each of its results before the robot or the agent gets it."""
 
-    owns_process = False  # a node sets it, to be killed if a hook hangs beyond interruption
+    owns_process = False  # set by a node, which may then be killed if a hook cannot be interrupted
 
     def __init__(
         self, name: str, kind: type[RobotTask], config: RobotConfig, arguments: dict[str, Any]
     ) -> None:
-        self.hang = ""  # the error for a hook that has hung
+        self.hang = ""  # the error message, once a hook has hung
         self._name, self.config = name, config
-        self._files = {_file_of(each) for each in kind.__mro__} - {_file_of(RobotTask)}
+        self._files = {_file_of(base) for base in kind.__mro__} - {_file_of(RobotTask)}
         self._running: tuple[str, int] | None = None  # the hook, and its thread
         self._closed, self._watching = threading.Event(), ExitStack()
-        self._shown: Any = bytearray(SIZE)  # what the watchdog sees, once there is one
+        self._shown: Any = bytearray(SIZE)  # the state shared with the watchdog, once it runs
         declared = getattr(kind, "Settings", TaskSettings)
         if not (isinstance(declared, type) and issubclass(declared, TaskSettings)):
             raise InputError(f"the Settings of task {name} must derive from TaskSettings")
@@ -95,11 +96,11 @@ class TaskRunner:
 
     def attributes(self) -> dict[str, Any]:
         """Return the task's attributes as plain data."""
-        # A task's own threads may add attributes meanwhile.
+        # Copy first, since a task's own threads may add attributes meanwhile.
         return {name: attributes.encode(value) for name, value in vars(self.task).copy().items()}
 
     def watch(self, on_a_driver: bool) -> None:
-        """From now until `close`, a hook that hangs is interrupted."""
+        """Start interrupting hooks that hang, until `close` is called."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(INTERRUPT, _interrupt)
         if self.owns_process:
@@ -109,12 +110,15 @@ class TaskRunner:
         threading.Thread(target=self._watch, args=(on_a_driver,), daemon=True).start()
 
     def close(self) -> None:
-        """Ends the watch."""
+        """Stop watching for hooks that hang."""
         self._closed.set()
         self._watching.close()
 
     def call(self, hook: str, *arguments: Any, then: Callable[[Any], Any] | None = None) -> Any:
-        """A hook's result, after `then`, which raises ValueError or TypeError to refuse it."""
+        """Call a hook, and return its result after passing it through `then`.
+
+        `then` rejects a result by raising ValueError or TypeError.
+        """
         try:
             self._running = hook, threading.get_ident()
             self._shown[HOOK] = IN_RESET if hook == "reset" else IN_A_HOOK
@@ -137,42 +141,42 @@ class TaskRunner:
             ) from None
 
     def reset(self, rng: np.random.Generator, options: dict[str, Any]) -> list[float] | None:
-        """Draws an episode, and returns its start pose."""
+        """Call the task's `reset`, and return the checked start pose."""
         self.task.reset_options = options
         return self.call("reset", rng, then=self._start_pose)
 
     def command(self, action: np.ndarray, state: RobotState) -> Command:
-        """The command for an action. The hook gets a copy, which it may change."""
+        """Return the checked command for an action. The hook gets a copy that it may change."""
         given = action.copy() if self.actions.is_plain else self.actions.unflatten(action)
         return self.call("command", given, state, then=self._command)
 
     @property
     def target(self) -> list[float] | None:
-        """The task's `target`, if that is a place."""
+        """The task's `target` if it is three finite numbers, or else None."""
         with suppress(ValueError, TypeError):
             return _numbers(self.task.target, 3)
         return None
 
     def with_simulated_sensors(self, state: RobotState) -> RobotState:
-        """The state, with the values that the task supplies."""
+        """Return the state with the task's simulated sensor values added."""
         return self.call("simulate_sensors", state, then=lambda got: state._supplied(dict(got)))
 
     def build_scene(self, world: "World") -> None:
-        """Adds the episode's things and its target to a simulated world."""
+        """Add the task's objects and a target marker to a simulated world."""
         self.call("build_scene", world)
         if self.target:
             world.add_marker(self.target)
 
     def observe(self, state: RobotState) -> Floats:
-        """The observation of a state."""
+        """Return the checked observation of a state."""
         return self.call("observe", state, then=self._observation)
 
     def reward(self, state: RobotState, seconds: float) -> float:
-        """The reward of an env step."""
+        """Return the checked reward of an env step."""
         return self.call("reward", state, seconds, then=_finite)
 
     def metrics(self, state: RobotState) -> dict[str, float]:
-        """The task's own figures for an episode."""
+        """Return the task's own metrics for an episode, checked."""
         return self.call(
             "metrics", state, then=lambda got: {str(k): _finite(v) for k, v in dict(got).items()}
         )
@@ -200,36 +204,37 @@ class TaskRunner:
         return f"{hook} of task {self._name} failed{line} with {type(error).__name__}: {error}"
 
     def _line(self, stack: Iterable[traceback.FrameSummary]) -> str:
-        """The innermost line in the task's own files."""
+        """Describe the stack's innermost line in the task's own files, or return ""."""
         own = [frame for frame in stack if frame.filename in self._files]
         return f" at {own[-1].filename}:{own[-1].lineno} (`{own[-1].line}`)" if own else ""
 
     def _watch(self, on_a_driver: bool) -> None:
-        """Interrupt a hook that hangs, and show the watchdog that Python still runs.
+        """Interrupt a hook that hangs, and signal to the watchdog that Python is still running.
 
-        This counts looks and not time, so a suspended process is not taken for a hang.
+        This counts polls instead of elapsed time, so a suspended process is not mistaken for a
+        hang.
         """
-        last, looks = None, 0
+        last, polls = None, 0
         while not self._closed.wait(LOOK_EVERY):
             running = self._running
-            last, looks = running, looks + 1 if running is last else 0
+            last, polls = running, polls + 1 if running is last else 0
             self._shown[PULSE] = (self._shown[PULSE] + 1) % 256
-            if not (running and looks and (frame := sys._current_frames().get(running[1]))):
+            if not (running and polls and (frame := sys._current_frames().get(running[1]))):
                 continue
             if _in_a_debugger(frame):
-                looks = 0
+                polls = 0
                 continue
             hook, thread = running
             urgent = on_a_driver and hook != "reset"
             limit = HANGS_ON_A_DRIVER if urgent else HANGS_AFTER
             place = f"{hook} of task {self._name}", self._line(traceback.extract_stack(frame))
-            if urgent and looks == 1:
+            if urgent and polls == 1:
                 logger.warning("env: {} holds up the control loop{}".format(*place))
-            if looks == round(limit / LOOK_EVERY):
+            if polls == round(limit / LOOK_EVERY):
                 self.hang = "{} hangs{}: it has not returned in {:g} s".format(*place, limit)
                 if thread == threading.main_thread().ident:
                     signal.pthread_kill(thread, INTERRUPT)
-            elif looks == round((limit + LAST_CHANCE) / LOOK_EVERY):
+            elif polls == round((limit + LAST_CHANCE) / LOOK_EVERY):
                 if self.owns_process and thread == threading.main_thread().ident:
                     self._shown[HOOK] = PAST_HELP
                     return
@@ -238,13 +243,13 @@ class TaskRunner:
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     callers = traceback.walk_stack(frame.f_back) if frame and frame.f_back else ()
-    in_a_hook = any(each.f_code is TaskRunner.call.__code__ for each, _ in callers)
+    in_a_hook = any(caller.f_code is TaskRunner.call.__code__ for caller, _ in callers)
     if in_a_hook:
         raise _Interrupted
 
 
 def _in_a_debugger(frame: FrameType) -> bool:
-    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    modules = (caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame))
     return any(name.startswith(DEBUGGERS) for name in modules)
 
 

@@ -1,4 +1,4 @@
-"""The `options` of a reset."""
+"""Apply the `options` of a reset to a task's random start state."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from dt_rl_core.errors import InputError, suggest
 
 
 def start_state(options: Mapping[str, Any] | None, **drawn: NDArray) -> list[list[float]]:
-    """The drawn parts of a start state, each replaced by its reset option if there is one."""
+    """Return the parts in `drawn`, each replaced by the reset option of its name, if given."""
     for name, value in (options or {}).items():
         if name not in drawn:
             raise InputError(f"there is no reset option {name}; {suggest(name, drawn)}")

@@ -1,4 +1,4 @@
-"""`RobotTask`: the class that a task on a robot derives from, ours and a user's alike."""
+"""`RobotTask`, the base class of every task on a robot, whether shipped or a user's own."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -19,9 +19,9 @@ NO_BUTTONS = np.broadcast_to(False, 32)
 
 
 class RobotInfo:
-    """What a task knows of its robot: each key of the robot file, and an arm's kinematics.
+    """A task's view of its robot: each robot file key as an attribute, and an arm's kinematics.
 
-    Lists of numbers come as new numpy arrays. Nothing here can move the robot.
+    Lists of numbers are returned as new numpy arrays. Nothing here can move the robot.
     """
 
     def __init__(self, config: "RobotConfig") -> None:
@@ -35,13 +35,13 @@ class RobotInfo:
         return np.array(value) if is_numbers else value
 
     def tip(self, positions: ArrayLike) -> np.ndarray:
-        """Where an arm's tip (x, y, z) is at these joint positions."""
+        """Return the position (x, y, z) of an arm's tip at these joint positions."""
         return np.array(self._config.kinematics.tip(np.asarray(positions, float).tolist()))
 
     def allows(self, positions: ArrayLike, margin: float = 0.0) -> bool:
-        """Return whether an arm's pose is within its limits and its box, by `margin` rad and m.
+        """Return whether an arm's pose is inside its limits and box by `margin` (rad and m).
 
-        A joint with little travel needs a smaller margin, in proportion.
+        For a joint with a small range, the required margin shrinks in proportion.
         """
         return not self._config.limit_violation(np.asarray(positions, float).tolist(), -margin)
 
@@ -54,55 +54,55 @@ class RobotTask(ABC):
     """
 
     episode_time: float  # seconds, after which an episode is truncated
-    env_period: float = 0.01  # seconds in an env step, at the most
-    robot_kind: ClassVar[str] = ""  # "arm" or "base"; empty takes what the robot file describes
+    env_period: float = 0.01  # the longest env step in seconds; shortened to divide δt
+    robot_kind: ClassVar[str] = ""  # "arm" or "base"; empty accepts either
     action_space: Box
     observation_space: Box
-    buttons = NO_BUTTONS  # whether each of the pad's is pressed, with `teleop_topic`
-    target: Any = None  # if it is x, y and z, pictures and markers show it
-    reset_options: Mapping[str, Any] = {}  # those of Gymnasium's `reset`, for this episode
+    buttons = NO_BUTTONS  # whether each gamepad button is pressed, with `teleop_topic`
+    target: Any = None  # if set to (x, y, z), it is drawn in renderings and markers
+    reset_options: Mapping[str, Any] = {}  # the `options` of Gymnasium's `reset` for this episode
 
     def __init__(self, robot: RobotInfo) -> None:
         self.robot = robot
 
     @abstractmethod
     def reset(self, rng: np.random.Generator) -> ArrayLike | None:
-        """Draws the episode from `rng`. Returns an arm's start pose, or None to stay."""
+        """Set up an episode, drawing from `rng`. Return an arm's start pose, or None to stay."""
 
     @abstractmethod
     def command(self, action: np.ndarray, state: RobotState) -> Velocity | Position | TipVelocity:
-        """What the action asks of the robot. Called at every control tick."""
+        """Return the robot command for an action. Called at every control tick."""
 
     @abstractmethod
     def observe(self, state: RobotState) -> ArrayLike:
-        """What the policy sees."""
+        """Return the observation that the policy gets for this state."""
 
     @abstractmethod
     def reward(self, state: RobotState, seconds: float) -> float:
-        """The reward for an env step that lasted `seconds` and ended in `state`."""
+        """Return the reward for an env step that lasted `seconds` and ended in `state`."""
 
     def ready(self, state: RobotState) -> bool:
         """Return whether the episode may start. On a driver, the robot waits at its start pose."""
         return True
 
     def on_start(self, state: RobotState) -> None:  # noqa: B027
-        """Called once the robot stands at its start, before the first `observe`."""
+        """Handle an episode's start. Called at the start pose, before the first `observe`."""
 
     def terminated(self, state: RobotState) -> bool:
-        """Whether the episode ends here, before its time."""
+        """Return whether the episode ends in this state, before its time limit."""
         return False
 
     def succeeded(self, state: RobotState) -> bool | None:
-        """Whether the episode has reached its goal, for a success rate. None if there is none."""
+        """Return whether the goal is reached, for the success rate; None if there is no goal."""
         return None
 
     def metrics(self, state: RobotState) -> Mapping[str, float]:
-        """Figures of an episode that ends in `state`. `dt-rl evaluate` reports their means."""
+        """Return metrics of an episode that ends in `state`. `dt-rl evaluate` averages them."""
         return {}
 
     def simulate_sensors(self, state: RobotState) -> Mapping[str, ArrayLike]:
-        """The values of sensors that a simulated robot lacks. Never called on a real one."""
+        """Return values for sensors that a simulated robot lacks. Never called on a real robot."""
         return {}
 
     def build_scene(self, world: "World") -> None:  # noqa: B027
-        """Adds the episode's things to a simulated robot's world. Called after `reset`."""
+        """Add the episode's objects to a simulated robot's world. Called after `reset`."""

@@ -1,10 +1,11 @@
-"""Ends a node whose task hangs where Python cannot interrupt it, and says where that is.
+"""Kill a node whose task hangs where Python cannot interrupt it, and report the source line.
 
-A hook that hangs in C may hold the GIL, so the watch is a process of its own. The node shares a
-file with it: which kind of hook is running, a pulse, and room for faulthandler's tracebacks.
+A hook that hangs in C may hold the GIL, so the watchdog is a separate process. It shares a file
+with the node, which holds the kind of hook that is running, a heartbeat counter, and faulthandler's
+tracebacks.
 
-As a script: the node's PID, that file's descriptor, the task's name, the patience in seconds for a
-hook and for `reset`, and the task's source files.
+Script arguments: the node's PID, the shared file's descriptor, the task's name, the timeouts in
+seconds for a hook and for `reset`, and the task's source files.
 """
 
 import faulthandler
@@ -22,8 +23,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-HOOK, PULSE, SIZE = 0, 1, 2  # the places of the shared bytes, and their number
-IDLE, IN_A_HOOK, IN_RESET, PAST_HELP = range(4)  # HOOK's values; the last follows an interruption
+HOOK, PULSE, SIZE = 0, 1, 2  # the offsets of the two shared bytes, and their count
+# The values of the HOOK byte. PAST_HELP means that interrupting the hook has failed.
+IDLE, IN_A_HOOK, IN_RESET, PAST_HELP = range(4)
 LOOK_EVERY = 0.05  # seconds
 DUMP_TIME = 0.2  # seconds for the node to write its tracebacks
 DUMP = signal.SIGRTMIN + 4
@@ -33,7 +35,7 @@ RUNNER = str(Path(__file__).with_name("runner.py"))
 
 @contextmanager
 def watchdog(task: str, files: Collection[str], patience: list[float]) -> Iterator[mmap.mmap]:
-    """Watch this process during the block, and yield the bytes in which it shows its state."""
+    """Watch this process during the block, and yield the shared bytes for it to update."""
     with tempfile.TemporaryFile(dir="/dev/shm", buffering=0) as shared:
         shared.write(bytes(SIZE))
         faulthandler.register(DUMP, shared)  # its handler needs no GIL
@@ -42,7 +44,7 @@ def watchdog(task: str, files: Collection[str], patience: list[float]) -> Iterat
             [sys.executable, "-I", "-S", __file__, *arguments],
             stdin=subprocess.DEVNULL,
             pass_fds=[shared.fileno()],
-            start_new_session=True,  # Ctrl-C does not end a hang, and must not end the watch
+            start_new_session=True,  # Ctrl-C does not end a hang, so the watchdog must survive it
         ) as process:
             try:
                 yield mmap.mmap(shared.fileno(), SIZE)
@@ -52,16 +54,19 @@ def watchdog(task: str, files: Collection[str], patience: list[float]) -> Iterat
 
 
 def _watch(pid: int, shared: int, task: str, patience: list[float], files: list[str]) -> None:
-    """Count looks and not time, and none while the node is suspended or held by a tracer."""
-    last, looks = b"", 0
+    """Kill the node once its shared bytes stay unchanged in a hook for too long.
+
+    This counts polls instead of elapsed time, and none while the node is suspended or traced.
+    """
+    last, polls = b"", 0
     while os.getppid() == pid:
         time.sleep(LOOK_EVERY)
         state = os.pread(shared, SIZE, 0)
         is_stuck = state == last and state[HOOK] != IDLE and not _is_stopped(pid)
-        last, looks = state, looks + 1 if is_stuck else 0
-        if not looks or looks * LOOK_EVERY < (*patience, 0)[state[HOOK] - 1]:
+        last, polls = state, polls + 1 if is_stuck else 0
+        if not polls or polls * LOOK_EVERY < (*patience, 0)[state[HOOK] - 1]:
             continue
-        frames, looks = _frames(pid, shared), 0
+        frames, polls = _frames(pid, shared), 0
         if not any(part.startswith(DEBUGGERS) for file, *_ in frames for part in Path(file).parts):
             hook, place = _place(frames, files)
             message = (
@@ -70,7 +75,7 @@ def _watch(pid: int, shared: int, task: str, patience: list[float], files: list[
             )
             writer = threading.Thread(target=os.write, args=(2, message.encode()), daemon=True)
             writer.start()
-            writer.join(1)  # a terminal may block it
+            writer.join(1)  # a terminal may block the write
             os.kill(pid, signal.SIGKILL)
             return
 
@@ -89,7 +94,7 @@ def _frames(pid: int, shared: int) -> list[tuple[str, str, str]]:
 
 
 def _place(frames: list[tuple[str, str, str]], files: list[str]) -> tuple[str, str]:
-    """Return the hook that the runner has called, and the innermost line of the task's own."""
+    """Return the running hook's name, and the innermost line in the task's own files."""
     calls = (at for at, (file, _, name) in enumerate(frames) if (file, name) == (RUNNER, "call"))
     inside = frames[: next(calls, 0)]
     own = [(file, int(line)) for file, line, _ in inside if file in files]
