@@ -1,4 +1,4 @@
-# SRMA drives a mobile base to a goal. The values are our own: see docs/heavy-tails.md.
+# SRMA drives a mobile base to a goal. The values are our own: see docs/learners.md.
 /**:
   ros__parameters:
     task: goal

@@ -1,4 +1,4 @@
-# SAC on a task from Gymnasium. For another, give its task and dt: see docs/own-stack.md.
+# SAC on a task from Gymnasium. For another, give its task and dt: see docs/extending.md.
 /**:
   ros__parameters:
     task: Pendulum-v1

@@ -1,4 +1,4 @@
-# SRMA on Mario 1D. The values are our own: see docs/heavy-tails.md.
+# SRMA on Mario 1D. The values are our own: see docs/learners.md.
 /**:
   ros__parameters:
     task: mario

@@ -1,4 +1,4 @@
-# SRMA on Pathological Mountain Car. The values are our own: see docs/heavy-tails.md.
+# SRMA on Pathological Mountain Car. The values are our own: see docs/learners.md.
 /**:
   ros__parameters:
     task: mountain_car

@@ -1,4 +1,4 @@
-# PPO drives a mobile base around obstacles. The values are our own: see docs/heavy-tails.md.
+# PPO drives a mobile base around obstacles. The values are our own: see docs/learners.md.
 /**:
   ros__parameters:
     task: obstacles

@@ -1,4 +1,4 @@
-# fast_sac on UR-Reacher-2. Its time constants are in seconds: see docs/robot-time.md.
+# fast_sac on UR-Reacher-2. Its time constants are in seconds: see docs/learners.md.
 /**:
   ros__parameters:
     task: ur5_reacher

@@ -1,4 +1,4 @@
-# fast_sac brings the UR5's tip to a target in space, with all six joints. See docs/robot-time.md.
+# fast_sac brings the UR5's tip to a target in space, with all six joints. See docs/learners.md.
 /**:
   ros__parameters:
     task: point

@@ -84,9 +84,12 @@ def _robot_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _added_replay_columns(buffer: Mapping[str, Any], cycle_steps: int) -> dict[str, np.ndarray]:
     """Return the columns that the buffer of `sac` lacks in formats 1 and 2."""
     observations, following = buffer["observation"].numpy(), buffer["next_observation"].numpy()
+    first = (observations != np.roll(following, 1, 0)).any(1)
+    if buffer["added"] > len(first):  # the oldest row follows the newest, and starts no episode
+        first[buffer["added"] % len(first)] = False
     return {
         "source": np.zeros(len(observations), np.int8),
-        "first": (observations != np.roll(following, 1, 0)).any(1),
+        "first": first,
         "episode": np.full(len(observations), NO_EPISODE),
         "env_steps": np.full(len(observations), cycle_steps, np.int32),
     }

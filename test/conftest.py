@@ -20,6 +20,7 @@ for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles anew
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
+signal.signal(signal.SIGINT, signal.default_int_handler)  # and this, in a background job
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

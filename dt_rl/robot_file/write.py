@@ -38,14 +38,14 @@ CONTROLLERS = {
 }
 COMMENTS = {
     "urdf": "The arm's geometry, and the link whose origin is the tip. Places are in {root}.",
-    "joints": "In the controller's order.",
+    "joints": "The joints' names, in the controller's order.",
     "home": "Where episodes start. {home}",
     "lower": "The URDF's limits (its soft ones, if narrower), or else a turn to each side of home.",
     "max_speed": "In rad/s and rad/s². In the shipped tasks max_speed is an action of 1.",
     "workspace_low": "The tip stays in this box. It is a guess: FIT IT TO YOUR CELL.\n"
     "# links_low and links_high add a box that holds every link.",
     "command_interface": "velocity, position or trajectory. {controller}",
-    "rate": "Of our commands, in Hz.",
+    "rate": "The command rate in Hz. Use the controller manager's update rate.",
     "tcp_pose_topic": "The robot's own TCP, with the pendant's tool, must be at the tip.",
     "sensors": "A task reads each as state.sensors[NAME]. tare zeroes it at each episode's start.",
     "program_topic": "The robot moves only while its program runs.",

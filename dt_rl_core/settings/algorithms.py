@@ -340,7 +340,7 @@ class SRMASettings(Settings):
     )
     hidden_sizes: Widths = setting((32,), f"{WIDTHS} It applies only to policy_form network.")
     estimator: Literal["recursive", "rpg", "svrpg"] = setting(
-        "recursive", "The policy gradient estimator; see docs/heavy-tails.md."
+        "recursive", "The policy gradient estimator; see docs/learners.md."
     )
     beta: float = setting(
         0.5, "The weight β of the recursive estimator. 1 gives plain mirror ascent.", gt=0, le=1

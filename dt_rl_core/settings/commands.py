@@ -55,6 +55,9 @@ class EvaluationSettings(SettingsModel):
         "speed. auto: realtime for your own task if it was trained in real time, since it may "
         "drive a robot; otherwise direct.",
     )
+    speed_limit: float | None = setting(
+        None, "A share of the robot's max_speed. Unset, it is that of the training.", ge=0.01, le=1
+    )
     gui: bool = setting(False, "Show PyBullet's window, at the task's own speed.")
     gif: str = setting("", "A GIF file to write the first 10 s of task time to.")
 

@@ -22,8 +22,7 @@ def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
 def completed(settings: Settings) -> Settings:
     """Fill in `env_steps` from `duration`, and `tuned_at`, where their inputs are known."""
     fields, filled = type(settings).model_fields, dict[str, Any]()
-    if not settings.waits_for_dt:
-        filled["tuned_at"] = complete_tuned_at(settings)
+    filled["tuned_at"] = complete_tuned_at(settings)
     if settings.duration and settings.env_period:
         filled["env_steps"] = steps = steps_in(settings.duration, settings.env_period)
         if settings.env_steps not in (steps, fields["env_steps"].default):

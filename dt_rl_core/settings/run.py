@@ -282,7 +282,7 @@ class RunSettings(SettingsModel):
     start_agent: bool = setting(
         True,
         "Start the agent node. False starts the env node for a learner of your own; see "
-        "docs/own-stack.md.",
+        "docs/extending.md.",
         readers=("launcher",),
         resumable=True,
         modes=WITH_ROS,
@@ -335,12 +335,16 @@ class RunSettings(SettingsModel):
 
     def tuned_dt(self, name: str) -> float:
         """Return the δt that a setting's value was tuned at."""
+        return self.stated_tuned_dt(name) or self.dt
+
+    def stated_tuned_dt(self, name: str) -> float | None:
+        """Return the δt that a setting's value was tuned at, or None if it suits any δt."""
         if dt := self.base_dt or json.loads(self.tuned_at or "{}").get(name):
             return dt
         if name in self.model_fields_set:
-            return self.dt
+            return None
         details = about(type(self).model_fields[name])
-        return details.tuned_at or (self.dt if details.readers == ("env",) else THESIS_DT)
+        return details.tuned_at or (None if details.readers == ("env",) else THESIS_DT)
 
     def _known(self, mode: Literal["python", "json"]) -> dict[str, Any]:
         unknown = {"dt"} - self.model_fields_set

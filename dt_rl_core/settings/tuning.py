@@ -24,6 +24,8 @@ def with_tuned_dts(settings: Settings, layers: Sequence[Mapping[str, Any]]) -> S
     `layers` are the sources of the values, with the overrides last. A layer without `dt` uses the
     `dt` of the layer before it.
     """
+    if settings.base_dt:
+        return settings.model_copy(update={"tuned_at": ""})
     tuned: dict[str, float] = {}
     dts: list[float] = []
     for layer in layers:
@@ -43,9 +45,13 @@ def with_tuned_dts(settings: Settings, layers: Sequence[Mapping[str, Any]]) -> S
 
 
 def complete_tuned_at(settings: Settings) -> str:
-    """Return `tuned_at` with an entry for every setting that depends on δt."""
+    """Return `tuned_at` with an entry for every setting that depends on δt.
+
+    While δt is unknown, a value that suits any δt gets no entry.
+    """
     if settings.base_dt:
         return ""
+    tuned_dt = settings.stated_tuned_dt if settings.waits_for_dt else settings.tuned_dt
     fields = type(settings).model_fields
-    own = {name: settings.tuned_dt(name) for name in fields if about(fields[name]).follows_dt}
+    own = {name: dt for name in fields if about(fields[name]).follows_dt and (dt := tuned_dt(name))}
     return as_json(json.loads(settings.tuned_at or "{}") | own)

@@ -121,7 +121,7 @@ class RobotConfig(SettingsModel):
     sensors: dict[str, SensorConfig] = setting(
         {},
         "Additional sensors by name. Each has a topic, a type, a field and a timeout; see "
-        "docs/own-task.md.",
+        "docs/own-arm.md.",
     )
 
     @model_validator(mode="before")

@@ -28,7 +28,7 @@ def of_source(code: Any) -> str:
             modules.add(module)
             used = (inspect.getmodule(value) for value in vars(module).values() if _is_code(value))
             waiting += [other for other in used if other and _home(other) in homes]
-    return _digest(sorted(ast.unparse(ast.parse(_source(module))) for module in modules))
+    return _digest(sorted(_code_text(ast.parse(_source(module))) for module in modules))
 
 
 def of_task(task: RobotTask, arguments: dict[str, Any]) -> str:
@@ -63,7 +63,7 @@ def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[lis
             visited.add(value)
             with suppress(SyntaxError):  # a lambda's source may be a part of a statement
                 tree = ast.parse(textwrap.dedent(_source(function)))
-                code.add(ast.unparse(tree))
+                code.add(_code_text(tree))
                 waiting += _named_in(tree, function, task)
                 waiting += _robot_keys_in(tree, task) if with_robot else ()
     return sorted(code), sorted(values)
@@ -131,6 +131,16 @@ def _source(code: Any) -> str:
         return inspect.getsource(code)
     except (OSError, TypeError):  # the code was typed at a prompt, or is compiled
         return ""
+
+
+def _code_text(tree: ast.AST) -> str:
+    """Return the code as text, without its comments, its layout and its docstrings."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            del node.body[0]
+    return ast.unparse(tree)
 
 
 def _digest(parts: Iterable[str]) -> str:

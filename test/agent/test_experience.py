@@ -155,8 +155,9 @@ def test_an_edited_task_gets_a_note_and_before_a_robot_moves_a_question(capsys, 
     train(None, output="run", duration=2, **FAST)
     again = {"resume": "run", "task": "reach:Reach"}
     reimport("reach", "# m/s", "# metres a second")
+    reimport("reach", "The tutorial's task", "A task")
     live(robot="external", **again)
-    assert "has changed" not in capsys.readouterr().err, "a comment is no edit"
+    assert "has changed" not in capsys.readouterr().err, "neither is an edit"
     reimport("reach", "-100 *", "-1 *")
     with pytest.raises(InputError, match=r"Should the robot move.*accept_edits:=true"):
         live(**again)

@@ -24,14 +24,13 @@ def test_trainer_evaluator_and_onnx_give_the_same_actions(experiment):
     learner = Trainer(load_experiment(None, {"resume": "run"}), spec).learner
     learner.load_state_dict(checkpoint.learner)
     seen = 3 * np.random.default_rng(0).standard_normal((200, spec.observation_size), np.float32)
+    inputs = torch.tensor(learner.normalized(seen))
     with torch.no_grad():
         if settings.algorithm in ("sac", "fast_sac"):
-            trained = learner.policy.sample(torch.tensor(learner.normalized(seen)), torch.zeros(1))[
-                0
-            ].numpy()
-            trained *= spec.action_high
+            trained = learner.policy.sample(inputs, torch.zeros(1))[0].numpy() * spec.action_high
         else:
-            trained = learner.policy.network(torch.tensor(seen)).numpy()
+            trained = learner.policy.network(inputs).numpy()
+            trained *= spec.action_high if settings.normalize else 1
     trained = trained.clip(spec.action_low, spec.action_high)
     assert trained.std() > 0
 

@@ -15,7 +15,9 @@ from support import Tiny, feed, spec_of, train_on
 
 
 def ppo(observations=1, actions=1, **given):
-    return make_learner(validate({"algorithm": "ppo"} | given), spec_of(observations, actions))
+    return make_learner(
+        validate({"algorithm": "ppo", "normalize": False} | given), spec_of(observations, actions)
+    )
 
 
 def test_gae_gives_the_sum_worked_by_hand():

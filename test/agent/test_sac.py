@@ -84,6 +84,6 @@ def test_it_finds_the_best_action_and_lowers_its_temperature(update):
 
 def test_the_buffers_need_is_printed_and_an_impossible_one_is_refused(capsys):
     train("reacher_sac", env_steps=1, dt=0.064)
-    assert "buffer: 22.0 MB" in capsys.readouterr().out  # 250,000 rows of 22 floats
+    assert "buffer: 25.5 MB" in capsys.readouterr().out  # 250,000 rows of 102 bytes
     with pytest.raises(InputError, match=r"buffer_size 1000000000 in force needs 8,0\d\d\.\d GB"):
         sac(1000, buffer_size=1e9)

@@ -35,6 +35,8 @@ def test_a_speed_limit_is_inherited_until_another_is_given(capsys):
     assert load_experiment("ur5_ppo", {"init_from": "run"} | REAL).speed_limit == 0.01
     assert score(alone) == pytest.approx(score("run"), rel=1e-4)
     assert capsys.readouterr().err.count("note: speed_limit is 0.01") == 4
+    faster = evaluate(Path("run"), EvaluationSettings(episodes=1, speed_limit=1), NO_STOP)
+    assert faster["mean_return"] != score("run")
     assert deployed(alone, speed_limit=1).speed_limit == 1
     assert load_experiment("ur5_ppo", {"init_from": "run", "speed_limit": 1}).speed_limit == 1
 

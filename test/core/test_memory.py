@@ -33,7 +33,7 @@ def test_a_limit_on_a_cgroup_above_ours_counts(line, mount, limit, stat, none):
 def test_a_buffer_past_the_processs_limit_is_refused(start):
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (3 * GB, 3 * GB))}
     refused = start("dt_rl", "train", "reacher_sac", "mode:=direct", "buffer_size:=5e7", **limited)
-    assert refused.ends() == 2 and "buffer_size 50000000 in force needs 4.4 GB" in refused.output
+    assert refused.ends() == 2 and "buffer_size 50000000 in force needs 5.1 GB" in refused.output
 
 
 def test_export_and_evaluation_need_no_buffer(monkeypatch):

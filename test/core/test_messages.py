@@ -21,7 +21,7 @@ def test_numpy_scalars_and_ints_arrive_as_their_values():
         np.int64(3), np.int32(4), values, 1, np.uint8(8), -1, Status.TRUNCATED
     )
     _, back = wire.read_observation(wire.observation_bytes("", observation))
-    assert back._replace(values=back.values.tolist()) == (3, 4, [0.5, -2], 1, 8, -1, 2)
+    assert back._replace(values=back.values.tolist()) == (3, 4, [0.5, -2], 1, 8, -1, 2, None)
     action = Action(3, 4, values, np.bool_(True))
     assert wire.read_action(wire.action_bytes("", action))[1].end_episode is True
     episode = sent(messages.episode_message(np.int64(3), 1, np.uint8(8)))
@@ -41,14 +41,14 @@ ids, counts = st.text("abé", max_size=9), st.integers(0, 2**63 - 1)
 def test_packed_observations_are_rclpys_own(run_id, frame, count, values, reward, status):
     seen = Observation(count, 7, values, reward, 3, -1, status)
     message = deserialize_message(wire.observation_bytes(run_id, seen), msg.Observation)
-    fields = [getattr(message, name) for name in Observation._fields]
+    fields = [getattr(message, name) for name in Observation._fields[:7]]
     assert message.run_id == run_id and abs(message.header.stamp.sec - time.time()) < 60
     message.header.frame_id = frame
     read_id, read = wire.read_observation(serialize_message(message))
     assert read_id == run_id
     for each in (fields, read):
         np.testing.assert_equal(
-            [*each[:2], list(each[2]), *each[3:]], [count, 7, list(values), reward, 3, -1, status]
+            [*each[:2], list(each[2]), *each[3:7]], [count, 7, list(values), reward, 3, -1, status]
         )
 
 

@@ -72,9 +72,7 @@ def test_a_bad_value_is_refused_with_the_way_out(words, message):
 def test_another_algorithm_drops_the_files_values_for_the_old_one_and_says_so(capsys):
     settings = load("algorithm:=SAC")
     assert (settings.minibatch_size, settings.hidden_sizes) == (256, (256, 256))
-    assert (
-        "drops the file's settings for ppo: batch_size, minibatch_size" in capsys.readouterr().err
-    )
+    assert "drops the file's settings for ppo: normalize, batch_size" in capsys.readouterr().err
 
 
 @given(st.sampled_from(sorted(shipped_fields())), st.text(max_size=12) | st.floats().map(str))

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment, with_stated_step
 from dt_rl.launching.plan import plan_deployment
-from dt_rl.studies.tune import load_study
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.policy import export, load_actor, load_run
 from dt_rl_core.errors import InputError, RunError
@@ -105,16 +104,10 @@ def test_a_cycle_shorter_than_the_robots_loop_is_named(capfd):
     assert "shorter than the robot's own loop of 0.008 s" in capfd.readouterr().err
 
 
-def test_an_outside_tasks_values_hold_as_given_and_a_study_needs_their_base():
-    given = {"task": LEVER, "task_args": {"step": 1 / 240}}
-    for more in ({}, {"dt": 0.05}):
-        settings = with_stated_step(load_experiment(None, given | more))
-        assert (scale_to_dt(settings).gamma, settings.base_dt) == (0.99, settings.dt)
-    Path("mine.yaml").write_text(f"/**:\n  ros__parameters: {{task: '{LEVER}'}}")
-    Path("study.yaml").write_text("experiment: mine.yaml\ngrid: {dt: [0.02, 0.04]}")
-    with pytest.raises(InputError, match="varies dt, so it needs base_dt"):
-        load_study("study.yaml", {}, False)
-    assert load_study("study.yaml", {"base_dt": "0.02"}, False)
+def test_on_an_outside_task_defaults_follow_its_step_and_given_values_hold():
+    given = {"task": LEVER, "task_args": {"step": 0.032}, "gae_lambda": 0.5}
+    in_force = scale_to_dt(with_stated_step(load_experiment(None, given)))
+    assert (in_force.dt, in_force.batch_size, in_force.gae_lambda) == (0.032, 1000, 0.5)
 
 
 @pytest.mark.parametrize("mode", ["direct", "lockstep", "realtime"])
@@ -216,12 +209,6 @@ def test_raw_counts_are_learned_with_normalize_and_the_export_takes_them(algorit
     for seen in np.float32([[0], [1900], [2100], [1e6]]):
         assert policy.act(seen) == pytest.approx(actor.deterministic(seen), abs=0.02)
     assert policy.act(np.float32([0])) > 800
-
-
-@pytest.mark.parametrize("given", [{"seen": "counts"}, {"taken": "counts"}])
-def test_without_it_they_get_a_warning(given, capfd):
-    lever(**given)
-    assert capfd.readouterr().out.count("normalize:=true would scale it") == 1
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_reading_a_run_imports_nothing_that_it_names(puck):
         with pytest.raises(InputError, match="if you trust it, add task:=puck:Puck"):
             refused()
     with pytest.raises(InputError, match="it has 4 observations, not 9"):
-        train("reacher_ppo", init_from="run")
+        train("reacher_ppo", init_from="run", normalize=True)
     assert "puck" not in sys.modules
 
 

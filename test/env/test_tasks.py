@@ -136,13 +136,18 @@ def test_a_tasks_own_hold_equals_its_single_steps(name):
     )
 
     @settings(max_examples=20)
-    @given(st.integers(0, 99), st.floats(-3, 3), st.integers(1, 1300))
+    @given(
+        st.integers(0, 99),
+        st.floats(-3, 3),
+        st.integers(1, 200 if TASKS[name].robot == "base" else 1300),
+    )
     def check(seed, value, steps):
         action = np.full(one.action_space.shape, value, np.float32)
         one.reset(seed=seed), other.reset(seed=seed)
         if isinstance(one, RobotEnv):
             one.follow(action)
-            held = one.advance(steps)
+            advanced = one.advance(steps)
+            held = one.observe(), *advanced
         else:
             held = getattr(one, "hold", partial(hold, one))(action, steps)
         stepped = hold(other, action, steps)

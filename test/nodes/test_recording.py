@@ -32,7 +32,7 @@ def test_rewards_add_up_to_the_episode_log_in_each_mode_and_after_a_resume(start
     assert start("dt_rl", "train", "resume:=run", "mode:=realtime", "env_steps:=7000").ends() == 0
     assert_holds("run/recording", rows("run")[:5])
     assert_holds("run/recording_1", rows("run")[5:])
-    ((_, episodes),) = read_episodes(next(Path("run/recording").glob("*.mcap")))
+    ((_, episodes),), _ = read_episodes(next(Path("run/recording").glob("*.mcap")), lambda: None)
     assert len(episodes) == 5, "a bare .mcap file is a bag too"
 
 

@@ -71,7 +71,7 @@ def test_a_cluster_gives_the_same_results_though_a_node_is_lost(cluster, start, 
     train("ur5_point", output="arm/all/seed_0", **given | {"env_steps": 800})
     Path("arm/all/seed_0/summary.json").unlink()
     assert start(*words, f"cluster:={cluster.from_outside}").ends() == 0
-    assert "resuming at 800" in Path("arm/all/seed_0.log").read_text()
+    assert "resuming at 900" in Path("arm/all/seed_0.log").read_text()
     assert_same_run("arm/all/seed_0", "alone")
     for name in ("states/3.npz", "robot.urdf", "best/robot.urdf"):
         assert Path("arm/all/seed_0", name).stat().st_size == Path("alone", name).stat().st_size

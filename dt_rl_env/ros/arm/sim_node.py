@@ -131,7 +131,8 @@ class ArmSimNode(SimNode):
         if not (self.driver.silent or self.driver.frozen):
             tip, message = [*self.driver.arm.tip(), 1], PoseStamped()
             place, message.header.frame_id = message.pose.position, "base"
-            place.x, place.y, place.z, _ = np.linalg.solve(tcp_frame(self.config), tip).tolist()
+            frame = tcp_frame(self.config, self.driver.arm.angles)
+            place.x, place.y, place.z, _ = np.linalg.solve(frame, tip).tolist()
             self._tcp(messages.stamped(message))
 
     def _report_controllers(self) -> None:
