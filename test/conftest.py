@@ -25,7 +25,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # and this, in a backg
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-WITHOUT_A_ROBOT = {"test_lockstep", "test_policy", "test_realtime", "test_recording"}
+WITHOUT_A_ROBOT = {
+    "test_lockstep",
+    "test_policy",
+    "test_process_ends",
+    "test_realtime",
+    "test_recording",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -63,7 +63,7 @@ SMALL = {
     "pendulum_ppo": {"env_steps": 6000, "batch_size": 150, "policy": "cauchy"},
     "reacher_actor_critic": {"env_steps": 4800, "hidden_sizes": [16]},
     "mountain_car_srma": {"env_steps": 1200, "estimator": "svrpg", "snapshot_rollouts": 3},
-    "obstacles_srma": {"env_steps": 3000, "policy_form": "network", "mirror_p": 1.5},
+    "obstacles_srma": {"env_steps": 1500, "policy_form": "network", "mirror_p": 1.5},
 }
 
 

@@ -39,12 +39,13 @@ class Gentle(Touch):
 
 
 def test_the_example_learner_learns_resumes_exactly_and_exports():
-    train(None, output="whole", env_steps=2e5, cycles=300, **RUN)
+    train(None, output="whole", env_steps=1e4, cycles=300, **RUN)
     train(None, output="parts", env_steps=2e3, cycles=300, **RUN)
     options = EvaluationSettings(episodes=20, task=RUN["task"])
     before = evaluate(Path("parts"), options, NO_STOP)["mean_return"]
-    train(None, resume="parts", env_steps=2e5, **RUN)
+    train(None, resume="parts", env_steps=1e4, **RUN)
     assert_same_run("whole", "parts")
+    train(None, resume="parts", env_steps=2e5, **RUN)
     assert evaluate(Path("parts"), options, NO_STOP)["mean_return"] > before / 2
 
     del sys.modules["reinforce"]

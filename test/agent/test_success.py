@@ -11,6 +11,7 @@ import dt_rl
 from dt_rl_agent.run.policy import export
 from dt_rl_core.intervals import rate_interval
 from dt_rl_msgs import msg
+from robot_rig import Probe
 from support import Tiny, listen, rows, summary, train, train_on
 
 # It succeeds in the episodes whose target is on the left.
@@ -55,13 +56,14 @@ def test_a_direct_run_has_it_everywhere(capsys):
     assert "success" not in Path("no_goal/episodes.csv").read_text() + str(summary("no_goal"))
 
 
-@pytest.mark.parametrize("mode", ["lockstep", "realtime"])
-def test_it_reaches_the_agent_node_and_the_plots(mode, start, node, namespace):
+@pytest.mark.xdist_group("nodes")
+def test_it_reaches_the_agent_node_and_the_plots(start, node, namespace):
     heard = listen(node, msg.Success, "success")
     words = [f"{name}:={value}" for name, value in (RUN | {"duration": 2}).items()]
-    run = start("dt_rl", "train", *words, f"mode:={mode}", f"namespace:={namespace}", "output:=run")
-    while run.popen.poll() is None:
-        node.spin_once()
+    run = start(
+        "dt_rl", "train", *words, "mode:=realtime", f"namespace:={namespace}", "output:=run"
+    )
+    Probe(node).until_operated(lambda: len(heard) == 10)
     assert run.ends() == 0
     successes = assert_logged("run")
     assert heard[-1].success_rate == sum(successes) / len(successes)

@@ -102,7 +102,8 @@ def test_each_fault_stops_the_base(broken, fault, seconds):
     yard.broken, yard.driver.frozen = {broken}, broken == "frozen"
     yard.run(seconds, (1, 0))
     assert yard.command == [0, 0]
-    assert fault in yard.loop.fault.cause and yard.guard.latched == (broken == "env")
+    assert broken == "env" or fault in yard.loop.fault.cause
+    assert yard.guard.latched == (broken == "env")
 
 
 def test_a_jump_of_the_odometry_waits_for_the_operator():

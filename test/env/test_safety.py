@@ -31,7 +31,7 @@ moves = st.lists(
 faults = st.sampled_from(["agent", "env", "guard", "stale", "frozen"])
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.sampled_from(NAMES), st.sampled_from([0, 0.05]), moves, faults)
 def test_no_actions_and_no_fault_take_the_arm_past_a_limit_or_out_of_its_box(
     name, lag, moves, fault

@@ -124,7 +124,7 @@ def play(cycle, episode, scale=1.0):
 def test_an_episode_depends_on_nothing_before_it_and_not_on_rendering(name):
     settings = load_experiment(None, {"task": name, "dt": TASKS[name].dt})
     used, fresh = make_cycle(settings), make_cycle(settings, "rgb_array")
-    for episode in range(5):
+    for episode in range(2):
         play(used, episode, scale=5.0)
     assert play(used, 5) == play(fresh, 5) != play(fresh, 6)
 

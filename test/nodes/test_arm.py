@@ -36,7 +36,7 @@ def run(start, namespace):
 
 @pytest.mark.parametrize("victim", MODULES)
 def test_the_arm_stops_when_a_process_is_killed(start, namespace, probe, victim):
-    words = pushing_policy() if victim == "guard" else pushing_run("run")
+    words = pushing_run("run") if victim == "agent" else pushing_policy()
     run = start(*words, f"namespace:={namespace}")
     probe.get_moving()
     children = psutil.Process(run.popen.pid).children()

@@ -14,11 +14,11 @@ BASE = (ROOT / "config/robots/base.yaml").read_text()
 COMMANDS = "simulated_driver/cmd_vel"
 
 
-@pytest.mark.parametrize("victim", MODULES)
+# The guard's stop and the env node's own. test_arm.py kills the agent too.
+@pytest.mark.parametrize("victim", ["env", "guard"])
 def test_the_base_stops_when_a_process_is_killed(start, namespace, node, victim):
     probe = Probe(node, COMMANDS, TwistStamped)
-    words = pushing_run("run", "goal_ppo")
-    run = start(*(words if victim == "agent" else deployed(words)), f"namespace:={namespace}")
+    run = start(*deployed(pushing_run("run", "goal_ppo")), f"namespace:={namespace}")
     probe.get_moving(0.49)
     commands = listen(node, TwistStamped, COMMANDS)
     probe.watch_stop(run.child(MODULES[victim]).kill)
@@ -55,7 +55,7 @@ def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, nam
     )
     driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
     check = start("dt_rl", "check", "goal_ppo", "mode:=realtime", *driver)
-    train("goal_ppo", output="run", env_steps=6e4)
+    train("goal_ppo", output="run", env_steps=6e4, safety_filter=False)  # which is far quicker
     assert check.ends() == 1
     assert "no driver takes a twiststamped" in check.output and "odometry puts" in check.output
 

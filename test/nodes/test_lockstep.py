@@ -27,7 +27,11 @@ from support import (
 FILE = ("--params-file", ROOT / "config/reacher_ppo.yaml")
 
 
-@pytest.mark.parametrize("experiment", SMALL)
+# The nodes know no learner. These cover the compiled acting, a robot with jitter, a replay
+# buffer, and an agent that ends its own episodes.
+@pytest.mark.parametrize(
+    "experiment", ["reacher_ppo", "ur5_ppo", "reacher_fast_sac", "mountain_car_srma"]
+)
 def test_lockstep_equals_direct(start, experiment):
     words = [f"{name}:={value}" for name, value in SMALL[experiment].items()]
     process = start("dt_rl", "train", experiment, "mode:=lockstep", "output:=lockstep", *words)
@@ -38,7 +42,7 @@ def test_lockstep_equals_direct(start, experiment):
 
 
 def test_two_runs_at_once_keep_apart(start):
-    words = ("dt_rl", "train", "reacher_ppo", "env_steps:=2e4", "batch_size:=300")
+    words = ("dt_rl", "train", "reacher_ppo", "env_steps:=6e3", "batch_size:=300")
     runs = [start(*words, f"output:={name}") for name in ("one", "other")]
     assert [run.ends() for run in runs] == [0, 0]
     assert_same_run("one", "other")

@@ -31,7 +31,8 @@ WITH_THE_GIL, WITHOUT_IT = "deadlock(ctypes.PyDLL(None))", "deadlock(ctypes.CDLL
 
 
 def test_a_hook_that_holds_the_gil_ends_the_run_and_is_named(start):
-    Path("hangs.py").write_text(HANGS.format(hook="reset", line=WITH_THE_GIL))
+    in_the_env_node = f"runner.TaskRunner.owns_process and {WITH_THE_GIL}"
+    Path("hangs.py").write_text(HANGS.format(hook="reset", line=in_the_env_node))
     run = start("dt_rl", "train", "task:=hangs:Hangs", "mode:=realtime", "output:=run")
     assert run.ends() == 1
     assert f"reset of task hangs:Hangs hangs at {Path.cwd()}/hangs.py:11 (`lib" in run.output

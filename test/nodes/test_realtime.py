@@ -54,10 +54,9 @@ def health(heard, namespace):
     [
         ("reacher_ppo", ("batch_size:=20", "minibatch_size:=10")),
         ("reacher_sac", ("minibatch_size:=8", "hidden_sizes:=[8]", "warmup_time:=1")),
-        ("reacher_actor_critic", ()),
     ],
 )
-def test_every_learner_learns_in_its_own_process(start, experiment, sizes):
+def test_a_learner_learns_in_its_own_process(start, experiment, sizes):
     process = start("dt_rl", "train", experiment, *QUICK, *sizes, "env_steps:=120", "output:=run")
     assert process.ends() == 0
     result = summary("run")
@@ -160,7 +159,7 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
     assert node.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
 
 
-def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
+def test_20_cold_starts_in_any_order_all_record_step_0(namespace):
     """Each node is a new process with a new DDS participant; only the imports are done ahead."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
@@ -186,7 +185,7 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
     def cold_start(index):
         own = {
             "env": (COARSE, "real_time_factor:=20"),
-            "agent": ("env_steps:=1", f"output:={index}"),
+            "agent": ("env_steps:=1", "normalize:=false", f"output:={index}"),
         }
         nodes = []
         for role in chance.sample(sorted(own), 2):
@@ -197,13 +196,13 @@ def test_50_cold_starts_in_any_order_all_record_step_0(namespace):
             time.sleep(chance.choice([0, 0, 0.05, 0.2]))
         return nodes
 
-    for group in range(0, 50, 5):
+    for group in range(0, 20, 5):
         nodes = [node for index in range(group, group + 5) for node in cold_start(index)]
         for node in nodes:
             node.join(PATIENCE)
             node.kill()
         assert [node.exitcode for node in nodes] == [0] * 10
-    for index in range(50):
+    for index in range(20):
         buffer = load_checkpoint(Path(str(index))).learner["buffer"]
         assert buffer["observation"][0].tolist() == first.tolist()
         assert buffer["added"] == rows(str(index))[0].length

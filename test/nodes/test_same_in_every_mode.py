@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from robot_rig import Probe
 from support import assert_same_run, rows, train
 
 STAYS = """
@@ -36,11 +37,19 @@ def _task(examples):
     Path("stays.py").write_text(STAYS)
 
 
-@pytest.mark.parametrize("given", ["mode:=direct action_delay:=0.02", "mode:=realtime"])
-def test_observe_is_called_once_a_cycle_and_an_arm_with_no_start_pose_stays(given, start):
-    words = [f"{name}:={value}" for name, value in RUN.items()]
-    assert start("dt_rl", "train", *words, *given.split(), "output:=run").ends() == 0
-    looks, starts, ends = np.array(list(map(json.loads, Path("episodes.log").open()))).T  # noqa: SIM115
+@pytest.mark.parametrize("mode", ["direct", "realtime"])
+def test_observe_is_called_once_a_cycle_and_an_arm_with_no_start_pose_stays(mode, start, node):
+    if mode == "direct":
+        train(None, output="run", action_delay=0.02, **RUN)
+    else:
+        words = [f"{name}:={value}" for name, value in RUN.items()]
+        place = f"namespace:={node.get_namespace()}"
+        run = start("dt_rl", "train", *words, "mode:=realtime", place, "output:=run")
+        Probe(node).until_operated(lambda: len(rows("run")) == 3)
+        assert run.ends() == 0
+    looks, starts, ends = np.array(
+        list(map(json.loads, Path("episodes.log").read_text().splitlines()))
+    ).T
     assert looks.tolist() == [row.length + 1 for row in rows("run")]
     assert (ends - starts > 0.01).all()
     assert starts[1:] == pytest.approx(ends[:-1] + 0.004, abs=0.004), "after it has braked"

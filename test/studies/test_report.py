@@ -14,7 +14,7 @@ from dt_rl.studies.results import estimate, mean_curve, read_results
 from dt_rl_core.errors import InputError
 from dt_rl_core.settings.algorithms import ALGORITHMS, PPOSettings
 from dt_rl_core.settings.commands import EvaluationSettings
-from study_rig import SMALL_STUDY, lay_out, load, table, write
+from study_rig import SMALL_STUDY, lay_out, load, table, tables, write
 from support import NO_STOP, summary
 
 
@@ -85,7 +85,7 @@ def test_the_table_has_the_values_in_force_and_the_time_to_a_return(start):
 def test_a_sweep_scores_each_run_on_a_task_with_a_goal(start):
     study = write("experiment: mario_srma\nseeds: 1\nsettings: {env_steps: 300}")
     assert start("dt_rl", "sweep", study, "output:=out").ends() == 0
-    assert start("dt_rl", "report", "out").ends() == 0
+    tables("out")
     (run,) = Path("out").glob("*/seed_0")
     rate = evaluate(run, EvaluationSettings(), NO_STOP)["success_rate"]
     assert float(table("out/summary.csv")[0]["success_rate"]) == rate
