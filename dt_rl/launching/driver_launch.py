@@ -36,8 +36,13 @@ SPAWNER_SERVICES = (
     "configure_controller",
     "switch_controller",
     "unload_controller",
+    # A spawner's parameter client waits for all six of these, though it calls only two.
+    "describe_parameters",
+    "get_parameter_types",
     "get_parameters",
+    "list_parameters",
     "set_parameters",
+    "set_parameters_atomically",
 )
 
 

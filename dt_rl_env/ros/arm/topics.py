@@ -20,6 +20,7 @@ from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
 
 CONTROLLERS = "Controllers Activity"  # the end of the controller manager's diagnostic status name
+DESCRIPTION_PATIENCE = 6.5  # seconds; Fast DDS sends a lost latched message again every 3 s
 SETTLING = 1.2  # seconds to discover the driver's other topics, and for its manager to report
 # Keep several messages, since other robots may publish on the same topic between this arm's.
 SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -44,7 +45,9 @@ class ArmTopics(RobotTopics):
                 node.create_subscription(kind, topic, callback, qos)
         self._config, topic = config, config.tcp_pose_topic
         self._tcp = Sensor(node, PoseStamped, topic, self._on_tcp) if topic else None
-        self._unheard = {config.description_topic, config.tcp_pose_topic} - {""}
+        # The topics that are still to be compared with the robot file, and the wait for each.
+        waits = {config.description_topic: DESCRIPTION_PATIENCE, config.tcp_pose_topic: PATIENCE}
+        self._unheard = {name: seconds for name, seconds in waits.items() if name}
         self._born = self._without_controller = time.monotonic()
         self._asks_manager = False
         self.robot.pending = "looking for the driver"
@@ -66,7 +69,7 @@ class ArmTopics(RobotTopics):
         asking = (
             waited < SETTLING
             or self.awaits_answers
-            or (waited < PATIENCE and any(map(self._publishers, self._unheard)))
+            or any(waited < wait and self._publishers(name) for name, wait in self._unheard.items())
         )
         robot.pending = "asking the driver what it drives" if asking else ""
 
@@ -98,10 +101,10 @@ class ArmTopics(RobotTopics):
         if not frame or (prefix != frame and self.robot.config.joints[0].startswith(prefix)):
             self.robot.on_tcp((place.x, place.y, place.z), time.monotonic())
         if self.robot.by_tcp is not None:
-            self._unheard.discard(self._config.tcp_pose_topic)
+            self._unheard.pop(self._config.tcp_pose_topic, None)
 
     def _on_description(self, message: String) -> None:
-        self._unheard.discard(self._config.description_topic)
+        self._unheard.pop(self._config.description_topic, None)
         self.robot.on_description(message.data)
 
     def _on_program(self, message: Bool) -> None:
