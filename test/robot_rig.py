@@ -88,11 +88,15 @@ def real_driver(ur_type, controller="forward_velocity_controller"):
 
 
 class Probe:
-    """Sees what the driver in the node's namespace is told, and what the env node reports."""
+    """Sees what the driver is told, and what the env node reports.
 
-    def __init__(self, node, topic=COMMANDS, kind=Float64MultiArray):
+    The run is in the node's namespace, or `below` it.
+    """
+
+    def __init__(self, node, topic=COMMANDS, kind=Float64MultiArray, below=""):
         self.node, self.commands, self.health = node, [], {}
-        self._name = f"{node.get_namespace()}/env"
+        self._namespace = node.get_namespace() + (below and f"/{below}")
+        self._name = f"{self._namespace}/env"
         node.create_subscription(kind, topic, self._on_command, 1000)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 100)
 
@@ -117,7 +121,7 @@ class Probe:
         assert self.node.spin_for(PATIENCE, condition), self.health
 
     def trigger(self, service):
-        return call(self.node, Trigger, service)
+        return call(self.node, Trigger, f"{self._namespace}/{service}")
 
     def operate(self, until=lambda: False):
         """Plays the operator: a stall of a busy machine is a real fault, and needs one too."""

@@ -82,7 +82,7 @@ def test_two_drivers_run_side_by_side_and_a_run_ends_with_its_own_manager(start,
         own = (f"namespace:={namespace}/{side}", f"tf_prefix:={side}_", f"policy_file:={policy}")
         file = ROOT / "launch/policy.launch.py"
         runs.append(start(ROS2, "launch", file, "robot:=driver", *MOCK, *own))
-        probes.append(Probe(node, side + REAL_COMMANDS))
+        probes.append(Probe(node, side + REAL_COMMANDS, below=side))
     states = listen(node, JointState, "right/joint_states")
     for probe in probes:
         probe.get_moving(0.7)
@@ -117,7 +117,7 @@ def test_the_real_driver_is_asked_and_its_answers_are_held_against_the_robot_fil
             ("robot_file:=order.yaml", "takes the joints shoulder_pan_joint, "),
             ("ur_type:=ur5e", "describes ur5, "),
         ]:
-            refused = finish(*pushing_policy(), *EXTERNAL, word)
+            refused = finish("dt_rl", "train", "ur5_ppo", *EXTERNAL, word)
             assert refused.ends() == 2 and cause in refused.output
         assert not probe.commands
 
@@ -152,7 +152,9 @@ def test_a_file_from_the_real_stack_drives_its_controller_and_a_kill_stops_it(
     start, namespace, node, ur_type, controller
 ):
     with real_driver(ur_type, controller):
-        assert start("dt_rl", "robot", "output:=arm.yaml").ends() == 0
+        # Only mock hardware can follow the stock trajectory controller, so that is never chosen.
+        named = [f"controller:={controller}"] if "trajectory" in controller else []
+        assert start("dt_rl", "robot", "output:=arm.yaml", *named).ends() == 0
         robot = arm("arm.yaml")
         assert (robot.controller, robot.rate, robot.tip_link) == (controller, 125, "tool0")
         probe = (
