@@ -102,7 +102,10 @@ def _arm_joints(
 
 
 def _without_fingers(urdf: Urdf, path: list[str]) -> list[str]:
-    """Cut a path at the first joint whose name, or child link's name, suggests a gripper."""
+    """Cut a path at the first joint whose name, or child link's name, suggests a gripper.
+
+    Wrist joints are exempt. If the first joint matches, the whole path is kept.
+    """
     for count, name in enumerate(path):
         named = FINGER.search(f"{name} {urdf.joints[name].child}") or "grip" in name.lower()
         if named and not WRIST.search(name):

@@ -72,7 +72,7 @@ class Results(NamedTuple):
 
 
 def task_time(settings: dict[str, Any]) -> float:
-    """Return a run's length in seconds of task time."""
+    """Return the seconds that a run's episodes last in total: `env_steps` × `env_period`."""
     return settings["env_steps"] * settings["env_period"]
 
 
@@ -221,7 +221,7 @@ def bin_times(condition: ConditionResult) -> np.ndarray:
 
 
 def smoothed(curve: np.ndarray) -> np.ndarray:
-    """Return the curve's weighted moving average, over a tenth of the run."""
+    """Return the curve's moving average, with a triangular window of 5 of its 50 bins."""
     known = np.isfinite(curve)
     sums, weights = (
         np.convolve(series, SMOOTHING, "same") for series in (np.nan_to_num(curve), known)

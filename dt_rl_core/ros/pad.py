@@ -73,7 +73,11 @@ class Pad:
 
     @property
     def holds(self) -> bool:
-        """Whether the robot should hold still, because neither person nor policy may act."""
+        """Whether the robot must hold still.
+
+        It must while the pad is silent, while the dead-man button is held with no stick
+        deflected, and while that button is released under `teleop_only`.
+        """
         if self.is_silent:
             return True
         return self.action is None if self._pressed[self._button] else not self._policy_may_act

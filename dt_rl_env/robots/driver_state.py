@@ -20,7 +20,7 @@ TARE_TIME = 0.05  # seconds over which the readings before a tare are averaged
 
 @dataclass
 class Listener:
-    """A node that subscribes to the command topic."""
+    """What is known about a ROS node that subscribes to the robot's command topic."""
 
     name: str  # with its namespace
     relays: bool = False  # it publishes joint states or commands, like a driver or a bridge

@@ -61,7 +61,7 @@ class World:
         return self.ground
 
     def add_floor(self, height: float) -> int:
-        """Add a level floor at this height."""
+        """Add a level floor with its top at `height` metres, and return its PyBullet body id."""
         half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
         return self._add((0, 0, height - 0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
 

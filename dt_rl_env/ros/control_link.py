@@ -129,7 +129,7 @@ class ControlLink:
         return loop.notice or pad_warning or self._topics.robot.warning()
 
     def figures(self) -> dict[str, object]:
-        """Return the robot's values for /diagnostics."""
+        """Return the control loop's state and the driver's speed scaling, for /diagnostics."""
         return {
             "robot": STATE_NAMES.get(self.loop.state, "stopped"),
             "speed_scaling": self._topics.robot.speed_scaling,

@@ -19,7 +19,10 @@ DRIFT_TIME = 0.3  # seconds; the time constant with which `expected` tracks chan
 
 
 class ArmStream(SetpointStream):
-    """An arm's setpoints, which allow for its sag and its gain."""
+    """Integrates an arm's joint velocities into setpoints.
+
+    It also tracks how far each joint rests from its setpoint.
+    """
 
     def __init__(self, arm: ArmState) -> None:
         config = arm.config
