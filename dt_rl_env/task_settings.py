@@ -15,7 +15,7 @@ from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file
 from dt_rl_core.settings.run import ROBOT_FIELDS
 from dt_rl_core.settings.schema import load_plugins, plugins_named
-from dt_rl_core.settings.stored import read_stored
+from dt_rl_core.settings.stored import read_stored, run_of
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import step_dividing, steps_in, steps_per_cycle, whole_steps
 from dt_rl_env.loading import (
@@ -46,7 +46,7 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
         load_plugins({"task": settings.task})
         settings = validate(settings.model_dump(exclude_unset=True))  # with the task's own settings
     if settings.init_from and not settings.resume and robot_task_class(settings.task):
-        settings = _with_robot_of(user_path(settings.init_from), settings)
+        settings = _with_robot_of(run_of(user_path(settings.init_from)), settings)
     if settings.task in TASKS:
         settings = _for_shipped(settings)
     elif not robot_task_class(settings.task):

@@ -118,8 +118,15 @@ def _refuse_changes(old: Entry, new: Entry, output: Path) -> None:
                 output, f"{name} was {as_text(before)} for {label(old.point)}, not {as_text(value)}"
             )
     for name, before in old.robot.items():
-        if name != "urdf" and new.robot.get(name) != before:
+        if name != "urdf" and _given(new.robot.get(name)) != _given(before):
             raise _changed(output, f"the robot file's {name} was {shortened(as_text(before))}")
+
+
+def _given(value: Any) -> Any:
+    """Return the value without its unset keys, which an earlier release may not have had."""
+    if not isinstance(value, dict):
+        return value
+    return {key: _given(item) for key, item in value.items() if item is not None}
 
 
 def _changed(output: Path, how: str) -> InputError:

@@ -14,10 +14,11 @@ from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.fields import as_text, same_value
+from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge
 from dt_rl_core.settings.run import task_name
 from dt_rl_core.settings.schema import OWNERS, shipped_fields
+from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import is_own_env
 
 VARIANT = "variant"
@@ -69,7 +70,7 @@ def expand(file: StudyFile) -> Study:
     sections = read_experiment(file.experiment)
     first = next(iter(file.variants.values()), {}) | {k: v[0] for k, v in file.grid.items()}
     named = {name: first[name] for name in OWNERS if name in first}  # they may be plug-ins
-    own = merge(sections, overrides=named | file.settings)
+    own = merge(sections, overrides=named | file.settings | file.overrides)
     if replaced := sorted(own.keys() & {"seed", "output", "resume"}):
         logger.info(f"note: the study replaces the experiment's {' and '.join(replaced)}")
     conditions: list[Condition] = []
@@ -78,7 +79,8 @@ def expand(file: StudyFile) -> Study:
         for variant, values in product(file.variants or [""], product(*file.grid.values())):
             typed = dict(zip(file.grid, values, strict=True))
             point: Point = {VARIANT: variant} if variant else {}
-            given = file.settings | file.variants.get(variant, {}) | typed
+            parts = [file.settings, file.variants.get(variant, {}), typed, file.overrides]
+            given = {name: value for part in parts for name, value in part.items()}
             if "mode" not in given and _is_simulated(own | given):
                 given["mode"] = "direct"
                 if as_text(own.get("mode")).lower() == "realtime":
@@ -87,7 +89,8 @@ def expand(file: StudyFile) -> Study:
                     )
             try:
                 of_a_run = given | {"seed": 0, "output": "", "resume": ""}
-                adaptable = _adaptable(given, file, file.variants.get(variant, {}))
+                adaptable, tuned_at = _origins(parts, typed)
+                of_a_run = ({"tuned_at": tuned_at} if tuned_at else {}) | of_a_run
                 settings = with_stated_step(settings_from(sections, of_a_run, adaptable))
             except InputError as error:
                 problem = f"{error}{_comma_hint(file.grid, error)}"
@@ -102,14 +105,28 @@ def expand(file: StudyFile) -> Study:
                     )
                 point_of[identity] = condition.point
             conditions.append(condition)
-    mode = as_text((own | file.settings).get("mode", "lockstep")).lower()
+    mode = as_text((own | file.settings | file.overrides).get("mode", "lockstep")).lower()
     return Study(file.path.stem, conditions, file.seeds, mode)
 
 
-def _adaptable(given: dict[str, Any], file: StudyFile, variant: dict[str, Any]) -> set[str]:
-    """Return the study's settings that may be adapted to δt: all but those set beside `dt`."""
-    beside_dt = next((part for part in (variant, file.settings) if "dt" in part), {})
-    return given.keys() - beside_dt.keys() - {"dt", "env_period", "safety_filter"} | {"env_steps"}
+def _origins(
+    parts: list[dict[str, Any]], grid: dict[str, Any]
+) -> tuple[set[str], dict[str, float]]:
+    """Return the settings that may be adapted to δt, and the δt that some of them were tuned at.
+
+    A later part overrides an earlier one. A value that stands beside a `dt` suits that δt, so it is
+    adapted only if a later part gives another. The grid's values suit the experiment's δt.
+    """
+    source = {name: part for part in parts for name in part}
+    beside_dt = {name: part for name, part in source.items() if "dt" in part and part is not grid}
+    fixed = {name for name, part in beside_dt.items() if part is source["dt"]}
+    tuned_at = {
+        name: validate({"dt": part["dt"]}).dt
+        for name, part in beside_dt.items()
+        if name not in fixed
+        and (name not in shipped_fields() or about(shipped_fields()[name]).follows_dt)
+    }
+    return source.keys() - fixed - {"dt", "env_period", "safety_filter"} | {"env_steps"}, tuned_at
 
 
 def _comma_hint(grid: dict[str, list[Any]], error: InputError) -> str:

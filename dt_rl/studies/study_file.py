@@ -28,6 +28,7 @@ class StudyFile(NamedTuple):
     settings: dict[str, Any]
     grid: dict[str, list[Any]]
     variants: dict[str, dict[str, Any]]
+    overrides: dict[str, Any]  # from the command line, except those that replace a grid's axis
 
 
 class _Seeds(SettingsModel):
@@ -94,26 +95,22 @@ def _parse(path: Path, tree: Any) -> StudyFile:
         settings,
         grid,
         variants,
+        {},
     )
 
 
 def _overridden(study: StudyFile, overrides: dict[str, Any]) -> StudyFile:
     """Apply the overrides. Overriding a grid setting replaces its axis with a value or list."""
-    grid, settings = dict(study.grid), dict(study.settings)
+    grid = dict(study.grid)
     for name, value in overrides.items():
-        if name not in grid:
-            settings[name] = value
-        else:
+        if name in grid:
             grid[name] = _axis(
                 name, value if name in ("hidden_sizes", "task_args") else items(value)
             )
         if any(name in values for values in study.variants.values()):
             logger.info(f"note: {name}:={as_text(value)} replaces the variants' own {name}")
-    variants = {
-        variant: {name: value for name, value in values.items() if name not in overrides}
-        for variant, values in study.variants.items()
-    }
-    return study._replace(settings=settings, grid=grid, variants=variants)
+    others = {name: value for name, value in overrides.items() if name not in grid}
+    return study._replace(grid=grid, overrides=others)
 
 
 def _chosen(variants: dict[str, Any], typed: str) -> dict[str, Any]:

@@ -31,7 +31,8 @@ def at_base_dt(file: StudyFile) -> Study:
         raise InputError(f"{file.path} leaves nothing to choose; give it a grid or variants")
     if study.seeds[-1] + len(study.seeds) >= 2**32:
         raise InputError("the seeds leave no fresh ones after them; use smaller ones")
-    named = any("dt" in part for part in (file.settings, file.grid, *file.variants.values()))
+    parts = file.settings, file.grid, file.overrides, *file.variants.values()
+    named = any("dt" in part for part in parts)
     conditions = []
     for point, settings in study.conditions:
         base_dt = settings.base_dt or study.conditions[0].settings.dt

@@ -6,7 +6,7 @@ from pathlib import Path
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import replacing
 
-EVALUATIONS_FILE, BEST_FOLDER = "evaluations.csv", "best"
+EVALUATIONS_FILE = "evaluations.csv"
 HEADER = "env_steps,time,mean_return"
 
 

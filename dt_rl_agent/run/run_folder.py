@@ -8,7 +8,7 @@ from dt_rl_agent.experience import Episode, Progress, Transition
 from dt_rl_agent.run.checkpoint import Checkpoint, save_checkpoint
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.episodes import remove_episodes, write_cycles, write_states
-from dt_rl_agent.run.evaluations import BEST_FOLDER, Evaluations
+from dt_rl_agent.run.evaluations import Evaluations
 from dt_rl_agent.run.logs import EpisodeLog, EventLog, read_rows, rewind_log
 from dt_rl_agent.run.motion import MotionRecord
 from dt_rl_agent.run.plots import plot_returns, plot_timing
@@ -18,7 +18,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.records import RobotReport, RunResult, Spec
 from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
+from dt_rl_core.settings.params_file import BEST_FOLDER, PARAMS_FILE, as_params_file
 from dt_rl_core.settings.robot_file import write_copy
 from dt_rl_core.timing import Timing
 

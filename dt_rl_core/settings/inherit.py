@@ -9,7 +9,7 @@ from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.run import RobotSettings
 from dt_rl_core.settings.schema import algorithm_of, load_plugins, shipped_fields
-from dt_rl_core.settings.stored import read_stored
+from dt_rl_core.settings.stored import read_stored, run_of
 from dt_rl_core.settings.validation import validate
 
 OF_THE_LEARNER = ("algorithm", "normalize", "dt_rule")
@@ -26,7 +26,7 @@ def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:
     """
     if not given.get("init_from") or given.get("resume"):
         return {}
-    folder = user_path(as_text(given["init_from"]))
+    folder = run_of(user_path(as_text(given["init_from"])))
     if not (folder / PARAMS_FILE).is_file():
         return {}  # the trainer reports the missing run
     source = read_stored(folder)

@@ -1,5 +1,6 @@
 """Assemble a run's settings from its files, a resumed run's stored values and the overrides."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -23,6 +24,7 @@ from dt_rl_core.settings.schema import (
     shipped_fields,
 )
 from dt_rl_core.settings.stored import resumed
+from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.settings.tuning import with_tuned_dts
 from dt_rl_core.settings.validation import validate
 
@@ -101,4 +103,8 @@ def without_learner(values: Values, overrides: Values) -> dict[str, Any]:
     """Return a file's values without those that were tuned for the file's learner."""
     of_task = known_fields({"task": overrides.get("task", values.get("task"))})
     kept = RobotSettings.model_fields.keys() | (of_task.keys() - shipped_fields().keys())
-    return {name: value for name, value in values.items() if name in kept - {"normalize"}}
+    kept -= {"normalize"}
+    left = {name: value for name, value in values.items() if name in kept}
+    if tuned := json.loads(as_json(left.get("tuned_at", "")) or "{}"):
+        left["tuned_at"] = {name: dt for name, dt in tuned.items() if name in kept}
+    return left

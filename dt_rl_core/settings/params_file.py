@@ -16,6 +16,7 @@ from dt_rl_core.settings.yaml_text import read_yaml
 
 PARAMETERS = "ros__parameters"
 PARAMS_FILE = "params.yaml"  # in a run folder
+BEST_FOLDER = "best"  # in a run folder; it holds the best evaluated policy
 NODES = {"env": "env", "agent": "agent"}
 
 

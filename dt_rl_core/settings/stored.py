@@ -11,7 +11,7 @@ from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import LENGTHS, overridden
-from dt_rl_core.settings.params_file import PARAMS_FILE, merge, read_sections
+from dt_rl_core.settings.params_file import BEST_FOLDER, PARAMS_FILE, merge, read_sections
 from dt_rl_core.settings.run import ONLY_FOR
 from dt_rl_core.settings.schema import algorithm_of, load_plugins
 from dt_rl_core.settings.validation import validate
@@ -78,10 +78,16 @@ def read_stored(folder: Path) -> Settings:
     return validate(merge(read_sections(folder / PARAMS_FILE)))
 
 
+def run_of(folder: Path) -> Path:
+    """Return the run folder that has the settings of a policy's folder, such as `RUN/best`."""
+    is_best = folder.resolve().name == BEST_FOLDER and not (folder / PARAMS_FILE).is_file()
+    return folder.resolve().parent if is_best else folder
+
+
 def stored_speed_limit(folder: Path) -> float:
     """Return the `speed_limit` of the run in a folder, or 1 if the folder holds no run."""
     try:
-        return read_stored(folder).speed_limit
+        return read_stored(run_of(folder)).speed_limit
     except InputError:  # there is no params.yaml, or it belongs to another program
         return 1.0
 

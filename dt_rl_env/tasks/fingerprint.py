@@ -6,12 +6,16 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from enum import Enum
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from dt_rl_env.tasks.attributes import encode
+import numpy as np
+
+from dt_rl_env.tasks.attributes import encode, is_opaque
 from dt_rl_env.tasks.task import RobotTask
 
 START_HOOKS, STEP_HOOKS = ("reset", "on_start"), ("command", "observe")
@@ -50,23 +54,82 @@ def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[lis
 
     Call this on a newly created task. Comments and formatting are ignored.
     """
-    code: set[str] = set()
-    values: set[str] = set()
-    visited: set[FunctionType] = set()
-    waiting = [(hook, value) for hook in hooks for value in _attribute(task, hook)]
-    while waiting:
-        name, value = waiting.pop()
-        value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
-        if not isinstance(value, FunctionType):
-            values.add(f"{name} = {encode(value)}")
-        elif value not in visited and _is_own(function := inspect.unwrap(value), task):
-            visited.add(value)
-            with suppress(SyntaxError):  # a lambda's source may be a part of a statement
-                tree = ast.parse(textwrap.dedent(_source(function)))
-                code.add(_code_text(tree))
-                waiting += _named_in(tree, function, task)
-                waiting += _robot_keys_in(tree, task) if with_robot else ()
-    return sorted(code), sorted(values)
+    reach = _Reach(task, with_robot)
+    reach.follow_attributes(hooks)
+    return sorted(reach.code), sorted(reach.values)
+
+
+class _Reach:
+    """Collects the user's code and the values that some attributes of a task lead to.
+
+    An attribute that the code names is looked up on every object found so far, such as a config
+    object or a helper. Attributes that no code names, such as a device's handle, are left out.
+    """
+
+    def __init__(self, task: RobotTask, with_robot: bool) -> None:
+        self.code: set[str] = set()
+        self.values: set[str] = set()
+        self._task, self._with_robot = task, with_robot
+        self._names = {"__call__", "__getitem__"}  # code uses these without naming them
+        self._owners: list[Any] = [task]
+        self._visited = {id(value): value for value in (task, vars(task).get("robot"))}
+
+    def follow_attributes(self, names: Iterable[str]) -> None:
+        """Visit these attributes of every object that has been found, and will be found."""
+        new = set(names) - self._names
+        self._names |= new
+        for owner in list(self._owners):
+            self._look_up(owner, new)
+
+    def _look_up(self, owner: Any, names: Iterable[str]) -> None:
+        for name in sorted(names):
+            for value in _attribute(owner, name):
+                self._visit(name, value)
+
+    def _visit(self, name: str, value: Any) -> None:
+        value = value.fget if isinstance(value, property) else value
+        if inspect.ismethod(value):
+            self._visit(name, value.__self__)
+        if isinstance(value, MethodType | classmethod | staticmethod):
+            value = value.__func__
+        if not is_opaque(plain := encode(value)):
+            self.values.add(f"{name} = {plain}")
+        elif isinstance(value, Enum | set | frozenset):
+            members = [value] if isinstance(value, Enum) else value
+            self.values.add(f"{name} = {sorted(map(repr, members))}")
+        elif isinstance(value, np.ndarray) and value.dtype.kind != "O":
+            self.values.add(f"{name} = {sha256(value.tobytes()).hexdigest()}")
+        elif id(value) not in self._visited and not inspect.ismodule(value):
+            self._visited[id(value)] = value  # keep the object, so that its id is not used again
+            self._visit_parts(name, value)
+
+    def _visit_parts(self, name: str, value: Any) -> None:
+        if isinstance(value, FunctionType):
+            self._visit_function(inspect.unwrap(value))
+        elif isinstance(value, partial):
+            self._visit(name, [value.func, value.args, value.keywords])
+        elif isinstance(value, dict | list | tuple):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._visit(f"{name}[{encode(key)}]", item)
+        elif not inspect.isclass(value) or _is_own(value, self._task):
+            self._owners.append(value)
+            self._look_up(value, self._names)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        if not _is_own(function, self._task):
+            return
+        self._visit("defaults", [function.__defaults__, function.__kwdefaults__])
+        for name, value in inspect.getclosurevars(function).nonlocals.items():
+            if name != "__class__":
+                self._visit(name, value)
+        with suppress(SyntaxError):  # a lambda's source may be a part of a statement
+            tree = ast.parse(textwrap.dedent(_source(function)))
+            self.code.add(_code_text(tree))
+            for name, value in _globals_in(tree, function):
+                self._visit(name, value)
+            for name, value in _robot_keys_in(tree, self._task) if self._with_robot else ():
+                self.values.add(f"{name} = {encode(value)}")
+            self.follow_attributes(n.attr for n in ast.walk(tree) if isinstance(n, ast.Attribute))
 
 
 def _robot_keys_in(tree: ast.AST, task: RobotTask) -> Iterator[tuple[str, Any]]:
@@ -78,23 +141,27 @@ def _robot_keys_in(tree: ast.AST, task: RobotTask) -> Iterator[tuple[str, Any]]:
                 yield f"robot.{node.attr}", value
 
 
-def _named_in(tree: ast.AST, function: FunctionType, task: RobotTask) -> Iterator[tuple[str, Any]]:
+def _globals_in(tree: ast.AST, function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Yield the global names, and the attributes of modules, that a function's code reads."""
     names = function.__globals__
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id in names:
             yield node.id, names[node.id]
-        elif isinstance(node, ast.Attribute):
-            owner = names.get(node.value.id) if isinstance(node.value, ast.Name) else None
-            if inspect.ismodule(owner):
-                yield node.attr, vars(owner).get(node.attr)
-            else:
-                yield from ((node.attr, value) for value in _attribute(task, node.attr))
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            module = names.get(node.value.id)
+            if inspect.ismodule(module):
+                yield node.attr, vars(module).get(node.attr)
 
 
-def _attribute(task: RobotTask, name: str) -> list[Any]:
+def _attribute(owner: Any, name: str) -> list[Any]:
     """Return the attribute's values in the instance and each class, as `super()` may use any."""
-    owners = (task, *(base for base in type(task).__mro__ if base is not RobotTask))
-    return [vars(owner)[name] for owner in owners if name in vars(owner)]
+    classes = (owner if inspect.isclass(owner) else type(owner)).__mro__
+    places = [
+        getattr(place, "__dict__", {}) for place in (owner, *classes) if place is not RobotTask
+    ]
+    found = [place[name] for place in places if name in place]
+    in_slots = any(inspect.ismemberdescriptor(value) for value in found)
+    return [getattr(owner, name, None)] if in_slots else found
 
 
 def _is_own(value: Any, task: RobotTask) -> bool:

@@ -1,5 +1,6 @@
 """Loading `prior_data` works no hardware, and gives right rewards or none."""
 
+import importlib
 import json
 import sys
 from pathlib import Path
@@ -8,9 +9,12 @@ import numpy as np
 import pytest
 import yaml
 
+from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import pack_arrays, unpack_arrays
+from dt_rl_env.loading import make_runner
 from dt_rl_env.tasks.attributes import decode, encode, is_opaque
+from dt_rl_env.tasks.fingerprint import of_episodes
 from support import ROOT, prior, rows, train
 
 RUN = {"algorithm": "fast_sac", "dt": 0.04, "duration": 0.8, "hidden_sizes": [8]}
@@ -110,6 +114,61 @@ def test_rewards_that_cannot_be_computed_safely_and_rightly_are_refused(logged):
     for change in ({"task": "grips:Reversed"}, {"task_args": "{spread: 0.2}"}):
         with pytest.raises(InputError, match="or a value that they read has changed"):
             total(**change)
+
+
+HOLDERS = """
+import enum, functools, time, types
+from dataclasses import dataclass
+import numpy as np
+from dt_rl_env.tasks.point import Point
+
+@dataclass(slots=True)
+class Config:
+    sign: int
+    weight: float
+
+class Side(enum.Enum):
+    LEFT = 1
+    RIGHT = -1
+
+class Mapper:
+    def __init__(self, sign):
+        self.sign, self.opened = sign, time.time()
+    def __call__(self, action):
+        return self.sign * action
+
+class Holds(Point):
+    def __init__(self, robot, sign=1, weight=1.0):
+        super().__init__(robot)
+        self.held = HELD
+    def command(self, action, state):
+        return super().command(USED, state)
+"""
+
+
+@pytest.mark.parametrize(
+    ("held", "used"),
+    [
+        ("Config(sign, weight)", "self.held.sign * action"),
+        ("types.SimpleNamespace(sign=sign, weight=weight)", "self.held.sign * action"),
+        ("Side(sign)", "self.held.value * action"),
+        ("Mapper(sign)", "self.held(action)"),
+        ("[Mapper(sign).__call__]", "self.held[0](action)"),
+        ("functools.partial(np.multiply, sign)", "self.held(action)"),
+        ("lambda action: sign * action", "self.held(action)"),
+        ("np.full(1000, sign)", "self.held[0] * action"),
+    ],
+)
+def test_a_value_that_turns_the_actions_is_seen_wherever_the_task_keeps_it(held, used, monkeypatch):
+    Path("holds.py").write_text(HOLDERS.replace("HELD", held).replace("USED", used))
+    monkeypatch.syspath_prepend(Path.cwd())
+    kind = importlib.import_module("holds").Holds
+    robot = make_runner(load_experiment(None, {"task": "point"})).task.robot
+    first, reweighted, turned = (
+        of_episodes(kind(robot, **given)) for given in ({}, {"weight": 2}, {"sign": -1})
+    )
+    del sys.modules["holds"]
+    assert first == reweighted != turned
 
 
 def test_edited_joint_limits_are_refused_only_where_they_change_what_an_action_means(logged):

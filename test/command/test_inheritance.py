@@ -48,6 +48,14 @@ def test_a_speed_limit_is_inherited_until_another_is_given(capsys):
     assert deployed("run", **REAL).speed_limit == 0.01
 
 
+def test_a_runs_best_policy_passes_on_what_the_run_does():
+    given = {"algorithm": "sac", "dt": 0.08, "ur_type": "ur5e", "speed_limit": 0.5}
+    train(None, task="point", output="run", duration=5, eval_interval=1, hidden_sizes=[8], **given)
+    assert Path("run/best/checkpoint.pt").is_file()
+    new = load_experiment(None, {"init_from": "run/best"})
+    assert {name: getattr(new, name) for name in given} == given
+
+
 def test_a_base_keeps_the_filter_that_applies_its_speed_limit():
     train("goal_ppo", output="run", safety_filter=True, speed_limit=0.5, **TINY)
     for settings in (

@@ -88,6 +88,25 @@ def test_a_study_varies_dt_from_the_experiments_own():
         assert [scale_to_dt(each.settings).batch_size for each in conditions] == sizes
 
 
+def test_a_dt_on_a_sweeps_command_line_scales_the_studys_values_from_their_own_dt():
+    experiment(**REACH)
+    for text, sizes in {
+        "settings: {dt: 0.02, batch_size: 800}": [200],
+        "settings: {batch_size: 800}": [400],
+        "variants: {a: {dt: 0.16, batch_size: 800}, b: {batch_size: 600}}": [1600, 300],
+    }.items():
+        conditions = load(f"experiment: mine.yaml\n{text}", dt="0.08").conditions
+        assert [scale_to_dt(each.settings).batch_size for each in conditions] == sizes
+    (typed,) = load("experiment: mine.yaml", dt="0.08", batch_size="70").conditions
+    assert scale_to_dt(typed.settings).batch_size == 70
+
+
+def test_another_learners_defaults_forget_the_dt_of_the_dropped_values():
+    train(None, task="reach:Reach", algorithm="sac", dt=0.08, gamma=0.9, duration=1, output="run")
+    now = in_force("run/params.yaml", task="reach:Reach", algorithm="ppo")
+    assert now.gamma == pytest.approx(0.99**5)
+
+
 def test_params_shows_each_origin_and_only_the_rules_that_did_something(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
 
