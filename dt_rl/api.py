@@ -40,6 +40,7 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     from dt_rl_agent.run.folder import choose_folder
     from dt_rl_agent.run.logs import COLUMNS, read_rows
     from dt_rl_agent.run.summary import read_summary
+    from dt_rl_core.settings.stages import RunConfig
     from dt_rl_core.settings.validation import validate
 
     run = load_experiment(os.fspath(experiment) if experiment else None, _as_typed(settings))
@@ -48,7 +49,7 @@ def train(experiment: str | os.PathLike | None = None, /, **settings: Any) -> Re
     if run.mode == "lockstep" and "mode" not in settings:
         direct = validate(run.in_mode("direct"))
         if direct.in_mode("lockstep") == run.in_mode("lockstep"):  # no setting needs ROS
-            run = direct
+            run = RunConfig(direct)
     if run.mode != "direct" and run.task.startswith("__main__:"):
         raise InputError("an env node cannot load a task from __main__; move it into a module")
     folder = choose_folder(run)

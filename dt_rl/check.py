@@ -29,9 +29,9 @@ from dt_rl_core.errors import RunError
 from dt_rl_core.process import Deadline, StopRequest
 from dt_rl_core.records import Spec
 from dt_rl_core.ros.node import GraphNode
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.run import in_namespace
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
 from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
@@ -57,7 +57,7 @@ class Costs(NamedTuple):
     cycles_per_update: float
 
 
-def check(settings: Settings, stop: StopRequest) -> int:
+def check(settings: RunConfig, stop: StopRequest) -> int:
     """Run the checks, print the findings, and return the exit status.
 
     The status is 1 if the robot is not ready, or if a real-time run would miss its δt.
@@ -106,7 +106,7 @@ def smallest_dt(timing: dict[str, Any], env_period: float) -> float:
     return to_seconds(max(1, ceil(needed / env_period)) * to_ns(env_period))
 
 
-def _simulated(settings: Settings, **changes: Any) -> Settings:
+def _simulated(settings: RunConfig, **changes: Any) -> RunConfig:
     """Return settings for the same task and learner without a real robot.
 
     Only the settings that apply in every mode are kept.
@@ -118,13 +118,13 @@ def _simulated(settings: Settings, **changes: Any) -> Settings:
         goes_without = wanted == "auto" and priority.would_delay_driver(settings.robot)
         changes["realtime_priority"] = "false" if goes_without else wanted
     without = {"teacher": "", "prior_data": (), "prior_share": 0.5}
-    return validate(plain | {k: v for k, v in without.items() if k in plain} | changes)
+    return RunConfig(validate(plain | {k: v for k, v in without.items() if k in plain} | changes))
 
 
 class _Stopwatch:
     """A stand-in for the trainer that times updates, and requests a stop once it has enough."""
 
-    def __init__(self, settings: Settings, spec: Spec, stop: StopRequest) -> None:
+    def __init__(self, settings: RunConfig, spec: Spec, stop: StopRequest) -> None:
         self._learner, self._stop = make_learner(scale_to_dt(settings), spec), stop
         self.actor, self.progress = self._learner.actor, Progress()
         self.unfinished: list[ActionSample] = []
@@ -148,7 +148,7 @@ class _Stopwatch:
         return self._stop.requested or len(timed) >= 10 or sum(timed) > 1
 
 
-def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
+def _measure_costs(settings: RunConfig, stop: StopRequest) -> Costs | None:
     settings = _simulated(settings, mode="direct", env_steps=1e12)
     with closing(make_cycle(settings)) as cycle:
         watch = _Stopwatch(settings, cycle.spec, stop)
@@ -163,7 +163,7 @@ def _measure_costs(settings: Settings, stop: StopRequest) -> Costs | None:
     return Costs(inference, median(watch.updates[1:]), watch.cycles_per_update)
 
 
-def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | None:
+def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] | None:
     """Run the real nodes and learner briefly in a private namespace, and return the summary."""
     assert settings.env_period
     dt = to_seconds(ceil(TRIAL_DT / settings.env_period) * to_ns(settings.env_period))
@@ -184,7 +184,7 @@ def _real_time_trial(settings: Settings, stop: StopRequest) -> dict[str, Any] | 
         return read_summary(folder)
 
 
-def preflight(settings: Settings, stop: StopRequest) -> tuple[bool, Vector | None]:
+def preflight(settings: RunConfig, stop: StopRequest) -> tuple[bool, Vector | None]:
     """Check the robot's driver and print the findings.
 
     Return whether a run could start, and the robot's position if it is known.

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import shipped, user_path
 from dt_rl_core.process import StopRequest
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import (
     EvaluationSettings,
     ReportSettings,
@@ -17,6 +16,7 @@ from dt_rl_core.settings.commands import (
     SweepSettings,
 )
 from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import build
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _sources(words: list[str]) -> tuple[list["Section"], dict[str, str]]:
     return read_experiment(words[0]) if named else [], overrides
 
 
-def _settings(words: list[str]) -> Settings:
+def _settings(words: list[str]) -> RunConfig:
     from dt_rl.experiments import settings_from
 
     return settings_from(*_sources(words))
@@ -60,14 +60,14 @@ def run_train(options: Namespace, stop: StopRequest) -> int:
 def run_params(options: Namespace, stop: StopRequest) -> int:
     """Print the settings after the δt rule."""
     from dt_rl_agent.run.display import values_table
-    from dt_rl_core.settings.dt_rules import scale_to_dt
+    from dt_rl_core.settings.dt_rules import values_in_force
     from dt_rl_core.terminal import Terminal
 
     sections, overrides = _sources(options.words)
     from dt_rl.experiments import origins, settings_from, with_stated_step
 
     settings = with_stated_step(settings_from(sections, overrides))
-    values = scale_to_dt(settings).model_dump(mode="json")
+    values = values_in_force(settings, mode="json")
     if options.json:
         print(json.dumps(values, indent=2))
     else:

@@ -26,9 +26,9 @@ from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import Stop
 from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite
 from dt_rl_core.seeding import Stream, generator
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
@@ -40,7 +40,7 @@ FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
 class _Policy(NamedTuple):
     """A policy to evaluate, with its evaluation settings and its training settings."""
 
-    settings: Settings
+    settings: RunConfig
     trained: dict[str, Any]
     fitted: Callable[[Spec], Callable[[Observation], Floats]]  # raises if the task does not fit
 

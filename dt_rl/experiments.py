@@ -9,25 +9,25 @@ from typing import Any
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import find_file, shipped, user_path
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.dt_rules import values_in_force
 from dt_rl_core.settings.inherit import inherited_values
 from dt_rl_core.settings.length import overridden, with_env_settings
 from dt_rl_core.settings.load import load_settings, without_learner
 from dt_rl_core.settings.params_file import PARAMS_FILE, Section, check_namespace, read_sections
 from dt_rl_core.settings.schema import algorithm_of, lower_names
+from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_env.loading import is_gymnasium_task, make_cycle, uses_robot_file
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.task_settings import for_task
 
 
-def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> Settings:
+def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> RunConfig:
     """Return the settings before the δt rule, checked as far as possible without an env."""
     return settings_from(read_experiment(name) if name else [], overrides)
 
 
-def with_stated_step(settings: Settings) -> Settings:
+def with_stated_step(settings: RunConfig) -> RunConfig:
     """Fill in a Gymnasium task's step length, by creating the env and closing it again.
 
     This is for commands that do not otherwise create the task.
@@ -49,7 +49,7 @@ def read_experiment(name: str) -> list[Section]:
 
 def settings_from(
     sections: list[Section], overrides: Mapping[str, Any], adaptable: Collection[str] = ()
-) -> Settings:
+) -> RunConfig:
     """Return checked settings from an experiment file's sections and the overrides.
 
     The overrides named in `adaptable` may be adapted to δt, as the file's own values are.
@@ -63,7 +63,7 @@ def checked(
     sections: list[Section],
     overrides: Mapping[str, Any],
     adaptable: Collection[str] = (),
-) -> Settings:
+) -> RunConfig:
     """Complete the settings that were loaded from these sources, and check them with the task."""
     new_robot = "robot_file" in lower_names(overrides)
     if settings.resume and not new_robot:
@@ -81,7 +81,7 @@ def checked(
         )
     if settings.mode != "direct":
         check_namespace(sections, settings.namespace)
-    scale_to_dt(settings)
+    values_in_force(settings)  # raises if the δt rule gives a value out of bounds
     if settings.robot_file and (new_robot or not settings.resume) and not uses_robot_file(settings):
         logger.info(f"note: with safety_filter false, mode {settings.mode} ignores robot_file")
     if settings.record:

@@ -7,10 +7,10 @@ from dt_rl.experiments import checked
 from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_core.migrate import NAVIGATION_TASKS
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.load import load_settings
 from dt_rl_core.settings.robot_file import ROBOT_FILE, differing_keys, read_robot_file
 from dt_rl_core.settings.schema import RULE_SETTINGS, lower_names, shipped_fields
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.robot_copy import report_edits
 from dt_rl_env.task_settings import inherit_speed_limit
 
@@ -19,7 +19,7 @@ INHERITED = ("task", "task_args", "dt", "env_period", "ur_type", "history")
 
 def settings_for_policy(
     policy: ExportedPolicy, given: dict[str, Any], adaptable: Collection[str] = ()
-) -> Settings:
+) -> RunConfig:
     """Return the policy's training settings, overridden by those in `given`."""
     if not (trained := policy.settings):
         policy.refuse_other_settings(given)

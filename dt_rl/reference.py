@@ -13,7 +13,8 @@ from dt_rl_core.settings.commands import (
     SweepSettings,
 )
 from dt_rl_core.settings.fields import about, allowed, as_text
-from dt_rl_core.settings.run import ROBOT_FIELDS, RobotSettings, RunSettings
+from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
+from dt_rl_core.settings.run import RunSettings
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig

@@ -10,12 +10,12 @@ from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult, RunStatus
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.length import with_env_settings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.loading import make_cycle
 
 
-def run_training(settings: Settings, stop: Stop) -> int:
+def run_training(settings: RunConfig, stop: Stop) -> int:
     """Train in the mode that the settings name, and return the run's exit status."""
     if settings.mode == "direct":
         return train_direct(settings, stop).exit_status
@@ -23,7 +23,7 @@ def run_training(settings: Settings, stop: Stop) -> int:
     return supervise(plan(settings, private_namespace()), stop)
 
 
-def train_direct(settings: Settings, stop: Stop) -> RunResult:
+def train_direct(settings: RunConfig, stop: Stop) -> RunResult:
     """Train in this process, without ROS."""
     choose_folder(settings)  # reject a bad folder before the slow torch import
     from dt_rl_agent.trainer import training

@@ -10,7 +10,7 @@ from typing import Any
 _PUBLIC = {
     "Buffer": "dt_rl_agent.learners.buffer:Buffer",
     "Learner": "dt_rl_agent.learners.learner:Learner",
-    "LearnerSettings": "dt_rl_core.settings.algorithms:Settings",
+    "LearnerSettings": "dt_rl_core.settings.algorithms:LearnerSettings",
     "NoisyPolicy": "dt_rl_agent.policies.policy:NoisyPolicy",
     "SquashedPolicy": "dt_rl_agent.policies.policy:SquashedPolicy",
     "Transition": "dt_rl_agent.experience:Transition",

@@ -8,7 +8,8 @@ import numpy as np
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats, Source, Spec
-from dt_rl_core.settings.algorithms import ReplaySettings, Settings
+from dt_rl_core.settings.algorithms import ReplaySettings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import to_ns
 
 TEACHER_NOISE = 0.1  # standard deviation, as a share of half of each action's range
@@ -41,7 +42,7 @@ class Person:
         return (self._neutral, Source.NOBODY) if self._pad.holds else None
 
 
-def load_teacher(settings: Settings, spec: Spec) -> Guide:
+def load_teacher(settings: RunConfig, spec: Spec) -> Guide:
     """Return a guide for the run's `teacher`. It returns None with no teacher or after warm-up."""
     if not (isinstance(settings, ReplaySettings) and settings.teacher):
         return lambda *_: None

@@ -25,7 +25,7 @@ from dt_rl_agent.run.summary import write_summary
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import Timing
 
@@ -92,7 +92,7 @@ class LearnerProcess:
     @contextmanager
     def training(
         self,
-        settings: Settings,
+        settings: RunConfig,
         spec: Spec,
         prior: PriorData | None,
         latest_timing: Callable[[], Timing | None],
@@ -232,7 +232,7 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
     with suppress(EOFError, ConnectionError):
         try:
             values, spec, prior = pipe.recv()
-            with training(validate(values), spec, prior) as trainer:
+            with training(RunConfig(validate(values)), spec, prior) as trainer:
                 shared.attach(trainer.actor)
                 with suppress(ConnectionError):
                     pace = trainer.learner.cycles_per_update

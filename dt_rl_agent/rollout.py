@@ -26,8 +26,8 @@ from dt_rl_core.records import (
     require_finite,
 )
 from dt_rl_core.seeding import FRESH_EPISODES, Stream, generator
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import steps_in, to_ns
 
 
@@ -145,7 +145,7 @@ class Agent(Rollout):
     """A loop that explores with the learner's actor, and passes each transition to the learner."""
 
     def __init__(
-        self, settings: Settings, spec: Spec, learning: Learning, guides: Sequence[Guide] = ()
+        self, settings: RunConfig, spec: Spec, learning: Learning, guides: Sequence[Guide] = ()
     ) -> None:
         """Create the agent. The first of `guides` that returns an action overrides the policy."""
         self._guides = guides

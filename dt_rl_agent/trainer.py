@@ -25,10 +25,10 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import is_plugin
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Source, Spec
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.robot_file import ROBOT_FILE
 from dt_rl_core.settings.schema import task_settings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.stored import refuse_changes
 from dt_rl_core.timing import Timing
 
@@ -36,7 +36,7 @@ from dt_rl_core.timing import Timing
 class Trainer:
     """The learner of a run and its folder. Create it with `training`, and end with `finish`."""
 
-    def __init__(self, settings: Settings, spec: Spec, prior: PriorData | None = None) -> None:
+    def __init__(self, settings: RunConfig, spec: Spec, prior: PriorData | None = None) -> None:
         self.learner = make_learner(scale_to_dt(settings), spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
@@ -251,7 +251,7 @@ class Trainer:
 
 
 @contextmanager
-def training(settings: Settings, spec: Spec, prior: PriorData | None = None) -> Iterator[Trainer]:
+def training(settings: RunConfig, spec: Spec, prior: PriorData | None = None) -> Iterator[Trainer]:
     """Yield a trainer with its run folder open and locked.
 
     After an error, a failure summary is written, and the last good checkpoint is kept.

@@ -11,9 +11,9 @@ import gymnasium
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import muted_stderr
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.dt_rules import values_in_force
 from dt_rl_core.settings.schema import task_arguments
+from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.timing import steps_per_cycle
 from dt_rl_env.cycle import ActionCycle
 from dt_rl_env.robot_env import RobotEnv
@@ -65,7 +65,10 @@ def uses_robot_file(settings: Settings) -> bool:
 
 def arguments_of(settings: Settings) -> dict[str, Any]:
     """Return a user's task's keyword arguments: `task_args` and its declared settings."""
-    given, declared = json.loads(settings.task_args or "{}"), task_arguments(scale_to_dt(settings))
+    given, declared = (
+        json.loads(settings.task_args or "{}"),
+        task_arguments(values_in_force(settings)),
+    )
     if twice := sorted(given.keys() & declared.keys()):
         raise InputError(f"{twice[0]} is a setting of the task; write {twice[0]}:=, not task_args")
     return given | declared
@@ -81,9 +84,9 @@ def make_runner(settings: Settings) -> TaskRunner:
 
 
 def make_cycle(
-    settings: Settings, render_mode: str | None = None, loop: ControlLoop | None = None
+    settings: RunConfig, render_mode: str | None = None, loop: ControlLoop | None = None
 ) -> ActionCycle:
-    """Create the task and its action cycle, from settings that `for_task` has completed.
+    """Create the task and its action cycle.
 
     A `RobotTask` runs on the robot of `loop`, or else on a new simulated robot. A Gymnasium env is
     created only here, so its step length is first known in the cycle's `spec.settings`.

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.robot_file import (
     ROBOT_FILE,
     differing_keys,
     harmless_keys,
     read_robot_file,
 )
+from dt_rl_core.settings.stages import Settings
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.urdf import Urdf
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.kinds import DEFAULT_KIND, KINDS

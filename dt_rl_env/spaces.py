@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Space
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import UNBOUNDED, Floats
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.stages import Settings
 
 MAX_SIZE = 10_000  # the most entries in an observation or an action
 COUNTED = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)

@@ -8,13 +8,13 @@ from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.robot import ROBOT_FIELDS
 from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file
-from dt_rl_core.settings.run import ROBOT_FIELDS
 from dt_rl_core.settings.schema import load_plugins, plugins_named
+from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.settings.stored import read_stored, run_of
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import step_dividing, steps_in, steps_per_cycle, whole_steps
@@ -36,7 +36,7 @@ MAX_OWN_PERIOD = 0.1  # seconds
 ROBOT_DT = 0.04  # seconds; the default δt of a user's `RobotTask`
 
 
-def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
+def for_task(settings: Settings, fixed: Collection[str] = ()) -> RunConfig:
     """Import the task, fill in its step length, and reject settings that do not suit it.
 
     `fixed` names the settings that the user typed, which are never adapted to δt. A Gymnasium env
@@ -50,10 +50,10 @@ def for_task(settings: Settings, fixed: Collection[str] = ()) -> Settings:
     if settings.task in TASKS:
         settings = _for_shipped(settings)
     elif not robot_task_class(settings.task):
-        return completed(_for_gymnasium(settings))
+        return RunConfig(completed(_for_gymnasium(settings)))
     if robot_task_class(settings.task):
         settings = _for_robot(settings)
-    return completed(_with_step_dividing_dt(settings, fixed))
+    return RunConfig(completed(_with_step_dividing_dt(settings, fixed)))
 
 
 def _with_robot_of(folder: Path, settings: Settings) -> Settings:

@@ -29,12 +29,13 @@ from dt_rl.launching.plan import (
 from dt_rl.reference import default_as_text, describe
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import NOT_IN_A_STUDY, LaunchSettings, SweepSettings
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.load import load_named_plugins
 from dt_rl_core.settings.params_file import merge
 from dt_rl_core.settings.schema import OWNERS, known_fields, shipped_fields
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import build, known_name
 
 DRIVER, DRIVER_FILES = "ur_robot_driver", ("ur_control.launch.py", "ur_rsp.launch.py")
@@ -131,7 +132,7 @@ def _start_run(own: str, arguments: Arguments, shutdown: bool) -> Run:
     # A plug-in's settings are not declared as launch arguments, but may still be given.
     load_named_plugins(sections, typed)
 
-    def start(overrides: dict[str, str]) -> tuple[Settings, list[Executable]]:
+    def start(overrides: dict[str, str]) -> tuple[RunConfig, list[Executable]]:
         settings = settings_from(sections, overrides)
         return settings, plan(settings, arguments.namespace)
 
@@ -148,7 +149,7 @@ def _start_policy(arguments: Arguments, shutdown: bool) -> Run:
 def _run(
     arguments: Arguments,
     known: Collection[str],
-    start: Callable[[dict[str, str]], tuple[Settings, list[Executable]]],
+    start: Callable[[dict[str, str]], tuple[RunConfig, list[Executable]]],
     shutdown: bool,
 ) -> Run:
     others = arguments.given.keys() - set(known)

@@ -18,7 +18,6 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.process import require_display, require_usable_ros
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.robot_file import require_same_meaning
@@ -30,6 +29,7 @@ from dt_rl_core.settings.schema import (
     shipped_fields,
     task_settings,
 )
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import build, known_name
 from dt_rl_env.loading import may_have_goal, on_a_driver, uses_robot_file
 from dt_rl_env.robot_loading import load_robot, read_robot
@@ -75,7 +75,7 @@ def private_namespace() -> str:
     return f"{PRIVATE}{secrets.token_hex(4)}"
 
 
-def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
+def plan(settings: RunConfig, default_namespace: str = "") -> list[Executable]:
     """Return the processes of a run. `default_namespace` applies if the settings name none."""
     if settings.start_agent:
         choose_folder(settings)
@@ -99,7 +99,7 @@ def plan(settings: Settings, default_namespace: str = "") -> list[Executable]:
 
 
 def with_env(
-    settings: Settings, default_namespace: str, leader: str = "", values: dict | None = None
+    settings: RunConfig, default_namespace: str, leader: str = "", values: dict | None = None
 ) -> list[Executable]:
     """Return the env node, its helper processes, and the `leader` node with its `values`.
 
@@ -149,7 +149,7 @@ def with_env(
     ]
 
 
-def _with_absolute_names(settings: Settings) -> Settings:
+def _with_absolute_names(settings: RunConfig) -> RunConfig:
     """Make the driver's topic names absolute, since no driver runs in a private namespace."""
     robot = load_robot(settings)
     topics = [topic for key, topic in robot if key.endswith("_topic")]
@@ -175,7 +175,7 @@ def backstop_for(
     return nullcontext()
 
 
-def refuse_driver(settings: Settings) -> None:
+def refuse_driver(settings: RunConfig) -> None:
     """Reject `robot:=driver`, which only works under `ros2 launch`."""
     if settings.robot == "driver":
         raise InputError(
@@ -184,7 +184,7 @@ def refuse_driver(settings: Settings) -> None:
         )
 
 
-def driver_executable(settings: Settings, namespace: str, more: dict[str, str]) -> Executable:
+def driver_executable(settings: RunConfig, namespace: str, more: dict[str, str]) -> Executable:
     """Return the driver's process in the run's namespace, with `more` as extra launch arguments."""
     from_settings = driver_arguments(settings)
     words = _overrides(
@@ -214,7 +214,7 @@ def _can_show(setting: str, program: str, installed: object) -> bool:
 
 def plan_deployment(
     overrides: Mapping[str, Any], default_namespace: str
-) -> tuple[Settings, list[Executable]]:
+) -> tuple[RunConfig, list[Executable]]:
     """Return the settings and processes that play an exported policy.
 
     The policy file supplies the task and δt. The mode is realtime unless `mode` is given.

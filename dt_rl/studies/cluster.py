@@ -21,9 +21,9 @@ from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing
 from dt_rl_core.process import STOP_SIGNALS
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.params_file import PARAMS_FILE, as_params_file
 from dt_rl_core.settings.robot_file import ROBOT_FILE, write_copy
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.urdf import Urdf, find_mesh
@@ -97,7 +97,7 @@ def _pack(folder: Path) -> Files:
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
-def _pack_robot(settings: Settings, with_meshes: bool = True) -> Files:
+def _pack_robot(settings: RunConfig, with_meshes: bool = True) -> Files:
     """Return the robot file, its URDF and its meshes as a self-contained set of files."""
     values, meshes = read_robot(settings).as_values(), Files()
     if with_meshes and values.get("urdf_text"):
@@ -139,7 +139,7 @@ def _work(
         folder, robot_file = Path(scratch, "run"), Path(scratch, "robot", ROBOT_FILE)
         _unpack(files, folder)
         _unpack(robot, robot_file.parent)
-        settings = validate(values | ({"robot_file": robot_file} if robot else {}))
+        settings = RunConfig(validate(values | ({"robot_file": robot_file} if robot else {})))
         failure = ""
         with redirect_stdout(StringIO()) as log, redirect_stderr(log):
             try:

@@ -24,7 +24,7 @@ from dt_rl_agent.run.summary import read_summary
 from dt_rl_core.errors import InputError
 from dt_rl_core.intervals import mean_margin, standard_error
 from dt_rl_core.migrate import LAST_KEY_OF_A_PLUGIN, LAST_KEYS
-from dt_rl_core.settings.dt_rules import formulas, scale_to_dt
+from dt_rl_core.settings import dt_rules
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.params_file import PARAMS_FILE
 from dt_rl_core.settings.stored import read_stored
@@ -209,10 +209,11 @@ def values_in_force(condition: ConditionResult) -> dict[str, Any]:
     Plug-ins are not loaded, so their own settings are left out.
     """
     try:
-        effective = scale_to_dt(validate(condition.settings))
+        settings = validate(condition.settings)
+        in_force = dt_rules.values_in_force(settings)
     except InputError:  # its plug-in is not installed here
         return {}
-    return {name: getattr(effective, name) for name in formulas(effective)}
+    return {name: in_force[name] for name in dt_rules.formulas(settings)}
 
 
 def bin_times(condition: ConditionResult) -> np.ndarray:

@@ -13,9 +13,9 @@ from dt_rl_agent.run.logs import logged_env_steps
 from dt_rl_agent.run.summary import SUMMARY_FILE, read_summary
 from dt_rl_core.files import replacing
 from dt_rl_core.process import Stop
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.loading import is_own_env
 
 FINISHED, FAILED, UNFINISHED, NOT_STARTED = "finished", "failed", "unfinished", "not started"
@@ -30,7 +30,7 @@ class Run(NamedTuple):
     """One run of a study."""
 
     label: str
-    settings: Settings
+    settings: RunConfig
     folder: Path
 
 
@@ -74,7 +74,7 @@ def _lacking(summary: dict[str, Any]) -> str:
     return " and ".join(name for name in figures if name not in whole)
 
 
-def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
+def carry_out(settings: RunConfig, folder: Path, stop: Stop) -> int:
     """Start or resume the run, evaluate it if it is simulated, and return its exit status."""
     started = (folder / PARAMS_FILE).exists()
     if folder.exists() and not started and not logged_env_steps(folder):
@@ -87,13 +87,13 @@ def carry_out(settings: Settings, folder: Path, stop: Stop) -> int:
     return 130
 
 
-def may_move_a_robot(settings: Settings) -> bool:
+def may_move_a_robot(settings: RunConfig) -> bool:
     """Return whether a run uses a real robot, or a user's real-time env that may drive one."""
     own_and_live = is_own_env(settings.task) and settings.mode == "realtime"
     return settings.robot != "simulated" or own_and_live
 
 
-def _score(settings: Settings, folder: Path, stop: Stop) -> bool:
+def _score(settings: RunConfig, folder: Path, stop: Stop) -> bool:
     """Evaluate the run's deterministic policy. Return False if that was interrupted."""
     from dt_rl.evaluate import evaluate
 

@@ -13,11 +13,11 @@ from dt_rl.experiments import read_experiment, settings_from, with_stated_step
 from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.log import logger
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import merge
 from dt_rl_core.settings.run import task_name
 from dt_rl_core.settings.schema import OWNERS, shipped_fields
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import is_own_env
 
@@ -31,7 +31,7 @@ class Condition(NamedTuple):
     """One point of a study's grid, with its checked settings."""
 
     point: Point
-    settings: Settings
+    settings: RunConfig
 
     @property
     def name(self) -> str:

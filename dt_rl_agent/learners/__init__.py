@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS, LearnerSettings
 
 if TYPE_CHECKING:
     from dt_rl_agent.learners.learner import Learner
 
 
-def make_learner(effective: Settings, spec: Spec) -> "Learner":
+def make_learner(effective: LearnerSettings, spec: Spec) -> "Learner":
     """Create the learner from the settings after the δt rule (Initialize in Farrahi 2021)."""
     from torch import nn
 

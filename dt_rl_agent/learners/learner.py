@@ -17,7 +17,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.memory import free_memory
 from dt_rl_core.records import Floats, Spec
 from dt_rl_core.seeding import Stream, generator
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS, LearnerSettings
 
 Metrics = dict[str, float]
 
@@ -38,7 +38,7 @@ class Learner(ABC):
     # them.
     stores_raw = False
 
-    def __init__(self, settings: Settings, spec: Spec) -> None:
+    def __init__(self, settings: LearnerSettings, spec: Spec) -> None:
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device cuda is not available to this torch; use device:=cpu")
         self.settings, self.spec, self.device = settings, spec, settings.device

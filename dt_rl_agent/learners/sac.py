@@ -1,96 +1,235 @@
-"""Soft Actor-Critic (Haarnoja et al. 2018), as in Farrahi 2021, section 3.4."""
+"""Soft Actor-Critic (Haarnoja et al. 2018). `sac` and `fast_sac` are two sets of its options."""
 
+from copy import deepcopy
+from math import exp, inf, log
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import mse_loss
+from torch import nn
 
-from dt_rl_agent.experience import Transition
-from dt_rl_agent.learners.compiled.sac import compiled_update
-from dt_rl_agent.learners.learner import Metrics, require_activation_memory
-from dt_rl_agent.learners.off_policy import METRICS, OffPolicyLearner, joined
-from dt_rl_agent.learners.replay import Replay
-from dt_rl_agent.policies.policy import SquashedPolicy, TwinCritics, relu_network
-from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import SACSettings
+from dt_rl_agent.experience import PriorData, Transition
+from dt_rl_agent.learners.adam import Adam
+from dt_rl_agent.learners.compiled import sac, sac_layer_norm
+from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
+from dt_rl_agent.learners.replay import Replay, Spans
+from dt_rl_agent.policies.actors import SquashedActor
+from dt_rl_agent.policies.policy import (
+    FlatWeights,
+    NormalizedCritics,
+    SquashedPolicy,
+    TwinCritics,
+    relu_network,
+)
+from dt_rl_core.records import Floats, Spec
+from dt_rl_core.settings.algorithms import FastSACSettings, SACSettings
+from dt_rl_core.timing import steps_in, to_ns
 
-
-class Batch(NamedTuple):
-    """A mini-batch, as arrays or as tensors."""
-
-    observations: Any
-    actions: Any  # scaled to ±1
-    rewards: Any
-    next_observations: Any
-    discounts: Any
-    noise: Any  # standard normal, for sampling actions at `observations`
-    next_noise: Any
+METRICS = ("critic_loss", "policy_loss", "entropy", "temperature")
 
 
-class SAC(OffPolicyLearner):
-    """A learner that makes one update from its replay buffer for each cycle."""
+class Options(NamedTuple):
+    """The ways in which variants of SAC differ. The defaults are those of Farrahi 2021, 3.4."""
 
-    settings: SACSettings
+    capacity: int  # of the replay buffer, in cycles
+    capacity_name: str  # for the message if the buffer does not fit in memory
+    first_update: float  # updates start once more cycles than this are stored
+    tau: float  # the fraction by which the target critics move at each update
+    layer_norm: bool = False  # in the critics
+    first_temperature: float = 1.0
+    output_scale: float = 1.0  # multiplies the initial weights of the policy's last layer
+    cycles_per_update: float = 1.0
+    updates_at_once: float = 1  # the most updates before the actor gets the new weights
+    policy_every: int = 1  # critic updates for each policy update
+    n_step: int = 1  # cycles whose rewards are summed before bootstrapping
+    noise_correlation: float = 0.0  # of the exploration noise, from one cycle to the next
+    scales_rewards: bool = False  # by their running statistics, if `normalize` is on
+    weights_kept: float = 1.0  # the factor of decoupled weight decay at each update
+    imitation: float = 0.0  # the initial weight of the imitation loss
+    imitation_time: float = inf  # seconds in which that weight decays to 1/e
+    policy_draw: int = 0  # which of an update's two noise draws the policy step uses
 
-    def __init__(self, settings: SACSettings, spec: Spec) -> None:
+
+def options_of(settings: SACSettings | FastSACSettings) -> Options:
+    """Return the options that the settings of `sac` or `fast_sac` stand for."""
+    if isinstance(settings, SACSettings):
+        return Options(settings.buffer_size, "buffer_size", settings.minibatch_size, settings.tau)
+    dt, rate = settings.dt, settings.updates_per_second
+    return Options(
+        capacity=steps_in(settings.buffer_time, dt),
+        capacity_name="buffer_time's capacity",
+        first_update=1 / dt + 1e-9,  # one second
+        tau=min(1.0, 1 / (settings.target_time * rate)),
+        layer_norm=True,
+        first_temperature=0.1,
+        output_scale=0.1,
+        cycles_per_update=1 / (rate * dt),
+        updates_at_once=8 if settings.mode == "realtime" else inf,
+        policy_every=2,
+        n_step=max(1, round(settings.n_step_time / dt)),
+        noise_correlation=exp(-dt / settings.noise_time) if settings.noise_time else 0.0,
+        scales_rewards=True,
+        weights_kept=1 - settings.learning_rate * settings.weight_decay,
+        imitation=settings.imitation if settings.imitation_time else 0.0,
+        imitation_time=settings.imitation_time or inf,
+        policy_draw=1,
+    )
+
+
+class SAC(Learner):
+    """An off-policy learner with twin critics, a squashed Gaussian policy and a replay buffer."""
+
+    settings: SACSettings | FastSACSettings
+    policy: SquashedPolicy
+    actor: SquashedActor
+    has_compiled_update = True
+    on_policy, stores_raw = False, True
+
+    def __init__(self, settings: SACSettings | FastSACSettings, spec: Spec) -> None:
         super().__init__(settings, spec)
         require_activation_memory(settings.minibatch_size, settings.hidden_sizes)
+        self.options = options = options_of(settings)
+        self.buffer = Replay(options.capacity, options.capacity_name, spec)
+        self.prior: Replay | None = None
+        self.buffer_bytes, self.cycles_per_update = self.buffer.bytes, options.cycles_per_update
+
         observations, actions = spec.observation_size, spec.action_size
-        buffer = Replay(settings.buffer_size, "buffer_size", spec)
         network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
-        critics = TwinCritics((observations + actions, *settings.hidden_sizes, 1))
-        self.set_up(SquashedPolicy(network), critics, 0.0, buffer)
-        self._sizes = np.array(network.sizes), np.array(critics.first.sizes)
+        network.linears[-1].weight.data *= options.output_scale
+        critic_sizes = (observations + actions, *settings.hidden_sizes, 1)
+        self.policy = SquashedPolicy(network)
+        self.critics = (NormalizedCritics if options.layer_norm else TwinCritics)(critic_sizes)
+        self.targets = deepcopy(self.critics)
+        self.log_temperature = nn.Parameter(torch.full((1,), log(options.first_temperature)))
+        self.target_entropy = -float(actions)
+
+        learned = self.policy.parameters(), self.critics.parameters(), [self.log_temperature]
+        adams = [Adam(parameters, settings.learning_rate, self.device) for parameters in learned]
+        self.policy_adam, self.critic_adam, self.temperature_adam = adams
+        self.target_weights = FlatWeights(self.targets.parameters(), self.device)
+        self.parts = {
+            "policy": self.policy_adam,
+            "critics": self.critic_adam,
+            "temperature": self.temperature_adam,
+            "targets": self.target_weights,
+            "buffer": self.buffer,
+        }
+        self._kernels: ModuleType = sac_layer_norm if options.layer_norm else sac
+        self._arrays: list[Any] = [np.array(network.sizes), np.array(critic_sizes)]
+        self._arrays += [adam.arrays() for adam in adams] if self.compiled else []
+
+        has_a_start = settings.init_from or settings.prior_data
+        self.actor.warmup = 0 if has_a_start else to_ns(settings.warmup_time)
+        self.actor.correlation = options.noise_correlation
+        self._updates_due = 0
+        self._policy_metrics = [0.0, 0.0, 0.0]
 
     def store(self, transition: Transition) -> None:
         self.buffer.store(transition, self.actor.to_unit(transition.action.values))
-        self._updates_due += bool(self.prior) or len(self.buffer) > self.settings.minibatch_size
+        cycles = self.buffer.added
+        if self.prior or cycles > self.options.first_update:
+            before, now = (
+                int(count / self.cycles_per_update + 1e-6) for count in (cycles - 1, cycles)
+            )
+            self._updates_due += now - before
+
+    def take_prior(self, cycles: PriorData) -> None:
+        """Store prior data, which from now on makes up `prior_share` of each mini-batch."""
+        self.prior = Replay(len(cycles.reward), "prior_data", self.spec)
+        self.prior.fill(cycles._replace(action=self.actor.to_unit(cycles.action))._asdict())
+        if self.normalizer:
+            self.normalizer.add_prior(cycles)
+            self.normalizer.refresh()
+            self._refresh_actor()
+
+    def is_due(self) -> bool:
+        return self._updates_due > 0
 
     def update(self) -> Metrics:
-        self._updates_due -= 1
-        size = self.settings.minibatch_size
-        prior = self.from_prior(size)
-        own = self.buffer.sample(self.random, size - (len(prior[0]) if prior else 0), cycles=1)
-        noise = self.random.standard_normal((2, size, self.actor.action_size), np.float32)
-        batch = Batch._make([*joined(own[:5], prior), *noise])
-        if self.normalizer:
-            current, following = map(self.normalizer, (batch.observations, batch.next_observations))
-            batch = batch._replace(observations=current, next_observations=following)
-        values = self._compiled_update(batch) if self.compiled else self._torch_update(batch)
-        return dict(zip(METRICS, values, strict=True))
+        """Make the updates that are due, up to `updates_at_once`."""
+        options = self.options
+        count = int(min(self._updates_due, options.updates_at_once))
+        self._updates_due -= count
+        seconds = self.buffer.added * self.settings.dt
+        imitation = options.imitation * exp(-seconds / options.imitation_time)
+        reward_scale = (
+            self.normalizer.reward_scale if self.normalizer and options.scales_rewards else 1
+        )
+        for update in range(self.updates, self.updates + count):
+            batch = self._sample(np.float32(reward_scale))
+            noise = self.random.standard_normal((2, *batch.actions.shape), np.float32)
+            critic_loss = self._step_critics(batch, noise[1 - options.policy_draw])
+            if update % options.policy_every == 0:
+                self._policy_metrics = self._step_policy(
+                    batch, noise[options.policy_draw], imitation
+                )
+        self.updates += count - 1  # `update_if_due` counts the last one
+        return dict(zip(METRICS, [critic_loss, *self._policy_metrics], strict=True))
 
-    def _torch_update(self, arrays: Batch) -> list[float]:
-        batch = Batch(*map(self.tensor, arrays))
-        temperature = self.log_temperature.detach().exp()
+    def _sample(self, reward_scale: np.float32) -> Spans:
+        size, cycles = self.settings.minibatch_size, self.options.n_step
+        if self.prior:
+            share = min(max(round(self.settings.prior_share * size), 1), size - 1)
+            prior = self.prior.sample(self.random, share, cycles)
+            own = self.buffer.sample(self.random, size - share, cycles)
+            batch = Spans._make(map(np.concatenate, zip(own, prior, strict=True)))
+        else:
+            batch = self.buffer.sample(self.random, size, cycles)
+        return batch._replace(
+            observations=self.normalized(batch.observations),
+            rewards=batch.rewards * reward_scale,
+            next_observations=self.normalized(batch.next_observations),
+        )
 
+    def _step_critics(self, batch: Spans, noise: Floats) -> float:
+        """Update both critics and their targets, and return the loss."""
+        tau, kept = self.options.tau, self.options.weights_kept
+        if self.compiled:
+            targets = self.target_weights.weights.numpy()
+            return self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)
+        observations, actions, rewards, next_observations, discounts, _ = map(self.tensor, batch)
         with torch.no_grad():
-            actions, log_probs = self.policy.sample(batch.next_observations, batch.next_noise)
-            soft_value = torch.min(*self.targets(batch.next_observations, actions))
-            target = batch.rewards + batch.discounts * (soft_value - temperature * log_probs)
-        first, second = self.critics(batch.observations, batch.actions)
-        critic_loss = mse_loss(first, target) + mse_loss(second, target)
-        self.critic_adam.minimise(critic_loss)
+            next_actions, log_probs = self.policy.sample(next_observations, self.tensor(noise))
+            value = self.targets(next_observations, next_actions).amin(0)
+            target = rewards + discounts * (value - self.log_temperature.exp() * log_probs)
+        loss = (self.critics(observations, actions) - target).square().mean(1).sum()
+        self.critic_adam.minimise(loss)
+        self.critic_adam.weights *= kept
+        self.target_weights.weights.lerp_(self.critic_adam.weights, tau)
+        return loss.item()
 
-        actions, log_probs = self.policy.sample(batch.observations, batch.noise)
-        value = torch.min(*self.critics(batch.observations, actions))
-        policy_loss = (temperature * log_probs - value).mean()
-        self.policy_adam.minimise(policy_loss)
-
+    def _step_policy(self, batch: Spans, noise: Floats, imitation: float) -> list[float]:
+        """Update the policy and the temperature. Return the loss, entropy and temperature."""
+        weights, kept = batch.shown * np.float32(imitation), self.options.weights_kept
+        if self.compiled:
+            given = batch.observations, batch.actions, weights, noise
+            return self._kernels.policy_step(
+                *given, *self._arrays, self.target_entropy, kept
+            ).tolist()
+        observations, temperature = (
+            self.tensor(batch.observations),
+            self.log_temperature.detach().exp(),
+        )
+        actions, log_probs = self.policy.sample(observations, self.tensor(noise))
+        total = loss = (
+            temperature * log_probs - self.critics(observations, actions).amin(0)
+        ).mean()
+        if imitation:
+            means = self.policy.network(observations).chunk(2, -1)[0].tanh()
+            distances = (means - self.tensor(batch.actions)).square().sum(-1)
+            total = loss + (self.tensor(weights) * distances).mean()
+        self.policy_adam.minimise(total)
+        self.policy_adam.weights *= kept
         entropy = -log_probs.detach().mean()
         self.temperature_adam.minimise(self.log_temperature[0] * (entropy - self.target_entropy))
+        return torch.stack([loss, entropy, temperature[0]]).tolist()
 
-        self.target_weights.weights.lerp_(self.critic_adam.weights, self.settings.tau)
-        return torch.stack([critic_loss, policy_loss, entropy, temperature[0]]).tolist()
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | ({"prior": self.prior.state_dict()} if self.prior else {})
 
-    def _compiled_update(self, batch: Batch) -> list[float]:
-        return compiled_update(
-            *batch,
-            *self._sizes,
-            self.policy_adam.arrays(),
-            self.critic_adam.arrays(),
-            self.temperature_adam.arrays(),
-            self.target_weights.weights.numpy(),
-            self.target_entropy,
-            self.settings.tau,
-        ).tolist()
+    def load_state_dict(self, state: dict[str, Any], without: str = "") -> None:
+        super().load_state_dict(state, without)
+        if "prior" in state:
+            self.prior = Replay(state["prior"]["added"], "prior_data", self.spec)
+            self.prior.load_state_dict(state["prior"])

@@ -173,9 +173,9 @@ class TwinCritics(nn.Module):
         super().__init__()
         self.first, self.second = relu_network(sizes), relu_network(sizes)
 
-    def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
         inputs = torch.cat([observations, actions], -1)
-        return self.first(inputs).squeeze(-1), self.second(inputs).squeeze(-1)
+        return torch.stack([self.first(inputs), self.second(inputs)]).squeeze(-1)
 
 
 class NormalizedCritics(nn.Module):

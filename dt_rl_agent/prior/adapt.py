@@ -13,10 +13,11 @@ from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.process import Stop
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import ReplaySettings, Settings
+from dt_rl_core.settings.algorithms import LearnerSettings, ReplaySettings
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.schema import RULE_SETTINGS, task_settings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import whole_steps
 
 # Maps an episode's packed robot states to the reward of each env step. An empty list means that the
@@ -28,7 +29,7 @@ class _Stopped(BaseException):
     """Raised to abort loading. As a BaseException, it passes the readers' `except Exception`."""
 
 
-def load_prior(settings: Settings, spec: Spec, rescore: Rescore, stop: Stop) -> PriorData | None:
+def load_prior(settings: RunConfig, spec: Spec, rescore: Rescore, stop: Stop) -> PriorData | None:
     """Return the cycles of `prior_data`, or None if there are none or `stop` is requested.
 
     A resumed run also gets None, because its checkpoint already holds the cycles.
@@ -52,7 +53,7 @@ def _poll(stop: Stop) -> None:
 
 
 def _load(
-    name: str, settings: Settings, spec: Spec, rescore: Rescore, poll: Poll
+    name: str, settings: LearnerSettings, spec: Spec, rescore: Rescore, poll: Poll
 ) -> list[PriorData]:
     """Return the adapted episodes of one run folder or bag, and log how they were adapted."""
     datasets, left_out = read_episodes(user_path(name), poll)
@@ -141,7 +142,7 @@ def _require_same_task(spec: Spec, recorded: Spec) -> None:
             )
 
 
-def _as_cycles(episode: Recorded, merged: int, settings: Settings, spec: Spec) -> PriorData:
+def _as_cycles(episode: Recorded, merged: int, settings: LearnerSettings, spec: Spec) -> PriorData:
     """Merge every `merged` consecutive cycles of an episode into one."""
     numbers = episode.observations, episode.actions, episode.rewards
     if not all(np.isfinite(part).all() for part in numbers):

@@ -18,10 +18,10 @@ from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.node import MainNode
 from dt_rl_core.ros.pad import agents_pad
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.dt_rules import values_in_force
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import completed, with_env_settings
+from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.settings.validation import known_name
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ class AgentNode(MainNode):
 
     def __init__(self, argv: list[str]) -> None:
         settings, ros_arguments, _ = read_node_arguments("agent", argv, loads=("algorithm",))
-        self._settings, effective = settings, scale_to_dt(completed(settings))
+        self._settings = settings
+        values_in_force(completed(settings))  # raises if the δt rule gives a value out of bounds
         choose_folder(settings)  # reject a bad folder now, not after waiting for an env
         if settings.record:
             require_extra("record", "record", "rosbags")
@@ -44,7 +45,7 @@ class AgentNode(MainNode):
             if live:
                 self.ask_for_priority(settings.realtime_priority)  # fail now, before any waiting
             if not settings.waits_for_dt:
-                self.declare_settings(effective, effective.read_by("agent"))
+                self._declare(completed(settings))
             self._after_leaving = stack.pop_all()
 
     def __exit__(self, *error: Any) -> None:
@@ -64,9 +65,15 @@ class AgentNode(MainNode):
             logger.error(result.reason)
         return result
 
-    def _train(self, settings: Settings, spec: Spec, client: EnvClient, stop: Stop) -> RunResult:
+    def _declare(self, settings: Settings) -> None:
+        in_force = values_in_force(settings, mode="json")
+        self.declare_settings(
+            type(settings), {key: in_force[key] for key in settings.read_by("agent")}
+        )
+
+    def _train(self, settings: RunConfig, spec: Spec, client: EnvClient, stop: Stop) -> RunResult:
         if self._settings.waits_for_dt:
-            self.declare_settings(scale_to_dt(settings), settings.read_by("agent"))
+            self._declare(settings)
         guides = [load_teacher(settings, spec)]
         if settings.teleop_topic:
             guides.insert(0, Person(agents_pad(self, spec, stop), spec))
@@ -98,7 +105,7 @@ class AgentNode(MainNode):
         return result
 
 
-def _agreed(settings: Settings, spec: Spec) -> Settings:
+def _agreed(settings: Settings, spec: Spec) -> RunConfig:
     """Return the agent's settings merged with the env node's, for params.yaml.
 
     Raise an InputError if the two nodes disagree on a setting that they must share.

@@ -33,7 +33,7 @@ class PolicyNode(MainNode):
                 "output is the folder of a recording; add record:=true, or leave it out"
             )
         super().__init__("policy", ros_arguments)
-        self.declare_settings(settings, settings.model_dump())
+        self.declare_settings(type(settings), settings.model_dump(mode="json"))
 
     def run(self, stop: Stop) -> RunResult:
         """Play the episodes, and print their mean return and success rate."""

@@ -15,9 +15,9 @@ from rich.table import Table
 
 from dt_rl_agent.experience import Episode
 from dt_rl_core.plugins import names_code
-from dt_rl_core.settings.algorithms import Settings
-from dt_rl_core.settings.dt_rules import formulas, scale_to_dt
+from dt_rl_core.settings.dt_rules import formulas, values_in_force
 from dt_rl_core.settings.fields import as_text
+from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.terminal import Terminal, progress_bar
 from dt_rl_core.timing import verdict_in_words
 
@@ -35,8 +35,8 @@ def values_table(
     settings: Settings, names: Iterable[str], origins: Mapping[str, str] | None = None
 ) -> Table:
     """Tabulate each value before and after the δt rule, with the formula where it changed."""
-    rules, in_force = formulas(settings), scale_to_dt(settings)
-    scaled = {name for name in rules if getattr(settings, name) != getattr(in_force, name)}
+    rules, in_force = formulas(settings), values_in_force(settings)
+    scaled = {name for name in rules if getattr(settings, name) != in_force[name]}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     last = f"rule: {settings.dt_rule}" if scaled else ""
     for heading in ("setting", "given", *["from"] * bool(origins), "in force", last):
@@ -44,7 +44,7 @@ def values_table(
     for name in names:
         if name == "tuned_at":  # each formula already shows its tuned δt
             continue
-        given, now, rule = getattr(settings, name), getattr(in_force, name), ""
+        given, now, rule = getattr(settings, name), in_force[name], ""
         shown = as_text(now) if now == given or isinstance(now, int) else f"{now:.6g}"
         if name in scaled:
             rule = f"{rules[name].text}, from {settings.tuned_dt(name):g} s"
@@ -57,7 +57,7 @@ def values_table(
 class Display:
     """A run's progress display: a bar on a terminal, and plain lines anywhere else."""
 
-    def __init__(self, settings: Settings, folder: Path, env_steps: int, note: str) -> None:
+    def __init__(self, settings: RunConfig, folder: Path, env_steps: int, note: str) -> None:
         self._terminal, self._folder, self._total = Terminal(), folder, settings.env_steps
         self._returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._successes: deque[bool | None] = deque(maxlen=RECENT_EPISODES)

@@ -10,7 +10,7 @@ from shlex import quote
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import locked, user_path
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.stages import Settings
 
 FORMAT = 3  # the version of the run folder's format, stored in summary.json and checkpoint.pt
 

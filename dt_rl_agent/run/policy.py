@@ -7,9 +7,10 @@ from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.policies.onnx import CARRIED, POLICY_FILE, write_policy
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
 

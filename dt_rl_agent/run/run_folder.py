@@ -17,9 +17,9 @@ from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_core.files import replacing
 from dt_rl_core.records import RobotReport, RunResult, Spec
 from dt_rl_core.seeding import FRESH_EPISODES
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.params_file import BEST_FOLDER, PARAMS_FILE, as_params_file
 from dt_rl_core.settings.robot_file import write_copy
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import Timing
 
 
@@ -27,7 +27,7 @@ class RunFolder:
     """The folder of one run, open for writing. docs/run-folder.md describes each file."""
 
     def __init__(
-        self, path: Path, settings: Settings, spec: Spec, first: Checkpoint, files: ExitStack
+        self, path: Path, settings: RunConfig, spec: Spec, first: Checkpoint, files: ExitStack
     ) -> None:
         """Bring the folder to the state of the checkpoint `first`. `files` closes the logs."""
         self.path, self._settings, self._spec = path, settings, spec

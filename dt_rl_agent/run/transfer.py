@@ -7,12 +7,12 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.records import Spec
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import changed_meaning
+from dt_rl_core.settings.stages import RunConfig
 
 
-def transfer(learner: Learner, settings: Settings, spec: Spec) -> None:
+def transfer(learner: Learner, settings: RunConfig, spec: Spec) -> None:
     """Load the weights of the run that `init_from` names into the learner."""
     folder = user_path(settings.init_from)
     source, values = load_checkpoint(folder), settings.model_dump(mode="json")

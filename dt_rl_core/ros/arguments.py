@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.commands import PolicySettings
 from dt_rl_core.settings.fields import about
 from dt_rl_core.settings.load import load_named_plugins, load_settings, parse_overrides
 from dt_rl_core.settings.params_file import NODES, Section, check_namespace, read_sections
 from dt_rl_core.settings.schema import known_fields, lower_names, shipped_fields
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build, known_name
 
 

@@ -5,7 +5,7 @@ import logging
 import os
 import select
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -169,15 +169,15 @@ class MainNode(GraphNode):
             self.get_logger().error(str(error[1]))  # only to the ROS log; `run_main` prints it
         super().__exit__(*error)
 
-    def declare_settings(self, settings: BaseModel, names: Iterable[str]) -> None:
+    def declare_settings(self, model: type[BaseModel], values: Mapping[str, Any]) -> None:
         """Declare settings as ROS parameters, read-only because a run's values never change."""
-        for name, value in settings.model_dump(mode="json", include=set(names)).items():
+        for name, value in values.items():
             if self.has_parameter(name):  # use_sim_time, which every node declares itself
                 self.set_parameters([Parameter(name, value=value)])
                 continue
             if value is None or value == []:  # ROS cannot infer a type for these
                 continue
-            field = type(settings).model_fields[name]
+            field = model.model_fields[name]
             unit = about(field).unit
             descriptor = ParameterDescriptor(
                 description=f"{field.description or ''}{unit and f' [{unit}]'}",

@@ -1,4 +1,4 @@
-"""The settings of each learner. The values here are those before the δt rule is applied."""
+"""The settings of each learner."""
 
 from math import exp, inf, sqrt
 from typing import ClassVar, Literal, NamedTuple, Self
@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.fields import as_text, setting
-from dt_rl_core.settings.run import RobotSettings
+from dt_rl_core.settings.run import RunSettings
 
 MAX_LAYERS = 8
 MAX_WIDTH = 1024
@@ -23,8 +23,8 @@ class Horizon(NamedTuple):
     last: float  # the step after which the agent ends the episode
 
 
-class Settings(RobotSettings):
-    """The settings of a whole run. A subclass adds one learner's settings and requirements."""
+class LearnerSettings(RunSettings):
+    """The settings that every learner reads. A subclass adds its own, and its requirements."""
 
     implementation: ClassVar[str] = ""  # a shipped learner's class, as MODULE:CLASS
     needs_bounded_actions: ClassVar[bool] = False
@@ -67,8 +67,8 @@ class Settings(RobotSettings):
         return widths
 
 
-class PPOSettings(Settings):
-    """The settings of a PPO run."""
+class PPOSettings(LearnerSettings):
+    """The settings of PPO."""
 
     implementation = "dt_rl_agent.learners.ppo:PPO"
 
@@ -116,7 +116,7 @@ class PPOSettings(Settings):
         return self
 
 
-class ReplaySettings(Settings):
+class ReplaySettings(LearnerSettings):
     """The settings that all learners with a replay buffer share."""
 
     needs_bounded_actions = keeps_experience = True
@@ -161,7 +161,7 @@ class ReplaySettings(Settings):
 
 
 class SACSettings(ReplaySettings):
-    """The settings of a SAC run."""
+    """The settings of SAC."""
 
     implementation = "dt_rl_agent.learners.sac:SAC"
 
@@ -202,9 +202,9 @@ class SACSettings(ReplaySettings):
 
 
 class FastSACSettings(ReplaySettings):
-    """The settings of a fast_sac run. Its time constants are in seconds, so no δt rule applies."""
+    """The settings of fast_sac. Its time constants are in seconds, so no δt rule applies."""
 
-    implementation = "dt_rl_agent.learners.fast_sac:FastSAC"
+    implementation = "dt_rl_agent.learners.sac:SAC"
 
     gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
     learning_rate: float = setting(
@@ -289,8 +289,8 @@ class FastSACSettings(ReplaySettings):
         return gamma
 
 
-class ActorCriticSettings(Settings):
-    """The settings of a one-step actor-critic run."""
+class ActorCriticSettings(LearnerSettings):
+    """The settings of the one-step actor-critic."""
 
     implementation = "dt_rl_agent.learners.actor_critic:ActorCritic"
 
@@ -302,8 +302,8 @@ class ActorCriticSettings(Settings):
     )
 
 
-class SRMASettings(Settings):
-    """The settings of an SRMA run."""
+class SRMASettings(LearnerSettings):
+    """The settings of SRMA."""
 
     implementation = "dt_rl_agent.learners.srma:SRMA"
     network_settings = ("algorithm", "policy_form", "hidden_sizes", "normalize")
@@ -394,7 +394,7 @@ class SRMASettings(Settings):
         return self
 
 
-ALGORITHMS: dict[str, type[Settings]] = {
+ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "ppo": PPOSettings,
     "sac": SACSettings,
     "fast_sac": FastSACSettings,

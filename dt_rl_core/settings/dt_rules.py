@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.algorithms import LearnerSettings
 from dt_rl_core.settings.fields import about
+from dt_rl_core.settings.schema import learner_model
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns
 
@@ -53,8 +55,14 @@ def formulas(settings: Settings) -> dict[str, Formula]:
     }
 
 
-def scale_to_dt(settings: Settings) -> Settings:
-    """Return the effective settings, with each tuned value adapted to the run's δt."""
+def scale_to_dt(settings: Settings) -> LearnerSettings:
+    """Return the learner's settings, with each tuned value adapted to the run's δt."""
+    model, values = learner_model(settings.algorithm), values_in_force(settings)
+    return model(**{name: values[name] for name in model.model_fields})
+
+
+def values_in_force(settings: Settings, mode: str = "python") -> dict[str, Any]:
+    """Return every setting's value after the δt rule. `mode` is that of pydantic's `model_dump`."""
     changed = {
         name: formula.apply(
             getattr(settings, name), to_ns(settings.dt), to_ns(settings.tuned_dt(name))
@@ -63,7 +71,7 @@ def scale_to_dt(settings: Settings) -> Settings:
     }
     changed |= {"base_dt": settings.base_dt or _main_tuned_dt(settings), "tuned_at": ""}
     try:
-        return validate(settings.model_dump() | changed)
+        return validate(settings.model_dump() | changed).model_dump(mode=mode)
     except InputError as error:
         raise InputError(
             f"after dt_rule {settings.dt_rule} at dt {settings.dt:g} s, {error}; "

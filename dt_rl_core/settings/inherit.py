@@ -7,7 +7,7 @@ from dt_rl_core.files import user_path
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.params_file import PARAMS_FILE
-from dt_rl_core.settings.run import RobotSettings
+from dt_rl_core.settings.robot import RobotSettings
 from dt_rl_core.settings.schema import algorithm_of, load_plugins, shipped_fields
 from dt_rl_core.settings.stored import read_stored, run_of
 from dt_rl_core.settings.validation import validate

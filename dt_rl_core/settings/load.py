@@ -7,12 +7,11 @@ from typing import Any
 from dt_rl_core.errors import InputError
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.inherit import inherited_values
 from dt_rl_core.settings.length import overridden
 from dt_rl_core.settings.params_file import NODES, Section, is_of_a_run, merge
-from dt_rl_core.settings.run import RobotSettings
+from dt_rl_core.settings.robot import RobotSettings
 from dt_rl_core.settings.schema import (
     OWNERS,
     Values,
@@ -23,6 +22,7 @@ from dt_rl_core.settings.schema import (
     model_of,
     shipped_fields,
 )
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.stored import resumed
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.settings.tuning import with_tuned_dts

@@ -16,9 +16,11 @@ from pydantic.fields import FieldInfo
 
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS, LearnerSettings
 from dt_rl_core.settings.fields import Reader, TaskSettings, about, as_text, setting, shortened
-from dt_rl_core.settings.run import BOTH, RobotSettings, task_name
+from dt_rl_core.settings.robot import RobotSettings
+from dt_rl_core.settings.run import BOTH, task_name
+from dt_rl_core.settings.stages import Settings
 
 Fields = dict[str, FieldInfo]
 Values = Mapping[str, Any]
@@ -32,7 +34,7 @@ OWNERS: dict[str, Reader] = {"task": "env", "algorithm": "agent"}
 def shipped_fields() -> Fields:
     """Return the settings of all shipped learners. For a shared name, the first one wins."""
     fields: Fields = {}
-    for model in ALGORITHMS.values():
+    for model in map(_with_robot, ALGORITHMS.values()):
         fields |= {name: field for name, field in model.model_fields.items() if name not in fields}
     return fields
 
@@ -75,14 +77,14 @@ def known_fields(*layers: Values) -> Fields:
             if kind == "task":
                 fields |= _task_fields(name, _task_model(name))
             else:
-                fields = _learner_model(name).model_fields | fields
+                fields = learner_model(name).model_fields | fields
     names = (name for layer in layers for name in lower_names(layer)) if unloaded else ()
     return {name: _carried(BOTH) for name in names} | fields
 
 
 def model_of(values: Values) -> type[Settings]:
     """Return the settings class for the run that `values` describe."""
-    named, learner = plugins_named(values), _learner_model(algorithm_of(values))
+    named, learner = plugins_named(values), _with_robot(learner_model(algorithm_of(values)))
     if not named:
         return learner
     task = _task_model(named.get("task", ""))
@@ -103,27 +105,36 @@ def task_settings(values: Values) -> dict[str, Any]:
     }
 
 
-def task_arguments(effective: Settings) -> dict[str, Any]:
+def task_arguments(in_force: Values) -> dict[str, Any]:
     """Return the values of the settings that the task declares, checked by its validators."""
-    model = _task_model(effective.task)
+    model = _task_model(in_force["task"])
     try:
-        return dict(model(**{name: getattr(effective, name) for name in model.model_fields}))
+        return dict(model(**{name: in_force[name] for name in model.model_fields}))
     except ValueError as error:
         cause = error.errors()[0]["msg"]  # type: ignore[attr-defined]
-        raise InputError(f"task {effective.task} refuses its settings: {cause}") from None
+        raise InputError(f"task {in_force['task']} refuses its settings: {cause}") from None
 
 
-def _learner_model(name: str) -> type[Settings]:
+def learner_model(name: str) -> type[LearnerSettings]:
+    """Return the settings class that a shipped or plug-in learner declares."""
     if name in ALGORITHMS:
         return ALGORITHMS[name]
     if not plugins.is_plugin("algorithm", name):
         known = [*ALGORITHMS, *plugins.installed("algorithm")]
         raise InputError(f"there is no algorithm {shortened(name)}; {suggest(name, known)}")
-    model = plugins.declared_settings("algorithm", name) or Settings
-    if not (isinstance(model, type) and issubclass(model, Settings)):
+    model = plugins.declared_settings("algorithm", name) or LearnerSettings
+    if not (isinstance(model, type) and issubclass(model, LearnerSettings)):
         raise InputError(f"the Settings of algorithm {name} must derive from LearnerSettings")
     _require_names(f"algorithm {name}", model.model_fields)
     return model
+
+
+@cache
+def _with_robot(learner: type[LearnerSettings]) -> type[Settings]:
+    """Return the class that has a learner's settings and a robot's."""
+    if learner is LearnerSettings:
+        return Settings
+    return type("Settings", (learner, Settings), {"__module__": __name__})
 
 
 def _task_model(name: str) -> type[TaskSettings]:

@@ -8,12 +8,12 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import LENGTHS, overridden
 from dt_rl_core.settings.params_file import BEST_FOLDER, PARAMS_FILE, merge, read_sections
-from dt_rl_core.settings.run import ONLY_FOR
+from dt_rl_core.settings.robot import ONLY_FOR
 from dt_rl_core.settings.schema import algorithm_of, load_plugins
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import validate
 
 

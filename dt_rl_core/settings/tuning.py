@@ -12,8 +12,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import about
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.settings.validation import validate
 

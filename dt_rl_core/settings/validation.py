@@ -7,9 +7,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from dt_rl_core.errors import InputError, SettingError, suggest
-from dt_rl_core.settings.algorithms import ALGORITHMS, Settings
+from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.fields import about, allowed, as_text, bounds, choices, shortened
 from dt_rl_core.settings.schema import algorithm_of, lower_names, model_of, shipped_fields
+from dt_rl_core.settings.stages import Settings
 
 Model = TypeVar("Model", bound=BaseModel)
 

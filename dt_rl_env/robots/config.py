@@ -9,9 +9,9 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Axes
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.commands import Vector, Velocity
 from dt_rl_env.robots.model import JointModel

@@ -14,7 +14,7 @@ from dt_rl_core.log import logger
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.readers import EagerReader
-from dt_rl_core.settings.algorithms import Settings
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.config import RobotConfig
@@ -49,7 +49,7 @@ def listen_to(node: Node, robot: RobotConfig) -> RobotTopics:
 class ControlLink:
     """Ticks the control loop at the robot's rate, and sends each command to guard and driver."""
 
-    def __init__(self, node: GraphNode, settings: Settings) -> None:
+    def __init__(self, node: GraphNode, settings: RunConfig) -> None:
         robot = load_robot(settings)
         logger.warning(
             f"env: robot {settings.robot}: this run moves the {robot.kind} behind "

@@ -18,7 +18,6 @@ from dt_rl_core.ros.node import MainNode
 from dt_rl_core.ros.pad import Pad
 from dt_rl_core.ros.peer import Peer
 from dt_rl_core.ros.readers import EagerReader, LockstepReader
-from dt_rl_core.settings.length import with_env_settings
 from dt_rl_env.loading import is_own_env, make_cycle, on_a_driver
 from dt_rl_env.pacing import Lockstep, Realtime
 from dt_rl_env.robots.kinds import kind_of
@@ -42,7 +41,7 @@ class EnvNode(MainNode):
         self._link = link = ControlLink(self, settings) if on_a_driver(settings) else None
         self._cycle = cycle = make_cycle(settings, loop=link.loop if link else None)
         self.cleanup.callback(cycle.close)
-        self.declare_settings(with_env_settings(settings, cycle.spec.settings), cycle.spec.settings)
+        self.declare_settings(type(settings), cycle.spec.settings)
         self._run_id = uuid.uuid4().hex[:12]
         self._asked, self._serving, self._episode = False, True, -1
         self._trouble = ""

@@ -3,7 +3,7 @@
 from dt_rl_core.errors import InputError
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import MainNode
-from dt_rl_core.settings.run import ROBOT_FIELDS
+from dt_rl_core.settings.robot import ROBOT_FIELDS
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.kinds import DEFAULT_KIND, KINDS
 
@@ -28,4 +28,5 @@ class RobotNode(MainNode):
             )
         super().__init__(name, ros_arguments)
         self.ask_for_priority(settings.realtime_priority, settings.robot)
-        self.declare_settings(settings, settings.read_by("env").keys() & ROBOT_FIELDS.keys())
+        of_robot = {k: v for k, v in settings.read_by("env").items() if k in ROBOT_FIELDS}
+        self.declare_settings(type(settings), of_robot)

@@ -19,9 +19,9 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.process import STOP_SIGNALS
 from dt_rl_core.records import Floats
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import shortened
 from dt_rl_core.settings.length import completed
+from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import steps_per_cycle, to_ns, to_seconds
 from dt_rl_env.spaces import FlatSpace, require_bounds
@@ -138,7 +138,7 @@ class GymnasiumTask(gymnasium.Wrapper):
                 )
             inner = inner.env
 
-    def fitted(self, settings: Settings) -> Settings:
+    def fitted(self, settings: RunConfig) -> RunConfig:
         """Return the settings, checked against the env and completed with its step length."""
         require_bounds(settings, self.actions.box)
         name, stated = (

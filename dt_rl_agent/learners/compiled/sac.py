@@ -1,4 +1,4 @@
-"""A SAC update with explicit gradients. `SAC._torch_update` is the reference version."""
+"""SAC's critic and policy steps, with explicit gradients. `SAC` has the torch versions."""
 
 from typing import Any
 
@@ -66,45 +66,96 @@ def twins(weights: Floats, sizes: np.ndarray, states: Floats, actions: Floats) -
 
 
 @compiled
-def compiled_update(
+def apply_critic_gradient(
+    critic_adam: tuple[Any, ...], targets: Floats, tau: float, keep: float
+) -> None:
+    """Take the critics' Adam step, decay their weights, and move the targets toward them."""
+    adam_step(critic_adam)
+    critics = critic_adam[0]
+    for i in range(len(targets)):
+        critics[i] *= f32(keep)
+        targets[i] += f32(tau) * (critics[i] - targets[i])
+
+
+@compiled
+def add_imitation_errors(errors: Floats, outputs: Floats, shown: Floats, weights: Floats) -> None:
+    """Add the gradient of the weighted squared distance from the demonstrated actions."""
+    count, size = shown.shape
+    for row in np.flatnonzero(weights):
+        for j in range(size):
+            mean = np.tanh(outputs[row, j])
+            errors[row, j] += 2 * weights[row] * (mean - shown[row, j]) * (1 - mean * mean) / count
+
+
+@compiled
+def apply_policy_gradient(
+    policy_adam: tuple[Any, ...],
+    temperature_adam: tuple[Any, ...],
+    excess_entropy: float,
+    keep: float,
+) -> None:
+    """Take the Adam steps of the policy and the temperature, and decay the policy's weights."""
+    adam_step(policy_adam)
+    policy = policy_adam[0]
+    for i in range(len(policy)):
+        policy[i] *= f32(keep)
+    temperature_adam[1][0] = excess_entropy
+    adam_step(temperature_adam)
+
+
+@compiled
+def critic_step(
     observations: Floats,
     actions: Floats,
     rewards: Floats,
     next_observations: Floats,
     discounts: Floats,
     noise: Floats,
-    next_noise: Floats,
     policy_sizes: np.ndarray,
     critic_sizes: np.ndarray,
     policy_adam: tuple[Any, ...],
     critic_adam: tuple[Any, ...],
     temperature_adam: tuple[Any, ...],
     targets: Floats,
-    target_entropy: float,
     tau: float,
-) -> np.ndarray:
-    """Update the critics, the policy, the temperature and the targets. Return the metrics."""
-    policy, critics = policy_adam[0], critic_adam[0]
-    count = len(actions)
-    second = weight_count(critic_sizes)
+    keep: float,
+) -> float:
+    """Update both critics and their targets, and return the loss."""
+    critics, second, count = critic_adam[0], weight_count(critic_sizes), len(actions)
     temperature = np.exp(temperature_adam[0][0])
-
-    drawn, log_probs = squash(
-        forward(policy, policy_sizes, next_observations, False)[-1], next_noise
-    )
+    outputs = forward(policy_adam[0], policy_sizes, next_observations, False)[-1]
+    drawn, log_probs = squash(outputs, noise)
     both = twins(targets, critic_sizes, next_observations, drawn)
     soft_value = np.minimum(both[0][-1], both[1][-1]).reshape(-1) - temperature * log_probs
     target = (rewards + discounts * soft_value).reshape(count, 1)
-    both = twins(critics, critic_sizes, observations, actions)
-    critic_loss = 0.0
+    both, loss = twins(critics, critic_sizes, observations, actions), 0.0
     for twin in range(2):
         errors = both[twin][-1] - target
-        critic_loss += (errors * errors).mean()
+        loss += (errors * errors).mean()
         own = slice(twin * second, None)
         errors *= f32(2 / count)
         backward(critics[own], critic_adam[1][own], critic_sizes, both[twin], errors, False)
-    adam_step(critic_adam)
+    apply_critic_gradient(critic_adam, targets, tau, keep)
+    return loss
 
+
+@compiled
+def policy_step(
+    observations: Floats,
+    shown: Floats,
+    imitation: Floats,
+    noise: Floats,
+    policy_sizes: np.ndarray,
+    critic_sizes: np.ndarray,
+    policy_adam: tuple[Any, ...],
+    critic_adam: tuple[Any, ...],
+    temperature_adam: tuple[Any, ...],
+    target_entropy: float,
+    keep: float,
+) -> np.ndarray:
+    """Update the policy and the temperature. Return the loss, the entropy and the temperature."""
+    policy, critics, second = policy_adam[0], critic_adam[0], weight_count(critic_sizes)
+    temperature = np.exp(temperature_adam[0][0])
     activations = forward(policy, policy_sizes, observations, False)
     outputs = activations[-1]
     drawn, log_probs = squash(outputs, noise)
@@ -116,13 +167,8 @@ def compiled_update(
         rows = np.flatnonzero(lower == twin)  # the gradient flows only through the lower critic
         slopes = input_gradient(critics[twin * second :], critic_sizes, both[twin], rows)
         policy_errors(errors, outputs, drawn, noise, rows, slopes, temperature)
+    add_imitation_errors(errors, outputs, shown, imitation)
     backward(policy, policy_adam[1], policy_sizes, activations, errors, False)
-    adam_step(policy_adam)
-
     entropy = -log_probs.mean()
-    temperature_adam[1][0] = entropy - target_entropy
-    adam_step(temperature_adam)
-
-    for i in range(len(targets)):
-        targets[i] += f32(tau) * (critics[i] - targets[i])
-    return np.array([critic_loss, -temperature * entropy - values.mean(), entropy, temperature])
+    apply_policy_gradient(policy_adam, temperature_adam, entropy - target_entropy, keep)
+    return np.array([-temperature * entropy - values.mean(), entropy, temperature])

@@ -10,8 +10,8 @@ from pydantic import PrivateAttr, field_validator, model_validator
 
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Axes
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import items, setting
+from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity

@@ -7,8 +7,8 @@ from pydantic import model_validator
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Axes
-from dt_rl_core.settings.algorithms import Settings
 from dt_rl_core.settings.fields import setting
+from dt_rl_core.settings.stages import Settings
 from dt_rl_env.robots.commands import Vector, Velocity
 from dt_rl_env.robots.config import Numbers, RobotConfig
 

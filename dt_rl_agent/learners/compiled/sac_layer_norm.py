@@ -1,16 +1,19 @@
-"""The critic and policy steps of fast_sac, with explicit gradients.
-
-`FastSAC` has torch versions.
-"""
+"""SAC's critic and policy steps for critics with LayerNorm, as `sac.py` has them without."""
 
 from typing import Any
 
 import numpy as np
 
 from dt_rl_agent.learners.compiled.jit import compiled, f32
-from dt_rl_agent.learners.compiled.kernels import adam_step, backward, forward
+from dt_rl_agent.learners.compiled.kernels import backward, forward
 from dt_rl_agent.learners.compiled.products import NO_FLOOR, linear, multiply, product
-from dt_rl_agent.learners.compiled.sac import policy_errors, squash
+from dt_rl_agent.learners.compiled.sac import (
+    add_imitation_errors,
+    apply_critic_gradient,
+    apply_policy_gradient,
+    policy_errors,
+    squash,
+)
 from dt_rl_agent.policies.layers import LAYER_NORM_EPSILON
 from dt_rl_core.records import Floats
 
@@ -135,10 +138,7 @@ def critic_step(
         critic_backward(
             critics[own], critic_adam[1][own], critic_sizes, passed, slopes, np.arange(count)
         )
-    adam_step(critic_adam)
-    for i in range(len(targets)):
-        critics[i] *= f32(keep)
-        targets[i] += f32(tau) * (critics[i] - targets[i])
+    apply_critic_gradient(critic_adam, targets, tau, keep)
     return loss
 
 
@@ -158,7 +158,7 @@ def policy_step(
 ) -> np.ndarray:
     """Update the policy and the temperature. Return the loss, the entropy and the temperature."""
     policy, critics, half = policy_adam[0], critic_adam[0], len(critic_adam[0]) // 2
-    (count, size), temperature = noise.shape, np.exp(temperature_adam[0][0])
+    temperature = np.exp(temperature_adam[0][0])
     activations = forward(policy, policy_sizes, observations, False)
     outputs = activations[-1]
     drawn, log_probs = squash(outputs, noise)
@@ -173,19 +173,9 @@ def policy_step(
             own, ones = critics[twin * half : (twin + 1) * half], np.ones(len(rows), f32)
             slopes = critic_backward(own, own[:0], critic_sizes, passed, ones, rows)
             policy_errors(errors, outputs, drawn, noise, rows, slopes, temperature)
-    for row in np.flatnonzero(imitation):
-        for j in range(size):
-            mean = np.tanh(outputs[row, j])
-            errors[row, j] += (
-                2 * imitation[row] * (mean - shown[row, j]) * (1 - mean * mean) / count
-            )
+    add_imitation_errors(errors, outputs, shown, imitation)
     backward(policy, policy_adam[1], policy_sizes, activations, errors, False)
-    adam_step(policy_adam)
-    for i in range(len(policy)):
-        policy[i] *= f32(keep)
-
     entropy = -log_probs.mean()
-    temperature_adam[1][0] = entropy - target_entropy
-    adam_step(temperature_adam)
+    apply_policy_gradient(policy_adam, temperature_adam, entropy - target_entropy, keep)
     value = np.minimum(first[0], second[0]).mean()
     return np.array([-temperature * entropy - value, entropy, temperature])
