@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 import shutil
@@ -21,6 +22,8 @@ for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles anew
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the runs would ignore it too
 signal.signal(signal.SIGINT, signal.default_int_handler)  # and this, in a background job
+
+gc.set_threshold(100_000)  # as in our executables: scanning torch's objects is slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -14,7 +14,7 @@ from dt_rl.studies.tune import load_study
 SMALL_STUDY = """\
 experiment: reacher_ppo
 seeds: 2
-settings: {env_steps: 36000, batch_size: 400, checkpoint_interval: 0.05}
+settings: {env_steps: 36000, batch_size: 400, checkpoint_interval: 0.2}
 grid: {dt: [0.016, 0.064]}
 """
 

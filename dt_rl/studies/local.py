@@ -12,12 +12,20 @@ from dt_rl.launching.supervisor import GRACE
 from dt_rl.studies.runs import Run, carry_out, logged_error, print_to_log
 from dt_rl_core.process import STOP_SIGNALS, Stop, run_main
 
+SLOW_IMPORTS = (
+    "dt_rl_agent.trainer",
+    "numba",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.figure",
+)
+
 
 class LocalPool:
     """Runs a study's runs as processes on this machine."""
 
     def __init__(self, workers: int, to_terminal: bool) -> None:
-        import_module("dt_rl_agent.trainer")  # import once, since each run is a fork
+        for module in SLOW_IMPORTS:  # import these once, since each run is a fork
+            import_module(module)
         self._workers, self._to_terminal = workers, to_terminal
         self._running: dict[BaseProcess, Run] = {}
 

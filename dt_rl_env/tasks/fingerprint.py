@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
@@ -123,28 +123,35 @@ class _Reach:
             if name != "__class__":
                 self._visit(name, value)
         with suppress(SyntaxError):  # a lambda's source may be a part of a statement
-            tree = ast.parse(textwrap.dedent(_source(function)))
-            self.code.add(_code_text(tree))
-            for name, value in _globals_in(tree, function):
+            code, nodes = _parsed(function)
+            self.code.add(code)
+            for name, value in _globals_in(nodes, function):
                 self._visit(name, value)
-            for name, value in _robot_keys_in(tree, self._task) if self._with_robot else ():
+            for name, value in _robot_keys_in(nodes, self._task) if self._with_robot else ():
                 self.values.add(f"{name} = {encode(value)}")
-            self.follow_attributes(n.attr for n in ast.walk(tree) if isinstance(n, ast.Attribute))
+            self.follow_attributes(node.attr for node in nodes if isinstance(node, ast.Attribute))
 
 
-def _robot_keys_in(tree: ast.AST, task: RobotTask) -> Iterator[tuple[str, Any]]:
+@cache
+def _parsed(function: FunctionType) -> tuple[str, list[ast.AST]]:
+    """Return a function's code as normalised text, and the nodes of its syntax tree."""
+    tree = ast.parse(textwrap.dedent(_source(function)))
+    return _code_text(tree), list(ast.walk(tree))
+
+
+def _robot_keys_in(nodes: list[ast.AST], task: RobotTask) -> Iterator[tuple[str, Any]]:
     """Yield each key of the robot file that the code reads as `robot.KEY`, with its value."""
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("robot"):
             value = getattr(vars(task).get("robot"), node.attr, None)
             if not callable(value):
                 yield f"robot.{node.attr}", value
 
 
-def _globals_in(tree: ast.AST, function: FunctionType) -> Iterator[tuple[str, Any]]:
+def _globals_in(nodes: list[ast.AST], function: FunctionType) -> Iterator[tuple[str, Any]]:
     """Yield the global names, and the attributes of modules, that a function's code reads."""
     names = function.__globals__
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Name) and node.id in names:
             yield node.id, names[node.id]
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):

@@ -121,5 +121,5 @@ def test_a_format_1_run_on_a_shipped_arm_keeps_its_meaning_too():
         lambda: train(None, resume=run, robot_file="slow.yaml"),
         lambda: deployed(run, robot_file="slow.yaml"),
     ):
-        with pytest.raises(InputError, match=r"max_speed 1\.0, not 0\.3"):
+        with pytest.raises(InputError, match=r"max_speed 1, not 0\.3"):
             refused()

@@ -30,25 +30,20 @@ class StopAfter:
 
 
 @pytest.mark.parametrize("experiment", SMALL)
-def test_n_steps_a_resume_and_n_more_equal_2n(experiment):
+def test_a_run_that_is_stopped_moved_and_extended_equals_an_unbroken_one(experiment):
     given = SMALL[experiment]
     train(experiment, output="whole", **given)
-    train(experiment, output="parts", **given | {"env_steps": given["env_steps"] // 2})
+    part = given | {"env_steps": given["env_steps"] * 2 // 3}
+    assert (
+        train(experiment, StopAfter(230), output="parts", **part).outcome is RunStatus.INTERRUPTED
+    )
+    assert load_checkpoint(Path("parts")).unfinished
+    train(None, StopAfter(2), resume="parts")  # again, while the episode is being replayed
+    train(None, resume="parts")
     shutil.move("parts", "moved")
     train(experiment, resume="moved", env_steps=given["env_steps"])
     assert_same_run("whole", "moved")
     assert summary("whole") | {"wall_time": 0} == summary("moved") | {"wall_time": 0}
-
-
-@pytest.mark.parametrize("experiment", SMALL)
-def test_a_stop_in_mid_episode_loses_nothing(experiment):
-    train(experiment, output="whole", **SMALL[experiment])
-    result = train(experiment, StopAfter(230), output="parts", **SMALL[experiment])
-    assert result.outcome is RunStatus.INTERRUPTED
-    assert load_checkpoint(Path("parts")).unfinished
-    train(None, StopAfter(2), resume="parts")  # again, while the episode is being replayed
-    train(None, resume="parts")
-    assert_same_run("whole", "parts")
 
 
 def test_sigkill_at_any_moment_resumes_to_the_same_run(start):

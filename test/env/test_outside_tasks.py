@@ -121,17 +121,18 @@ def test_arguments_keep_their_types_through_a_file_and_a_stored_run():
 
 
 def test_the_example_is_learned_through_the_nodes_as_in_one_process(start, puck):
-    given = puck | {"env_steps": 6e4, "batch_size": 600}
+    given = puck | {"env_steps": 6e3, "batch_size": 600}
     process = start("dt_rl", "train", "output:=nodes", *(f"{k}:={v}" for k, v in given.items()))
     train(None, output="direct", **given | {"env_steps": 1})
     options = EvaluationSettings(episodes=20, task="puck:Puck")
     before = evaluate(Path("direct"), options, NO_STOP)
     train(None, resume="direct", **given)
+    assert process.ends() == 0
+    assert_same_run("nodes", "direct")
+    train(None, resume="direct", **given | {"env_steps": 6e4})
     after = evaluate(Path("direct"), options, NO_STOP)
     assert after["mean_return"] > before["mean_return"] / 2
     assert after["success_rate"] > before["success_rate"]
-    assert process.ends() == 0
-    assert_same_run("nodes", "direct")
 
 
 def test_reading_a_run_imports_nothing_that_it_names(puck):

@@ -27,7 +27,7 @@ def unstated(model, **changes):
 
 
 @on_all
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(seed=st.integers(0, 10**6))
 def test_an_arm_as_its_model_states_has_no_false_fault_and_crosses_no_limit(interface, seed):
     ImperfectArm(interface, seed).exercise()

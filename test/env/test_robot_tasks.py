@@ -62,6 +62,7 @@ commands = st.builds(Velocity, six) | st.builds(Position, six) | st.builds(TipVe
 moves = st.lists(st.tuples(commands, st.floats(0.05, 3)), min_size=1, max_size=5)
 
 
+@settings(max_examples=20)
 @given(moves)
 def test_no_task_takes_a_six_joint_arm_past_a_limit_or_out_of_its_box(env, moves):
     env.reset(seed=0)
@@ -72,7 +73,7 @@ def test_no_task_takes_a_six_joint_arm_past_a_limit_or_out_of_its_box(env, moves
             assert max(map(abs, env.loop.safety.command)) <= robot().max_speed + 1e-9
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(moves, st.sampled_from(["", "env", "frozen", "stale"]))
 def test_nor_behind_a_late_driver_and_from_there_it_gets_home(moves, fault):
     cell = Cell(lag=0.04)

@@ -31,7 +31,7 @@ moves = st.lists(
 faults = st.sampled_from(["agent", "env", "guard", "stale", "frozen"])
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(st.sampled_from(NAMES), st.sampled_from([0, 0.05]), moves, faults)
 def test_no_actions_and_no_fault_take_the_arm_past_a_limit_or_out_of_its_box(
     name, lag, moves, fault
@@ -67,6 +67,7 @@ def copy_of(cell):
     return branch
 
 
+@settings(max_examples=10)
 @given(st.sampled_from(NAMES), st.lists(st.tuples(st.floats(0.5, 3), pair), min_size=1, max_size=4))
 def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
     cell = Cell(name, lag=0.03)

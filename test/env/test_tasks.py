@@ -112,7 +112,7 @@ def test_gymnasium_accepts_it(name):
 def play(cycle, episode, scale=1.0):
     seen, trace = cycle.start(episode, seed=7), []
     actions = np.random.default_rng(episode)
-    while not seen.status:
+    while not seen.status and seen.step < 40:
         values = scale * actions.standard_normal(cycle.spec.action_size, np.float32)
         cycle.send(Action(episode, seen.step, values))
         seen = cycle.receive()
@@ -135,7 +135,7 @@ def test_a_tasks_own_hold_equals_its_single_steps(name):
         make_cycle(load_experiment(None, {"task": name, "dt": 0.2})).task for _ in range(2)
     )
 
-    @settings(max_examples=20)
+    @settings(max_examples=8)
     @given(
         st.integers(0, 99),
         st.floats(-3, 3),

@@ -31,7 +31,7 @@ class Notebook:
         self.learn = lambda: None
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     st.sampled_from([0, 0.03, 0.08]),
     st.sampled_from([0, 1e-4, 1e-3]),

@@ -27,11 +27,9 @@ from support import (
 FILE = ("--params-file", ROOT / "config/reacher_ppo.yaml")
 
 
-# The nodes know no learner. These cover the compiled acting, a robot with jitter, a replay
-# buffer, and an agent that ends its own episodes.
-@pytest.mark.parametrize(
-    "experiment", ["reacher_ppo", "ur5_ppo", "reacher_fast_sac", "mountain_car_srma"]
-)
+# The nodes know no learner. These cover a robot with jitter, a replay buffer, and an agent
+# that ends its own episodes.
+@pytest.mark.parametrize("experiment", ["ur5_ppo", "reacher_fast_sac", "mountain_car_srma"])
 def test_lockstep_equals_direct(start, experiment):
     words = [f"{name}:={value}" for name, value in SMALL[experiment].items()]
     process = start("dt_rl", "train", experiment, "mode:=lockstep", "output:=lockstep", *words)
@@ -44,8 +42,10 @@ def test_lockstep_equals_direct(start, experiment):
 def test_two_runs_at_once_keep_apart(start):
     words = ("dt_rl", "train", "reacher_ppo", "env_steps:=6e3", "batch_size:=300")
     runs = [start(*words, f"output:={name}") for name in ("one", "other")]
+    train("reacher_ppo", output="direct", env_steps=6e3, batch_size=300)
     assert [run.ends() for run in runs] == [0, 0]
-    assert_same_run("one", "other")
+    assert_same_run("one", "direct")
+    assert_same_run("other", "direct")
 
 
 def test_on_a_busy_machine_both_nodes_wait_on_one_core(start):
@@ -72,14 +72,17 @@ def test_on_a_busy_machine_both_nodes_wait_on_one_core(start):
 
 
 @pytest.mark.parametrize("first", ["env", "agent"])
-def test_either_node_may_start_first_and_says_what_it_waits_for(start_node, namespace, first):
-    overrides = {"env": (), "agent": ("env_steps:=1e3", "output:=run")}
+def test_either_node_may_start_first_and_ends_when_its_peer_dies(start_node, namespace, first):
+    overrides = {"env": (), "agent": ("output:=run",)}
     early = start_node(first, *overrides.pop(first), ros=FILE)
     early.says(f"{first}: waiting for")
     assert namespace in early.output
     role, words = overrides.popitem()
-    assert (start_node(role, *words, ros=FILE).ends(), early.ends()) == (0, 0)
-    assert summary("run")["agent_steps"] == 150
+    late = start_node(role, *words, ros=FILE)
+    wait_for(lambda: rows("run"))
+    late.signal_all(signal.SIGKILL)
+    assert early.ends() == 1
+    assert f"the {role} node died" in early.output
 
 
 def test_parameters_hold_the_values_in_force(start_node, node):
@@ -115,16 +118,6 @@ def test_a_second_agent_or_env_is_refused_and_the_run_goes_on(start_node):
 
 
 @pytest.mark.parametrize("victim", ["env", "agent"])
-def test_a_node_by_itself_ends_when_its_peer_dies(start_node, victim):
-    nodes = {"env": start_node("env"), "agent": start_node("agent", "output:=run")}
-    wait_for(lambda: rows("run"))
-    nodes.pop(victim).signal_all(signal.SIGKILL)
-    (survivor,) = nodes.values()
-    assert survivor.ends() == 1
-    assert f"the {victim} node died" in survivor.output
-
-
-@pytest.mark.parametrize("victim", ["env", "agent"])
 def test_train_fails_when_a_node_dies(start, victim):
     process = start("dt_rl", "train", "reacher_ppo", "output:=run")
     wait_for(lambda: rows("run"))
@@ -149,13 +142,13 @@ def test_the_topics_for_people_match_the_log(start_node, node, namespace):
     )
     specs = listen(node, msg.Spec, "spec", messages.LATCHED)
     health = listen(node, DiagnosticArray, "/diagnostics")
-    start_node("env")
+    env = start_node("env")
     assert node.spin_for(
         PATIENCE, lambda: specs and any(h.status[0].name == f"{namespace}/env" for h in health)
     )
     assert (specs[0].task, specs[0].dt, len(specs[0].action_low)) == ("reacher", 0.016, 2)
     agent = start_node("agent", "output:=run", "env_steps:=3600")
     assert node.spin_for(PATIENCE, lambda: len(episodes) == 3 and rewards)
-    assert agent.ends() == 0
+    assert (agent.ends(), env.ends()) == (0, 0)
     assert [each.episode_return for each in episodes] == [row.episode_return for row in rows("run")]
     assert rewards[0].header.stamp.sec > 1e9

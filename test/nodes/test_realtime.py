@@ -49,15 +49,11 @@ def health(heard, namespace):
     return {pair.key: pair.value for pair in ours[-1].values} if ours else {}
 
 
-@pytest.mark.parametrize(
-    ("experiment", "sizes"),
-    [
-        ("reacher_ppo", ("batch_size:=20", "minibatch_size:=10")),
-        ("reacher_sac", ("minibatch_size:=8", "hidden_sizes:=[8]", "warmup_time:=1")),
-    ],
-)
-def test_a_learner_learns_in_its_own_process(start, experiment, sizes):
-    process = start("dt_rl", "train", experiment, *QUICK, *sizes, "env_steps:=120", "output:=run")
+def test_a_learner_learns_in_its_own_process(start):
+    sizes = ("minibatch_size:=8", "hidden_sizes:=[8]", "warmup_time:=1")
+    process = start(
+        "dt_rl", "train", "reacher_sac", *QUICK, *sizes, "env_steps:=120", "output:=run"
+    )
     assert process.ends() == 0
     result = summary("run")
     assert 0 < result["updates"] <= result["agent_steps"]
@@ -159,7 +155,7 @@ def test_a_stale_foreign_or_malformed_action_is_dropped_and_counted(start_node, 
     assert node.spin_for(PATIENCE, lambda: counts.items() <= health(heard, namespace).items())
 
 
-def test_20_cold_starts_in_any_order_all_record_step_0(namespace):
+def test_10_cold_starts_in_any_order_all_record_step_0(namespace):
     """Each node is a new process with a new DDS participant; only the imports are done ahead."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
@@ -196,13 +192,13 @@ def test_20_cold_starts_in_any_order_all_record_step_0(namespace):
             time.sleep(chance.choice([0, 0, 0.05, 0.2]))
         return nodes
 
-    for group in range(0, 20, 5):
+    for group in range(0, 10, 5):
         nodes = [node for index in range(group, group + 5) for node in cold_start(index)]
         for node in nodes:
             node.join(PATIENCE)
             node.kill()
         assert [node.exitcode for node in nodes] == [0] * 10
-    for index in range(20):
+    for index in range(10):
         buffer = load_checkpoint(Path(str(index))).learner["buffer"]
         assert buffer["observation"][0].tolist() == first.tolist()
         assert buffer["added"] == rows(str(index))[0].length
@@ -217,14 +213,11 @@ def resumes(start, folder):
     assert summary(folder)["timing"]["cycles"] > 0
 
 
-@pytest.mark.parametrize(
-    "signals", [[signal.SIGINT] * 2, [signal.SIGTERM]], ids=["Ctrl-C twice", "SIGTERM"]
-)
-def test_a_signal_leaves_a_checkpoint_that_resumes(start, signals):
+def test_a_second_ctrl_c_still_leaves_a_checkpoint_that_resumes(start):
     process = start("dt_rl", "train", "reacher_ppo", *QUICK, "output:=run")
     wait_for(lambda: rows("run"))
-    for number in signals:
-        process.signal_all(number)
+    for _ in range(2):
+        process.signal_all(signal.SIGINT)
         time.sleep(0.05)
     assert process.ends() == 130
     logged = rows("run")

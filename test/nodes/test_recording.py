@@ -11,6 +11,8 @@ import yaml
 from dt_rl_agent.prior.read import read_episodes
 from dt_rl_core.errors import RunError
 from dt_rl_core.ros.bag import Recording
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.robot_loading import load_robot
 from support import read_bag, rows, spec_of, wait_for
 
 
@@ -50,7 +52,8 @@ def test_a_killed_agent_leaves_a_closed_bag(start):
 
 def test_a_bases_motion_has_names_and_is_not_on_a_drivers_topic():
     settings = {"mode": "lockstep", "task": "goal", "dt": 0.1, "env_period": 0.1}
-    recording = Recording(Path(), replace(spec_of(1, 1), settings=settings), "")
+    axes = load_robot(validate(settings)).axes
+    recording = Recording(Path(), replace(spec_of(1, 1), settings=settings, axes=axes), "")
     recording.add_motion(np.array([[0.0, 1, 2, np.pi / 2, 0.4, 0.2, 0.5, 0.3]]))
     recording.close()
     bag = read_bag("recording")

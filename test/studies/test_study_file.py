@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -157,6 +158,17 @@ def test_a_changed_robot_file_is_a_changed_study():
     write(robot.replace("max_speed: 1.0", "max_speed: 0.9"), "arm.yaml")
     with pytest.raises(InputError, match="robot file's max_speed"):
         record(load(text), output)
+
+
+def test_a_study_of_the_last_release_continues_though_its_sensors_have_gained_keys():
+    study = load("experiment: ur5_ppo")
+    manifest = lay_out(study, lambda *_: [1]) / "study.json"
+    stored = json.loads(manifest.read_text())
+    sensors = stored["conditions"]["all"]["robot"]["sensors"]
+    del sensors["wrench"]["tare"]
+    manifest.write_text(json.dumps(stored))
+    record(study, manifest.parent)
+    assert '"tare"' in manifest.read_text()
 
 
 def test_a_folder_of_other_files_is_refused():
