@@ -145,7 +145,7 @@ class DriverLoop(ControlLoop):
         if self._in_flight.travel:
             self._in_flight.advance(self.robot.at_slider(before), elapsed)
         if elapsed <= SILENCE or not any(before):
-            self._check_faults()
+            self._check_faults(began)
             self._choose_command(elapsed)
         # The stall may have been before this tick or inside it, in the task's `command`. Either
         # way, the guard has been braking.
@@ -158,9 +158,12 @@ class DriverLoop(ControlLoop):
             self.output.leave_setpoint()
         return self._send(elapsed, setting_off=not any(before))
 
-    def _check_faults(self) -> None:
-        """Halt on a fault, discard the episode if the agent is silent, or start a due homing."""
-        now, faults = self._clock(), self.faults
+    def _check_faults(self, now: float) -> None:
+        """Halt on a fault, discard the episode if the agent is silent, or start a due homing.
+
+        `now` is the tick's start, so that a stall inside the tick is not blamed on another node.
+        """
+        faults = self.faults
         reported, observed = faults.reported_fault(now), self._motion_fault(now)
         is_stalled = bool(self.fault and self.fault.kind is FaultKind.STALL)
         self.waiting = self.robot.pending if self.state in BEFORE_AN_EPISODE else ""

@@ -160,12 +160,13 @@ def test_a_changed_robot_file_is_a_changed_study():
         record(load(text), output)
 
 
-def test_a_study_of_the_last_release_continues_though_its_sensors_have_gained_keys():
-    study = load("experiment: ur5_ppo")
+def test_a_study_of_the_last_release_continues_though_its_sensors_have_gained_keys(examples):
+    study = load("experiment: ur5_ppo", task="reach:Reach")
     manifest = lay_out(study, lambda *_: [1]) / "study.json"
     stored = json.loads(manifest.read_text())
     sensors = stored["conditions"]["all"]["robot"]["sensors"]
-    del sensors["wrench"]["tare"]
+    for sensor in sensors.values():
+        del sensor["tare"]
     manifest.write_text(json.dumps(stored))
     record(study, manifest.parent)
     assert '"tare"' in manifest.read_text()
