@@ -37,6 +37,10 @@ WITHOUT_A_ROBOT = {
 }
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "no_motion: moves no robot in real time")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In `make test`, one robot moves in real time at once, and the studies share one sweep.
@@ -45,7 +49,8 @@ def pytest_collection_modifyitems(items):
     """
     for item in items:
         folder = item.path.parent.name
-        if folder in ("nodes", "studies") and item.path.stem not in WITHOUT_A_ROBOT:
+        is_free = item.path.stem in WITHOUT_A_ROBOT or item.get_closest_marker("no_motion")
+        if folder in ("nodes", "studies") and not is_free:
             item.add_marker(pytest.mark.xdist_group(folder))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from trajectory_msgs.msg import JointTrajectory
@@ -24,7 +25,7 @@ def test_a_pause_and_a_frozen_env_node_leave_the_arm_holding_its_pose(
     start, node, namespace, interface
 ):
     file = ur5_on(interface)
-    probe = SetpointProbe(node, arm(file))
+    probe, log = SetpointProbe(node, arm(file)), listen(node, Log, "/rosout")
     run = start(*pushing_touch("run", robot_file=file), f"namespace:={namespace}", "record:=true")
     probe.get_moving(0.49)
     probe.watch_stop(lambda: probe.trigger("pause"))
@@ -37,6 +38,8 @@ def test_a_pause_and_a_frozen_env_node_leave_the_arm_holding_its_pose(
     run.signal_all(signal.SIGINT)
     assert run.ends() == 130
     assert interface == "trajectory" or probe.jump < 0.01
+    said = [each.msg for each in log if each.name == f"{namespace[1:]}.env"]
+    assert any("the operator paused it" in each for each in said)
 
     with Path("run/events.csv").open() as file:
         events = [(row["event"], row["cause"]) for row in csv.DictReader(file)]
@@ -70,6 +73,7 @@ def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(star
     assert 0.02 < shown["tip"][0].z < 0.16
 
 
+@pytest.mark.no_motion
 def test_a_robot_file_is_written_from_a_running_stack_and_checked_against_it(start, namespace):
     original = arm(robot_file("panda"))
     own = ("-r", f"__ns:={namespace}", "-p", "task:=point", "-p", "robot_file:=arm.yaml")

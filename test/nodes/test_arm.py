@@ -52,11 +52,10 @@ def test_the_arm_stops_when_a_process_is_killed(start, namespace, probe, victim)
     assert not any(child.is_running() for child in children)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP], ids=lambda number: number.name)
-def test_a_signal_to_the_run_stops_the_arm_and_the_guard_leaves_last(run, probe, number):
+def test_a_closed_terminal_stops_the_arm_and_the_guard_leaves_last(run, probe):
     probe.get_moving()
     env, guard = run.child(MODULES["env"]), run.child(MODULES["guard"])
-    probe.watch_stop(lambda: run.signal_all(number))
+    probe.watch_stop(lambda: run.signal_all(signal.SIGHUP))
     wait_for(lambda: not guard.is_running() or guard.status() == "zombie")
     assert not env.is_running() or env.status() == "zombie"
     assert run.ends() == 130
@@ -99,10 +98,10 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
         assert all(probe.trigger(cure).success for cure in cures)
         assert probe.stays_still()
         probe.until(lambda: probe.health.get("robot") == "stopped")
-    probe.get_moving(0.7)
     run.says("dt-rl call /test_")
     run.says("2. Stop the robot's program")
-    run.signal_all(signal.SIGINT)
+    probe.get_moving(0.7)
+    probe.watch_stop(lambda: run.signal_all(signal.SIGINT))
     assert run.ends() == 130
     assert summary("run")["discarded_episodes"] >= 6
     assert all(row.length == 100 for row in rows("run") if row.episode == 0)
@@ -202,6 +201,7 @@ def test_another_arm_needs_a_robot_file_and_no_code(start, namespace, node):
     assert run.ends() == 130
 
 
+@pytest.mark.no_motion
 def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, node, probe):
     driver = ("robot:=external", f"driver_namespace:={namespace}/simulated_driver")
     start("dt_rl_env.ur5_sim_node", "--ros-args", "-r", f"__ns:={namespace}")

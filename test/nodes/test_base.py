@@ -29,6 +29,7 @@ def test_the_base_stops_when_a_process_is_killed(start, namespace, node, victim)
     assert node.count_publishers("/cmd_vel") == 0
 
 
+@pytest.mark.no_motion
 def test_a_controller_that_brakes_too_slowly_ends_the_run_before_any_command(
     start, namespace, node
 ):

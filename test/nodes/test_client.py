@@ -28,6 +28,7 @@ def connect(namespace):
 
 
 @pytest.mark.filterwarnings("ignore:.*A Box observation space")
+@pytest.mark.no_motion
 def test_the_client_is_a_gymnasium_env_and_ends_the_run(serve, connect):
     run = serve("reacher_ppo")
     with pytest.raises(InputError, match="differs from the env node's"):
@@ -50,6 +51,7 @@ def test_the_client_is_a_gymnasium_env_and_ends_the_run(serve, connect):
     assert run.ends() == 0
 
 
+@pytest.mark.no_motion
 def test_in_real_time_a_slow_learner_loses_no_reward_and_fails_the_verdict(serve, connect):
     run = serve("reacher_ppo", "mode:=realtime")
     with connect(record=".") as env:
@@ -85,6 +87,7 @@ def test_a_missing_env_node_is_named(connect):
         connect(timeout=0.2)
 
 
+@pytest.mark.no_motion
 def test_the_stable_baselines3_example_runs(serve, start, namespace):
     run = serve("reacher_ppo")
     example = start(

@@ -117,14 +117,13 @@ def test_a_second_agent_or_env_is_refused_and_the_run_goes_on(start_node):
     assert not rows("second")
 
 
-@pytest.mark.parametrize("victim", ["env", "agent"])
-def test_train_fails_when_a_node_dies(start, victim):
+def test_train_fails_when_the_env_node_dies(start):
     process = start("dt_rl", "train", "reacher_ppo", "output:=run")
     wait_for(lambda: rows("run"))
-    process.child(f"dt_rl_{victim}.node").kill()
+    process.child("dt_rl_env.node").kill()
     assert process.ends() == 1
-    assert f"the {victim} process was killed by SIGKILL" in process.output
-    assert victim == "agent" or summary("run")["status"] == "failed"
+    assert "the env process was killed by SIGKILL" in process.output
+    assert summary("run")["status"] == "failed"
 
 
 def test_the_nodes_save_and_leave_when_the_launcher_is_killed(start):

@@ -62,6 +62,7 @@ def bench(node):
     ],
     ids=["position", "order", "description", "tcp", "topic"],
 )
+@pytest.mark.no_motion
 def test_the_wrong_controller_or_arm_is_refused_before_any_command(
     start, namespace, node, quirks, cause
 ):
@@ -107,6 +108,7 @@ def test_an_arm_that_disobeys_is_stopped_with_the_cause(start, namespace, bench)
     assert "the arm's model is taken from the robot file" in run.output
 
 
+@pytest.mark.no_motion
 def test_a_guard_objects_to_a_run_on_another_robot(start, namespace, bench):
     start(*stand_in(namespace, interface="velocity", model="ur5"))
     words = external(namespace)
@@ -166,6 +168,7 @@ def test_the_launcher_stops_an_arm_that_has_lost_its_env_node_and_its_guard(
     assert "PROBLEM  elbow_joint is at 2.700 rad, outside" in check.output
 
 
+@pytest.mark.no_motion
 def test_a_run_that_never_gets_its_consent_has_no_verdict(start, namespace, bench):
     start(*stand_in(namespace, pose=[*HOME[:2], 0.5, *HOME[3:]]))
     run = start("dt_rl", "train", "ur5_ppo", *external(namespace), "output:=run")
@@ -177,6 +180,7 @@ def test_a_run_that_never_gets_its_consent_has_no_verdict(start, namespace, benc
     assert summary("run")["timing"]["held_dt"] is None
 
 
+@pytest.mark.no_motion
 def test_a_node_that_only_listens_is_not_taken_for_the_driver(start, namespace, node):
     start(*stand_in(namespace, controller="elsewhere"))
     listen(node, Float64MultiArray, COMMANDS)

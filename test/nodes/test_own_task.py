@@ -4,11 +4,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from rcl_interfaces.msg import Log
 
 from driven_arm import small_arm
-from robot_rig import MODULES, Probe, deployed, pushing_touch
-from support import assert_same_run, listen, rows, train
+from robot_rig import Probe, deployed, pushing_touch
+from support import assert_same_run, train
 
 pytestmark = pytest.mark.usefixtures("examples")
 
@@ -25,6 +24,7 @@ class Breaks(touch.Touch):
 """
 
 
+@pytest.mark.no_motion
 def test_the_example_runs_in_lockstep_as_in_direct(start):
     given = {"task": "touch:Touch", "env_steps": 800, "batch_size": 100, "base_dt": 0.04}
     given["robot_file"] = small_arm(model={"delay": 0.03, "lag": 0.03, "noise": 1e-3, "play": 0.01})
@@ -32,20 +32,6 @@ def test_the_example_runs_in_lockstep_as_in_direct(start):
     train(None, output="direct", **given)
     assert run.ends() == 0
     assert_same_run("nodes", "direct")
-
-
-def test_in_real_time_it_is_paused_homed_and_stopped_by_the_guard(start, node, namespace):
-    log = listen(node, Log, "/rosout")
-    run, probe = start(*pushing_touch("run"), f"namespace:={namespace}"), Probe(node)
-    probe.get_moving(0.49)
-    probe.watch_stop(lambda: probe.trigger("pause"))
-    assert probe.stays_still()
-    probe.until_operated(lambda: len(rows("run")) == 2)
-    probe.get_moving(0.49)
-    probe.watch_stop(lambda: run.child(MODULES["env"]).send_signal(signal.SIGKILL))
-    assert run.ends() == 1
-    said = [each.msg for each in log if each.name == f"{namespace[1:]}.env"]
-    assert any("the operator paused it" in each for each in said)
 
 
 @pytest.mark.parametrize("line", ["raise KeyError(7)", "while True: time.sleep(9)"])
@@ -60,6 +46,7 @@ def test_a_hook_that_raises_or_hangs_stops_the_arm_and_is_named(start, node, nam
 
 
 @pytest.mark.parametrize(("level", "shown"), [("info", True), ("error", False)])
+@pytest.mark.no_motion
 def test_ros_sets_the_log_level(start_node, node, namespace, level, shown):
     env = start_node("env", "task:=point", "mode:=realtime", "dt:=0.04", ros=["--log-level", level])
     assert node.spin_for(60, lambda: node.count_publishers(f"{namespace}/spec"))

@@ -43,6 +43,7 @@ def test_a_killed_agent_leaves_a_closed_bag(start):
     wait_for(lambda: len(rows("run")) > 10)
     process.child("dt_rl_agent.node").kill()
     assert process.ends() == 1
+    assert "the agent process was killed by SIGKILL" in process.output
     metadata = Path("run/recording/metadata.yaml")
     wait_for(lambda: metadata.exists() and metadata.stat().st_size)
     described = yaml.safe_load(metadata.read_text())["rosbag2_bagfile_information"]
