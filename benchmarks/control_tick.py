@@ -1,32 +1,44 @@
-"""Time a control tick of a seven-joint arm while the safety filter is limiting its command.
+"""Time a control tick of a Panda, with its gripper, while the safety filter overrides its command.
 
-Times are shares of a 2 ms control period. They cover all of `DriverLoop.tick`: the fault checks,
+The times cover all of `DriverLoop.tick`: the fault checks,
 the task's command and the filter.
 """
 
 import sys
 import tempfile
 import time
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
 from harness import machine
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "test"))
-from arms import arm, robot_file
+from true_shapes import cell
+
+from arms import arm
+from dt_rl_env import RobotState, Velocity
 from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.tasks.point import Point
 from dt_rl_env.tasks.runner import TaskRunner
 
-LOOP, TICKS = 0.002, 30_000
+LOOP, TICKS = 0.002, 100_000
+
+
+class Roam(Point):
+    """`Point`, whose joints may go anywhere."""
+
+    def command(self, action: np.ndarray, state: RobotState) -> Velocity:
+        return Velocity(self.robot.max_speed * action)
 
 
 def ticks_at_a_bound(**changes: object) -> np.ndarray:
-    robot, now = arm(robot_file("iiwa", rate=500, command_interface="velocity", **changes)), [0.0]
-    sensed, runner = ArmState(robot), TaskRunner("point", Point, robot, {})
+    with redirect_stdout(StringIO()):
+        robot, now = arm(cell("panda", rate=500, **changes)), [0.0]
+    sensed, runner = ArmState(robot), TaskRunner("roam", Roam, robot, {})
     sensed.listeners = [Listener("/controller", interface="velocity")]
     loop, random = DriverLoop(sensed, 1e9, lambda: now[0]), np.random.default_rng(0)
     pose, command, times = np.array(robot.home), robot.zeros, []
@@ -50,18 +62,15 @@ def ticks_at_a_bound(**changes: object) -> np.ndarray:
 
 
 def main() -> None:
-    print(
-        f"{machine()}\n\n| Boxes | Ticks at a bound | Share of 2 ms: median, p99 |\n|---|---|---|"
-    )
+    print(f"{machine()}\n\n| Limits | Ticks at a limit | ms: median, p99 |\n|---|---|---|")
+    box = {"workspace_low": [-0.7, -0.7, 0.1], "workspace_high": [0.7, 0.7, 0.9]}
+    box |= {"links_low": [-1, -1, 0], "links_high": [1, 1, 1.1]}
+    cases = {"itself, the floor and five obstacles": {}, "those, and both boxes": box}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        robot = arm(robot_file("iiwa"))
-        tip = np.array(robot.kinematics.tip(robot.home))
-        box = {"workspace_low": (tip - 0.15).tolist(), "workspace_high": (tip + 0.15).tolist()}
-        links = {"links_low": [-1, -1, 0], "links_high": [1, 1, 1.5]}
-        for name, changes in (("the tip's", box), ("the tip's and the links'", box | links)):
-            shares = ticks_at_a_bound(**changes) / LOOP
-            usual, slow = np.quantile(shares, [0.5, 0.99])
-            print(f"| {name} | {len(shares):,} | {usual:.2f}, {slow:.2f} |")
+        for name, changes in cases.items():
+            times = 1000 * ticks_at_a_bound(**changes)
+            usual, slow = np.quantile(times, [0.5, 0.99])
+            print(f"| {name} | {len(times):,} | {usual:.2f}, {slow:.2f} |")
 
 
 if __name__ == "__main__":

@@ -72,8 +72,9 @@ def checked(
         settings = with_own_robot(settings, sections[0].path.parent)  # repeating an earlier run
     fixed = lower_names(overrides).keys() - set(adaptable)
     settings = for_task(settings, fixed)
-    if "safety_filter" in fixed and not settings.safety_filter and settings.mode == "realtime":
-        raise InputError("safety_filter cannot be false in mode realtime; leave it out")
+    for name in ("safety_filter", "contact_limits"):
+        if name in fixed and not getattr(settings, name) and settings.mode == "realtime":
+            raise InputError(f"{name} cannot be false in mode realtime; leave it out")
     if uses_robot_file(settings) and settings.dt * (rate := read_robot(settings).rate) < 1:
         logger.warning(
             f"warning: dt {settings.dt:g} s is shorter than the robot's own loop of "

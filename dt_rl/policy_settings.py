@@ -31,6 +31,8 @@ def settings_for_policy(
     if trained["task"] in NAVIGATION_TASKS and not policy.robot:  # trained without the filter
         values.setdefault("safety_filter", False)
         adaptable = [*adaptable, *{"safety_filter"} - given.keys()]
+    values.setdefault("contact_limits", trained["contact_limits"])
+    adaptable = [*adaptable, *{"contact_limits"} - given.keys()]
     settings = load_settings([], values)
     if "speed_limit" not in given:
         settings = inherit_speed_limit(settings, policy.speed_limit, policy.path)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from math import isfinite
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Trainer:
         self.folder = folder
         self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
         self._stored["output"] = str(folder)
-        filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else []
+        filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else {}
         first = self._as_checkpoint(self.unfinished, filter_counts)
         self._files = RunFolder(folder, self._settings, self._spec, first, files)
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
@@ -71,7 +72,7 @@ class Trainer:
         self.display = Display(self._settings, folder, self.progress.env_steps, note)
         files.callback(self.display.stop)
 
-    def _restore(self, checkpoint: Checkpoint) -> list[int]:
+    def _restore(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """Restore the state in a checkpoint, and return its safety filter counts."""
         refuse_changes(self._settings, checkpoint.settings, self.folder)
         require_fit(checkpoint.spec, self._spec, self.folder)
@@ -233,7 +234,7 @@ class Trainer:
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
 
     def _as_checkpoint(
-        self, unfinished: list[ActionSample], filter_counts: list[int]
+        self, unfinished: list[ActionSample], filter_counts: dict[str, Any]
     ) -> Checkpoint:
         return Checkpoint(
             self._stored,

@@ -12,10 +12,14 @@ import numpy as np
 import yaml
 
 from dt_rl_core.files import shipped
+from dt_rl_core.plugins import is_plugin
 
 NAVIGATION_TASKS = ("goal", "obstacles", "terrain")
+ARM_TASKS = ("ur5_reacher", "point")
+# The tip's box in the shipped UR files, before `contact_limits`.
+UR_BOX = {"workspace_low": [-0.2, -10.0, 0.4], "workspace_high": [0.2, 0.9, 10.0]}
 # These settings had different defaults in formats 1 and 2.
-CHANGED_DEFAULTS = ("normalize", "safety_filter", "warmup_time", "base_dt")
+CHANGED_DEFAULTS = ("normalize", "safety_filter", "warmup_time", "base_dt", "contact_limits")
 # The key at or near the end of each learner's params.yaml, in every release. A file that lacks the
 # key is truncated.
 LAST_KEYS = {
@@ -36,7 +40,20 @@ def migrate_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     values.setdefault("speed_limit", 1.0)
     if values.get("safety_filter") is None:
         values["safety_filter"] = values.get("task") not in NAVIGATION_TASKS
+    values.setdefault("contact_limits", not _may_use_an_arm(values.get("task", "")))
     return values
+
+
+def migrate_shipped_robot(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a shipped robot file's values as they were before `contact_limits`.
+
+    An ONNX file or a run of format 1 has no copy of a shipped robot file.
+    """
+    return dict(values) | (UR_BOX if "dh_d" in values else {})
+
+
+def _may_use_an_arm(task: object) -> bool:
+    return task in ARM_TASKS or is_plugin("task", str(task))
 
 
 def migrate_checkpoint(
@@ -52,10 +69,13 @@ def migrate_checkpoint(
         columns = _added_replay_columns(buffer, round(settings["dt"] / settings["env_period"]))
         buffer |= {name: as_tensor(column) for name, column in columns.items()}
     added: dict[str, Any] = {"policy": None, "names": {}, "fingerprint": "", "task_settings": {}}
-    added |= {"filter_counts": [], "source_counts": []}
+    added |= {"source_counts": []}
+    counts = stored.get("filter_counts", [])
+    if isinstance(counts, list):
+        counts = dict(zip(("ticks", "limited", "overridden"), counts, strict=False))
     if "robot" not in stored:
         added["robot"] = _robot_of_format_1(settings)
-    return added | dict(stored) | {"settings": settings}
+    return added | dict(stored) | {"settings": settings, "filter_counts": counts}
 
 
 def migrate_onnx_metadata(
@@ -63,6 +83,7 @@ def migrate_onnx_metadata(
 ) -> dict[str, str]:
     """Return an exported policy's metadata with every key of the present format."""
     added = {"history": "0", "task_settings": "{}"}
+    added["contact_limits"] = str(not _may_use_an_arm(stored["task"]))
     if "speed_limit" not in stored:
         added["speed_limit"] = str(runs_speed_limit())
     if "robot" not in stored:
@@ -78,7 +99,7 @@ def _robot_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
     if settings["task"] != "ur5_reacher" or settings["robot_file"]:
         return {}
     known = shipped("robots").get(settings["ur_type"])
-    return yaml.safe_load(known.read_bytes()) if known else {}
+    return migrate_shipped_robot(yaml.safe_load(known.read_bytes())) if known else {}
 
 
 def _added_replay_columns(buffer: Mapping[str, Any], cycle_steps: int) -> dict[str, np.ndarray]:

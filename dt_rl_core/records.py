@@ -1,5 +1,6 @@
 """The records that an env and an agent exchange in every mode, with the ROS messages' dtypes."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -37,6 +38,7 @@ class Axes(NamedTuple):
     velocities: list[str]  # a command has one entry for each velocity
     limits: list[list[float]]  # [lower, upper] for each position; empty if it has no limits
     max_speeds: list[float]
+    max_force: float | None = None  # N; None if the force is not limited
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +180,9 @@ class RobotReport(NamedTuple):
     overridden: int
     episode: int = -1
     states: bytes = b""  # the packed robot states of `episode`, if it has just ended
+    # Between nodes these two travel in RobotLimits.msg.
+    overrides: Mapping[str, int] = {}  # `overridden`, by the name of the limit
+    forces: np.ndarray = np.empty((0, 2))  # the time and the force in N, where that is limited
 
 
 def pack_arrays(arrays: dict[str, Any]) -> bytes:

@@ -80,7 +80,12 @@ def make_runner(settings: Settings) -> TaskRunner:
     assert kind
     if settings.safety_filter and settings.task in TASKS:
         kind = shipped_class(settings.task, filtered=True)
-    return TaskRunner(settings.task, kind, _config(settings), arguments_of(settings))
+    config = _config(settings)
+    try:
+        config.require_clear_home()
+    except InputError as error:
+        raise InputError(f"{settings.robot_file or settings.ur_type}: {error}") from None
+    return TaskRunner(settings.task, kind, config, arguments_of(settings))
 
 
 def make_cycle(

@@ -161,6 +161,8 @@ class RobotEnv(gymnasium.Env):
             if self._states:
                 self._states.add(state, self._action)
             made, self._steps_left = made + 1, self._steps_left - 1
+            if simulated and not loop.running:  # a fault cuts the episode short
+                self._steps_left = 0
         return total, over, not self._steps_left, made
 
     def observe(self) -> Floats:

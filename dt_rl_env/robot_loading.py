@@ -5,6 +5,7 @@ from typing import Any
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import user_path
+from dt_rl_core.migrate import migrate_shipped_robot
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
 from dt_rl_core.settings.stages import Settings
@@ -32,6 +33,9 @@ def read_robot(settings: Settings, known_urdf: str = "") -> RobotConfig:
     usual = needed or DEFAULT_KIND
     path = find_robot_file(settings.robot_file or KINDS[usual].default_file or settings.ur_type)
     values = read_robot_file(path)
+    has_limits = settings.contact_limits or settings.mode == "realtime"
+    if not (has_limits or settings.robot_file):
+        values = migrate_shipped_robot(values)
     kind = next((name for name in KINDS if KINDS[name].own_key in values), usual)
     try:
         if needed not in ("", kind):
@@ -40,7 +44,8 @@ def read_robot(settings: Settings, known_urdf: str = "") -> RobotConfig:
             values |= (
                 {"urdf_text": known_urdf} if known_urdf else _description(values, path, settings)
             )
-        return build(config, values)
+        robot = build(config, values)
+        return robot if has_limits else robot.without_contact_limits()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

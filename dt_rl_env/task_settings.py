@@ -147,7 +147,7 @@ def _for_robot(settings: Settings) -> Settings:
 def _for_gymnasium(settings: Settings) -> Settings:
     is_plugin = plugins.is_plugin("task", settings.task)
     filled: dict[str, Any] = {"task": settings.task if is_plugin else registered_id(settings.task)}
-    _refuse(settings, ROBOT_FIELDS)
+    _refuse(settings, ROBOT_FIELDS.keys() - {"contact_limits"})  # a stored run may have it
     if settings.env_period and settings.waits_for_dt:
         filled["dt"] = settings.env_period
     return settings.model_copy(update=filled)

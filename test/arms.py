@@ -15,6 +15,7 @@ from support import NO_STOP, ROOT
 URDFS = {
     "iiwa": Path(pybullet_data.getDataPath(), "kuka_iiwa/model.urdf"),
     "panda": Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf"),
+    "xarm6": Path(pybullet_data.getDataPath(), "xarm/xarm6_with_gripper.urdf"),
 }
 LIMIT = '<limit lower="-2" upper="2" velocity="1" effort="1"/>'
 NEAR_THE_FLOOR = {"workspace_low": [-1, -1, -0.2], "home": [1.57, -1.2, 1.9, -2.27, -1.57, 0]}

@@ -16,12 +16,16 @@ reset_speed: 0.6
 reset_timeout: 30.0
 
 # The tip stays in this box (x, y, z), and targets are drawn in this rectangle (y, z).
-workspace_low: [-0.2, -10.0, 0.4]
-workspace_high: [0.2, 0.9, 10.0]
+workspace_low: [-0.2, -0.55, 0.4]
+workspace_high: [0.2, 0.65, 1.15]
 target_low: [-0.3, 0.5]
 target_high: [0.4, 1.0]
 
-# Standard DH. Its frame is `base`, which is base_link turned half a circle.
+# No link goes below the table at z = 0. Add `obstacles` for what else is in your cell, and `tool`
+# for what is on the flange.
+
+# Standard DH. Its frame is `base`, which is base_link turned half a circle. An arm with this table
+# gets the capsules in capsules/ur5.yaml, which cover the real links.
 dh_d: [0.089159, 0.0, 0.0, 0.10915, 0.09465, 0.0823]
 dh_a: [0.0, -0.425, -0.39225, 0.0, 0.0, 0.0]
 dh_alpha: [1.5707963267949, 0.0, 0.0, 1.5707963267949, -1.5707963267949, 0.0]

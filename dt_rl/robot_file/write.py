@@ -16,7 +16,8 @@ from dt_rl_core.files import replacing, user_path
 from dt_rl_core.process import Stop
 from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_core.settings.validation import build
-from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.config import JOINT_MARGIN, ON_THE_FLOOR, ArmConfig
+from dt_rl_env.robots.arm.keys import MAX_FORCE
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.urdf import (
     MOVABLE,
@@ -29,8 +30,9 @@ from dt_rl_env.robots.urdf import (
 
 MAX_SPEED, MAX_ACCELERATION, RATE = 0.5, 2.0, 100
 BOX = 0.35  # the box extends this share of the arm's reach to each side of the tip at home
-CLEARANCE = 0.05  # m between the box and a floor at z = 0
+CLEARANCE = 0.05  # m between the box and the floor
 POSES = 300  # random candidates for the home pose
+HOMES = 20  # the best of those, which are tried until one is clear of collisions
 CONTROLLERS = {
     "velocity": ("forward_velocity_controller", "commands"),
     "position": ("forward_position_controller", "commands"),
@@ -44,6 +46,10 @@ COMMENTS = {
     "max_speed": "In rad/s and rad/s². In the shipped tasks max_speed is an action of 1.",
     "workspace_low": "The tip stays in this box. It is a guess: FIT IT TO YOUR CELL.\n"
     "# links_low and links_high add a box that holds every link.",
+    "floor": "The table that the arm stands on. No link, tool or finger goes below it.\n"
+    "# Add what the URDF lacks as tool: {{length: 0.16, radius: 0.05}}, and what stands nearby as\n"
+    "# obstacles: [{{centre: [0.5, 0.3, 0.2], size: [0.1, 0.1, 0.4]}}].",
+    "max_force": "In N. The arm does not press harder, and twice this force is a fault.",
     "command_interface": "velocity, position or trajectory. {controller}",
     "rate": "The command rate in Hz. Use the controller manager's update rate.",
     "tcp_pose_topic": "The robot's own TCP, with the pendant's tool, must be at the tip.",
@@ -76,8 +82,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     for new_file in [path] if options.urdf else [path, source]:
         if new_file.exists() or not new_file.parent.is_dir() or path == source:
             raise InputError(f"{new_file} exists, or its folder does not; name another as output:=")
-    values = _values(urdf, found, options)
-    build(ArmConfig, values | {"urdf_text": text})
+    values = _values(urdf, text, found, options)
     near = source.absolute().is_relative_to(path.absolute().parent)
     place = os.path.relpath(source, path.parent) if near else str(source.absolute())
     words = {
@@ -94,7 +99,9 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     return path
 
 
-def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> dict[str, Any]:
+def _values(
+    urdf: Urdf, text: str, found: dict[str, Any], options: RobotFileSettings
+) -> dict[str, Any]:
     names = found.get("joints", [])
     for name in names:
         if name not in urdf.joints:
@@ -106,16 +113,34 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
     kinematics, joints = Kinematics(chain, names), [urdf.joints[name] for name in names]
     if options.home and len(options.home) != len(names):
         raise InputError(f"home needs {len(names)} entries, for {', '.join(names)}")
-    home = list(options.home or found.get("home") or _dexterous_pose(kinematics, joints))
+    given = options.home or found.get("home")
+    homes = [list(given)] if given else _dexterous_poses(kinematics, joints)[:HOMES]
+    rest = {name: value for name, value in found.items() if name not in ("joints", "home")}
+    if "sensors" in rest:
+        rest["max_force"] = MAX_FORCE
+    for home in homes:
+        values = (
+            {"tip_link": tip, "joints": names} | _around(home, kinematics, joints, chain) | rest
+        )
+        robot = build(ArmConfig, values | {"urdf_text": text})
+        if not robot.limit_violation(robot.home, -JOINT_MARGIN):
+            break
+    robot.require_clear_home()
+    return values
+
+
+def _around(
+    home: list[float], kinematics: Kinematics, joints: list[Joint], chain: list[Joint]
+) -> dict[str, Any]:
+    """Return the keys that depend on the home pose: the limits, the box and the floor."""
     lower, upper = zip(*map(_limits, joints, home), strict=True)
     tip_at, half = np.array(kinematics.tip(home)), max(BOX * kinematics.reach, 0.05)
     low = tip_at - half
-    if tip_at[2] > 2 * CLEARANCE:
-        low[2] = max(low[2], CLEARANCE)
+    table = _table_height(kinematics, chain, home)
+    if table is not None and tip_at[2] > table + 2 * CLEARANCE:
+        low[2] = max(low[2], table + CLEARANCE)
     speeds = [floor(1e3 * min(MAX_SPEED, joint.velocity)) / 1e3 for joint in joints]
     return {
-        "tip_link": tip,
-        "joints": names,
         "home": np.round(home, 4).tolist(),
         "lower": np.round(lower, 4).tolist(),
         "upper": np.round(upper, 4).tolist(),
@@ -123,7 +148,19 @@ def _values(urdf: Urdf, found: dict[str, Any], options: RobotFileSettings) -> di
         "max_acceleration": MAX_ACCELERATION,
         "workspace_low": low.round(2).tolist(),
         "workspace_high": (tip_at + half).round(2).tolist(),
-    } | {name: value for name, value in found.items() if name not in ("joints", "home")}
+    } | ({} if table is None else {"floor": table})
+
+
+def _table_height(kinematics: Kinematics, chain: list[Joint], home: list[float]) -> float | None:
+    """Return the height of the arm's base, or None if the arm reaches below that at home.
+
+    The base is the link that carries the first joint.
+    """
+    first = next(at for at, joint in enumerate(chain) if joint.kind != "fixed")
+    base = round(kinematics.skeleton(home)[first - 1][2], 4) + 0.0 if first else 0.0
+    return (
+        base if min(kinematics.moving_points(home)[2::3], default=0) > base + ON_THE_FLOOR else None
+    )
 
 
 def _limits(joint: Joint, home: float) -> tuple[float, float]:
@@ -156,8 +193,8 @@ def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
     ]
 
 
-def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
-    """Return a pose well inside the limits and above the base, and far from singularities."""
+def _dexterous_poses(kinematics: Kinematics, joints: list[Joint]) -> list[list[float]]:
+    """Return poses well inside the limits, the best first: high, and far from singularities."""
     limits = np.array([[joint.soft_lower, joint.soft_upper] for joint in joints])
     nearest_zero = np.clip(0, *limits.T)[:, None]
     limits = np.clip(limits, nearest_zero - np.pi, nearest_zero + np.pi)
@@ -172,7 +209,7 @@ def _dexterous_pose(kinematics: Kinematics, joints: list[Joint]) -> list[float]:
         low = min(0, heights[-1] - 0.45) + min(0, heights.min() - 0.1)
         return weakest + low - 0.02 * np.abs((pose - middle) / np.maximum(span, 1e-9)).sum()
 
-    return max(((middle + span * shares).round(2) + 0.0).tolist(), key=score)
+    return sorted(((middle + span * shares).round(2) + 0.0).tolist(), key=score, reverse=True)
 
 
 def _commented(values: dict[str, Any], words: dict[str, str]) -> str:

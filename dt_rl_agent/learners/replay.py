@@ -6,7 +6,7 @@ import numpy as np
 
 from dt_rl_agent.experience import Transition
 from dt_rl_agent.learners.buffer import Buffer
-from dt_rl_agent.learners.compiled.jit import compiled
+from dt_rl_core.jit import compiled
 from dt_rl_core.records import Floats, Source, Spec
 
 TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)

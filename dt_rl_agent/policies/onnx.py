@@ -25,7 +25,17 @@ POLICY_FILE = "policy.onnx"
 FORMAT = 3
 INPUT, OUTPUT = "observation", "action"
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
-CARRIED = ("task", "task_args", "dt", "env_period", "ur_type", "robot_file", "algorithm", "history")
+CARRIED = (
+    "task",
+    "task_args",
+    "dt",
+    "env_period",
+    "ur_type",
+    "robot_file",
+    "algorithm",
+    "history",
+    "contact_limits",
+)
 FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 MAX_BYTES = 256 * 2**20
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots

@@ -35,7 +35,7 @@ class Checkpoint(NamedTuple):
     real_time: RealTimeRecord
     actor: Actor | None  # lets the policy act without the learner's code; None in format 1
     task_settings: dict[str, Any]  # the settings that a plug-in task declares
-    filter_counts: list[int]
+    filter_counts: dict[str, Any]  # `MotionRecord.counts`
     source_counts: list[int]
 
 

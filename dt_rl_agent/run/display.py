@@ -126,9 +126,13 @@ class Display:
         if summary.get("person_cycles"):
             self.print(f"a person chose the action in {summary['person_cycles']:,} cycles")
         if (share := summary.get("filter")) and share["ticks"]:
+            causes = ", ".join(
+                f"{name} {part:.1%}" for name, part in share["overridden_by"].items()
+            )
             self.print(
                 f"the safety filter overrode the policy at a bound in {share['overridden']:.1%} "
-                f"of control ticks, and changed its command in {share['limited']:.1%}"
+                f"of control ticks{causes and f' ({causes})'}, and changed its command in "
+                f"{share['limited']:.1%}"
             )
         if "timing" in summary:
             self._show_verdict(summary)

@@ -1,7 +1,7 @@
 """A run's records of its robot: events.csv, motion.png, and the safety filter's counts."""
 
 import csv
-from collections import deque
+from collections import Counter, deque
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,13 @@ SHOWN = 20.0  # seconds of motion in the picture
 class MotionRecord:
     """A collector of the control loop's reports."""
 
-    def __init__(self, folder: Path, spec: Spec, counts: list[int]) -> None:
+    def __init__(self, folder: Path, spec: Spec, counts: dict[str, Any]) -> None:
         # Counts of the control ticks that followed the task, and that the safety filter limited or
-        # overrode.
-        self.counts = counts or [0, 0, 0]
+        # overrode. `by_limit` splits the last count by the limit that was in the way.
+        self.counts: dict[str, Any] = {"ticks": 0, "limited": 0, "overridden": 0, "by_limit": {}}
+        self.counts |= counts
+        self._forces = np.empty((0, 2))  # the recent times and forces
+        self._peak_force = 0.0
         self._folder, self._axes = folder, spec.axes
         self._speed_limit = spec.settings.get("speed_limit", 1.0)
         self._recent: deque[np.ndarray] = deque()
@@ -35,7 +38,17 @@ class MotionRecord:
         for stamp, time, kind, cause in report.events:
             when = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="milliseconds")
             self._append([when, f"{time:.3f}", episode, kind, spreadsheet_text(cause)])
-        self.counts = np.add(self.counts, report[2:5]).tolist()
+        counts = self.counts
+        self.counts = {
+            "ticks": counts["ticks"] + report.followed,
+            "limited": counts["limited"] + report.limited,
+            "overridden": counts["overridden"] + report.overridden,
+            "by_limit": dict(Counter(counts["by_limit"]) + Counter(report.overrides)),
+        }
+        if len(report.forces):
+            forces = np.vstack([self._forces, report.forces])
+            self._forces = forces[forces[:, 0] >= forces[-1, 0] - SHOWN]
+            self._peak_force = max(self._peak_force, report.forces[:, 1].max().item())
         if len(motion := report.motion):
             self._recent.append(motion)
             while self._recent[0][-1, 0] < motion[-1, 0] - SHOWN:
@@ -45,12 +58,14 @@ class MotionRecord:
 
     def figures(self) -> dict[str, Any]:
         """Return the shares of ticks that the filter limited and overrode, for summary.json."""
-        ticks, limited, overridden = self.counts
-        shares = {"limited": limited / max(ticks, 1), "overridden": overridden / max(ticks, 1)}
-        return {"filter": {"ticks": ticks} | shares}
+        counts, ticks = self.counts, max(self.counts["ticks"], 1)
+        figures = {name: counts[name] / ticks for name in ("limited", "overridden")}
+        by_limit = Counter(counts["by_limit"]).most_common()
+        figures["overridden_by"] = {name: count / ticks for name, count in by_limit}
+        return {"filter": {"ticks": counts["ticks"]} | figures}
 
     def plot(self) -> None:
-        """Write motion.png: each recent position and velocity, with its limits and full range."""
+        """Write motion.png: recent positions, velocities and force, with limits and ranges."""
         if self._extremes is None or not self._axes:
             return
         robot, motion = self._axes, np.vstack(self._recent)
@@ -58,11 +73,12 @@ class MotionRecord:
         times, positions, speeds, commands, setpoints = split_motion(motion, robot)
         _, position_range, speed_range, *_ = split_motion(self._extremes, robot)
         names, speed_names = robot.positions, robot.velocities
-        height = 1.2 + 1.3 * len(names)
+        rows = len(names) + bool(robot.max_force)
+        height = 1.2 + 1.3 * rows
         figure = new_figure(11, height, None)  # automatic layout would double the drawing time
         figure.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - 0.65 / height, 0.16, 0.12)
-        axes = figure.subplots(len(names), 2, sharex=True, squeeze=False)
-        for index, (left, right) in enumerate(axes):
+        axes = figure.subplots(rows, 2, sharex=True, squeeze=False)
+        for index, (left, right) in enumerate(axes[: len(names)]):
             commanded = setpoints[:, index] if setpoints.size else None
             _draw(
                 left,
@@ -79,9 +95,18 @@ class MotionRecord:
                 _draw(right, speed_names[index], times, *shown, [-top, top])
             else:
                 right.set_visible(False)
+        if robot.max_force:
+            times, forces = self._forces.T
+            peak = np.array([0, self._peak_force])
+            _draw(
+                axes[-1, 0], "force on the tool (N)", times, forces, None, peak, [robot.max_force]
+            )
+            axes[-1, 1].set_visible(False)
         for column, title in zip(axes.T, ("position", "velocity"), strict=True):
             column[0].set_title(title)
-            column[-1].set_xlabel("time on the control loop (s)")
+            lowest = [plot for plot in column if plot.get_visible()][-1]
+            lowest.set_xlabel("time on the control loop (s)")
+            lowest.tick_params(labelbottom=True)
         figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="upper center", ncols=4)
         save(figure, self._folder / MOTION_FILE)
 

@@ -49,9 +49,9 @@ class RunFolder:
         self._events = files.enter_context(closing(EventLog(path, progress.env_steps)))
 
     @property
-    def filter_counts(self) -> list[int]:
+    def filter_counts(self) -> dict[str, Any]:
         """Counts of the control ticks that followed the task, were limited, were overridden."""
-        return self._motion.counts if self._motion else []
+        return self._motion.counts if self._motion else {}
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Replace the checkpoint."""

@@ -46,7 +46,7 @@ class EnvClient:
         self._expected = (-1, 0)
         self._recording: Recording | None = None
         self._rescorer: Any = None
-        self._reports: EagerReader | None = None
+        self._reports: list[EagerReader] = []
         self.env = Peer(node, self._agent_id, "env", "observation")
         self._actions = node.create_publisher(msg.Action, "action", messages.EVERY_CYCLE)
         self._observations = node.create_subscription(
@@ -93,10 +93,18 @@ class EnvClient:
                     if report.states:
                         self._recording.add("/robot_report", message)
 
+        def on_limits(message: msg.RobotLimits) -> None:
+            if message.run_id == self.env.id:
+                deliver(messages.read_limits(message))
+
         if self._spec and self._spec.robot:
-            kind, qos = msg.RobotReport, messages.REPORTS
-            reports = self._node.create_subscription(kind, "robot_report", on_report, qos)
-            self._reports = EagerReader(reports)
+            self._reports = [
+                EagerReader(self._node.create_subscription(kind, topic, receive, messages.REPORTS))
+                for kind, topic, receive in (
+                    (msg.RobotReport, "robot_report", on_report),
+                    (msg.RobotLimits, "robot_limits", on_limits),
+                )
+            ]
 
     def rescore(self, states: bytes) -> list[float]:
         """Return the rewards that the env node's task gives to a recorded episode's states.
@@ -116,8 +124,8 @@ class EnvClient:
     def disconnect(self, result: RunResult) -> RunResult:
         """End the run for both nodes, and process the robot's remaining reports."""
         result = self.env.disconnect(result)
-        if self._reports:
-            self._reports.take_all()
+        for reader in self._reports:
+            reader.take_all()
         return result
 
     @contextmanager

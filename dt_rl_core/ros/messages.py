@@ -184,6 +184,22 @@ def report_message(report: RobotReport, run_id: str) -> msg.RobotReport:
     )
 
 
+def limits_message(report: RobotReport, run_id: str) -> msg.RobotLimits:
+    """Convert a RobotReport's `overrides` and `forces` to their message."""
+    times, forces = (array("d", column) for column in report.forces.T.tolist())
+    names, counts = list(report.overrides), array("I", report.overrides.values())
+    return msg.RobotLimits(
+        run_id=run_id, limits=names, overridden=counts, times=times, forces=forces
+    )
+
+
+def read_limits(message: msg.RobotLimits) -> RobotReport:
+    """Convert a message to a RobotReport that has only `overrides` and `forces`."""
+    overrides = dict(zip(message.limits, message.overridden, strict=False))
+    forces = np.array(list(zip(message.times, message.forces, strict=False))).reshape(-1, 2)
+    return RobotReport(np.empty((0, 0)), [], 0, 0, 0, overrides=overrides, forces=forces)
+
+
 def read_report(message: msg.RobotReport) -> RobotReport:
     """Convert a message to a RobotReport."""
     motion = np.frombuffer(message.motion).reshape(message.ticks, -1 if message.ticks else 0)

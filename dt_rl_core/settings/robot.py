@@ -63,6 +63,13 @@ class RobotSettings(RunSettings):
         readers=("env",),
         resumable=True,
     )
+    contact_limits: bool = setting(
+        True,
+        "False turns off an arm's limits on collisions and force in direct and lockstep. Runs that "
+        "were stored without those limits have it. In real time the limits are always on.",
+        readers=("env",),
+        resumable=True,
+    )
     speed_limit: float = setting(
         1.0,
         "Limit speeds to this share of the robot's max_speed, for a slow first run. Actions are "

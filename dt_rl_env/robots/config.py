@@ -76,6 +76,17 @@ class SensorConfig(SettingsModel):
         return self
 
     @property
+    def has_force(self) -> bool:
+        """Whether `field` selects at least one component of a wrench's force."""
+        return bool(self.wrench_part and range(6)[self.wrench_part][0] < 3)
+
+    def force_in(self, values: Vector) -> list[float]:
+        """Return the force's x, y and z in a wrench's reading. Unread components are zero."""
+        wrench = [0.0] * 6
+        wrench[self.wrench_part or slice(0)] = values
+        return wrench[:3]
+
+    @property
     def wrench_part(self) -> slice | None:
         """The slice of a wrench (force x, y, z, torque x, y, z) that `field` selects, or None."""
         if self.type not in (WRENCH, WRENCH.removesuffix("Stamped")):
@@ -176,6 +187,18 @@ class RobotConfig(SettingsModel):
     def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
         """Return a task's start pose if it is valid for this robot, or raise ValueError."""
         raise ValueError(f"a {self.kind} starts where it stands, so return None")
+
+    def without_contact_limits(self) -> Self:
+        """Return this robot with no limits on collisions and force."""
+        return self
+
+    def require_clear_home(self) -> None:
+        """Raise `InputError` if the robot collides with something in its home pose."""
+
+    @property
+    def force_sensor(self) -> str:
+        """The name of the sensor whose force the safety filter limits, or ""."""
+        return ""
 
     def unsuitable_settings(self, settings: Settings) -> tuple[str, ...]:
         """Return the settings that do not apply to this robot, or raise `InputError`."""

@@ -37,6 +37,7 @@ class Measurement(NamedTuple):
     values: Vector
     arrival: float
     delay: float
+    frame: str = ""  # the message's frame_id
 
 
 class DriverState(Robot):
@@ -66,8 +67,9 @@ class DriverState(Robot):
         self._readings = dict.fromkeys(config.sensors, Measurement((), -inf, 0.0))
         self.readers = {name: partial(self._read, name) for name in config.sensors}
         self._bad_sensors: set[str] = set()
-        self._averages: dict[str, Vector] = {}  # a running average of each tared sensor
+        self._averages: dict[str, Vector] = {}  # a running average of each sensor that is zeroed
         self._zeros: dict[str, Vector] = {}  # the averages at the last tare
+        self._force_zero: Vector = ()  # the force sensor's average at the last `zero_force`
 
     @property
     @abstractmethod
@@ -97,7 +99,7 @@ class DriverState(Robot):
     def on_sensor(self, name: str, measurement: Measurement) -> None:
         """Store a sensor reading. An empty or non-finite one is flagged, and no task sees it."""
         if measurement.values and all(map(isfinite, measurement.values)):
-            if self.config.sensors[name].tare:
+            if self.config.sensors[name].tare or name == self.config.force_sensor:
                 self._average(name, measurement)
             self._readings[name] = measurement
             self._bad_sensors.discard(name)
@@ -106,6 +108,20 @@ class DriverState(Robot):
 
     def tare(self) -> None:
         self._zeros = dict(self._averages)
+
+    def zero_force(self) -> None:
+        """Take the force sensor's reading for no contact, unless the sensor has `tare: false`."""
+        name = self.config.force_sensor
+        if name and self.config.sensors[name].tare is not False:
+            self._force_zero = self._averages.get(name, ())
+
+    def force(self) -> tuple[Vector, str]:
+        """Return the force since `zero_force`, and its frame. It is zero until that is called."""
+        name = self.config.force_sensor
+        sensor, (values, _, _, frame) = self.config.sensors[name], self._readings[name]
+        if sensor.tare is not False:
+            values = list(map(sub, values, self._force_zero))
+        return sensor.force_in(values) if values else (0.0, 0.0, 0.0), frame
 
     def sensor_readings(self) -> list[str]:
         """Describe the latest raw value of each sensor, for `dt-rl check`."""

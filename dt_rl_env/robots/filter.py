@@ -62,9 +62,14 @@ class SafetyFilter(ABC):
     def __init__(self, config: RobotConfig) -> None:
         self.command = config.zeros  # the last command returned
         self.speed_limit = 1.0  # the allowed fraction of the robot's maximum speeds
-        self.overrode = False  # whether the last `limit` call braked or swerved to avoid a bound
+        self.overrode = ""  # the limit that made the last `limit` call brake or swerve, if any
+        self.force: float | None = None  # N on the tool, where the force is limited
+        self.overload = ""  # describes that force while it is far past its limit
         self.resetting = False  # whether the robot is on its way to a start pose
         self._config = config
+
+    def sense(self, seconds: float) -> None:  # noqa: B027
+        """Update `force` and `overload`, `seconds` after the last call. Every tick calls this."""
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
         """Return the velocity that a task's command asks for, before any limit.

@@ -13,19 +13,29 @@ class Homing:
         self._config = config
 
     def trust(self, position: Vector) -> None:
-        """Record a pose that the control loop moved the robot to, or the operator confirmed."""
+        """Record a pose that the operator has confirmed."""
 
-    def needs_confirmation(self, position: Vector) -> str:
-        """Return why the operator must confirm before the robot moves, or ""."""
+    def note(self, position: Vector, commanded: Vector, homing: bool) -> None:
+        """Record a pose that the control loop moves the robot through.
+
+        `commanded` is the same pose as `velocity` would get it, such as a setpoint.
+        """
+
+    def plan(self, position: Vector, commanded: Vector) -> str:
+        """Choose the way to `start`. Return what the operator must confirm or do first, or ""."""
         return ""
 
-    def begin(self) -> None:
-        """Begin the move to `start`."""
-
     def velocity(self, position: Vector, seconds: float) -> Vector:
-        """Return the desired velocity `seconds` after `begin`; zeros once the robot has arrived."""
+        """Return the desired velocity `seconds` after `plan`; zeros once the robot has arrived."""
         return self._config.zeros
 
     def overdue(self, position: Vector, seconds: float) -> str:
         """Return a fault message if homing has timed out after `seconds`, or ""."""
+        return ""
+
+    def held_back(self, position: Vector, seconds: float, limit: str) -> str:
+        """Record that the safety filter holds the robot back at `limit`.
+
+        Return what the operator must do if there is no other way, or "".
+        """
         return ""

@@ -39,6 +39,7 @@ class Joint(NamedTuple):
     soft_lower: float  # the narrower of <limit> and <safety_controller>
     soft_upper: float
     leader: str  # the joint that this one mimics, or ""
+    mimicry: tuple[float, float]  # the multiplier and the offset on the leader's position
 
 
 class Urdf:
@@ -164,10 +165,22 @@ def dh_urdf(names: Sequence[str], d: Vector, a: Vector, alpha: Vector, base_yaw:
 
 def add_rod(link: ElementTree.Element, tag: str, end: Vector, shape: str = "capsule") -> None:
     """Add a `visual` or `collision` rod to a link, from the link's origin to `end`."""
-    (x, y, z), part = end, ElementTree.SubElement(link, tag)
+    add_capsule(link, tag, (0.0, 0.0, 0.0, *end, ROD_RADIUS), shape)
+
+
+def add_capsule(
+    link: ElementTree.Element, tag: str, capsule: Vector, shape: str = "capsule"
+) -> None:
+    """Add a `visual` or `collision` capsule to a link. It is given as two ends and a radius."""
+    start, end, part = (
+        np.array(capsule[:3]),
+        np.array(capsule[3:6]),
+        ElementTree.SubElement(link, tag),
+    )
+    x, y, z = end - start
     turn = (0.0, atan2(hypot(x, y), z), atan2(y, x))
-    ElementTree.SubElement(part, "origin", xyz=_text((x / 2, y / 2, z / 2)), rpy=_text(turn))
-    size = {"radius": str(ROD_RADIUS), "length": str(max(hypot(x, y, z), 1e-3))}
+    ElementTree.SubElement(part, "origin", xyz=_text((start + end) / 2), rpy=_text(turn))
+    size = {"radius": str(capsule[6]), "length": str(max(hypot(x, y, z), 1e-3))}
     ElementTree.SubElement(ElementTree.SubElement(part, "geometry"), shape, size)
     if tag == "visual":
         material = ElementTree.SubElement(part, "material", name="rod")
@@ -187,9 +200,7 @@ def _joint(element: ElementTree.Element) -> Joint:
     def read(tag: str, key: str, default: str) -> np.ndarray:
         return numbers(element.find(tag), key, default, f"joint {name}")
 
-    origin, axis = np.eye(4), read("axis", "xyz", "1 0 0")
-    origin[:3, :3] = _rotation(*read("origin", "rpy", "0 0 0"))
-    origin[:3, 3] = read("origin", "xyz", "0 0 0")
+    origin, axis = origin_of(element, f"joint {name}"), read("axis", "xyz", "1 0 0")
     if kind in MOVABLE and not axis.any():
         raise InputError(f"joint {name} has no axis")
     lower, upper, velocity = (
@@ -206,7 +217,17 @@ def _joint(element: ElementTree.Element) -> Joint:
     links = text("parent", "link"), text("child", "link")
     unit = axis / (np.linalg.norm(axis) or 1)
     leader = text("mimic", "joint") if kind in MOVABLE else ""
-    return Joint(name, kind, *links, origin, unit, lower, upper, velocity or inf, *soft, leader)
+    mimicry = read("mimic", "multiplier", "1").item(), read("mimic", "offset", "0").item()
+    limits = lower, upper, velocity or inf, *soft
+    return Joint(name, kind, *links, origin, unit, *limits, leader, mimicry)
+
+
+def origin_of(element: ElementTree.Element, owner: str) -> np.ndarray:
+    """Return the <origin> of a joint or a shape as a 4 × 4 matrix. `owner` is for messages."""
+    origin, given = np.eye(4), element.find("origin")
+    origin[:3, :3] = _rotation(*numbers(given, "rpy", "0 0 0", owner))
+    origin[:3, 3] = numbers(given, "xyz", "0 0 0", owner)
+    return origin
 
 
 def _rotation(roll: float, pitch: float, yaw: float) -> np.ndarray:

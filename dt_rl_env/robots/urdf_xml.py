@@ -3,7 +3,7 @@
 import re
 import warnings
 from contextlib import suppress
-from xml.etree.ElementTree import Element, TreeBuilder
+from xml.etree.ElementTree import Element, TreeBuilder, indent, tostring
 from xml.parsers import expat
 
 import numpy as np
@@ -86,6 +86,15 @@ def numbers(element: Element | None, key: str, default: str, owner: str) -> np.n
         if (~np.isnan(values) if is_limit else np.isfinite(values)).all():
             return values
     raise InputError(f'{owner} has {element.tag} {key}="{given}", which is not {count} number(s)')
+
+
+def as_bullet_text(robot: Element) -> bytes:
+    """Return a URDF's text in a form that PyBullet reads correctly. This changes `robot`."""
+    for element in robot.iter():  # PyBullet splits numbers only at plain spaces.
+        for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
+            element.set(key, " ".join(element.attrib[key].split()))
+    indent(robot)  # PyBullet breaks a line after 8 KiB, even inside a name or a number.
+    return tostring(robot)
 
 
 def _links_and_joints(robot: Element) -> list[Element]:

@@ -11,7 +11,7 @@ from dt_rl_core import priority
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.process import StopRequest
-from dt_rl_core.records import Observation, RunResult, RunStatus, Status
+from dt_rl_core.records import Observation, RobotReport, RunResult, RunStatus, Status
 from dt_rl_core.ros import messages, wire
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import MainNode
@@ -62,10 +62,10 @@ class EnvNode(MainNode):
             self._pace = Realtime(cycle, self._publish, self._ticker.now)
             self._monitor.watch(self._pace.timing, self.has_priority)
         if robot := cycle.robot_env:
-            reports = self.create_publisher(msg.RobotReport, "robot_report", messages.REPORTS)
-            cycle.report_to(
-                lambda report: reports.publish(messages.report_message(report, self._run_id))
-            )
+            qos = messages.REPORTS
+            self._reports = self.create_publisher(msg.RobotReport, "robot_report", qos)
+            self._limits = self.create_publisher(msg.RobotLimits, "robot_limits", qos)
+            cycle.report_to(self._report)
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
             if link and settings.teleop_topic:
                 link.use_pad(robot, Pad(self, cycle.spec))
@@ -160,6 +160,11 @@ class EnvNode(MainNode):
                 self._episode = request.episode
                 self._pace.start(request.episode, request.seed, request.seed_alone)
         return response
+
+    def _report(self, report: RobotReport) -> None:
+        if report.overrides or len(report.forces):
+            self._limits.publish(messages.limits_message(report, self._run_id))
+        self._reports.publish(messages.report_message(report, self._run_id))
 
     def _on_rescore(
         self, request: srv.Rescore.Request, response: srv.Rescore.Response

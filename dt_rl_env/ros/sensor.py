@@ -94,8 +94,9 @@ def field_sensor(
             ) from None
 
     def on_reading(reading: Reading) -> None:
-        delay = reading.delay if hasattr(reading.message, "header") else 0.0
-        deliver(Measurement(numbers(reading.message), reading.arrival, delay))
+        header = getattr(reading.message, "header", None)
+        delay, frame = (reading.delay, header.frame_id) if header else (0.0, "")
+        deliver(Measurement(numbers(reading.message), reading.arrival, delay, frame))
 
     numbers(kind())
     return Sensor(node, kind, config.topic, on_reading)

@@ -71,11 +71,15 @@ class ControlLoop:
         """Return the velocities to send, `elapsed` seconds after the last tick."""
         if self._in_flight.travel:
             self._in_flight.advance(self.safety.command, elapsed)
+        self.safety.sense(elapsed)
+        if self.safety.overload and self.running:  # a simulated robot has no operator to wait for
+            self.log.event("fault", self.safety.overload)
+            self._on(Event.END)
         if self._commander and self.running:
             command = self._follow_task(self._commander, elapsed)
         else:
             command = self.safety.stop(elapsed)
-        self.log.tick(elapsed, command)
+        self.log.tick(elapsed, command, force=self.safety.force)
         return command
 
     def stopping_pose(self) -> Vector:
@@ -101,7 +105,8 @@ class ControlLoop:
         command = safety.limit(desired, pose, self._ramp_time(elapsed))
         log.followed += 1
         log.limited += command != desired
-        log.overridden += safety.overrode
+        if safety.overrode:
+            log.overrides[safety.overrode] += 1
         return command
 
     def _ramp_time(self, elapsed: float) -> float:

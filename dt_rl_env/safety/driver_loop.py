@@ -87,6 +87,9 @@ class DriverLoop(ControlLoop):
     def begin(self) -> None:
         """Start the episode. The robot rests until the first action."""
         self._begin_episode()
+        # An episode that starts where the last one ended may start in a contact.
+        if self._homing.start:
+            self.robot.zero_force()
         self.notice = ""
 
     def follow(self, commander: Commander | None) -> None:
@@ -144,6 +147,7 @@ class DriverLoop(ControlLoop):
         self.faults.on_command(before, began)
         if self._in_flight.travel:
             self._in_flight.advance(self.robot.at_slider(before), elapsed)
+        self.safety.sense(elapsed)
         if elapsed <= SILENCE or not any(before):
             self._check_faults(began)
             self._choose_command(elapsed)
@@ -211,6 +215,8 @@ class DriverLoop(ControlLoop):
         elif self.state is State.HOMING and any(desired := self._homing_velocity(setpoint or pose)):
             if not any(safety.limit(desired, pose, seconds)):
                 self.waiting = "the safety filter allows no motion toward the start pose"
+            if safety.overrode:
+                self._hold_back_homing(setpoint or pose)
         else:
             safety.stop(elapsed)
 
@@ -222,7 +228,7 @@ class DriverLoop(ControlLoop):
         command: Vector = self.safety.command
         if any(command):
             output.move(command, setting_off, self._in_flight.travel or self._zeros)
-            self._homing.trust(robot.position)
+            self._homing.note(robot.position, self._commanded_pose(), self.state is State.HOMING)
         elif self._is_following or self.state is State.HOMING:
             output.is_silent = False
         else:
@@ -234,13 +240,18 @@ class DriverLoop(ControlLoop):
         # slider slows.
         if self._stream:
             command = robot.at_slider(command)
-        self.log.tick(elapsed, command, output.setpoint)
+        self.log.tick(elapsed, command, output.setpoint, self.safety.force)
         return command if output.may_send() else None
 
     def _pose_and_setpoint(self) -> tuple[Vector, Vector]:
         if self._stream and self._stream.setpoint:
             return self._stream.expected, self._stream.setpoint
         return super()._pose_and_setpoint()
+
+    def _commanded_pose(self) -> Vector:
+        """Return the setpoint if there is one, or else the pose that the commands lead to."""
+        pose, setpoint = self._pose_and_setpoint()
+        return setpoint or pose
 
     def _note_fault(self, fault: Fault) -> None:
         self.fault = fault
@@ -268,14 +279,14 @@ class DriverLoop(ControlLoop):
         unsettled = output.lacks_setpoint and not output.has_settled()
         if unsettled or output.is_stopping or not self.at_rest:
             self._wait_for_rest()
-        elif question := self._homing.needs_confirmation(robot.position):
+        elif question := self._homing.plan(robot.position, self._commanded_pose()):
             self.halt(Fault(question, FaultKind.QUESTION))
         else:
             if not self.started:
+                robot.zero_force()
                 self.safety.restart(robot.position)
             if output.lacks_setpoint:
                 output.take_setpoint()
-            self._homing.begin()
             self.started, self._homing_began = True, self._clock()
             self._on(Event.SET_OFF)
 
@@ -296,6 +307,12 @@ class DriverLoop(ControlLoop):
         else:
             self._wait_for_rest()
         return self._zeros
+
+    def _hold_back_homing(self, pose: Vector) -> None:
+        """Tell homing that the filter has overridden it, and ask the operator if it is stuck."""
+        seconds = self._clock() - self._homing_began
+        if question := self._homing.held_back(pose, seconds, self.safety.overrode):
+            self.halt(Fault(question, FaultKind.QUESTION))
 
     def _wait_for_rest(self) -> None:
         self.waiting = f"the {self.robot.config.kind} has not come to rest{self.robot.noise_advice}"

@@ -66,7 +66,7 @@ class FaultDetector:
             self._moved_unasked = now
         if not ours:
             return None
-        if violation := self._safety.limit_violation(robot.position):
+        if violation := self._safety.overload or self._safety.limit_violation(robot.position):
             return Fault(violation)
         if tracking.disobedience:
             return Fault(f"{tracking.disobedience}; check {robot.suspects}")

@@ -70,7 +70,7 @@ class FaultKind(Enum):
     """The kinds of stop that the control loop treats differently."""
 
     PAUSE = auto()  # the operator paused, and may jog the robot
-    QUESTION = auto()  # the operator must confirm the arm's pose before homing
+    QUESTION = auto()  # the operator must confirm the arm's pose, or clear its way, for homing
     STALL = auto()  # the robot does not move; the driver may report the cause later
     OTHER = auto()  # any other fault
     SHUTDOWN = auto()  # the run is ending

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from dt_rl_agent.learners.adam import BETA1, BETA2, EPSILON
-from dt_rl_agent.learners.compiled.jit import compiled, f32
 from dt_rl_agent.learners.compiled.products import NO_FLOOR, linear, multiply, product
+from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.learners.compiled.jit import compiled
 from dt_rl_agent.learners.compiled.kernels import (
     adam_step,
     backward,
@@ -14,6 +13,7 @@ from dt_rl_agent.learners.compiled.kernels import (
 )
 from dt_rl_agent.policies.actors import HALF_LOG_2PI, LOG_PI
 from dt_rl_agent.policies.layers import MAX_NORMALIZED
+from dt_rl_core.jit import compiled
 from dt_rl_core.records import Floats
 
 

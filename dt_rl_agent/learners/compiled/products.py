@@ -16,7 +16,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from dt_rl_agent.learners.compiled.jit import compiled, f32
+from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats
 
 HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.learners.compiled.jit import compiled, f32
 from dt_rl_agent.learners.compiled.kernels import (
     adam_step,
     backward,
@@ -13,6 +12,7 @@ from dt_rl_agent.learners.compiled.kernels import (
     weight_count,
 )
 from dt_rl_agent.policies.actors import HALF_LOG_2PI, MAX_LOG_STD, MIN_LOG_STD, SQUASH_FLOOR
+from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats
 
 

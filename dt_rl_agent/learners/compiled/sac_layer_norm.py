@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from dt_rl_agent.learners.compiled.jit import compiled, f32
 from dt_rl_agent.learners.compiled.kernels import backward, forward
 from dt_rl_agent.learners.compiled.products import NO_FLOOR, linear, multiply, product
 from dt_rl_agent.learners.compiled.sac import (
@@ -15,6 +14,7 @@ from dt_rl_agent.learners.compiled.sac import (
     squash,
 )
 from dt_rl_agent.policies.layers import LAYER_NORM_EPSILON
+from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats
 
 

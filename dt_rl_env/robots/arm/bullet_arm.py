@@ -7,11 +7,15 @@ import numpy as np
 import pybullet
 
 from dt_rl_env.robots.arm.bullet_urdf import for_pybullet
+from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
 TORQUE = 150.0  # N·m
+# N/m and N·s/m at each point where the tool touches something, if its force is limited. A rigid
+# contact has no force between none and the motors' most.
+STIFFNESS, CONTACT_DAMPING = 1e4, 20.0
 AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
 
 
@@ -50,17 +54,10 @@ class BulletArm:
             if any(above.name == wrist for above in robot.description.chain(joint.child))
         }
         self._torques = [TORQUE] * len(self._joints)
-        if robot.floor_height is not None:
-            floor = world.add_floor(robot.floor_height)
-            mounted = robot.urdf_joints[robot.kinematics.order[0]]
-            for link in (
-                -1,
-                *(
-                    index[joint.name]
-                    for joint in robot.description.chain(robot.description.joints[mounted].child)
-                ),
-            ):
-                pybullet.setCollisionFilterPair(self._body, floor, link, -1, False, **here)
+        for link in self._past_the_wrist if robot.force_limit else ():
+            springy = {"contactStiffness": STIFFNESS, "contactDamping": CONTACT_DAMPING}
+            pybullet.changeDynamics(self._body, link, **springy, **here)
+        self._add_surroundings(robot, index)
         near = np.array(robot.kinematics.skeleton(robot.home)[0]), 1.1 * robot.kinematics.reach
         for low, high, colour in (
             (robot.workspace_low, robot.workspace_high, GREEN),
@@ -71,6 +68,26 @@ class BulletArm:
                 world.add_outline(corners[0], corners[1], colour)
         self.bodies = pybullet.getNumBodies(**here)  # any further bodies belong to a task's scene
         self.place(robot.home)
+
+    def _add_surroundings(self, robot: ArmConfig, index: dict[str, int]) -> None:
+        """Add the floor and the obstacles. `index` has PyBullet's number for each URDF joint.
+
+        The safety filter keeps the arm off them, so the arm collides only with those that
+        `may_touch` names. A rod is not the link's real shape, and would touch too early.
+        """
+        names, world = obstacle_names(robot.obstacles), self.world
+        bodies = {
+            name: world.add_box(box.centre, box.size)
+            for name, box in zip(names, robot.obstacles, strict=True)
+        }
+        if robot.floor_height is not None:
+            bodies[FLOOR] = world.add_floor(robot.floor_height)
+        first = robot.description.joints[robot.urdf_joints[robot.kinematics.order[0]]]
+        mounted = [index[joint.name] for joint in robot.description.chain(first.child)]
+        for name, body in bodies.items():
+            is_solid = not robot.collisions or any(name in pair for pair in robot.may_touch)
+            for link in (-1, *(mounted if is_solid else index.values())):
+                pybullet.setCollisionFilterPair(self._body, body, link, -1, False, world.client)
 
     def place(self, angles: Vector) -> None:
         """Put the arm at rest in this pose."""

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 from dt_rl_core.log import logger
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.meshes import readable_mesh
-from dt_rl_env.robots.urdf import add_rod, find_mesh
+from dt_rl_env.robots.urdf import add_capsule, add_rod, find_mesh
+from dt_rl_env.robots.urdf_xml import as_bullet_text
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
 
@@ -16,15 +17,12 @@ def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
     """Return the arm's URDF, rewritten for PyBullet.
 
     Only the robot file's joints move, every link is light, and a link on the way to the tip that
-    has no shape becomes a rod.
+    has no shape becomes a rod. The `tool` is added to the tip.
     """
     tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
-    # PyBullet needs a name, splits numbers only at plain spaces, and has its own default axis.
+    # PyBullet needs a name, and has its own default axis.
     tree.set("name", robot.description.name)
-    for element in tree.iter():
-        for key in element.attrib.keys() & {"xyz", "rpy", "size", "scale"}:
-            element.set(key, " ".join(element.attrib[key].split()))
     for axis in tree.findall("joint/axis"):
         axis.attrib.setdefault("xyz", "1 0 0")
     for joint in tree.findall("joint"):
@@ -45,14 +43,15 @@ def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
         for tag in tags:
             if name in ends and (name in heavy or any(ends[name])) and link.find(tag) is None:
                 add_rod(link, tag, ends[name])
+            if name == robot.chain[-1].child and robot.tool:
+                add_capsule(link, tag, (0, 0, 0, 0, 0, robot.tool.length, robot.tool.radius))
         share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
         inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
         ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
         ElementTree.SubElement(
             inertial, "inertia", ixx=own, iyy=own, izz=own, ixy="0", ixz="0", iyz="0"
         )
-    ElementTree.indent(tree)  # PyBullet breaks a line after 8 KiB, even inside a name or a number.
-    return ElementTree.tostring(tree)
+    return as_bullet_text(tree)
 
 
 def _has_its_mesh(part: ElementTree.Element) -> bool:

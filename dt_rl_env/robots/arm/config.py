@@ -1,212 +1,44 @@
-"""An arm's robot file: its joints, limits, geometry and topics."""
+"""An arm's robot file: checks across its keys, and the geometry and limits that they give."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from math import isfinite, tau
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import PrivateAttr, field_validator, model_validator
+from pydantic import PrivateAttr, model_validator
 
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Axes
-from dt_rl_core.settings.fields import items, setting
+from dt_rl_core.settings.fields import items
 from dt_rl_core.settings.stages import Settings
-from dt_rl_core.settings.validation import build
+from dt_rl_env.robots.arm.keys import MAX_FORCE, MAX_JOINTS, ArmKeys, Names
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
-from dt_rl_env.robots.config import WRENCH, Numbers, RobotConfig, SensorConfig
-from dt_rl_env.robots.model import ArmModel, JointModel, PerJoint, for_each_joint
+from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig
+from dt_rl_env.robots.model import ArmModel, JointModel, for_each_joint
 from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
 
-MAX_JOINTS = 12
-TOP_SPEED = 3.2  # rad/s or m/s
+if TYPE_CHECKING:
+    from dt_rl_env.robots.arm.collision.model import CollisionModel
+
 LONG_TRAVEL = 0.4  # m; a prismatic joint with this much travel gets a revolute joint's thresholds
 JOINT_MARGIN = 0.02  # rad that the safety filter keeps clear of a joint's limits
+PAST_A_LIMIT = 0.01  # rad or m past a limit that is a fault; less may be noise
+ON_THE_FLOOR = 0.001  # m; an arm that reaches this low at home has no floor by default
 MAX_MARGIN = 0.1  # the largest margin, as a fraction of the joint's range
 ROUNDING = 1e-3  # how far a limit that was copied from the URDF may exceed the URDF's value
 DH_KEYS = ("dh_d", "dh_a", "dh_alpha")
 REACHER_KEYS = ("moving_joints", "target_low", "target_high")
-Names = tuple[str, ...]
 # A simulated arm's default sensor `wrench`. A sensor of that name in the robot file replaces it.
 WRIST_FORCE = SensorConfig(topic="/wrench", type=WRENCH, field="wrench.force", timeout=0.12)
 
 
-class ArmConfig(RobotConfig):
+class ArmConfig(ArmKeys):
     """An arm's robot file."""
 
-    kind = "arm"
-
-    urdf: str = setting("", "The path of the arm's URDF, relative to the robot file's folder.")
-    urdf_topic: str = setting(
-        "", "A latched topic that publishes the URDF. Use it instead of urdf."
-    )
-    urdf_text: str = setting(
-        "", "The text of the URDF. dt_rl fills this in from urdf or urdf_topic."
-    )
-    tip_link: str = setting(
-        "", "The URDF link whose origin is the tip. It is required with a URDF."
-    )
-    joints: Names = setting(
-        ..., f"The names of up to {MAX_JOINTS} joints, in the controller's order."
-    )
-    moving_joints: Names = setting(
-        (), "The two joints that task ur5_reacher drives, which move the tip in the y-z plane."
-    )
-    home: Numbers = setting(
-        ...,
-        "The joint positions at which episodes start, unless the task gives a start pose.",
-        unit="rad or m",
-    )
-    lower: Numbers = setting(
-        (),
-        "The lower position limit of each joint. It defaults to the URDF's limit, or its soft "
-        "limit if that is narrower. A joint with neither gets −2π.",
-        unit="rad or m",
-    )
-    upper: Numbers = setting(
-        (),
-        "The upper position limit of each joint. It defaults to the URDF's limit, or its soft "
-        "limit if that is narrower. A joint with neither gets 2π.",
-        unit="rad or m",
-    )
-    max_speed: PerJoint = setting(
-        ...,
-        f"The joint speed limit, up to {TOP_SPEED:g}. Give one number, or one for each joint. In "
-        "the shipped tasks, an action of 1 commands this speed.",
-        unit="rad/s or m/s",
-    )
-    model: ArmModel | None = setting(
-        None,
-        "How the arm responds to commands, such as its delay and lag. Without a model, a "
-        "simulated arm is ideal.",
-    )
-    reset_speed: float = setting(
-        0.3,
-        "The joint speed limit for homing and jogging. The default is lowered to max_speed if "
-        "that is less.",
-        unit="rad/s",
-        gt=0,
-        le=3.2,
-    )
-    reset_timeout: float = setting(
-        60.0, "Homing that takes longer than this is a fault.", unit="s", gt=0, le=600
-    )
-    workspace_low: Numbers = setting(
-        ..., "The lowest x, y and z of the box that the tip must stay in.", unit="m"
-    )
-    workspace_high: Numbers = setting(
-        ..., "The highest x, y and z of the box that the tip must stay in.", unit="m"
-    )
-    links_low: Numbers = setting(
-        (), "The lowest x, y and z of an optional box that every link must stay in.", unit="m"
-    )
-    links_high: Numbers = setting(
-        (), "The highest x, y and z of an optional box that every link must stay in.", unit="m"
-    )
-    link_radius: float = setting(
-        0.05,
-        "The radius of a link around the line between its joints. It is used with links_low and "
-        "links_high.",
-        unit="m",
-        ge=0,
-        le=1,
-    )
-    floor: float | None = setting(
-        None,
-        "The height of the simulated floor. By default the floor is at 0, or is left out if the "
-        "arm works below that.",
-        unit="m",
-        ge=-10,
-        le=10,
-    )
-    target_low: Numbers = setting(
-        (),
-        "The lowest y and z of the rectangle in which task ur5_reacher puts its targets.",
-        unit="m",
-    )
-    target_high: Numbers = setting(
-        (),
-        "The highest y and z of the rectangle in which task ur5_reacher puts its targets.",
-        unit="m",
-    )
-    dh_d: Numbers = setting(
-        (), "The standard DH offsets (d) up to the tip, for an arm without a URDF.", unit="m"
-    )
-    dh_a: Numbers = setting((), "The standard DH lengths (a), for an arm without a URDF.", unit="m")
-    dh_alpha: Numbers = setting(
-        (), "The standard DH twists (alpha), for an arm without a URDF.", unit="rad"
-    )
-    base_yaw: float = setting(
-        0.0,
-        "The rotation of the DH base frame about the z axis of the task's frame.",
-        unit="rad",
-        ge=-7,
-        le=7,
-    )
-    command_interface: Literal["velocity", "position", "trajectory"] = setting(
-        "velocity",
-        "The kind of command that the controller takes. Effort is not offered, because it has no "
-        "safe stop.",
-    )
-    max_tracking_error: float = setting(
-        0.15,
-        "With position or trajectory commands, it is a fault if a joint is this much further from "
-        "its setpoint than `model` explains. The limit is lower for a prismatic joint with little "
-        "travel.",
-        unit="rad or m",
-        ge=0.005,
-        le=1,
-    )
-    controller: str = setting(
-        ..., "The name of the controller, or of the node that subscribes to the commands."
-    )
-    joint_states_topic: str = setting(
-        "/joint_states", "The topic on which the driver publishes sensor_msgs/JointState."
-    )
-    program_topic: str = setting(
-        "",
-        "An optional latched std_msgs/Bool topic that says whether the robot's program is "
-        "running. The arm moves only while it is true.",
-    )
-    speed_scaling_topic: str = setting(
-        "",
-        "An optional std_msgs/Float64 topic with the robot's speed scaling in percent. 0 means "
-        "that the robot is paused.",
-    )
-    diagnostics_topic: str = setting(
-        "/diagnostics", "The topic on which the controller manager reports the controller's state."
-    )
-    description_topic: str = setting(
-        "/robot_description",
-        "A latched topic with the driver's URDF, which must agree with the robot file. Set it to "
-        '"" to skip this check.',
-    )
-    tcp_pose_topic: str = setting(
-        "/tcp_pose_broadcaster/pose",
-        "A geometry_msgs/PoseStamped topic with the TCP pose in the frame `base`, which must be "
-        'within 1 cm of the tip. Set it to "" to skip this check, which is the default with a '
-        "URDF.",
-    )
-
     _on_mock_hardware: bool = PrivateAttr(False)
-
-    @field_validator("max_speed")
-    @classmethod
-    def _is_a_speed(cls, value: PerJoint) -> PerJoint:
-        if not all(0 < speed <= TOP_SPEED for speed in for_each_joint(value, 1)):
-            raise ValueError(f"must be above 0 and at most {TOP_SPEED:g} rad/s")
-        return value
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _is_a_model(cls, given: object) -> ArmModel | None:
-        if not isinstance(given, dict):
-            raise ValueError("must be keys with values, as in {delay: 0.02, lag: 0.03}")
-        try:
-            return build(ArmModel, given)
-        except InputError as error:
-            raise ValueError(f"has a mistake: {error}") from None
+    _has_contact_limits: bool = PrivateAttr(True)
 
     @model_validator(mode="before")
     @classmethod
@@ -266,7 +98,9 @@ class ArmConfig(RobotConfig):
             raise ValueError("reset_speed must be at most max_speed")
         if self.model:
             self.model.joints(count)
-        if violation := self.limit_violation(self.home):
+        if self.max_force and not self.force_sensor:
+            raise ValueError("max_force needs the sensor wrench to be a Wrench, with its force")
+        if violation := self._range_violation(self.home):
             raise ValueError(f"at home, {violation}")
         lowest = min(self._lowest_at_home(), *self.kinematics.axes(self.home)[0][:, 2])
         if self.floor is not None and lowest < self.floor:
@@ -302,8 +136,12 @@ class ArmConfig(RobotConfig):
     @cached_property
     def description(self) -> Urdf:
         """The arm's URDF, either as given or generated from its DH parameters."""
+        return Urdf(self._description_text)
+
+    @cached_property
+    def _description_text(self) -> str:
         dh = self.joints, self.dh_d, self.dh_a, self.dh_alpha, self.base_yaw
-        return Urdf(self.urdf_text or dh_urdf(*dh))
+        return self.urdf_text or dh_urdf(*dh)
 
     @cached_property
     def urdf_joints(self) -> Names:
@@ -319,6 +157,46 @@ class ArmConfig(RobotConfig):
     def kinematics(self) -> Kinematics:
         """The arm's forward kinematics."""
         return Kinematics(self.chain, self.urdf_joints)
+
+    @cached_property
+    def collisions(self) -> "CollisionModel | None":
+        """The arm's links and what they must not touch; None with `contact_limits:=false`."""
+        if not self._has_contact_limits:
+            return None
+        # This import is slow, and the guard reads a robot file without it.
+        from dt_rl_env.robots.arm.collision.build import Cell, collision_model
+
+        own = {
+            name: getattr(self, name) for name in Cell._fields if name in type(self).model_fields
+        }
+        own |= {"urdf_text": self._description_text, "tip_link": self.chain[-1].child}
+        own |= {"joints": self.urdf_joints, "floor": self.floor_height}
+        return collision_model(Cell(dh=self.dh_d + self.dh_a + self.dh_alpha, **own))
+
+    @cached_property
+    def force_sensor(self) -> str:
+        """The name of the sensor that `max_force` applies to, or "" if the robot file has none."""
+        if self.max_force and "wrench" not in self.sensors:
+            return "wrench"  # only a simulated arm has it
+        forces = [name for name, sensor in self.sensors.items() if sensor.has_force]
+        return "wrench" if "wrench" in forces else next(iter(forces), "")
+
+    @property
+    def force_limit(self) -> float | None:
+        """`max_force` with its default; None if the force is not limited."""
+        return (
+            (self.max_force or MAX_FORCE)
+            if self.force_sensor and self._has_contact_limits
+            else None
+        )
+
+    def chain_to_frame(self, frame: str) -> list[Joint]:
+        """Return the URDF's joints from the root to a tf frame, or else to the tip."""
+        prefix = self.joints[0].removesuffix(self.urdf_joints[0])
+        for link in (frame, frame.removeprefix(prefix)):
+            if link in self.description.links:
+                return [] if link == self.chain[0].parent else self.description.chain(link)
+        return self.chain
 
     @cached_property
     def command_sizes(self) -> dict[type, int]:
@@ -375,7 +253,7 @@ class ArmConfig(RobotConfig):
     @property
     def axes(self) -> Axes:
         names, limits = list(self.joints), list(zip(self.lower, self.upper, strict=True))
-        return Axes(names, names, list(map(list, limits)), list(self.max_speeds))
+        return Axes(names, names, list(map(list, limits)), list(self.max_speeds), self.force_limit)
 
     @property
     def response_models(self) -> list[JointModel]:
@@ -393,11 +271,32 @@ class ArmConfig(RobotConfig):
             raise ValueError(f"it must be {len(self.joints)} finite numbers")
         is_exempt = anywhere or tuple(pose) == self.home
         if not is_exempt and (violation := self.limit_violation(pose, -JOINT_MARGIN)):
-            raise ValueError(f"in that pose {violation}, less a margin of {JOINT_MARGIN:g}")
+            raise ValueError(f"in that pose {violation}, with a margin of up to {JOINT_MARGIN:g}")
         return pose
 
+    def without_contact_limits(self) -> Self:
+        robot = self.model_copy()
+        robot._has_contact_limits = False
+        return robot
+
+    def require_clear_home(self) -> None:
+        if (model := self.collisions) and (pair := model.too_close(self.home)) is not None:
+            guessed = "lower link_radius, which stands in for a missing shape, " * model.is_guessed(
+                pair
+            )
+            raise InputError(
+                f"at home, {model.describe(pair, 'touches')}; change home, {guessed}correct the "
+                "floor, tool or obstacles, or list the two under may_touch"
+            )
+
+    def unsuitable_settings(self, settings: Settings) -> tuple[str, ...]:
+        if settings.robot != "simulated" and self.force_sensor not in ("", *self.sensors):
+            raise InputError("max_force needs a force sensor; list it as `wrench` under sensors")
+        return ()
+
     def simulated_sensors(self, of_a_users_task: bool) -> dict[str, SensorConfig]:
-        sensors = {"wrench": WRIST_FORCE} | self.sensors if of_a_users_task else self.sensors
+        has_wrench = of_a_users_task or self.max_force
+        sensors = {"wrench": WRIST_FORCE} | self.sensors if has_wrench else self.sensors
         return {name: sensor for name, sensor in sensors.items() if sensor.wrench_part}
 
     @property
@@ -408,9 +307,11 @@ class ArmConfig(RobotConfig):
 
     @property
     def floor_height(self) -> float | None:
-        """The simulated floor's height; by default None for an arm that works below its base."""
+        """The floor's height; by default None for an arm that works below its base."""
         lowest = min([self._lowest_at_home(), *self.target_low[1:]])
-        return 0.0 if self.floor is None and lowest > ROD_RADIUS else self.floor
+        # Without the filter's floor, a simulated rod this low would scrape along the simulated one.
+        too_low = ON_THE_FLOOR if self._has_contact_limits else ROD_RADIUS
+        return 0.0 if self.floor is None and lowest > too_low else self.floor
 
     def for_run(self, settings: Settings, of_a_users_task: bool) -> Self:
         changes: dict[str, object] = {
@@ -451,6 +352,15 @@ class ArmConfig(RobotConfig):
 
         A negative `allowed` is a margin. `allowed` is scaled down for a joint with little travel.
         """
+        if violation := self._range_violation(positions, allowed):
+            return violation
+        if (model := self.collisions) and (
+            pair := model.too_close(positions, -allowed)
+        ) is not None:
+            return model.describe(pair, "touches" if allowed >= 0 else "is too close to")
+        return ""
+
+    def _range_violation(self, positions: Vector, allowed: float = 0.0) -> str:
         count, shares = len(self.joints), self.margin_shares if allowed < 0 else self.scales
         for index, (low, value, high) in enumerate(self._against_limits(positions)):
             slack = allowed * shares[index] if index < count else allowed
@@ -465,7 +375,7 @@ class ArmConfig(RobotConfig):
 
     def excess(self, positions: Vector) -> float:
         """Return the least `allowed` at which a pose has no `limit_violation`."""
-        excess, scales = 0.0, self.scales
+        excess, scales = self.collisions.overlap(positions) if self.collisions else 0.0, self.scales
         for index, (low, value, high) in enumerate(self._against_limits(positions)):
             if not low <= value <= high:
                 scale = scales[index] if index < len(scales) else 1.0

@@ -1,88 +1,73 @@
-"""An arm's safety filter: limits on speed and acceleration, and braking before a bound.
+"""An arm's safety filter: limits on speed, acceleration and force, and braking before a bound.
 
 A command is allowed only if the arm could keep it for `REACTION` seconds and then still stop inside
-its joint limits and its boxes. Braking keeps the direction in joint space, so the arm always brakes
-along a straight line that has already been checked.
+every limit of `limits.py`. Braking keeps the direction in joint space, so the arm always brakes
+along a straight line that has already been checked, and the guard needs no geometry.
 
 The pose passed to the filter includes the motion that the arm's `model` says is still to come.
 """
 
 from collections.abc import Iterator
-from math import ceil, inf, isfinite
+from math import inf, isfinite
 from operator import mul
-from typing import NamedTuple
 
 import numpy as np
 
-from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
+from dt_rl_env.robots.arm.compiled import tip_jacobian
+from dt_rl_env.robots.arm.config import PAST_A_LIMIT, ArmConfig
+from dt_rl_env.robots.arm.force import ForceLimit, ForceSensor
+from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit
 from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
 
-BOX_MARGIN = 0.02  # m. The margins allow for undetected creep, and for BULGE.
-BULGE = 0.004  # m by which the tip's curved path may deviate between two checked points
 NOISE_BAND = 3  # standard deviations of a measured position
-ROUNDING = 1e-14  # m; keeps rounding errors from making a stationary link appear to cross a bound
-PAST_A_LIMIT = 0.01  # rad or m past a limit that is a fault; less may be noise
 GAIN = 8.0  # 1/s; the proportional gain toward a `Position`
 DAMPING = 0.02  # m; limits the joint speeds for a `TipVelocity` near a singularity
 MAX_TIP_SPEED = 1000.0  # m/s; larger requests are scaled down to this, to avoid overflow
-
-
-Intervals = list[tuple[float, float]]
-
-
-class Bounds(NamedTuple):
-    """An arm's limits, less their margins."""
-
-    joints: Intervals
-    box: Intervals  # one interval for each value of `ArmConfig.coordinates`
-
-
-def bounds_of(robot: ArmConfig, uncertainty: Vector) -> Bounds:
-    """Return the arm's limits less the margins, which grow with each joint's `uncertainty`."""
-    joints = []
-    for low, high, share, extra in zip(
-        robot.lower, robot.upper, robot.margin_shares, uncertainty, strict=True
-    ):
-        margin = JOINT_MARGIN * share + extra
-        joints.append((low + margin, high - margin))
-    levers = (1.0 if kind == "prismatic" else robot.kinematics.reach for kind in robot.joint_kinds)
-    margin = BOX_MARGIN + max(map(mul, uncertainty, levers))
-    return Bounds(
-        joints, [(low + margin, high - margin) for low, high in zip(*robot.boxes(), strict=True)]
-    )
+SLIDE_STEPS = 3  # the most corrections to a velocity that leads into a collision
+SLIDE_SLACK = 0.002  # m/s by which each correction overshoots, since the path is not straight
 
 
 class ArmFilter(SafetyFilter):
-    """Keeps an arm within its speeds, its joint limits and its boxes."""
+    """Keeps an arm within its speeds, its limits and its force."""
 
     _config: ArmConfig
 
-    def __init__(self, robot: ArmConfig) -> None:
+    def __init__(self, robot: ArmConfig, force_sensor: ForceSensor | None = None) -> None:
         super().__init__(robot)
-        # The distance between checked points of a stopping path, in rad summed over the joints.
-        self._stride = (8 * BULGE / max(robot.kinematics.reach, BULGE)) ** 0.5
         models, self._max_speeds = robot.joint_models, robot.max_speeds
         uncertainty = [abs(joint.sag) + joint.play + NOISE_BAND * joint.noise for joint in models]
-        self._bounds = bounds_of(robot, uncertainty)
-        # A start pose is checked against the margins without uncertainty, so homing uses those too.
-        self._reset_bounds = bounds_of(robot, robot.zeros)
+        self._limits: list[Limit] = [JointRanges(robot, uncertainty), Boxes(robot, uncertainty)]
+        self._collisions = robot.collisions and Collisions(robot, robot.collisions, uncertainty)
+        self._limits += [self._collisions] if self._collisions else []
+        limit = robot.force_limit
+        self._force = ForceLimit(robot, limit, force_sensor) if limit and force_sensor else None
         self._gains = [joint.gain for joint in models] if robot.model else []
         self._noise = NOISE_BAND * 2 * max(joint.noise for joint in models)
         # The smallest excess over the limits since `restart`; the arm may start outside its limits.
         self._excess = inf
+        # The joint speeds for each axis of the tip, while the command is a `TipVelocity`.
+        self._tip_axes: np.ndarray | None = None
+        self._load_kernels()
+
+    def sense(self, seconds: float) -> None:
+        if self._force:
+            self._force.measure(seconds)
+            self.force, self.overload = self._force.force, self._force.overload()
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
-        config, (kind, values) = self._config, command
+        config, (kind, values), self._tip_axes = self._config, command, None
         if kind is Position:
             goal = np.clip(values, config.lower, config.upper).tolist()
             fastest = max(self._max_speeds)
             return approach(setpoint or position, goal, GAIN, fastest, config.max_acceleration)
         if kind is TipVelocity:
             linear = np.divide(values, max(1.0, max(map(abs, values)) / MAX_TIP_SPEED))
-            jacobian = config.kinematics.jacobian(position)
+            tables = config.kinematics.joint_table, config.kinematics.point_table
+            jacobian = tip_jacobian(*tables, np.array(position, float))
             damped = jacobian @ jacobian.T + DAMPING**2 * np.eye(3)
-            return (jacobian.T @ np.linalg.solve(damped, linear)).tolist()
+            self._tip_axes = np.linalg.solve(damped, jacobian)
+            return (linear @ self._tip_axes).tolist()
         return values
 
     def limit_violation(self, position: Vector) -> str:
@@ -92,31 +77,68 @@ class ArmFilter(SafetyFilter):
         return self._config.limit_violation(position, allowed) if excess > allowed else ""
 
     def restart(self, position: Vector) -> None:
-        self._excess = inf
+        self._excess, self.overload = inf, ""
+        if self._force:
+            self._force.restart()
 
     def limit(self, desired: Vector, angles: Vector, seconds: float) -> list[float]:
-        robot = self._config
+        self.overrode = ""
         sane = len(desired) == len(angles) == len(self.command)
         if not (sane and all(map(isfinite, desired)) and isfinite(sum(angles))):
             return self.stop(seconds)
-        desired = self._within_speed_limits(desired)
-        # An arm that is already inside a margin, or past a limit, may not move further out.
-        (joints, box), at_a_bound = self._reset_bounds if self.resetting else self._bounds, False
-        here = robot.coordinates(angles)
-        for now, (low, high) in zip(here, box, strict=True):
-            at_a_bound = at_a_bound or now - low < BULGE or high - now < BULGE
-        if at_a_bound:
-            box = [(min(a, now), max(b, now)) for now, (a, b) in zip(here, box, strict=True)]
-        # If the desired velocity is unsafe, try again with one joint held still. The arm then
-        # slides along a limit.
-        self.overrode = False
-        for goal in _each_less_a_joint(desired):
-            command = ramp(self.command, goal, robot.max_acceleration * seconds)
-            if self._can_stop(command, angles, Bounds(joints, box), at_a_bound):
+        for limit in self._limits:
+            limit.start_from(angles, self.resetting)
+        contact = self._force and self._force.way_past(angles)
+        # An arm that is too fast for its contact slows down as quickly as it can.
+        too_fast = contact and contact[0] @ self.command < contact[1]
+        step = seconds * (
+            self._config.stop_acceleration if too_fast else self._config.max_acceleration
+        )
+        self._objector: Limit | None = None
+        for goal in self._goals(self._within_speed_limits(desired)):
+            if contact and contact[0] @ goal < contact[1]:
+                goal, self.overrode = self._slowed(goal, *contact), self.overrode or "max_force"
+            command = ramp(self.command, goal, step)
+            if self._can_stop(command):
                 self.command = command
                 return command
-            self.overrode = True
         return self.stop(seconds)
+
+    def _goals(self, desired: Vector) -> Iterator[Vector]:
+        """Yield the desired velocity, and then velocities that slide along the limit in its way.
+
+        At a collision, the motion toward it is removed. At another limit, one joint is held still.
+        """
+        yield desired
+        if self._collisions and self._objector is self._collisions:
+            for _ in range(SLIDE_STEPS):
+                if not (way := self._collisions.way_past(*self._stopping_motion(desired))):
+                    break
+                slopes = way[0] * (self._gains or 1.0)
+                desired = self._slowed(desired, slopes, way[1] + SLIDE_SLACK)
+            yield desired
+        if self._objector is not self._collisions:
+            for joint, speed in enumerate(desired):
+                if speed:
+                    yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
+
+    def _slowed(self, velocity: Vector, slopes: np.ndarray, least_rate: float) -> Vector:
+        """Return `velocity`, changed so that a distance with these slopes changes at `least_rate`.
+
+        A `TipVelocity` loses its component toward the obstacle. Otherwise the joints that close the
+        distance are slowed. No joint then moves faster than it was told to, or the other way.
+        """
+        rates = slopes * velocity
+        missing = least_rate - rates.sum()
+        if self._tip_axes is None or self.resetting:
+            closing = rates < 0
+            share = max(0.0, 1 + missing / rates[closing].sum()) if closing.any() else 1.0
+            return np.where(closing, share * np.array(velocity), velocity).tolist()
+        normal = self._tip_axes @ slopes
+        # An arm that is only told to press stays still, and does not bounce back.
+        missing = min(missing, max(-rates.sum(), 0.0) + 0.2 * np.abs(rates).sum())
+        change = missing * normal / max(normal @ normal, 1e-9)
+        return self._within_speed_limits((velocity + change @ self._tip_axes).tolist())
 
     def _within_speed_limits(self, desired: Vector) -> Vector:
         """Scale all joint speeds by one factor to meet the limits, which keeps the direction."""
@@ -127,29 +149,24 @@ class ArmFilter(SafetyFilter):
         top = self.speed_limit * limit
         return [speed / size * top for speed in desired] if size > top else desired
 
-    def _can_stop(self, command: Vector, angles: Vector, bounds: Bounds, at_a_bound: bool) -> bool:
-        robot = self._config
-        time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
-        if self._gains:
-            command = list(map(mul, command, self._gains))
-        for angle, speed, (low, high) in zip(angles, command, bounds.joints, strict=True):
-            if speed and (angle + speed * time < low if speed < 0 else angle + speed * time > high):
+    def _stopping_motion(self, command: Vector) -> tuple[Vector, float]:
+        """Return a velocity and a time that together cover the arm's path to rest."""
+        time = REACTION + max(map(abs, command)) / (2 * self._config.stop_acceleration)
+        return list(map(mul, command, self._gains)) if self._gains else command, time
+
+    def _can_stop(self, command: Vector) -> bool:
+        """Return whether no limit objects to `command`. Record the one that does."""
+        velocity, time = self._stopping_motion(command)
+        for limit in self._limits:
+            if name := limit.objection(velocity, time):
+                self._objector, self.overrode = limit, self.overrode or name
                 return False
-        count = ceil(sum(map(abs, command)) * time / self._stride)
-        times = [time * point / count for point in range(count, 0, -1)]
-        # Also check the next tick, so that the arm cannot creep outward between two checked points.
-        if at_a_bound:
-            times.insert(1, 1 / robot.rate)
-        for then in times:
-            pose = [angle + speed * then for angle, speed in zip(angles, command, strict=True)]
-            for value, (low, high) in zip(robot.coordinates(pose), bounds.box, strict=True):
-                if not low - ROUNDING <= value <= high + ROUNDING:
-                    return False
         return True
 
-
-def _each_less_a_joint(desired: Vector) -> Iterator[Vector]:
-    yield desired
-    for joint, speed in enumerate(desired):
-        if speed:
-            yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
+    def _load_kernels(self) -> None:
+        """Call each compiled function once, so that none is compiled while the arm moves."""
+        home = self._config.home
+        self.limit(self.desired_velocity(Command(TipVelocity, [0.0] * 3), home), home, 0.0)
+        self._tip_axes = None
+        if self._config.collisions:
+            self._config.collisions.warm_up(home)

@@ -24,6 +24,7 @@ class Kinematics:
         # Each point as the number of movable joints before it, and its position in the frame of the
         # last of them.
         self._points: list[tuple[int, list[float]]] = []
+        self.travels: list[float] = []  # how far each joint can slide from zero, from the root out
         frame = np.eye(4)
         for joint in chain:
             frame = frame @ joint.origin
@@ -37,11 +38,12 @@ class Kinematics:
             if joint.name not in names:
                 require_no_mimic([joint])
                 raise InputError(f"{joint.name} moves the tip, and is not in joints; add it")
-            slides, aligned = joint.kind == "prismatic", _with_z_along(joint.axis)
+            slides, aligned = joint.kind == "prismatic", with_z_along(joint.axis)
             self._joints.append((names.index(joint.name), slides, frame @ aligned))
             frame = aligned.T
+            self.travels.append(max(-joint.lower, joint.upper) if slides else 0.0)
+            self.reach += self.travels[-1]
             if slides:
-                self.reach += max(-joint.lower, joint.upper)
                 self._points.append((len(self._joints), [0.0, 0.0, 0.0]))
         if not self._joints:
             raise InputError("no joint moves tip_link; name a link further out")
@@ -49,12 +51,18 @@ class Kinematics:
         steps = [
             (i, slides, *placement[:3].ravel().tolist()) for i, slides, placement in self._joints
         ]
+        # A row for each joint from the root outward: its index, whether it slides, and the first
+        # three rows of its frame, in the frame of the joint before it.
+        self.joint_table = np.array(steps, float)
         self._inward = [steps[:count][::-1] for count in range(len(steps) + 1)]
-        self._tip, self._tip_frame = frame[:3, 3].tolist(), frame
+        self._tip, self.tip_in_last_body = frame[:3, 3].tolist(), frame
         poses = np.random.default_rng(0).uniform(-1, 1, (3, len(names))).tolist()
         tracks = np.array([self.skeleton(pose) for pose in poses]).swapaxes(0, 1).round(9) + 0.0
         moving = {track.tobytes(): at for at, track in enumerate(tracks) if np.ptp(track, 0).any()}
         self._moving = [self._points[at] for at in moving.values()]
+        # The tip and then the `moving_points`, each as the number of joints before it and a place.
+        points = [(len(steps), self._tip), *self._moving]
+        self.point_table = np.array([(joints, *place) for joints, place in points], float)
 
     def tip(self, positions: Vector) -> tuple[float, float, float]:
         """Return the tip's x, y and z in the root link's frame."""
@@ -62,7 +70,7 @@ class Kinematics:
 
     def tip_frame(self, positions: Vector) -> np.ndarray:
         """Return the pose of the tip's link in the root's frame, as a 4 × 4 matrix."""
-        frame, ends = np.eye(4), self._tip_frame[:3, :3].T + self._tip
+        frame, ends = np.eye(4), self.tip_in_last_body[:3, :3].T + self._tip
         frame[:3, 3] = self.tip(positions)
         frame[:3, :3] = ([self._carried(-1, end, positions) for end in ends] - frame[:3, 3]).T
         return frame
@@ -105,7 +113,20 @@ class Kinematics:
         return x, y, z
 
 
-def _with_z_along(axis: np.ndarray) -> np.ndarray:
+def link_rotation(chain: Sequence[Joint], names: Sequence[str], positions: Vector) -> np.ndarray:
+    """Return the rotation from the frame at the end of a URDF chain to the root's frame."""
+    rotation = np.eye(3)
+    for joint in chain:
+        rotation = rotation @ joint.origin[:3, :3]
+        if joint.kind != "prismatic" and joint.name in names:
+            angle, (x, y, z) = positions[names.index(joint.name)], joint.axis.tolist()
+            cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+            rotation = rotation + rotation @ (sin(angle) * cross + (1 - cos(angle)) * cross @ cross)
+    return rotation
+
+
+def with_z_along(axis: np.ndarray) -> np.ndarray:
+    """Return a rotation, as a 4 × 4 matrix, whose z axis is `axis`."""
     x = np.cross((0, 1, 0) if abs(axis[1]) < 0.9 else (1, 0, 0), axis)
     x /= np.linalg.norm(x)
     frame = np.eye(4)

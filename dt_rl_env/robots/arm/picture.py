@@ -1,12 +1,15 @@
-"""The picture that `dt-rl check` draws: an arm, its boxes, its reach and its path home."""
+"""The picture that `dt-rl check` draws: an arm, its limits, its reach and its path home."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Polygon, Rectangle
+from scipy.spatial import ConvexHull
 
 from dt_rl_core.files import replacing
+from dt_rl_env.robots.arm.collision.model import CollisionModel
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.commands import Vector
 
@@ -28,7 +31,7 @@ def show_arm(arm: ArmConfig, pose: Vector | None, path: Path) -> None:
         )
     try:
         draw_arm(arm, pose, path)
-        print(f"{path} shows the arm, its box, its reach and any path home", flush=True)
+        print(f"{path} shows the arm, its limits, its reach and any path home", flush=True)
     except OSError as error:
         print(f"warning  {path} cannot be written here: {error.strerror}")
 
@@ -60,7 +63,9 @@ def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:
                 style = {"fill": False, "lw": 2, "zorder": 3, "color": colour, "label": label}
                 axes.add_patch(Rectangle((corner[a], corner[b]), *sides, **style))  # type: ignore[arg-type]
         if b == 2 and robot.floor_height is not None:
-            axes.axhline(robot.floor_height, color="saddlebrown", label="the simulated floor")
+            axes.axhline(robot.floor_height, color="saddlebrown", label="the floor")
+        if model := robot.collisions:
+            _draw_shapes(axes, model, robot.home if pose is None else pose, [a, b])
         axes.plot(home[:, a], home[:, b], "o-", lw=4, color="C0", zorder=5, label="home")
         if pose is not None:
             way = np.array(
@@ -80,8 +85,26 @@ def draw_arm(robot: ArmConfig, pose: Vector | None, path: Path) -> None:
                 zorder=6,
                 label="the tip's path home",
             )
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, markerscale=1.5
-    )
+    handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))  # each label once
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=10, markerscale=1.5)
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)
+
+
+def _draw_shapes(axes: Any, model: CollisionModel, pose: Vector, view: list[int]) -> None:
+    """Draw the outlines of the arm's capsules and of the obstacles, seen along the third axis."""
+    turns = np.linspace(0, 2 * np.pi, 24)
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    capsules = [
+        np.vstack([end[view] + capsule[6] * circle for end in (capsule[:3], capsule[3:6])])
+        for capsule in model.capsules(pose)
+        if capsule[6]
+    ]
+    boxes = [box.corners[:, view] for box in model.shapes.boxes]
+    for shapes, label, face, edge in (
+        (boxes, "obstacles", "#6d4c4180", "#4e342e"),
+        (capsules, "the links' capsules", "#b3d4f0", "#8fbbe0"),
+    ):
+        for points in shapes:
+            outline = points[ConvexHull(points, qhull_options="QJ").vertices]
+            axes.add_patch(Polygon(outline, lw=0.6, zorder=2.5, label=label, fc=face, ec=edge))

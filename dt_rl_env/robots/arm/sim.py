@@ -109,7 +109,7 @@ class SimulatedArm(SimulatedRobot):
         self.world = World(render_mode, camera_on(config))
         self._arm, self._tip = ModelledArm(config, self.period, self.world), config.kinematics.tip
         self._has_setpoint = bool(config.model) and config.takes_positions
-        sensors = config.simulated_sensors(of_a_users_task=True)
+        self._sensors = sensors = config.simulated_sensors(of_a_users_task=True)
         self._readers = {name: partial(self._read, sensor) for name, sensor in sensors.items()}
 
     @property
@@ -128,7 +128,7 @@ class SimulatedArm(SimulatedRobot):
         return RobotState(*self._arm.measured, self._tip, self._readers)
 
     def make_filter(self) -> ArmFilter:
-        return ArmFilter(self.config)
+        return ArmFilter(self.config, self._force)
 
     def seed(self, random: np.random.Generator) -> None:
         self._arm.random = random.spawn(1)[0]
@@ -148,6 +148,12 @@ class SimulatedArm(SimulatedRobot):
 
     def step(self, velocities: Vector) -> None:
         self._arm.follow_velocities(velocities)
+
+    def _force(self) -> tuple[Vector, str]:
+        """Return the force for the safety filter, which zeroes it unless `tare` is false."""
+        sensor = self._sensors[self.config.force_sensor]
+        offset = None if sensor.tare is False else sensor.simulated_offset
+        return sensor.force_in((self._arm.read(sensor) - (offset or 0.0)).tolist()), ""
 
     def _read(self, sensor: SensorConfig) -> np.ndarray:
         """Read a wrench sensor. Episodes start with no contact, so a tare removes the offset."""

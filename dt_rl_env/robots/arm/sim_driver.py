@@ -5,7 +5,8 @@ from math import isfinite, remainder, tau
 
 import numpy as np
 
-from dt_rl_env.robots.arm.config import TOP_SPEED, ArmConfig
+from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.keys import TOP_SPEED
 from dt_rl_env.robots.arm.sim import ModelledArm
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.setpoint import Waypoint

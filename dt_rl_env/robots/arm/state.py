@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf, isfinite
 
-from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.config import PAST_A_LIMIT, ArmConfig
 from dt_rl_env.robots.arm.controller import (
     FROM_DESIRED_STATE,
     Activity,
@@ -12,14 +12,13 @@ from dt_rl_env.robots.arm.controller import (
     restarts_from_measured_state,
     topic_mismatch,
 )
-from dt_rl_env.robots.arm.filter import PAST_A_LIMIT, ArmFilter
 from dt_rl_env.robots.arm.homing import NEAR_HOME, furthest_joint
 from dt_rl_env.robots.arm.model_check import description_mismatch, tcp_mismatch
 from dt_rl_env.robots.arm.tolerances import response_time, tolerances_of
 from dt_rl_env.robots.arm.turns import Turns
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.driver_state import DriverState
-from dt_rl_env.robots.filter import SILENCE
+from dt_rl_env.robots.filter import SILENCE, SafetyFilter
 from dt_rl_env.robots.rest import WINDOW
 from dt_rl_env.robots.robot import RobotState
 
@@ -39,8 +38,8 @@ class ArmState(DriverState):
 
     config: ArmConfig
     suspects = (
-        "the order of the robot file's joints, the controller's signs and units, and the gain, "
-        "sag and play in its model"
+        "that nothing blocks the arm, the order of the robot file's joints, the controller's signs "
+        "and units, and the gain, sag and play in its model"
     )
     stall_advice = (
         ". If it only starts late, state its delay, lag or play in the robot file's model"
@@ -112,8 +111,12 @@ class ArmState(DriverState):
     def state(self) -> RobotState:
         return RobotState(self.angles, self.speeds, self.config.kinematics.tip, self.readers)
 
-    def make_filter(self) -> ArmFilter:
-        return ArmFilter(self.config)
+    def make_filter(self) -> SafetyFilter:
+        from dt_rl_env.robots.arm.filter import (
+            ArmFilter,
+        )  # it loads numba, which the guard must not
+
+        return ArmFilter(self.config, self.force)
 
     def has_settled(self, last_motion: float) -> bool:
         newer = self.state_time > last_motion + 1 / self.config.rate + self._response_time

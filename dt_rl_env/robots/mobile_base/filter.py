@@ -58,35 +58,36 @@ class MobileBaseFilter(SafetyFilter):
         if len(desired) != 2 or not all(map(isfinite, desired)):
             return self.stop(seconds)
         limits = zip(desired, (self._config.max_speed, self._config.max_turn_rate), strict=True)
-        share, self.overrode = self.speed_limit, False
+        share, self.overrode = self.speed_limit, ""
         speed, turn_rate = (min(max(value, -share * top), share * top) for value, top in limits)
         # If the desired velocity is unsafe, try turning in place, which does not move the base's
         # bounding circle.
         for goal in ((speed, turn_rate), (0.0, turn_rate)):
             command = ramp(self.command, goal, self._config.max_acceleration * seconds)
-            if self._can_stop(command, position):
+            if not (objection := self._objection(command, position)):
                 self.command = command
                 return command
-            self.overrode = True
+            self.overrode = self.overrode or objection
         return self.stop(seconds)
 
-    def _can_stop(self, command: Vector, position: Vector) -> bool:
-        """Return whether the base could follow `command`, and then stop without crossing a bound.
+    def _objection(self, command: Vector, position: Vector) -> str:
+        """Return the limit that following `command` and then stopping would cross, or "".
 
         A base that is already too near to an obstacle, or past the fence, may not make that worse.
         """
         robot, base, (speed, turn_rate), (x, y, yaw) = self._config, self._base, command, position
         if not speed:
-            return True
+            return ""
         if not (base.sees_ahead if speed > 0 else base.sees_behind):
-            return False
+            return "the scan's blind side"
         time = REACTION + max(map(abs, command)) / (2 * robot.stop_acceleration)
         length, here = abs(speed) * time, complex(x, y)
         times = np.linspace(1 / robot.rate, time, 1 + ceil(length / STRIDE))
         half_turns = turn_rate * times / 2
         arc = here + speed * times * np.sinc(half_turns / pi) * np.exp(1j * (yaw + half_turns))
         if np.abs(arc - base.origin).max() > max(robot.fence, abs(here - base.origin)):
-            return False
+            return "the fence"
         keep = robot.radius + robot.clearance
         near = base.possible_obstacles[np.abs(base.possible_obstacles - here) < keep + length]
-        return bool((np.abs(arc[:, None] - near) >= np.minimum(keep, np.abs(near - here))).all())
+        is_clear = (np.abs(arc[:, None] - near) >= np.minimum(keep, np.abs(near - here))).all()
+        return "" if is_clear else "the obstacle stop"

@@ -1,4 +1,4 @@
-"""The numba decorator for the compiled updates."""
+"""The numba decorator for the compiled updates and collision checks."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -1,0 +1,226 @@
+"""Compiled distances between an arm's capsules, and from them to boxes and the floor.
+
+A distance is negative where two shapes overlap. `Geometry` describes the arrays.
+"""
+
+from math import ceil, inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from dt_rl_core.jit import compiled
+from dt_rl_env.robots.arm.compiled import body_frames
+
+LINK, BOX, FLOOR = 0, 1, 2  # what the second member of a pair is
+# Between two checked poses, a pair that is near closes by at most this many metres. Capsules are
+# round, so their distance can dip by only about 2 mm between two such poses.
+STRIDE = 0.02
+LOOK = 0.03  # m past its margin, beyond which a lower bound on a pair's distance is enough
+NUDGE = 1e-5  # rad or m, for finite differences
+ROUNDING = 1e-9  # m
+
+
+class Geometry(NamedTuple):
+    """An arm and its surroundings, as arrays."""
+
+    joints: np.ndarray  # `Kinematics.joint_table`
+    capsules: np.ndarray  # each in its body's frame. The first rows each bound one link
+    links: np.ndarray  # per link: its body, its first row in `capsules`, and the row after its last
+    boxes: np.ndarray  # per box: its centre, half its size, and its three axes
+    floor: float
+    pairs: np.ndarray  # per pair: a link, LINK, BOX or FLOOR, and the other link or the box
+    levers: np.ndarray  # per pair and joint: the most that the pair closes per rad or m
+    ignored: np.ndarray  # per capsule: for each capsule, each box and the floor, whether to skip it
+
+
+@compiled
+def place(
+    joints: np.ndarray, capsules: np.ndarray, links: np.ndarray, pose: np.ndarray
+) -> np.ndarray:
+    """Return the capsules in the root's frame."""
+    frames, placed = body_frames(joints, pose), np.empty_like(capsules)
+    for link in range(len(links)):
+        body = links[link, 0]
+        for step in range(links[link, 1] - 1, links[link, 2]):
+            i = link if step < links[link, 1] else step  # first the link's bounding capsule
+            for row in range(3):
+                a, b, d = frames[body, row, 0], frames[body, row, 1], frames[body, row, 2]
+                for end in (0, 3):
+                    x, y, z = capsules[i, end], capsules[i, end + 1], capsules[i, end + 2]
+                    placed[i, end + row] = a * x + b * y + d * z + frames[body, row, 3]
+            placed[i, 6] = capsules[i, 6]
+    return placed
+
+
+@compiled
+def _to_capsule(c: np.ndarray, i: int, j: int) -> float:
+    """Return the distance between capsules i and j, by the closest points of their core lines."""
+    ux, uy, uz = c[i, 3] - c[i, 0], c[i, 4] - c[i, 1], c[i, 5] - c[i, 2]
+    vx, vy, vz = c[j, 3] - c[j, 0], c[j, 4] - c[j, 1], c[j, 5] - c[j, 2]
+    wx, wy, wz = c[i, 0] - c[j, 0], c[i, 1] - c[j, 1], c[i, 2] - c[j, 2]
+    uu, vv = ux * ux + uy * uy + uz * uz + 1e-18, vx * vx + vy * vy + vz * vz + 1e-18
+    uv = ux * vx + uy * vy + uz * vz
+    uw, vw = ux * wx + uy * wy + uz * wz, vx * wx + vy * wy + vz * wz
+    s = min(max((uv * vw - vv * uw) / max(uu * vv - uv * uv, 1e-30), 0.0), 1.0)
+    t = min(max((uv * s + vw) / vv, 0.0), 1.0)
+    s = min(max((uv * t - uw) / uu, 0.0), 1.0)
+    x, y, z = wx + s * ux - t * vx, wy + s * uy - t * vy, wz + s * uz - t * vz
+    return sqrt(x * x + y * y + z * z) - c[i, 6] - c[j, 6]
+
+
+@compiled
+def _to_box(c: np.ndarray, i: int, boxes: np.ndarray, b: int, enough: float) -> float:
+    """Return the distance from capsule i to box b, or a lower bound on it that is over `enough`.
+
+    The distance is convex along the core line, so a bisection on its slope finds the least.
+    """
+    x0 = y0 = z0 = dx = dy = dz = 0.0  # the core line in the box's frame
+    for k in range(3):
+        start, line = c[i, k] - boxes[b, k], c[i, 3 + k] - c[i, k]
+        x0, dx = x0 + boxes[b, 6 + k] * start, dx + boxes[b, 6 + k] * line
+        y0, dy = y0 + boxes[b, 9 + k] * start, dy + boxes[b, 9 + k] * line
+        z0, dz = z0 + boxes[b, 12 + k] * start, dz + boxes[b, 12 + k] * line
+    t, step, distance = 0.5, 0.5, 0.0
+    for _ in range(24):
+        x, y, z = x0 + t * dx, y0 + t * dy, z0 + t * dz
+        ex, ey, ez = abs(x) - boxes[b, 3], abs(y) - boxes[b, 4], abs(z) - boxes[b, 5]
+        sx, sy, sz = dx if x > 0 else -dx, dy if y > 0 else -dy, dz if z > 0 else -dz
+        distance = max(ex, ey, ez)
+        if distance > 0:
+            ex, ey, ez = max(ex, 0.0), max(ey, 0.0), max(ez, 0.0)
+            distance = sqrt(ex * ex + ey * ey + ez * ez)
+            slope = (ex * sx + ey * sy + ez * sz) / distance
+        else:
+            slope = sx if distance == ex else sy if distance == ey else sz
+        distance -= abs(slope) * step + c[i, 6]
+        if distance > enough or abs(slope) * step < ROUNDING:
+            break
+        step /= 2
+        t += -step if slope > 0 else step
+    return distance
+
+
+@compiled
+def _to_other(
+    c: np.ndarray, i: int, kind: int, other: int, boxes: np.ndarray, floor: float, enough: float
+) -> float:
+    """Return the distance from capsule i to a link's bounding capsule, a box or the floor."""
+    if kind == LINK:
+        return _to_capsule(c, i, other)
+    if kind == BOX:
+        return _to_box(c, i, boxes, other, enough)
+    return min(c[i, 2], c[i, 5]) - c[i, 6] - floor
+
+
+@compiled
+def _of_pair(g: Geometry, placed: np.ndarray, pair: int, enough: float) -> float:
+    """Return a pair's distance, or a lower bound on it that is over `enough`."""
+    link, kind, other = g.pairs[pair, 0], g.pairs[pair, 1], g.pairs[pair, 2]
+    least = _to_other(placed, link, kind, other, g.boxes, g.floor, enough)
+    if least > enough:
+        return least
+    least, column = inf, len(placed) + (other if kind == BOX else len(g.boxes))
+    for i in range(g.links[link, 1], g.links[link, 2]):
+        if kind != LINK and g.ignored[i, column]:
+            continue
+        distance = _to_other(placed, i, kind, other, g.boxes, g.floor, min(enough, least))
+        if kind != LINK or distance > min(enough, least):
+            least = min(least, distance)
+            continue
+        for j in range(g.links[other, 1], g.links[other, 2]):
+            if not g.ignored[i, j]:
+                least = min(least, _to_capsule(placed, i, j))
+    return least
+
+
+@compiled
+def distances(g: Geometry, pose: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """Return each pair's distance. Far past the pair's margin, it may be only a lower bound."""
+    placed, found = place(g.joints, g.capsules, g.links, pose), np.empty(len(g.pairs))
+    for pair in range(len(found)):
+        found[pair] = _of_pair(g, placed, pair, margins[pair] + LOOK)
+    return found
+
+
+@compiled
+def distance_ranges(g: Geometry, poses: np.ndarray) -> np.ndarray:
+    """Return the least and the greatest distance over the poses, each laid out as `ignored` is."""
+    count, ranges = len(g.capsules), np.empty((2, *g.ignored.shape))
+    ranges[0], ranges[1] = inf, -inf
+    for pose in poses:
+        placed = place(g.joints, g.capsules, g.links, pose)
+        for pair in range(len(g.pairs)):
+            link, kind, other = g.pairs[pair, 0], g.pairs[pair, 1], g.pairs[pair, 2]
+            first = count + (other if kind == BOX else len(g.boxes))
+            first, stop = (
+                (g.links[other, 1], g.links[other, 2]) if kind == LINK else (first, first + 1)
+            )
+            for i in range(g.links[link, 1], g.links[link, 2]):
+                for j in range(first, stop):
+                    which = j if kind == LINK else other
+                    distance = _to_other(placed, i, kind, which, g.boxes, g.floor, inf)
+                    ranges[0, i, j] = min(ranges[0, i, j], distance)
+                    ranges[1, i, j] = max(ranges[1, i, j], distance)
+    return ranges
+
+
+@compiled
+def first_breach(
+    g: Geometry,
+    pose: np.ndarray,
+    velocity: np.ndarray,
+    seconds: float,
+    tick: float,
+    margins: np.ndarray,
+    now: np.ndarray,
+) -> tuple[int, float, float]:
+    """Find the first pair that comes within its margin while the arm keeps `velocity`.
+
+    Return the pair, the time, and how far it is then within the margin; the pair is -1 if there is
+    none. `now` has the `distances` at `pose`. A pair that is already within its margin may not come
+    closer. The first check is after one `tick`, so that the arm cannot creep closer either.
+
+    A pair is not checked again until it could have used up its gap, at its greatest closing speed.
+    """
+    count = len(g.pairs)
+    speeds, due, fastest = np.zeros(count), np.empty(count), 0.0
+    for pair in range(count):
+        for joint in range(len(pose)):
+            speeds[pair] += g.levers[pair, joint] * abs(velocity[joint])
+        due[pair] = max(now[pair] - margins[pair], 0.0) / speeds[pair] if speeds[pair] else inf
+        if due[pair] < seconds:
+            fastest = max(fastest, speeds[pair])
+    steps, placed, moved = ceil(fastest * seconds / STRIDE), g.capsules, np.empty(len(pose))
+    for step in range(steps + 1):
+        time = seconds * step / steps if step else min(tick, seconds)
+        is_placed = False
+        for pair in range(count):
+            if due[pair] >= time:
+                continue
+            if not is_placed:
+                for joint in range(len(pose)):
+                    moved[joint] = pose[joint] + velocity[joint] * time
+                placed, is_placed = place(g.joints, g.capsules, g.links, moved), True
+            gap = _of_pair(g, placed, pair, margins[pair] + LOOK) - min(margins[pair], now[pair])
+            if gap < -ROUNDING:
+                return pair, time, -gap
+            # Come back once the gap may be used up, or at the last step within one STRIDE. The end
+            # of the path is checked too.
+            due[pair] = time + max(gap, STRIDE - speeds[pair] * seconds / steps) / speeds[pair]
+            if gap < speeds[pair] * (seconds - time):
+                due[pair] = min(due[pair], seconds * (1 - 0.5 / steps))
+    return -1, 0.0, 0.0
+
+
+@compiled
+def gradient(g: Geometry, pose: np.ndarray, pair: int) -> np.ndarray:
+    """Return how a pair's distance changes with each joint."""
+    slopes, nudged = np.zeros(len(pose)), pose.copy()
+    distance = _of_pair(g, place(g.joints, g.capsules, g.links, pose), pair, inf)
+    for joint in range(len(pose)):
+        if g.levers[pair, joint]:
+            nudged[joint] += NUDGE
+            placed = place(g.joints, g.capsules, g.links, nudged)
+            slopes[joint] = (_of_pair(g, placed, pair, distance + LOOK) - distance) / NUDGE
+            nudged[joint] = pose[joint]
+    return slopes

@@ -1,0 +1,136 @@
+"""Chooses the pairs of shapes that the safety filter keeps apart.
+
+Links that share a joint always touch, and their joint's limits keep them apart. Other pairs that
+always touch, or that only seem to because capsules are fatter than links, are found by sampling.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import combinations, product
+
+import numpy as np
+
+from dt_rl_core.errors import InputError, suggest
+from dt_rl_env.robots.arm.collision import kernels
+from dt_rl_env.robots.arm.collision.entries import CLEARANCE, FLOOR, TOOL
+from dt_rl_env.robots.arm.collision.exact import ExactShapes
+from dt_rl_env.robots.arm.collision.model import CollisionModel, Pair, Shapes
+from dt_rl_env.robots.arm.compiled import body_frames
+from dt_rl_env.robots.commands import Vector
+
+POSES = 600  # random poses within the joint limits
+CAPSULE_POSES = 100  # of those, the ones in which single capsules are compared
+TOGETHER = 0.035  # m; capsules that are never further apart sit at the same joint
+NEAR = 0.07  # m; a pair that is never further apart is always near
+MOUNTED = 2  # a link that at most this many joints move may stay at the floor or at a pedestal
+# If capsules would forbid this share of the poses of two links that are two joints apart, the
+# links' own shapes set the margin. It then keeps those shapes EXACT_CLEARANCE metres apart.
+TIMID, EXACT_CLEARANCE = 0.2, 0.006
+ALWAYS = 0.95  # two links that touch in this share of the poses always touch
+
+
+# Margins that were found from the links' own shapes, by the outer and the inner link's name. None
+# means that the two never touch, or always do.
+KnownMargins = Mapping[tuple[str, str], float | None]
+
+
+def choose_pairs(
+    shapes: Shapes,
+    lower: Vector,
+    upper: Vector,
+    may_touch: Sequence[Sequence[str]],
+    known: KnownMargins,
+) -> CollisionModel:
+    """Return the collision model of an arm whose joints stay within these limits."""
+    allowed = {frozenset(pair) for names in may_touch for pair in _named(shapes, names)}
+    pairs = [pair for pair in _every_pair(shapes) if frozenset(shapes.names(pair)) not in allowed]
+    every = CollisionModel(shapes, pairs)
+    poses = np.random.default_rng(0).uniform(lower, upper, (POSES, len(lower)))
+    least, greatest = kernels.distance_ranges(every.geometry, poses[:CAPSULE_POSES])
+    ignored = every.geometry.ignored
+    for pair in pairs:
+        if not (shapes.names(pair) in known or _has_exact_shapes(shapes, pair)):
+            block = _capsules_of(every, pair)
+            ignored[block] = _stay_together(shapes, pair, least[block], greatest[block])
+    looks, chosen = np.full(len(pairs), NEAR), []
+    distances = np.array([every.distances(pose, looks) for pose in poses]).T
+    for pair, apart in zip(pairs, distances, strict=True):
+        margin = known.get(shapes.names(pair), CLEARANCE)
+        if _has_exact_shapes(shapes, pair) and (apart < CLEARANCE).mean() > TIMID:
+            margin = _exact_margin(shapes, pair, poses, apart)
+        if margin is not None and not ignored[_capsules_of(every, pair)].all():
+            chosen.append(pair._replace(margin=margin, is_always_near=apart.max() < NEAR))
+    return CollisionModel(shapes, chosen, ignored)
+
+
+def _stay_together(
+    shapes: Shapes, pair: Pair, least: np.ndarray, greatest: np.ndarray
+) -> np.ndarray:
+    """Return which of a pair's capsules to ignore, from their least and greatest distances."""
+    together = greatest < TOGETHER
+    if pair.kind == kernels.LINK:  # they always touch, or they never do
+        return together & ((greatest < CLEARANCE) | (least > 0))
+    is_mounted = shapes.links[pair.link].body <= min(MOUNTED, len(shapes.kinematics.order) - 1)
+    return together & is_mounted
+
+
+def _every_pair(shapes: Shapes) -> Iterator[Pair]:
+    bodies = [link.body for link in shapes.links]
+    for inner, outer in combinations(np.argsort(bodies, kind="stable").tolist(), 2):
+        if bodies[outer] - bodies[inner] > 1:
+            yield Pair(outer, kernels.LINK, inner)
+    for link in np.flatnonzero(bodies).tolist():
+        yield from (Pair(link, kernels.BOX, box) for box in range(len(shapes.boxes)))
+        if shapes.floor is not None:
+            yield Pair(link, kernels.FLOOR, 0)
+
+
+def _named(shapes: Shapes, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Return the pairs that an entry of `may_touch` stands for. TOOL is all past the last joint."""
+    last = len(shapes.kinematics.order)
+    known = {link.name: [link.name] for link in shapes.links}
+    known |= {box.name: [box.name] for box in shapes.boxes}
+    known |= {FLOOR: [FLOOR], TOOL: [link.name for link in shapes.links if link.body == last]}
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"may_touch names {name}, which is no obstacle and no link with a shape; "
+                + suggest(name, known)
+            )
+    return product(*(known[name] for name in names))
+
+
+def _capsules_of(model: CollisionModel, pair: Pair) -> tuple[slice, slice]:
+    """Return the block of `Geometry.ignored` that belongs to a pair."""
+    geometry = model.geometry
+    column = len(geometry.capsules) + (
+        pair.other if pair.kind == kernels.BOX else len(geometry.boxes)
+    )
+    columns = geometry.links[pair.other, 1:] if pair.kind == kernels.LINK else (column, column + 1)
+    return slice(*geometry.links[pair.link, 1:]), slice(*columns)
+
+
+def _has_exact_shapes(shapes: Shapes, pair: Pair) -> bool:
+    """Return whether the pair is two links with shapes of their own, that are two joints apart."""
+    if pair.kind != kernels.LINK:
+        return False
+    outer, inner = shapes.links[pair.link], shapes.links[pair.other]
+    return bool(outer.parts and inner.parts) and outer.body - inner.body == 2
+
+
+def _exact_margin(shapes: Shapes, pair: Pair, poses: np.ndarray, apart: np.ndarray) -> float | None:
+    """Return the least margin that keeps the links' own shapes apart, or None if none is needed."""
+    outer, inner = shapes.links[pair.link], shapes.links[pair.other]
+    doubtful = apart < CLEARANCE
+    frames = np.array(
+        [body_frames(shapes.kinematics.joint_table, pose) for pose in poses[doubtful]]
+    )
+    placements = np.linalg.solve(
+        frames[:, inner.body] @ inner.frame, frames[:, outer.body] @ outer.frame
+    )
+    with closing(ExactShapes()) as exact:
+        touch = exact.are_near(inner.parts, outer.parts, placements, 0.001)
+        if not touch.any() or touch.sum() > ALWAYS * len(poses):
+            return None
+        near = exact.are_near(inner.parts, outer.parts, placements, EXACT_CLEARANCE)
+    return float(apart[doubtful][near].max())
