@@ -8,7 +8,7 @@ from driven_arm import DrivenArm
 from dt_rl_env import RobotTask, TipVelocity
 from dt_rl_env.robots.commands import Command
 
-DOWN = [0.0, -1.2, 1.7, -2.07, -1.57, 0.0]  # the flange points down, 0.28 m above the floor
+DOWN = [0.0, -1.2, 1.7, -2.07, -1.57, 0.0]  # the flange points down, 0.21 m above the floor
 WRENCH = {"topic": "/ft", "type": "geometry_msgs/msg/WrenchStamped", "field": "wrench.force"}
 
 

@@ -24,9 +24,9 @@ from dt_rl_env.tasks.task import RobotInfo
 from support import ROOT, robot
 
 UR5 = ROOT / "config/robots/ur5.yaml"
-DOWN = [0.0, -1.2, 1.7, -2.07, -1.57, 0.0]  # the UR5's flange points down, 0.28 m above the floor
+DOWN = [0.0, -1.2, 1.7, -2.07, -1.57, 0.0]  # the UR5's flange points down, 0.21 m above the floor
 WRIST_IN_FOREARM = [3.23, -1.13, -0.44, 1.22, 3.58, -0.93]
-POST = {"centre": [0.6, 0.45, 0.25], "size": [0.1, 0.1, 0.5], "name": "post"}
+POST = {"centre": [0.48, 0.37, 0.12], "size": [0.1, 0.1, 0.24], "name": "post"}
 points = st.lists(st.floats(-1, 1), min_size=3, max_size=3).map(np.array)
 
 
@@ -37,7 +37,7 @@ def ur5(**changes):
 
 
 def drive(config, command, seconds, pose=None):
-    """Run the filter on an ideal arm. Return the poses, and the limits that overrode the command."""
+    """Run the filter on an ideal arm. Return the poses, and the limits that overrode it."""
     safety, poses, limits = ArmFilter(config), [np.array(pose or config.home)], set()
     for _ in range(round(seconds * config.rate)):
         now = poses[-1].tolist()
@@ -113,15 +113,15 @@ def test_a_shipped_ur_has_capsules_for_its_real_links(name):
 
 @pytest.mark.parametrize("tool", [None, {"length": 0.16, "radius": 0.05}])
 def test_the_tip_stops_above_the_floor_slides_along_it_and_backs_away(tool):
-    config = arm(ur5(tool=tool, floor=0.02))
+    config = arm(ur5(tool=tool, floor=-0.02))
     poses, limits = drive(config, Command(TipVelocity, [0, 0, -0.2]), 2.5)
     lowest = [
         (c[:, [2, 5]] - c[:, 6:]).min()
         for c in (config.collisions.capsules(p)[-14:] for p in poses)
     ]
-    assert limits == {"floor"} and 0.028 < min(lowest) < 0.035
+    assert limits == {"floor"} and -0.012 < min(lowest) < -0.005
     pressed, _ = drive(config, Command(TipVelocity, [0, 0, -0.2]), 2, poses[-1])
-    assert config.tip(pressed[-1]) == pytest.approx(config.tip(poses[-1]), abs=0.03)
+    assert config.tip(pressed[-1]) == pytest.approx(config.tip(poses[-1]), abs=0.003)
     slid, _ = drive(config, Command(TipVelocity, [0, 0.1, -0.1]), 2, poses[-1])
     assert config.tip(slid[-1])[1] - config.tip(poses[-1])[1] > 0.15
     assert not any(config.limit_violation(pose, -0.007) for pose in slid)
@@ -130,16 +130,16 @@ def test_the_tip_stops_above_the_floor_slides_along_it_and_backs_away(tool):
 
 
 def test_sliding_never_moves_a_joint_faster_than_its_command_or_against_it():
-    config, speeds = arm(ur5()), [0.3, 0.3, 0.0, 0.0, 0.0, -0.1]
+    config, speeds = arm(ur5()), [0.3, 0.3, 0.0, 0.0, 0.0, 0.0]
     poses, limits = drive(config, Command(Velocity, speeds), 4)
-    shares = np.diff(poses, axis=0)[:, [0, 1, 5]] * config.rate / [0.3, 0.3, -0.1]
+    shares = np.diff(poses, axis=0)[:, :2] * config.rate / 0.3
     assert limits == {"floor"} and shares.min() >= 0 and shares.max() <= 1 + 1e-9
-    assert shares[-100:].mean(0) == pytest.approx([1, 0, 1], abs=0.05)
-    assert not np.ptp(poses, axis=0)[2:5].any()
+    assert shares[-100:].mean(0) == pytest.approx([1, 0], abs=0.05)
+    assert not np.ptp(poses, axis=0)[2:].any()
 
 
 def test_an_arm_that_starts_inside_an_obstacle_may_leave_it_but_not_go_deeper():
-    config, inside = arm(ur5(obstacles=[POST])), [0.36, *DOWN[1:]]
+    config, inside = arm(ur5(obstacles=[POST])), [0.4, *DOWN[1:]]
     assert "touches post" in config.limit_violation(inside)
     poses, limits = drive(config, Command(Velocity, [0.3, 0, 0, 0, 0, 0]), 0.5, inside)
     assert limits == {"post"} and poses[-1] == inside

@@ -99,7 +99,8 @@ def test_max_force_needs_a_force_sensor_on_a_real_robot():
 
 def press(speed, **given):
     settings = {"task": "pressing:Press", "task_args": {"speed": speed}, "dt": 0.04, "duration": 6}
-    return train(None, robot_file=pressing_file(), mode="direct", **settings | given)
+    train(None, robot_file=pressing_file(), output="run", **settings | given)
+    return "run"
 
 
 def test_a_task_may_touch_its_scene_and_the_run_shows_the_limit():

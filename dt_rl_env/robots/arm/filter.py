@@ -16,7 +16,7 @@ import numpy as np
 from dt_rl_env.robots.arm.compiled import tip_jacobian
 from dt_rl_env.robots.arm.config import PAST_A_LIMIT, ArmConfig
 from dt_rl_env.robots.arm.force import ForceLimit, ForceSensor
-from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit
+from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit, Way
 from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
 
@@ -24,7 +24,7 @@ NOISE_BAND = 3  # standard deviations of a measured position
 GAIN = 8.0  # 1/s; the proportional gain toward a `Position`
 DAMPING = 0.02  # m; limits the joint speeds for a `TipVelocity` near a singularity
 MAX_TIP_SPEED = 1000.0  # m/s; larger requests are scaled down to this, to avoid overflow
-SLIDE_STEPS = 3  # the most corrections to a velocity that leads into a collision
+SLIDE_STEPS = 2  # the most corrections to a velocity that leads into a collision
 SLIDE_SLACK = 0.002  # m/s by which each correction overshoots, since the path is not straight
 
 
@@ -46,8 +46,8 @@ class ArmFilter(SafetyFilter):
         self._noise = NOISE_BAND * 2 * max(joint.noise for joint in models)
         # The smallest excess over the limits since `restart`; the arm may start outside its limits.
         self._excess = inf
-        # The joint speeds for each axis of the tip, while the command is a `TipVelocity`.
-        self._tip_axes: np.ndarray | None = None
+        # While the command is a `TipVelocity`: the Jacobian, and the joint speeds for each axis.
+        self._tip_motion: tuple[np.ndarray, np.ndarray] | None = None
         self._load_kernels()
 
     def sense(self, seconds: float) -> None:
@@ -56,7 +56,7 @@ class ArmFilter(SafetyFilter):
             self.force, self.overload = self._force.force, self._force.overload()
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
-        config, (kind, values), self._tip_axes = self._config, command, None
+        config, (kind, values), self._tip_motion = self._config, command, None
         if kind is Position:
             goal = np.clip(values, config.lower, config.upper).tolist()
             fastest = max(self._max_speeds)
@@ -66,8 +66,8 @@ class ArmFilter(SafetyFilter):
             tables = config.kinematics.joint_table, config.kinematics.point_table
             jacobian = tip_jacobian(*tables, np.array(position, float))
             damped = jacobian @ jacobian.T + DAMPING**2 * np.eye(3)
-            self._tip_axes = np.linalg.solve(damped, jacobian)
-            return (linear @ self._tip_axes).tolist()
+            self._tip_motion = jacobian, np.linalg.solve(damped, jacobian)
+            return (linear @ self._tip_motion[1]).tolist()
         return values
 
     def limit_violation(self, position: Vector) -> str:
@@ -89,15 +89,17 @@ class ArmFilter(SafetyFilter):
         for limit in self._limits:
             limit.start_from(angles, self.resetting)
         contact = self._force and self._force.way_past(angles)
+        is_jammed = self._force and self._force.is_jammed
         # An arm that is too fast for its contact slows down as quickly as it can.
-        too_fast = contact and contact[0] @ self.command < contact[1]
+        too_fast = contact and contact.lacks(self.command) > 0
         step = seconds * (
             self._config.stop_acceleration if too_fast else self._config.max_acceleration
         )
         self._objector: Limit | None = None
         for goal in self._goals(self._within_speed_limits(desired)):
-            if contact and contact[0] @ goal < contact[1]:
-                goal, self.overrode = self._slowed(goal, *contact), self.overrode or "max_force"
+            if contact and contact.lacks(goal) > 0:
+                goal = self._config.zeros if is_jammed else self._slowed(goal, contact)
+                self.overrode = self.overrode or "max_force"
             command = ramp(self.command, goal, step)
             if self._can_stop(command):
                 self.command = command
@@ -110,35 +112,38 @@ class ArmFilter(SafetyFilter):
         At a collision, the motion toward it is removed. At another limit, one joint is held still.
         """
         yield desired
-        if self._collisions and self._objector is self._collisions:
-            for _ in range(SLIDE_STEPS):
-                if not (way := self._collisions.way_past(*self._stopping_motion(desired))):
-                    break
-                slopes = way[0] * (self._gains or 1.0)
-                desired = self._slowed(desired, slopes, way[1] + SLIDE_SLACK)
-            yield desired
+        for _ in range(SLIDE_STEPS):
+            if not (self._collisions and self._objector is self._collisions):
+                break
+            slopes, rate = self._collisions.way_past(self._stopping_motion(desired)[1])
+            way = Way(list(map(mul, slopes, self._gains)) or slopes, rate + SLIDE_SLACK)
+            if way.lacks(desired) <= 0:
+                break  # only the arm's present motion is in the way, so it must brake
+            yield (desired := self._slowed(desired, way))
         if self._objector is not self._collisions:
             for joint, speed in enumerate(desired):
                 if speed:
                     yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
 
-    def _slowed(self, velocity: Vector, slopes: np.ndarray, least_rate: float) -> Vector:
-        """Return `velocity`, changed so that a distance with these slopes changes at `least_rate`.
+    def _slowed(self, velocity: Vector, way: Way) -> Vector:
+        """Return `velocity`, changed so that it keeps to `way`.
 
-        A `TipVelocity` loses its component toward the obstacle. Otherwise the joints that close the
-        distance are slowed. No joint then moves faster than it was told to, or the other way.
+        No joint or axis moves that was told to stay. Joints that close the distance are slowed. A
+        `TipVelocity` loses its motion toward the obstacle, each axis in proportion to its speed.
         """
-        rates = slopes * velocity
-        missing = least_rate - rates.sum()
-        if self._tip_axes is None or self.resetting:
-            closing = rates < 0
-            share = max(0.0, 1 + missing / rates[closing].sum()) if closing.any() else 1.0
-            return np.where(closing, share * np.array(velocity), velocity).tolist()
-        normal = self._tip_axes @ slopes
-        # An arm that is only told to press stays still, and does not bounce back.
-        missing = min(missing, max(-rates.sum(), 0.0) + 0.2 * np.abs(rates).sum())
-        change = missing * normal / max(normal @ normal, 1e-9)
-        return self._within_speed_limits((velocity + change @ self._tip_axes).tolist())
+        rates, missing = list(map(mul, way.slopes, velocity)), way.lacks(velocity)
+        if self._tip_motion is None or self.resetting:
+            closing = sum(rate for rate in rates if rate < 0)
+            share = max(0.0, 1 + missing / closing) if closing else 1.0
+            pairs = zip(velocity, rates, strict=True)
+            return [speed * share if rate < 0 else speed for speed, rate in pairs]
+        jacobian, inverse = self._tip_motion
+        normal = inverse @ way.slopes
+        direction = np.abs(jacobian @ velocity) * normal
+        # An arm that is only told to press does not bounce back much.
+        missing = min(missing, 1.2 * sum(map(abs, rates)))
+        change = missing * direction / max(direction @ normal, 1e-12)
+        return self._within_speed_limits((velocity + change @ inverse).tolist())
 
     def _within_speed_limits(self, desired: Vector) -> Vector:
         """Scale all joint speeds by one factor to meet the limits, which keeps the direction."""
@@ -167,6 +172,6 @@ class ArmFilter(SafetyFilter):
         """Call each compiled function once, so that none is compiled while the arm moves."""
         home = self._config.home
         self.limit(self.desired_velocity(Command(TipVelocity, [0.0] * 3), home), home, 0.0)
-        self._tip_axes = None
+        self._tip_motion = None
         if self._config.collisions:
             self._config.collisions.warm_up(home)

@@ -8,6 +8,7 @@ import numpy as np
 from dt_rl_env.robots.arm.compiled import tip_jacobian
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.kinematics import link_rotation
+from dt_rl_env.robots.arm.limits import Way
 from dt_rl_env.robots.arm.tolerances import response_time
 from dt_rl_env.robots.commands import Vector
 
@@ -16,6 +17,7 @@ ForceSensor = Callable[[], tuple[Vector, str]]
 
 # These are shares of `max_force`.
 NOISE = 0.1  # a smaller force is no contact
+JAMMED = 1.2  # at a larger force the tool does not slide along the contact, but only retreats
 OVERLOAD = 2.0  # a larger force is a fault
 RISE = 0.5  # after a resume in contact, it is a fault if the force rises by this much more
 # m/s into a contact at half of `max_force`. The allowed speed is inversely proportional to the
@@ -49,6 +51,11 @@ class ForceLimit:
         self._smoothed += change
         self._rise = max(change / seconds if seconds else 0.0, self._rise * exp(-seconds / MEMORY))
 
+    @property
+    def is_jammed(self) -> bool:
+        """Whether the force has risen past the limit although the arm only slid along."""
+        return self.force > JAMMED * self._max_force
+
     def restart(self) -> None:
         """Accept the present force, so that an arm that was stopped in a contact can retreat."""
         self._least = inf
@@ -63,12 +70,8 @@ class ForceLimit:
             "approach more slowly, or list what the arm hit under obstacles"
         )
 
-    def way_past(self, pose: Vector) -> tuple[np.ndarray, float] | None:
-        """Return how to limit a velocity in a contact, or None if there is no contact.
-
-        The result is the gradient of the tip's distance from the contact, and the least rate at
-        which that distance may change.
-        """
+    def way_past(self, pose: Vector) -> Way | None:
+        """Return how fast the tip may move into its contact, or None if it has none."""
         if self.force <= NOISE * self._max_force:
             return None
         (force, frame), robot = self._reading, self._robot
@@ -77,4 +80,4 @@ class ForceLimit:
         tables = robot.kinematics.joint_table, robot.kinematics.point_table
         expected = self.force + self._rise * self._look_ahead
         speed = APPROACH_SPEED * max(self._max_force / expected - 1, 0.0)
-        return outward @ tip_jacobian(*tables, np.array(pose, float)), -speed
+        return Way((outward @ tip_jacobian(*tables, np.array(pose, float))).tolist(), -speed)

@@ -10,6 +10,7 @@ margins, so that it reaches every start pose that a task may choose.
 from abc import ABC, abstractmethod
 from math import ceil
 from operator import mul
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,21 @@ from dt_rl_env.robots.arm.collision.model import Breach, CollisionModel
 from dt_rl_env.robots.arm.compiled import first_outside
 from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
 from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.setpoint import advanced
 
 BOX_MARGIN = 0.02  # m. It allows for undetected creep, and for BULGE.
 BULGE = 0.004  # m by which the tip's curved path may deviate between two checked points
+
+
+class Way(NamedTuple):
+    """A bound on how fast a distance may shrink, which lets the arm slide along a limit."""
+
+    slopes: Vector  # the distance's change with each joint
+    least_rate: float  # m/s
+
+    def lacks(self, velocity: Vector) -> float:
+        """Return by how many m/s these joint speeds close the distance too fast."""
+        return self.least_rate - sum(map(mul, self.slopes, velocity))
 
 
 class Limit(ABC):
@@ -97,30 +110,24 @@ class Collisions(Limit):
         extras = (model.geometry.levers * uncertainty).max(1)
         extras *= [not pair.is_always_near for pair in model.pairs]
         self._margins = model.margins + extras, model.margins - RESET_LEEWAY
-
-    def start_from(self, pose: Vector, resetting: bool) -> None:
-        super().start_from(pose, resetting)
-        self._distances = self._model.distances(pose, self._margins[resetting])
+        self._breach, self._velocity = Breach(-1, 0.0, 0.0), robot.zeros  # of the last objection
 
     def objection(self, velocity: Vector, seconds: float) -> str:
-        breach = self._breach(velocity, seconds)
-        return self._model.limit_name(breach.pair) if breach else ""
-
-    def way_past(self, velocity: Vector, seconds: float) -> tuple[np.ndarray, float] | None:
-        """Return how to change a velocity that leads into a margin, or None if it does not.
-
-        The result is the gradient of the offending pair's distance, and the least rate at which
-        that distance may change. It comes from a linear model at the pose of the breach.
-        """
-        if not (breach := self._breach(velocity, seconds)):
-            return None
-        there = np.add(self._pose, np.multiply(velocity, breach.time)).tolist()
-        slopes = self._model.gradient(there, breach.pair)
-        to_the_breach = slopes @ velocity + breach.depth / breach.time
-        return slopes, max(to_the_breach, to_the_breach * breach.time / seconds)
-
-    def _breach(self, velocity: Vector, seconds: float) -> Breach | None:
-        margins = self._margins[self._resetting]
-        return self._model.first_breach(
-            self._pose, velocity, seconds, self._tick, margins, self._distances
+        margins, suspect = self._margins[self._resetting], self._breach.pair
+        breach = self._model.first_breach(
+            self._pose, velocity, seconds, self._tick, margins, suspect
         )
+        if not breach:
+            return ""
+        self._breach, self._velocity = breach, list(velocity)
+        return self._model.limit_name(breach.pair)
+
+    def way_past(self, seconds: float) -> Way:
+        """Return how a velocity that lasts for `seconds` can meet the last objection.
+
+        This is a linear model of the pair's distance, at the pose where it was too close.
+        """
+        pair, time, depth = self._breach
+        slopes = self._model.gradient(advanced(self._pose, self._velocity, time), pair).tolist()
+        rate = sum(map(mul, slopes, self._velocity)) + depth / time
+        return Way(slopes, max(rate, rate * time / seconds))

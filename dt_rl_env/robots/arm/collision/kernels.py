@@ -15,9 +15,9 @@ LINK, BOX, FLOOR = 0, 1, 2  # what the second member of a pair is
 # Between two checked poses, a pair that is near closes by at most this many metres. Capsules are
 # round, so their distance can dip by only about 2 mm between two such poses.
 STRIDE = 0.02
-LOOK = 0.03  # m past its margin, beyond which a lower bound on a pair's distance is enough
+LOOK = 0.02  # m past its margin, beyond which a lower bound on a pair's distance is enough
 NUDGE = 1e-5  # rad or m, for finite differences
-ROUNDING = 1e-9  # m
+ROUNDING = 1e-7  # m
 
 
 class Geometry(NamedTuple):
@@ -34,21 +34,29 @@ class Geometry(NamedTuple):
 
 
 @compiled
-def place(
-    joints: np.ndarray, capsules: np.ndarray, links: np.ndarray, pose: np.ndarray
-) -> np.ndarray:
-    """Return the capsules in the root's frame."""
-    frames, placed = body_frames(joints, pose), np.empty_like(capsules)
-    for link in range(len(links)):
-        body = links[link, 0]
-        for step in range(links[link, 1] - 1, links[link, 2]):
-            i = link if step < links[link, 1] else step  # first the link's bounding capsule
-            for row in range(3):
-                a, b, d = frames[body, row, 0], frames[body, row, 1], frames[body, row, 2]
-                for end in (0, 3):
-                    x, y, z = capsules[i, end], capsules[i, end + 1], capsules[i, end + 2]
-                    placed[i, end + row] = a * x + b * y + d * z + frames[body, row, 3]
-            placed[i, 6] = capsules[i, 6]
+def _move(
+    c: np.ndarray, local: np.ndarray, frames: np.ndarray, body: int, first: int, stop: int
+) -> None:
+    """Write these rows of `local`, which are on one body, into `c` in the root's frame."""
+    for row in range(3):
+        a, b, d, e = (
+            frames[body, row, 0],
+            frames[body, row, 1],
+            frames[body, row, 2],
+            frames[body, row, 3],
+        )
+        for i in range(first, stop):
+            c[i, row] = a * local[i, 0] + b * local[i, 1] + d * local[i, 2] + e
+            c[i, 3 + row] = a * local[i, 3] + b * local[i, 4] + d * local[i, 5] + e
+
+
+@compiled
+def place(g: Geometry, pose: np.ndarray) -> np.ndarray:
+    """Return every capsule in the root's frame."""
+    frames, placed = body_frames(g.joints, pose), g.capsules.copy()
+    for link in range(len(g.links)):
+        _move(placed, g.capsules, frames, g.links[link, 0], link, link + 1)
+        _move(placed, g.capsules, frames, g.links[link, 0], g.links[link, 1], g.links[link, 2])
     return placed
 
 
@@ -93,7 +101,7 @@ def _to_box(c: np.ndarray, i: int, boxes: np.ndarray, b: int, enough: float) -> 
         else:
             slope = sx if distance == ex else sy if distance == ey else sz
         distance -= abs(slope) * step + c[i, 6]
-        if distance > enough or abs(slope) * step < ROUNDING:
+        if distance > enough or abs(slope) * step < ROUNDING / 10:
             break
         step /= 2
         t += -step if slope > 0 else step
@@ -113,32 +121,53 @@ def _to_other(
 
 
 @compiled
-def _of_pair(g: Geometry, placed: np.ndarray, pair: int, enough: float) -> float:
-    """Return a pair's distance, or a lower bound on it that is over `enough`."""
-    link, kind, other = g.pairs[pair, 0], g.pairs[pair, 1], g.pairs[pair, 2]
-    least = _to_other(placed, link, kind, other, g.boxes, g.floor, enough)
-    if least > enough:
-        return least
-    least, column = inf, len(placed) + (other if kind == BOX else len(g.boxes))
-    for i in range(g.links[link, 1], g.links[link, 2]):
-        if kind != LINK and g.ignored[i, column]:
+def _measure(
+    g: Geometry,
+    pose: np.ndarray,
+    which: np.ndarray,
+    enough: np.ndarray,
+    c: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Write the distance of each pair in `which` into `found`, or a bound of at least `enough`.
+
+    `c` is a copy of the capsules to work in. A link's own capsules are placed and compared only if
+    its bounding capsule is near.
+    """
+    local, links, pairs, boxes, ignored = g.capsules, g.links, g.pairs, g.boxes, g.ignored
+    frames, is_placed = body_frames(g.joints, pose), np.zeros(len(links), np.bool_)
+    near = np.empty(len(c), np.int64)
+    for link in range(len(links)):
+        _move(c, local, frames, links[link, 0], link, link + 1)
+    for pair in which:
+        link, kind, other, least = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2], enough[pair]
+        found[pair] = _to_other(c, link, kind, other, boxes, g.floor, least)
+        if found[pair] > least:
             continue
-        distance = _to_other(placed, i, kind, other, g.boxes, g.floor, min(enough, least))
-        if kind != LINK or distance > min(enough, least):
-            least = min(least, distance)
-            continue
-        for j in range(g.links[other, 1], g.links[other, 2]):
-            if not g.ignored[i, j]:
-                least = min(least, _to_capsule(placed, i, j))
-    return least
+        for member in (link, other if kind == LINK else link):
+            if not is_placed[member]:
+                _move(c, local, frames, links[member, 0], links[member, 1], links[member, 2])
+                is_placed[member] = True
+        count, column = 0, len(c) + (other if kind == BOX else len(boxes))
+        for j in range(links[other, 1], links[other, 2]) if kind == LINK else range(0):
+            near[count] = j
+            count += _to_capsule(c, link, j) < least
+        for i in range(links[link, 1], links[link, 2]):
+            if kind != LINK:
+                if not ignored[i, column]:
+                    least = min(least, _to_other(c, i, kind, other, boxes, g.floor, least))
+            elif count and _to_capsule(c, i, other) < least:
+                for at in range(count):
+                    if not ignored[i, near[at]]:
+                        least = min(least, _to_capsule(c, i, near[at]))
+        found[pair] = least
 
 
 @compiled
-def distances(g: Geometry, pose: np.ndarray, margins: np.ndarray) -> np.ndarray:
-    """Return each pair's distance. Far past the pair's margin, it may be only a lower bound."""
-    placed, found = place(g.joints, g.capsules, g.links, pose), np.empty(len(g.pairs))
-    for pair in range(len(found)):
-        found[pair] = _of_pair(g, placed, pair, margins[pair] + LOOK)
+def distances(g: Geometry, pose: np.ndarray, enough: np.ndarray) -> np.ndarray:
+    """Return each pair's distance, or a lower bound on it that is at least its `enough`."""
+    found = np.empty(len(enough))
+    _measure(g, pose, np.arange(len(enough)), enough, g.capsules.copy(), found)
     return found
 
 
@@ -148,7 +177,7 @@ def distance_ranges(g: Geometry, poses: np.ndarray) -> np.ndarray:
     count, ranges = len(g.capsules), np.empty((2, *g.ignored.shape))
     ranges[0], ranges[1] = inf, -inf
     for pose in poses:
-        placed = place(g.joints, g.capsules, g.links, pose)
+        placed = place(g, pose)
         for pair in range(len(g.pairs)):
             link, kind, other = g.pairs[pair, 0], g.pairs[pair, 1], g.pairs[pair, 2]
             first = count + (other if kind == BOX else len(g.boxes))
@@ -172,36 +201,44 @@ def first_breach(
     seconds: float,
     tick: float,
     margins: np.ndarray,
-    now: np.ndarray,
+    suspect: int,
 ) -> tuple[int, float, float]:
-    """Find the first pair that comes within its margin while the arm keeps `velocity`.
+    """Find a pair that comes within its margin while the arm keeps `velocity`.
 
-    Return the pair, the time, and how far it is then within the margin; the pair is -1 if there is
-    none. `now` has the `distances` at `pose`. A pair that is already within its margin may not come
-    closer. The first check is after one `tick`, so that the arm cannot creep closer either.
+    Return the pair, the time, and how far it is then within the margin; the pair is −1 if there is
+    none. A pair that is already within its margin may not come closer. The first check is after one
+    `tick`, so that the arm cannot creep closer either. After that, a pair is not checked again
+    until it could have used up its gap, at its greatest closing speed.
 
-    A pair is not checked again until it could have used up its gap, at its greatest closing speed.
+    `suspect` is a pair that is likely to end within its margin, or −1. Checking it first is quick.
     """
-    count = len(g.pairs)
-    speeds, due, fastest = np.zeros(count), np.empty(count), 0.0
+    count, capsules, enough = len(margins), g.capsules.copy(), margins + LOOK
+    which, found, least = np.full(count, suspect), np.empty(count), np.full(count, inf)
+    if suspect >= 0:
+        _measure(g, pose + velocity * seconds, which[:1], margins, capsules, found)
+        if found[suspect] < margins[suspect]:
+            _measure(g, pose, which[:1], margins, capsules, least)
+            depth = min(margins[suspect], least[suspect]) - found[suspect]
+            if depth > ROUNDING:
+                return suspect, seconds, depth
+    speeds, due = np.zeros(count), np.full(count, inf)
     for pair in range(count):
         for joint in range(len(pose)):
             speeds[pair] += g.levers[pair, joint] * abs(velocity[joint])
-        due[pair] = max(now[pair] - margins[pair], 0.0) / speeds[pair] if speeds[pair] else inf
-        if due[pair] < seconds:
-            fastest = max(fastest, speeds[pair])
-    steps, placed, moved = ceil(fastest * seconds / STRIDE), g.capsules, np.empty(len(pose))
-    for step in range(steps + 1):
-        time = seconds * step / steps if step else min(tick, seconds)
-        is_placed = False
+        due[pair] = -1.0 if speeds[pair] else inf
+    steps = ceil(speeds.max() * seconds / STRIDE) if count else 0
+    for step in range(steps + 1 if steps else 0):
+        time, listed = seconds * step / steps if step else min(tick, seconds), 0
         for pair in range(count):
-            if due[pair] >= time:
-                continue
-            if not is_placed:
-                for joint in range(len(pose)):
-                    moved[joint] = pose[joint] + velocity[joint] * time
-                placed, is_placed = place(g.joints, g.capsules, g.links, moved), True
-            gap = _of_pair(g, placed, pair, margins[pair] + LOOK) - min(margins[pair], now[pair])
+            which[listed] = pair
+            listed += due[pair] < time
+        if listed:
+            _measure(g, pose + velocity * time, which[:listed], enough, capsules, found)
+        for at in range(listed):
+            pair = which[at]
+            if found[pair] < margins[pair] and least[pair] == inf:
+                _measure(g, pose, which[at : at + 1], margins, capsules, least)
+            gap = found[pair] - min(margins[pair], least[pair])
             if gap < -ROUNDING:
                 return pair, time, -gap
             # Come back once the gap may be used up, or at the last step within one STRIDE. The end
@@ -214,13 +251,15 @@ def first_breach(
 
 @compiled
 def gradient(g: Geometry, pose: np.ndarray, pair: int) -> np.ndarray:
-    """Return how a pair's distance changes with each joint."""
-    slopes, nudged = np.zeros(len(pose)), pose.copy()
-    distance = _of_pair(g, place(g.joints, g.capsules, g.links, pose), pair, inf)
+    """Return how the distance of a pair that is near changes with each joint."""
+    which, capsules = np.full(1, pair), g.capsules.copy()
+    enough, found = np.full(len(g.pairs), inf), np.empty(len(g.pairs))
+    _measure(g, pose, which, enough, capsules, found)
+    slopes, nudged, distance = np.zeros(len(pose)), pose.copy(), found[pair]
+    enough[pair] = distance + 10 * NUDGE
     for joint in range(len(pose)):
         if g.levers[pair, joint]:
             nudged[joint] += NUDGE
-            placed = place(g.joints, g.capsules, g.links, nudged)
-            slopes[joint] = (_of_pair(g, placed, pair, distance + LOOK) - distance) / NUDGE
-            nudged[joint] = pose[joint]
+            _measure(g, nudged, which, enough, capsules, found)
+            slopes[joint], nudged[joint] = (found[pair] - distance) / NUDGE, pose[joint]
     return slopes

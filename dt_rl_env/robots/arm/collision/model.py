@@ -60,10 +60,9 @@ class CollisionModel:
         self._touching = self.margins.clip(max=0)
         self.geometry = _as_arrays(shapes, pairs, ignored)
 
-    def distances(self, pose: Vector, margins: np.ndarray | None = None) -> np.ndarray:
-        """Return each pair's distance. Far past the pair's margin it may be only a lower bound."""
-        margins = self.margins if margins is None else margins
-        return kernels.distances(self.geometry, np.array(pose, float), margins)
+    def distances(self, pose: Vector, enough: np.ndarray) -> np.ndarray:
+        """Return each pair's distance, or a lower bound on it that is at least its `enough`."""
+        return kernels.distances(self.geometry, np.array(pose, float), enough)
 
     def first_breach(
         self,
@@ -72,14 +71,14 @@ class CollisionModel:
         seconds: float,
         tick: float,
         margins: np.ndarray,
-        now: np.ndarray,
+        suspect: int = -1,
     ) -> Breach | None:
-        """Return where keeping `velocity` first takes a pair into its margin, or further into it.
+        """Return where keeping `velocity` takes a pair into its margin, or further into it.
 
-        `now` has the `distances` at `pose`, and `tick` is the time of the first check.
+        `tick` is the time of the first check. `suspect` is a pair to try first, or −1.
         """
         motion = np.array(pose, float), np.array(velocity, float), seconds, tick
-        found = kernels.first_breach(self.geometry, *motion, margins, now)
+        found = kernels.first_breach(self.geometry, *motion, margins, suspect)
         return Breach(*found) if found[0] >= 0 else None
 
     def gradient(self, pose: Vector, pair: int) -> np.ndarray:
@@ -88,21 +87,20 @@ class CollisionModel:
 
     def overlap(self, pose: Vector) -> float:
         """Return the depth of the deepest overlap in this pose, or 0."""
-        return (self._touching - self.distances(pose)).max(initial=0.0)
+        return (self._touching - self.distances(pose, self._touching)).max(initial=0.0)
 
     def too_close(self, pose: Vector, gap: float = 0.0) -> int | None:
         """Return the pair that lacks most of `gap`, or None if none lacks any.
 
         A negative gap allows an overlap. No pair is asked for more than its margin.
         """
-        lacks = np.minimum(self._touching + gap, self.margins) - self.distances(pose)
+        lacks = np.minimum(self._touching + gap, self.margins) - self.distances(pose, self.margins)
         return int(lacks.argmax()) if lacks.max(initial=0.0) > 0 else None
 
     def in_the_way(self, pose: Vector, goal: Vector) -> int | None:
         """Return the first pair that a reset would bring too close on a straight way, or None."""
-        margins = np.minimum(self.margins - RESET_LEEWAY, self.distances(goal))
-        now, way = self.distances(pose, margins), np.subtract(goal, pose).tolist()
-        breach = self.first_breach(pose, way, 1.0, 0.002, margins, now)
+        margins = np.minimum(self.margins - RESET_LEEWAY, self.distances(goal, self.margins))
+        breach = self.first_breach(pose, np.subtract(goal, pose).tolist(), 1.0, 0.002, margins)
         return breach.pair if breach else None
 
     def limit_name(self, pair: int) -> str:
@@ -123,12 +121,13 @@ class CollisionModel:
 
     def capsules(self, pose: Vector) -> np.ndarray:
         """Return every capsule in the root's frame: two ends and a radius in each row."""
-        placed = kernels.place(*self.geometry[:3], np.array(pose, float))
+        placed = kernels.place(self.geometry, np.array(pose, float))
         return placed[len(self.shapes.links) :]
 
     def warm_up(self, pose: Vector) -> None:
         """Compile or load every kernel that a control tick calls."""
-        self.first_breach(pose, pose, 0.0, 0.0, self.margins, self.distances(pose))
+        self.first_breach(pose, pose, 0.0, 0.0, self.margins)
+        self.overlap(pose)
         if self.pairs:
             self.gradient(pose, 0)
 
