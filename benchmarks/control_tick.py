@@ -4,6 +4,7 @@ The times cover all of `DriverLoop.tick`: the fault checks,
 the task's command and the filter.
 """
 
+import gc
 import sys
 import tempfile
 import time
@@ -43,6 +44,7 @@ def ticks_at_a_bound(**changes: object) -> np.ndarray:
     loop, random = DriverLoop(sensed, 1e9, lambda: now[0]), np.random.default_rng(0)
     pose, command, times = np.array(robot.home), robot.zeros, []
     loop.prepare(robot.home)
+    gc.freeze()  # as the env node does before its loop
     for tick in range(TICKS):
         now[0] += LOOP
         pose += LOOP * np.array(command)

@@ -7,6 +7,7 @@ is a fault to move further than commanded, or to stand still for long under a co
 from collections import deque
 from collections.abc import Sequence
 from math import inf
+from operator import sub
 from typing import NamedTuple
 
 from dt_rl_env.robots.commands import Vector
@@ -166,9 +167,6 @@ class Tracking:
             jitter = min(jitter, min(self._tolerances.slack))  # do not count a jump as noise
             self._jitter += (jitter - self._jitter) / self._jitter_states
 
-    def _slack(self, axis: int) -> float:
-        return self._tolerances.slack[axis] + 2 * self._jitter
-
     def _overrun(self, position: Vector) -> str:
         """Describe an axis that has moved further than its commands allow, or return "".
 
@@ -176,9 +174,11 @@ class Tracking:
         first state until the second. A running minimum avoids comparing all pairs of states.
         """
         now, before, count = self._history[-1], self._history[0], len(self._axes)
-        for index, place in enumerate(_both_ways(position)):
+        places, noise = _both_ways(position), 2 * self._jitter
+        beyond = map(sub, map(sub, places, now.allowed), self._least)
+        for index, excess in enumerate(beyond):
             axis = index % count
-            if place - now.allowed[index] - self._least[index] > self._slack(axis):
+            if excess > self._tolerances.slack[axis] + noise:
                 creep = self._tolerances.drift[axis] * (now.time - before.time)
                 this_way, other_way = (
                     now.allowed[way] - before.allowed[way] - creep
@@ -189,7 +189,7 @@ class Tracking:
                 if other_way > this_way:
                     return f"{self._axes[axis]} moved against its command"
                 return f"{self._axes[axis]} moved faster than its command"
-            self._least[index] = min(self._least[index], place - before.allowed[index])
+        self._least = list(map(min, self._least, map(sub, places, before.allowed)))
         return ""
 
     def _stuck_axis(self, position: Vector) -> str:

@@ -1,9 +1,9 @@
 """An arm's robot file: checks across its keys, and the geometry and limits that they give."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from math import isfinite, tau
+from operator import le
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PrivateAttr, model_validator
@@ -341,7 +341,9 @@ class ArmConfig(ArmKeys):
 
     def boxes(self) -> tuple[Numbers, Numbers]:
         """Return the lower and the upper limits of the values that `coordinates` returns."""
-        points, radius = len(self.coordinates(self.home)) // 3 - 1, self.link_radius
+        points, radius = len(self.kinematics.point_table) - 1, self.link_radius
+        if not self.links_low:
+            return self.workspace_low, self.workspace_high
         return (
             self.workspace_low + points * tuple(low + radius for low in self.links_low),
             self.workspace_high + points * tuple(high - radius for high in self.links_high),
@@ -362,7 +364,9 @@ class ArmConfig(ArmKeys):
 
     def _range_violation(self, positions: Vector, allowed: float = 0.0) -> str:
         count, shares = len(self.joints), self.margin_shares if allowed < 0 else self.scales
-        for index, (low, value, high) in enumerate(self._against_limits(positions)):
+        for index, (low, value, high) in enumerate(
+            zip(*self._against_limits(positions), strict=True)
+        ):
             slack = allowed * shares[index] if index < count else allowed
             if not low - slack <= value <= high + slack:
                 if (axis := index - count) < 0:
@@ -376,17 +380,18 @@ class ArmConfig(ArmKeys):
     def excess(self, positions: Vector) -> float:
         """Return the least `allowed` at which a pose has no `limit_violation`."""
         excess, scales = self.collisions.overlap(positions) if self.collisions else 0.0, self.scales
-        for index, (low, value, high) in enumerate(self._against_limits(positions)):
-            if not low <= value <= high:
-                scale = scales[index] if index < len(scales) else 1.0
-                excess = max(excess, max(low - value, value - high) / scale)
+        lows, values, highs = self._against_limits(positions)
+        if all(map(le, lows, values)) and all(map(le, values, highs)):
+            return excess
+        for index, (low, value, high) in enumerate(zip(lows, values, highs, strict=True)):
+            scale = scales[index] if index < len(scales) else 1.0
+            excess = max(excess, max(low - value, value - high) / scale)
         return excess
 
-    def _against_limits(self, positions: Vector) -> Iterator[tuple[float, float, float]]:
-        """Return (lower limit, value, upper limit) for each joint, and then for each coordinate."""
-        lows, highs = self.boxes() if self.links_low else (self.workspace_low, self.workspace_high)
-        values = (*positions, *self.coordinates(positions))
-        return zip(self.lower + lows, values, self.upper + highs, strict=True)
+    def _against_limits(self, positions: Vector) -> tuple[Vector, Vector, Vector]:
+        """Return the lower limits, values and upper limits: of the joints, then of `coordinates`."""
+        lows, highs = self.boxes()
+        return self.lower + lows, (*positions, *self.coordinates(positions)), self.upper + highs
 
     def _lowest_at_home(self) -> float:
         return min(self.kinematics.moving_points(self.home)[2::3], default=0.0)

@@ -71,9 +71,11 @@ def topic_mismatch(robot: ArmConfig, listeners: list[Listener]) -> str:
     This is the fallback for when no controller has reported its interface. The mistake is
     dangerous: a position controller takes zero velocities for a pose, and moves there.
     """
+    if any(listener.interface for listener in listeners):
+        return ""
     interface, named = robot.command_interface, robot.command_topic.lower()
     *_, kind = interface, *re.findall("position|effort|velocity", named)
-    if interface in (kind, "trajectory") or any(listener.interface for listener in listeners):
+    if interface in (kind, "trajectory"):
         return ""
     return (
         f"{robot.command_topic} is named as a topic for {kind} commands, and dt_rl sends "

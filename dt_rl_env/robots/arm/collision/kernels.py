@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dt_rl_core.jit import compiled
+from dt_rl_core.jit import compiled, inlined
 from dt_rl_env.robots.arm.compiled import body_frames
 
 LINK, BOX, FLOOR = 0, 1, 2  # what the second member of a pair is
@@ -33,7 +33,7 @@ class Geometry(NamedTuple):
     ignored: np.ndarray  # per capsule: for each capsule, each box and the floor, whether to skip it
 
 
-@compiled
+@inlined
 def _move(
     c: np.ndarray, local: np.ndarray, frames: np.ndarray, body: int, first: int, stop: int
 ) -> None:
@@ -60,7 +60,7 @@ def place(g: Geometry, pose: np.ndarray) -> np.ndarray:
     return placed
 
 
-@compiled
+@inlined
 def _to_capsule(c: np.ndarray, i: int, j: int) -> float:
     """Return the distance between capsules i and j, by the closest points of their core lines."""
     ux, uy, uz = c[i, 3] - c[i, 0], c[i, 4] - c[i, 1], c[i, 5] - c[i, 2]
@@ -76,7 +76,7 @@ def _to_capsule(c: np.ndarray, i: int, j: int) -> float:
     return sqrt(x * x + y * y + z * z) - c[i, 6] - c[j, 6]
 
 
-@compiled
+@inlined
 def _to_box(c: np.ndarray, i: int, boxes: np.ndarray, b: int, enough: float) -> float:
     """Return the distance from capsule i to box b, or a lower bound on it that is over `enough`.
 
@@ -108,7 +108,7 @@ def _to_box(c: np.ndarray, i: int, boxes: np.ndarray, b: int, enough: float) -> 
     return distance
 
 
-@compiled
+@inlined
 def _to_other(
     c: np.ndarray, i: int, kind: int, other: int, boxes: np.ndarray, floor: float, enough: float
 ) -> float:
@@ -169,6 +169,15 @@ def distances(g: Geometry, pose: np.ndarray, enough: np.ndarray) -> np.ndarray:
     found = np.empty(len(enough))
     _measure(g, pose, np.arange(len(enough)), enough, g.capsules.copy(), found)
     return found
+
+
+@compiled
+def overlap(g: Geometry, pose: np.ndarray, touching: np.ndarray) -> float:
+    """Return the most by which any pair is nearer than its `touching` distance, or 0."""
+    found, deepest = distances(g, pose, touching), 0.0
+    for pair in range(len(found)):
+        deepest = max(deepest, touching[pair] - found[pair])
+    return deepest
 
 
 @compiled

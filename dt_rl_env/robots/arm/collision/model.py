@@ -87,7 +87,7 @@ class CollisionModel:
 
     def overlap(self, pose: Vector) -> float:
         """Return the depth of the deepest overlap in this pose, or 0."""
-        return (self._touching - self.distances(pose, self._touching)).max(initial=0.0)
+        return kernels.overlap(self.geometry, np.array(pose, float), self._touching)
 
     def too_close(self, pose: Vector, gap: float = 0.0) -> int | None:
         """Return the pair that lacks most of `gap`, or None if none lacks any.
