@@ -33,7 +33,8 @@ class CycleEnv(gymnasium.Env):
             )
         dt = TASKS[task].dt if dt is None else dt
         given = {"task": task, "dt": dt, "env_period": env_period, "robot_file": robot_file}
-        # These ids are the paper's tasks, whose base has no filter.
+        # These ids are the papers' tasks: the base has no filter, and the UR5 has the thesis's box.
+        given |= {"contact_limits": task != "ur5_reacher" or bool(robot_file)}
         settings = validate(given | {"safety_filter": not may_skip_filter(task)})
         self._cycle = make_cycle(
             for_task(settings, ["env_period"] if env_period else []), render_mode

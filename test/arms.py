@@ -18,7 +18,12 @@ URDFS = {
     "xarm6": Path(pybullet_data.getDataPath(), "xarm/xarm6_with_gripper.urdf"),
 }
 LIMIT = '<limit lower="-2" upper="2" velocity="1" effort="1"/>'
-NEAR_THE_FLOOR = {"workspace_low": [-1, -1, -0.2], "home": [1.57, -1.2, 1.9, -2.27, -1.57, 0]}
+NEAR_THE_FLOOR = {
+    "may_touch": [["tool", "floor"]],
+    "workspace_high": [1, 1, 1],
+    "workspace_low": [-1, -1, -0.2],
+    "home": [1.57, -1.2, 1.9, -2.27, -1.57, 0],
+}
 
 
 def edited(source, name="arm.yaml", **changes):

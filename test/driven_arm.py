@@ -9,7 +9,7 @@ from arms import arm
 from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.robots.commands import Command, Velocity
-from dt_rl_env.robots.driver_state import Listener, Measurement
+from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.setpoint import trajectory
 from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.safety.guard import LATCHED, Guard
@@ -90,8 +90,6 @@ class DrivenArm:
         driver.step()
         if "driver" not in self.silent:
             sensed.on_joint_state(driver.names, *self.sense(driver.angles, driver.speeds), self.now)
-            for name, sensor in self.robot.sensors.items():
-                sensed.on_sensor(name, Measurement(driver.arm.read(sensor).tolist(), self.now, 0.0))
             sensed.program_running = driver.program_running
             sensed.speed_scaling = driver.speed_scaling if self.robot.speed_scaling_topic else None
         if "guard" not in self.silent:

@@ -7,6 +7,7 @@ from arms import ur5_on
 from driven_arm import DrivenArm
 from dt_rl_env import RobotTask, TipVelocity
 from dt_rl_env.robots.commands import Command
+from dt_rl_env.robots.driver_state import Measurement
 
 DOWN = [0.0, -1.2, 1.7, -2.07, -1.57, 0.0]  # the flange points down, 0.21 m above the floor
 WRENCH = {"topic": "/ft", "type": "geometry_msgs/msg/WrenchStamped", "field": "wrench.force"}
@@ -35,6 +36,12 @@ class PressingArm(DrivenArm):
     @property
     def force(self):
         return self._stiffness * max(0.0, self._surface - self.tip[2])
+
+    def tick(self):
+        for name, sensor in self.robot.sensors.items():
+            reading = self.driver.arm.read(sensor).tolist()
+            self.sensed.on_sensor(name, Measurement(reading, self.now, 0.0))
+        super().tick()
 
     def move(self, velocity, seconds):
         self.wanted = Command(TipVelocity, velocity)

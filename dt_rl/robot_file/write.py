@@ -158,9 +158,8 @@ def _table_height(kinematics: Kinematics, chain: list[Joint], home: list[float])
     """
     first = next(at for at, joint in enumerate(chain) if joint.kind != "fixed")
     base = round(kinematics.skeleton(home)[first - 1][2], 4) + 0.0 if first else 0.0
-    return (
-        base if min(kinematics.moving_points(home)[2::3], default=0) > base + ON_THE_FLOOR else None
-    )
+    is_above = min(kinematics.moving_points(home)[2::3], default=0) > base + ON_THE_FLOOR
+    return base if is_above and kinematics.axes(home)[0][:, 2].min() >= base else None
 
 
 def _limits(joint: Joint, home: float) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from support import NO_STOP, ROOT, assert_same_run, rows, train
 SLOW = (ROOT / "config/robots/ur5.yaml").read_text().replace("reset_speed: 0.6", "reset_speed: 0.3")
 SLOW = SLOW.replace("max_speed: 1.0", "max_speed: 0.3")
 FAST = SLOW.replace("max_speed: 0.3", "max_speed: 3.0")
-NARROW = SLOW.replace("[0.2, 0.9, 10.0]", "[0.2, 0.8, 1.5]")
+NARROW = SLOW.replace("[0.2, 0.65, 1.15]", "[0.2, 0.6, 1.1]")
 GIVEN = {"robot_file": "lab.yaml", "batch_size": 50, "hidden_sizes": [8], "epochs": 1}
 
 
@@ -85,16 +85,16 @@ def test_no_file_changes_what_an_action_means(run, other, message):
 
 def test_another_file_may_change_limits_and_the_run_then_keeps_those(run):
     Path("narrow.yaml").write_text(NARROW)
-    assert deployed(run, robot_file="narrow.yaml").workspace_high == (0.2, 0.8, 1.5)
+    assert deployed(run, robot_file="narrow.yaml").workspace_high == (0.2, 0.6, 1.1)
     train(None, resume=run, robot_file="narrow.yaml", env_steps=800)
-    assert yaml.safe_load((run / "robot.yaml").read_text())["workspace_high"] == [0.2, 0.8, 1.5]
+    assert yaml.safe_load((run / "robot.yaml").read_text())["workspace_high"] == [0.2, 0.6, 1.1]
 
 
 def test_a_real_arm_does_not_move_within_limits_that_its_file_no_longer_has(run):
     real = {"resume": run, "mode": "realtime", "robot": "external"}
     for text, message in [
         (SLOW.replace("_speed: 0.3", "_speed: 0.1"), "has another max_speed"),
-        (NARROW.replace("1.5]", "1.5"), "lab.yaml, line"),
+        (NARROW.replace("1.1]", "1.1"), "lab.yaml, line"),
         (NARROW, "has another workspace_high"),
     ]:
         Path("lab.yaml").write_text(text)
@@ -105,7 +105,7 @@ def test_a_real_arm_does_not_move_within_limits_that_its_file_no_longer_has(run)
             with pytest.raises(InputError, match=f"{message}.* say which limits hold"):
                 refused()
     chosen = load_experiment(None, real | {"robot_file": "lab.yaml"})
-    assert load_robot(chosen).workspace_high[2] == 1.5
+    assert load_robot(chosen).workspace_high[2] == 1.1
 
 
 def test_a_new_run_from_its_weights_may_be_faster_and_says_so(run, capsys):

@@ -190,7 +190,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
     cell.loop.prepare(cell.robot.home)
     assert not cell.go_home()
     assert cell.loop.resume() == ""
-    cell.angles[2] = 0.0
+    cell.angles[2] = 0.8
     assert not cell.go_home() and not cell.sent
 
 

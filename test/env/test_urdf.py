@@ -134,7 +134,7 @@ def test_the_second_box_holds_every_link(seed):
             pose += 0.01 * np.array(safety.limit(desired, pose.tolist(), 0.01))
             joints = np.array(robot.kinematics.skeleton(pose.tolist()))[2:]
             assert (low + 0.05 < joints).all() and (joints < high - 0.05).all()
-            overrode |= safety.overrode
+            overrode |= safety.overrode == "the links' box"
     assert overrode
 
 

@@ -59,6 +59,7 @@ def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(star
     file = edited(
         ROOT / "config/robots/ur5.yaml",
         **NEAR_THE_FLOOR,
+        obstacles=[{"centre": [0.5, -0.5, 0.1], "size": [0.1, 0.1, 0.2]}],
         sensors={"wrench": wrench | {"timeout": 0.5}},
     )
     words = pushing_run("run", None, [0, 0.3, 0, 0, 0, 0], task="touch:Touch", robot_file=file)
@@ -69,7 +70,8 @@ def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(star
     assert run.ends() == 130 and 10 < rows("run")[-1].length < 90
     assert summary("run")["timing"]["sensor_age_p99"] > 0
     shown = {each.ns: each.points for each in markers[-1].markers}
-    assert shown.keys() == {"workspace", "arm", "tip", "target"} and len(shown["workspace"]) == 24
+    assert shown.keys() == {"workspace", "arm", "tip", "target", "capsules", "obstacles"}
+    assert len(shown["workspace"]) == 24
     assert 0.02 < shown["tip"][0].z < 0.16
 
 

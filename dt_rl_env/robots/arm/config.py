@@ -389,7 +389,7 @@ class ArmConfig(ArmKeys):
         return excess
 
     def _against_limits(self, positions: Vector) -> tuple[Vector, Vector, Vector]:
-        """Return the lower limits, values and upper limits: of the joints, then of `coordinates`."""
+        """Return the lower limits, values and upper limits of the joints and `coordinates`."""
         lows, highs = self.boxes()
         return self.lower + lows, (*positions, *self.coordinates(positions)), self.upper + highs
 

@@ -9,7 +9,7 @@ import yaml
 from dt_rl_core.files import shipped
 from dt_rl_env.robots.arm.collision.entries import TOOL, Obstacle, Tool, obstacle_names
 from dt_rl_env.robots.arm.collision.model import CollisionModel, Shapes
-from dt_rl_env.robots.arm.collision.pairs import KnownMargins, choose_pairs
+from dt_rl_env.robots.arm.collision.pairs import KnownMargins, choose_pairs, with_thinner_rods
 from dt_rl_env.robots.arm.collision.shapes import Box, Link, arm_shapes, cut_up
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.urdf import Urdf
@@ -25,6 +25,7 @@ class Cell(NamedTuple):
     tip_link: str
     joints: tuple[str, ...]
     dh: Numbers  # d, a and alpha, one after the other; empty for an arm with a URDF
+    home: Numbers
     lower: Numbers
     upper: Numbers
     link_radius: float
@@ -50,7 +51,8 @@ def collision_model(cell: Cell) -> CollisionModel:
         frame[:3, 3] = obstacle.centre
         obstacles.append(Box(name, frame, np.array(obstacle.size)))
     shapes = Shapes(kinematics, len(cell.joints), [*links, tool], [*obstacles, *boxes], cell.floor)
-    return choose_pairs(shapes, cell.lower, cell.upper, cell.may_touch, margins)
+    model = choose_pairs(shapes, cell.lower, cell.upper, cell.may_touch, margins)
+    return with_thinner_rods(model, cell.home, cell.link_radius)
 
 
 @lru_cache(maxsize=16)

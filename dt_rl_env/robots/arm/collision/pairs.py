@@ -63,6 +63,19 @@ def choose_pairs(
     return CollisionModel(shapes, chosen, ignored)
 
 
+def with_thinner_rods(model: CollisionModel, home: Vector, radius: float) -> CollisionModel:
+    """Let rods be as near to other links and to the floor as they are at home.
+
+    A rod's `radius` is a guess, so a slight overlap at home shows only that the link is thinner.
+    """
+    pairs = list(model.pairs)
+    for at, apart in enumerate(model.distances(home, model.margins).tolist()):
+        slight = radius if pairs[at].kind == kernels.LINK else radius / 2
+        if model.is_guessed(at) and pairs[at].kind != kernels.BOX and -slight < apart < 0:
+            pairs[at] = pairs[at]._replace(margin=apart - CLEARANCE / 2)
+    return CollisionModel(model.shapes, pairs, model.geometry.ignored)
+
+
 def _stay_together(
     shapes: Shapes, pair: Pair, least: np.ndarray, greatest: np.ndarray
 ) -> np.ndarray:
