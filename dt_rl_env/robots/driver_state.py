@@ -107,7 +107,8 @@ class DriverState(Robot):
             self._bad_sensors.add(name)
 
     def tare(self) -> None:
-        self._zeros = dict(self._averages)
+        sensors = self.config.sensors
+        self._zeros = {name: mean for name, mean in self._averages.items() if sensors[name].tare}
 
     def zero_force(self) -> None:
         """Take the force sensor's reading for no contact, unless the sensor has `tare: false`."""
