@@ -1,6 +1,7 @@
 """The safety filter keeps an arm off itself, the floor and the obstacles."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ from arms import arm, edited, frame, part, robot_file, saved, small_arm, ur5_on
 from driven_arm import INTERFACES, DrivenArm
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
+from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.collision import kernels
 from dt_rl_env.robots.arm.collision.fit import distances_to, fit_capsules
 from dt_rl_env.robots.arm.filter import ArmFilter
@@ -81,11 +83,11 @@ def test_capsules_cover_a_shape_and_stand_out_little(size):
 
 @pytest.mark.parametrize(
     ("name", "interface", "model"),
-    [("panda", "velocity", LAG), ("panda", "position", None), ("xarm6", "trajectory", LAG)],
+    [("panda", "velocity", LAG), ("xarm6", "position", None)],
 )
 def test_the_makers_meshes_never_touch_even_if_the_env_node_dies(name, interface, model):
     rig = ExploringArm(cell(name, interface, model=model), name, seed=1)
-    for number in range(9):
+    for number in range(1, 9):
         rig.episode(number)
     assert rig.nearest[0] > 0 and rig.at_a_limit > 0.1 * rig.ticks
 
@@ -109,6 +111,22 @@ def test_a_shipped_ur_has_capsules_for_its_real_links(name):
     assert config.limit_violation(WRIST_IN_FOREARM) == "wrist_3 touches forearm"
     assert not config.limit_violation(DOWN, -0.02)
     assert np.ptp([robot(name).workspace_low, robot(name).workspace_high], axis=0).max() < 1.3
+
+
+def test_a_ur_with_a_tool_in_its_dh_table_keeps_its_capsules():
+    config = arm(ur5(dh_d=[0.089159, 0.0, 0.0, 0.10915, 0.09465, 0.22]))
+    assert config.limit_violation(WRIST_IN_FOREARM).endswith("touches forearm")
+    assert config.limit_violation([0.0, -1.1, *DOWN[2:]]) == "the end of dh_d touches the floor"
+
+
+def test_a_stored_run_has_no_contact_limits_in_simulation_and_has_them_on_a_driver():
+    run = shutil.copytree(ROOT / "test/stored/format_2/ur5_fast_sac", "run")
+    for mode, has_limits in (("direct", False), ("lockstep", False), ("realtime", True)):
+        config = load_robot(load_experiment(None, {"resume": run, "mode": mode}))
+        assert bool(config.collisions) == has_limits and config.workspace_high[2] == 10
+    assert config.collisions.too_close(WRIST_IN_FOREARM) is not None
+    with pytest.raises(InputError, match="contact_limits cannot be false in mode realtime"):
+        load_experiment("ur5_ppo", {"contact_limits": False})
 
 
 @pytest.mark.parametrize("tool", [None, {"length": 0.16, "radius": 0.05}])

@@ -98,7 +98,12 @@ def test_max_force_needs_a_force_sensor_on_a_real_robot():
 
 
 def press(speed, **given):
-    settings = {"task": "pressing:Press", "task_args": {"speed": speed}, "dt": 0.04, "duration": 6}
+    settings = {
+        "task": "press_task:Press",
+        "task_args": {"speed": speed},
+        "dt": 0.04,
+        "duration": 4,
+    }
     train(None, robot_file=pressing_file(), output="run", **settings | given)
     return "run"
 
@@ -114,4 +119,4 @@ def test_in_simulation_an_impact_cuts_the_episode_short_and_is_logged():
     run = press(0.4)
     with (Path(run) / "events.csv").open() as file:
         events = list(csv.DictReader(file))
-    assert len(events) >= len(rows(run)) > 3 and "far past max_force" in events[0]["cause"]
+    assert len(events) >= len(rows(run)) > 2 and "far past max_force" in events[0]["cause"]

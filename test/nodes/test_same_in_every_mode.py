@@ -1,13 +1,15 @@
 """A task's hooks are called alike in direct, lockstep and real time."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pressing import pressing_file
 
 from robot_rig import Probe
-from support import assert_same_run, rows, train
+from support import ROOT, assert_same_run, rows, summary, train
 
 STAYS = """
 import json
@@ -59,3 +61,13 @@ def test_an_evaluation_does_not_move_the_arm_that_trains():
     train(None, output="plain", **RUN)
     train(None, output="scored", eval_interval=0.4, eval_episodes=2, **RUN)
     assert_same_run("plain", "scored")
+
+
+def test_a_press_is_limited_on_a_driver_and_the_summary_names_the_limit(start, node):
+    shutil.copy(ROOT / "test/press_task.py", ".")
+    words = "task:=press_task:Press", f"robot_file:={pressing_file()}", "dt:=0.04", "duration:=2"
+    place = f"namespace:={node.get_namespace()}"
+    run = start("dt_rl", "train", *words, "mode:=realtime", place, "output:=run")
+    Probe(node).until_operated(lambda: rows("run"))
+    assert run.ends() == 0 and 30 < rows("run")[0].episode_return < 80  # the peak force
+    assert summary("run")["filter"]["overridden_by"].keys() == {"max_force"}

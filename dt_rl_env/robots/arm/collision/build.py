@@ -61,15 +61,24 @@ def _arm(
 ) -> tuple[list[Link], list[Box], KnownMargins]:
     """Return the arm's links, the boxes on its root, and any margins that are known for it.
 
-    An arm with the DH table of a shipped one gets the capsules that are shipped for it.
+    An arm with the DH table of a shipped one gets the capsules that are shipped for it. Its last
+    offset may be longer, to put the tip at the end of a tool, and that part is then a rod.
     """
+    last = len(dh) // 3 - 1
     for path in shipped("robots/capsules").values() if dh else ():
         known = yaml.safe_load(path.read_bytes())
-        if len(dh) == len(known["dh"]) and np.allclose(dh, known["dh"], 0, SAME_DH):
-            links = [
-                Link(name, body, np.array([row.split() for row in rows], float))
-                for body, (name, rows) in enumerate(known["links"].items())
-            ]
-            return links, [], {(outer, inner): margin for outer, inner, margin in known["margins"]}
+        if (
+            len(dh) != len(known["dh"])
+            or np.delete(np.abs(np.subtract(dh, known["dh"])), last).max() > SAME_DH
+        ):
+            continue
+        links = [
+            Link(name, body, np.array([row.split() for row in rows], float))
+            for body, (name, rows) in enumerate(known["links"].items())
+        ]
+        if dh[last] > (flange := known["dh"][last]) + SAME_DH:
+            rod = np.array([[0, 0, min(flange + radius, dh[last]), 0, 0, dh[last], radius]])
+            links.append(Link("the end of dh_d", last + 1, cut_up(rod), is_guessed=True))
+        return links, [], {(outer, inner): margin for outer, inner, margin in known["margins"]}
     urdf = Urdf(urdf_text)
     return *arm_shapes(urdf, urdf.chain(tip_link), radius), {}
