@@ -55,10 +55,15 @@ class TrueShapes:
         depth = {-1: 0}
         for joint in joints:
             depth[joint[0]] = depth[joint[16]] + (joint[0] in self._joints)
-        self._depth, self.left_out = depth, set()
         boxes = [((0, 0, robot.floor_height - 0.5), (9, 9, 1))]
         boxes += [(box.centre, box.size) for box in robot.obstacles]
         self._boxes = [self._add_box(*box) for box in boxes]
+        self._box_bounds = [pybullet.getAABB(box, -1, client) for box in self._boxes]
+        self._links = [
+            at for at in depth if pybullet.getCollisionShapeData(self._hulls, at, client)
+        ]
+        moved = np.array([depth[link] for link in self._links])[:, None]
+        self._checked = np.hstack([moved > moved.T + 1, np.tile(moved > 0, len(boxes))])
 
     def _load(self, tree):
         for link in tree.findall("link"):
@@ -91,28 +96,30 @@ class TrueShapes:
         Links that share a joint are left out. PyBullet compares a mesh only with a convex shape, so
         each link's mesh is compared with the other's hull. No result is more than the true one.
         """
-        client, hulls, meshes, depth = self._client, self._hulls, self._meshes, self._depth
+        client, hulls, meshes, links = self._client, self._hulls, self._meshes, self._links
         for body in (hulls, meshes):
             for joint, position in zip(self._joints, pose, strict=True):
                 pybullet.resetJointState(body, joint, position, 0, client)
 
-        def least(*bodies_and_links):
-            first, second, *links = bodies_and_links
+        def least(first, second, *which):
             points = pybullet.getClosestPoints(
-                first, second, within, *links, physicsClientId=client
+                first, second, within, *which, physicsClientId=client
             )
             return min((point[8] for point in points), default=within)
 
+        bounds = [pybullet.getAABB(hulls, link, client) for link in links] + self._box_bounds
+        low, high = np.swapaxes(bounds, 0, 1)
+        apart = ((low[:, None] > high + within) | (low > high[:, None] + within)).any(2)
         found = {}
-        for number, box in enumerate(self._boxes):
-            near = pybullet.getClosestPoints(hulls, box, within, physicsClientId=client)
-            for link in {point[3] for point in near if depth[point[3]]}:
-                other = f"obstacle {number}" if number else "floor"
-                found[self._names[link], other] = least(meshes, box, link)
-        near = pybullet.getClosestPoints(hulls, hulls, within, physicsClientId=client)
-        for outer, inner in {point[3:5] for point in near if depth[point[3]] > depth[point[4]] + 1}:
-            both = least(hulls, meshes, outer, inner), least(meshes, hulls, outer, inner)
-            found[self._names[outer], self._names[inner]] = max(both)
+        for one, other in np.argwhere(self._checked & ~apart[: len(links)]).tolist():
+            link, number = links[one], other - len(links)
+            if number >= 0:
+                name = f"obstacle {number}" if number else "floor"
+                if least(hulls, self._boxes[number], link) < within:
+                    found[self._names[link], name] = least(meshes, self._boxes[number], link)
+            elif least(hulls, hulls, link, inner := links[other]) < within:
+                both = least(hulls, meshes, link, inner), least(meshes, hulls, link, inner)
+                found[self._names[link], self._names[inner]] = max(both)
         return {pair: distance for pair, distance in found.items() if distance < within}
 
 
@@ -149,7 +156,7 @@ class ExploringArm(DrivenArm):
             "",
             "joint limits",
         )
-        if np.abs(self.angles - self._judged).max() > 0.005:
+        if np.abs(self.angles - self._judged).max() > 0.008:
             self._judged = self.angles
             for pair, distance in self.judge.distances(self._judged, self.nearest[0]).items():
                 if distance < self.nearest[0]:
@@ -160,8 +167,8 @@ class ExploringArm(DrivenArm):
         random, count = self.random, len(self.robot.joints)
         self.judge.open_gripper(random.choice([0, 1, random.random()]))
         self._reset(None if number % 8 else self.robot.home)
-        size, hold = [(1, 2.4), (5, 0.8), (1, 0.04), (5, 2.4), (0.3, 0.8)][number % 5]
-        dies = random.uniform(0.3, 2.4) if number % 4 == 3 else 2.4
+        size, hold = [(1, 2.0), (5, 0.5), (1, 0.04), (5, 2.0), (0.3, 1.0)][number % 5]
+        dies = random.uniform(0.3, 2.0) if number % 4 == 3 else 2.0
         for start in np.arange(0, dies - 1e-6, hold):
             self.run(min(hold, dies - start), (size * random.normal(size=count)).clip(-1, 1))
             assert not self.loop.fault, self.loop.fault

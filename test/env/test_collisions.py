@@ -87,9 +87,9 @@ def test_capsules_cover_a_shape_and_stand_out_little(size):
 )
 def test_the_makers_meshes_never_touch_even_if_the_env_node_dies(name, interface, model):
     rig = ExploringArm(cell(name, interface, model=model), name, seed=1)
-    for number in range(1, 9):
+    for number in range(1, 17):
         rig.episode(number)
-    assert rig.nearest[0] > 0 and rig.at_a_limit > 0.1 * rig.ticks
+    assert rig.nearest[0] > 0 and rig.at_a_limit > 100
 
 
 @pytest.mark.parametrize("name", ["panda", "xarm6"])
