@@ -83,6 +83,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
         if new_file.exists() or not new_file.parent.is_dir() or path == source:
             raise InputError(f"{new_file} exists, or its folder does not; name another as output:=")
     values = _values(urdf, text, found, options)
+    notes += filter(None, [build(ArmConfig, values | {"urdf_text": text}).missing_shapes()])
     near = source.absolute().is_relative_to(path.absolute().parent)
     place = os.path.relpath(source, path.parent) if near else str(source.absolute())
     words = {

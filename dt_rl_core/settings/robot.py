@@ -65,8 +65,9 @@ class RobotSettings(RunSettings):
     )
     contact_limits: bool = setting(
         True,
-        "False turns off an arm's limits on collisions and force in direct and lockstep. Runs that "
-        "were stored without those limits have it. In real time the limits are always on.",
+        "False turns off an arm's limits on collisions and force in direct and lockstep, and gives "
+        "a shipped UR the thesis's box. Runs that were stored without those limits have it. In "
+        "real time the limits are always on.",
         readers=("env",),
         resumable=True,
     )

@@ -65,11 +65,12 @@ class SafetyFilter(ABC):
         self.overrode = ""  # the limit that made the last `limit` call brake or swerve, if any
         self.force: float | None = None  # N on the tool, where the force is limited
         self.overload = ""  # describes that force while it is far past its limit
+        self.is_in_contact = False  # whether that force is too large to be the sensor's drift
         self.resetting = False  # whether the robot is on its way to a start pose
         self._config = config
 
     def sense(self, seconds: float) -> None:  # noqa: B027
-        """Update `force` and `overload`, `seconds` after the last call. Every tick calls this."""
+        """Read the force, `seconds` after the last call. Every tick calls this."""
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
         """Return the velocity that a task's command asks for, before any limit.

@@ -18,7 +18,7 @@ class Homing:
     def note(self, position: Vector, commanded: Vector, homing: bool) -> None:
         """Record a pose that the control loop moves the robot through.
 
-        `commanded` is the same pose as `velocity` would get it, such as a setpoint.
+        `position` is measured. `commanded` is the setpoint, or the pose that the commands lead to.
         """
 
     def plan(self, position: Vector, commanded: Vector) -> str:

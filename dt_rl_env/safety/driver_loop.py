@@ -61,8 +61,8 @@ class DriverLoop(ControlLoop):
 
     @property
     def is_paused(self) -> bool:
-        """Whether the operator has paused the robot, and no fault has come since."""
-        return bool(self.fault and self.fault.kind is FaultKind.PAUSE)
+        """Whether the operator has paused the robot or is being asked, with no fault since."""
+        return bool(self.fault and self.fault.is_pause)
 
     @property
     def _is_following(self) -> bool:
@@ -87,8 +87,8 @@ class DriverLoop(ControlLoop):
     def begin(self) -> None:
         """Start the episode. The robot rests until the first action."""
         self._begin_episode()
-        # An episode that starts where the last one ended may start in a contact.
-        if self._homing.start:
+        # Zero the force only at a start pose. Otherwise small contacts could add up over episodes.
+        if self._homing.start and not self.safety.is_in_contact:
             self.robot.zero_force()
         self.notice = ""
 

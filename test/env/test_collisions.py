@@ -182,6 +182,30 @@ def test_links_without_shapes_are_rods_and_a_table_in_the_urdf_is_a_box():
     assert {link.capsules[0, 6] for link in config.collisions.shapes.links} == {0.05, 0}
 
 
+def test_a_hand_whose_mesh_is_missing_is_a_rod_and_is_named(capsys):
+    mesh = '<geometry><mesh filename="package://absent/hand.stl"/></geometry>'
+    hand = frame("l3", "hand", body=f'<collision><origin xyz="0 0 0.1"/>{mesh}</collision>')
+    config = arm(robot_file(saved(small_arm(hand))))
+    assert distances_to(config.collisions.capsules([0, 0, 0]), np.array([[0, 0, 1.14]])).min() < 0
+    assert "no readable shape for hand, l1" in capsys.readouterr().out
+
+
+def test_an_obstacle_beside_the_first_link_counts_and_a_table_under_it_does_not_lock_it():
+    shape = '<geometry><sphere radius="0.05"/></geometry>'
+    ball = f'<collision><origin xyz="-0.02 0 0"/>{shape}</collision>'
+    text = small_arm().replace('<link name="l1">', f'<link name="l1">{ball}')
+    wall = {"centre": [0.105, 0, 0.3], "size": [0.1, 0.2, 0.1]}
+    config = arm(
+        robot_file(
+            saved(text), **OPEN | {"obstacles": [wall], "home": [0, 0, 0], "lower": [-2] * 3}
+        )
+    )
+    assert config.collisions.too_close([2.0, 0, 0], 0.01) is not None
+    table = {"centre": [0, 0, -0.05], "size": [2, 2, 0.1]}
+    _, limits = drive(arm(ur5(obstacles=[table])), Command(Velocity, [0.5, -0.5, 0, 0, 0, 0]), 2)
+    assert not limits
+
+
 def test_a_finger_is_covered_wherever_it_can_be():
     ball = '<collision><geometry><sphere radius="0.01"/></geometry></collision>'
     slide = part("finger", "l3", "pad", "prismatic", "0 0 0.2", "0 0 1", body=ball)
@@ -241,19 +265,21 @@ def around_the_post(rig):
     """Lift the hand, swing it past the post, and lower it behind the post."""
     for seconds, speeds in ((1.6, [0, -0.5]), (1.9, [0.5, 0]), (1.6, [0, 0.5]), (0.5, [0, 0])):
         rig.run(seconds, [*speeds, 0, 0, 0, 0])
-    assert rig.robot.collisions.in_the_way(rig.angles, DOWN) is not None
+    assert rig.robot.collisions_in_resets.in_the_way(rig.angles, DOWN) is not None
 
 
 @pytest.mark.parametrize("interface", INTERFACES)
 def test_homing_goes_back_the_way_that_the_arm_came_if_the_straight_way_is_blocked(interface):
-    rig = DrivenArm(ur5(on=interface, obstacles=[POST], model=LAG))
+    may_touch = [["tool", "post"]] * (interface == "position")  # only the task may, then
+    rig = DrivenArm(ur5(on=interface, obstacles=[POST], model=LAG, may_touch=may_touch))
     rig.begin()
     around_the_post(rig)
     rig.loop.end()
     rig.loop.prepare(DOWN)
     while not rig.loop.ready:
         rig.tick()
-        assert not (rig.loop.fault or rig.robot.limit_violation(rig.angles.tolist(), -0.005))
+        assert not rig.loop.fault
+        assert rig.robot.collisions_in_resets.too_close(rig.angles, 0.005) is None
     assert rig.angles == pytest.approx(DOWN, abs=0.005)
 
 
@@ -270,9 +296,14 @@ def test_with_no_way_back_homing_asks_the_operator_and_does_not_move(has_run):
     for _ in range(2):  # a resume does not overrule the check
         rig.loop.resume()
         rig.run(1.5)
-        assert re.search("would hit post; jog the arm", rig.loop.fault.cause)
+        assert re.search("would hit post; move the arm", rig.loop.fault.cause)
         assert rig.loop.fault.is_pause and rig.angles == pytest.approx(behind)
-    rig.driver.arm.place([-0.5, *DOWN[1:]])
+    if has_run:  # the operator jogs the hand up
+        rig.loop.jog = lambda state: Command(Velocity, [0, -0.5, 0, 0, 0, 0])
+        rig.run(2)
+        rig.loop.jog = None
+    else:
+        rig.driver.arm.place([-0.5, *DOWN[1:]])
     rig.run(1)
     rig.resume()
 

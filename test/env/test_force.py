@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pressing import DOWN, WRENCH, PressingArm, pressing_file
 
@@ -51,11 +52,40 @@ def test_an_episode_that_starts_in_a_contact_does_not_take_that_for_zero():
     assert rig.peak < 60
 
 
+def test_a_start_pose_in_a_contact_does_not_raise_the_limit():
+    rig = PressingArm(pressing_file(reset_speed=0.08), gap=0.005)
+    for _ in range(3):
+        rig.begin([0.0, -1.17, *DOWN[2:]])
+        rig.move([0, 0, -0.05], 1)
+    rig.move([0, 0, 0.05], 0.5)
+    assert rig.peak < 60 and rig.force == 0
+
+
+def test_the_limit_holds_at_the_end_of_a_tool_that_the_wrist_turns_into_a_wall():
+    rig = DrivenArm(pressing_file(tool={"length": 0.16, "radius": 0.02}, floor=-0.1))
+    frame, speeds = rig.robot.kinematics.tip_frame, [0, -0.02, 0.06, -0.19, -0.01, 0]
+    start, later = (
+        frame(pose) @ [0, 0, 0.16, 1] for pose in (DOWN, np.add(DOWN, np.multiply(speeds, 0.1)))
+    )
+    inward, forces = np.array([np.sign((later - start)[0]), 0, 0]), []
+    rig.sensed.on_sensor("wrench", Measurement([0, 0, 0], 1e9, 0.0))
+    rig.begin()
+    for _ in range(400):
+        rig.run(rig.period, speeds)
+        forces.append(
+            1e4 * max(0, (frame(rig.angles) @ [0, 0, 0.16, 1] - start)[:3] @ inward - 0.005)
+        )
+        rig.sensed.on_sensor(
+            "wrench", Measurement([*(-forces[-1] * inward)], 1e9, 0.0, "base_link")
+        )
+    assert 20 < max(forces) < 60 and not rig.loop.fault
+
+
 def test_a_reset_into_a_contact_is_limited_too_and_goes_back_and_asks():
     rig = PressingArm(pressing_file(reset_speed=0.08))
     rig.loop.prepare([0.0, -1.1, *DOWN[2:]])
     rig.run(12)
-    assert rig.peak < 60 and "held back by max_force; jog" in rig.loop.fault.cause
+    assert rig.peak < 60 and "held back by max_force; move" in rig.loop.fault.cause
 
 
 def test_an_impact_is_a_fault_that_names_the_force_and_a_resume_retreats():
@@ -85,6 +115,7 @@ def test_a_force_is_read_in_its_messages_frame(frame, sign):
 def test_max_force_needs_a_force_sensor_on_a_real_robot():
     file = ur5_on("velocity", max_force=40)
     assert arm(file).force_limit == 40 and arm(ur5_on("velocity")).force_limit is None
+    assert arm(ur5_on("velocity", max_force=40, sensors={"ft": WRENCH})).force_sensor == "ft"
     with pytest.raises(InputError, match="max_force needs a force sensor"):
         load_experiment(
             "ur5_point", {"robot_file": ur5_on("velocity", max_force=40), "robot": "external"}

@@ -12,6 +12,7 @@ from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.records import Axes
 from dt_rl_core.settings.fields import items
 from dt_rl_core.settings.stages import Settings
+from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.keys import MAX_FORCE, MAX_JOINTS, ArmKeys, Names
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
@@ -161,6 +162,17 @@ class ArmConfig(ArmKeys):
     @cached_property
     def collisions(self) -> "CollisionModel | None":
         """The arm's links and what they must not touch; None with `contact_limits:=false`."""
+        return self._collision_model(self.may_touch)
+
+    @cached_property
+    def collisions_in_resets(self) -> "CollisionModel | None":
+        """Like `collisions`, but with the floor and the obstacles that only a task may touch."""
+        around = {FLOOR, *obstacle_names(self.obstacles)}
+        return self._collision_model(
+            tuple(pair for pair in self.may_touch if around.isdisjoint(pair))
+        )
+
+    def _collision_model(self, may_touch: tuple[Names, ...]) -> "CollisionModel | None":
         if not self._has_contact_limits:
             return None
         # This import is slow, and the guard reads a robot file without it.
@@ -170,15 +182,24 @@ class ArmConfig(ArmKeys):
             name: getattr(self, name) for name in Cell._fields if name in type(self).model_fields
         }
         own |= {"urdf_text": self._description_text, "tip_link": self.chain[-1].child}
-        own |= {"joints": self.urdf_joints, "floor": self.floor_height}
+        own |= {"joints": self.urdf_joints, "floor": self.floor_height, "may_touch": may_touch}
         return collision_model(Cell(dh=self.dh_d + self.dh_a + self.dh_alpha, **own))
+
+    def missing_shapes(self) -> str:
+        """Return a note on the links that are rods, or "" if every link has its shape."""
+        if not (names := self.collisions.guessed_links() if self.collisions else []):
+            return ""
+        return (
+            f"there is no readable shape for {', '.join(names)}, so each is taken for a rod with "
+            f"link_radius {self.link_radius:g} m; make sure that this and `tool` cover the real arm"
+        )
 
     @cached_property
     def force_sensor(self) -> str:
         """The name of the sensor that `max_force` applies to, or "" if the robot file has none."""
-        if self.max_force and "wrench" not in self.sensors:
-            return "wrench"  # only a simulated arm has it
         forces = [name for name, sensor in self.sensors.items() if sensor.has_force]
+        if self.max_force and not forces and "wrench" not in self.sensors:
+            return "wrench"  # only a simulated arm has it
         return "wrench" if "wrench" in forces else next(iter(forces), "")
 
     @property
@@ -309,7 +330,7 @@ class ArmConfig(ArmKeys):
     def floor_height(self) -> float | None:
         """The floor's height; by default None for an arm that works below its base."""
         lowest = min([self._lowest_at_home(), *self.target_low[1:]])
-        # Without the filter's floor, a simulated rod this low would scrape along the simulated one.
+        # With no contact limits the floor is solid, and a rod that is this low would scrape on it.
         too_low = ON_THE_FLOOR if self._has_contact_limits else ROD_RADIUS
         return 0.0 if self.floor is None and lowest > too_low else self.floor
 

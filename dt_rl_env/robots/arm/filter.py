@@ -26,6 +26,7 @@ DAMPING = 0.02  # m; limits the joint speeds for a `TipVelocity` near a singular
 MAX_TIP_SPEED = 1000.0  # m/s; larger requests are scaled down to this, to avoid overflow
 SLIDE_STEPS = 2  # the most corrections to a velocity that leads into a collision
 SLIDE_SLACK = 0.002  # m/s by which each correction overshoots, since the path is not straight
+MAX_CORRECTION = 1.2  # times the commanded speed toward the obstacle
 
 
 class ArmFilter(SafetyFilter):
@@ -54,6 +55,7 @@ class ArmFilter(SafetyFilter):
         if self._force:
             self._force.measure(seconds)
             self.force, self.overload = self._force.force, self._force.overload()
+            self.is_in_contact = self._force.is_in_contact
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
         config, (kind, values), self._tip_motion = self._config, command, None
@@ -88,18 +90,19 @@ class ArmFilter(SafetyFilter):
             return self.stop(seconds)
         for limit in self._limits:
             limit.start_from(angles, self.resetting)
-        contact = self._force and self._force.way_past(angles)
-        is_jammed = self._force and self._force.is_jammed
+        contacts = self._force.ways_past(angles) if self._force else []
         # An arm that is too fast for its contact slows down as quickly as it can.
-        too_fast = contact and contact.lacks(self.command) > 0
+        too_fast = contacts and any(way.lacks(self.command) > 0 for way in contacts)
         step = seconds * (
             self._config.stop_acceleration if too_fast else self._config.max_acceleration
         )
         self._objector: Limit | None = None
         for goal in self._goals(self._within_speed_limits(desired)):
-            if contact and contact.lacks(goal) > 0:
-                goal = self._config.zeros if is_jammed else self._slowed(goal, contact)
-                self.overrode = self.overrode or "max_force"
+            if contacts and any(way.lacks(goal) > 0 for way in contacts):
+                goal, self.overrode = (
+                    self._within_force(goal, contacts),
+                    self.overrode or "max_force",
+                )
             command = ramp(self.command, goal, step)
             if self._can_stop(command):
                 self.command = command
@@ -125,6 +128,15 @@ class ArmFilter(SafetyFilter):
                 if speed:
                     yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
 
+    def _within_force(self, velocity: Vector, contacts: list[Way]) -> Vector:
+        """Return `velocity` without its motion into a contact, or zeros if the arm cannot slide."""
+        for way in contacts:
+            velocity = self._slowed(velocity, way) if way.lacks(velocity) > 0 else velocity
+        presses = any(way.lacks(velocity) > SLIDE_SLACK for way in contacts)
+        return (
+            self._config.zeros if presses or (self._force and self._force.is_jammed) else velocity
+        )
+
     def _slowed(self, velocity: Vector, way: Way) -> Vector:
         """Return `velocity`, changed so that it keeps to `way`.
 
@@ -140,8 +152,8 @@ class ArmFilter(SafetyFilter):
         jacobian, inverse = self._tip_motion
         normal = inverse @ way.slopes
         direction = np.abs(jacobian @ velocity) * normal
-        # An arm that is only told to press does not bounce back much.
-        missing = min(missing, 1.2 * sum(map(abs, rates)))
+        # Cap the correction, so that the tip is never sent away faster than it was told to move.
+        missing = min(missing, MAX_CORRECTION * sum(map(abs, rates)))
         change = missing * direction / max(direction @ normal, 1e-12)
         return self._within_speed_limits((velocity + change @ inverse).tolist())
 

@@ -17,11 +17,11 @@ ForceSensor = Callable[[], tuple[Vector, str]]
 
 # These are shares of `max_force`.
 NOISE = 0.1  # a smaller force is no contact
+DRIFT = 0.25  # a smaller force at a start pose is taken for the sensor's drift
 JAMMED = 1.2  # at a larger force the tool does not slide along the contact, but only retreats
 OVERLOAD = 2.0  # a larger force is a fault
 RISE = 0.5  # after a resume in contact, it is a fault if the force rises by this much more
-# m/s into a contact at half of `max_force`. The allowed speed is inversely proportional to the
-# force, less this speed, and so is zero at `max_force`.
+# The tool may move into a contact at APPROACH_SPEED × (max_force / force − 1), in m/s.
 APPROACH_SPEED = 0.03
 # The limit acts on the force that is expected in this many seconds, plus the arm's response time.
 LOOK_AHEAD = 0.1
@@ -29,6 +29,7 @@ SMOOTHING = 0.02  # seconds over which the force's rate of change is measured
 MEMORY = (
     0.3  # seconds in which a fast rise is forgotten; this keeps a stiff contact from chattering
 )
+SHORT_TOOL = 0.02  # m; the far end of a shorter tool moves as the tip does
 
 
 class ForceLimit:
@@ -37,6 +38,10 @@ class ForceLimit:
     def __init__(self, robot: ArmConfig, max_force: float, sensor: ForceSensor) -> None:
         self.force = 0.0  # N
         self._robot, self._max_force, self._sensor = robot, max_force, sensor
+        # Where the tool touches is unknown, so both of its ends are limited.
+        tip = robot.kinematics.point_table[:1]
+        far = robot.collisions.far_end() if robot.collisions else tip
+        self._ends = [tip, far] if np.abs(far - tip).max() > SHORT_TOOL else [tip]
         self._look_ahead = LOOK_AHEAD + response_time(robot)
         self._reading: tuple[Vector, str] = (0.0, 0.0, 0.0), ""
         self._smoothed = self._rise = 0.0  # N, and N/s
@@ -50,6 +55,11 @@ class ForceLimit:
         change = (self.force - self._smoothed) * (1 - exp(-seconds / SMOOTHING))
         self._smoothed += change
         self._rise = max(change / seconds if seconds else 0.0, self._rise * exp(-seconds / MEMORY))
+
+    @property
+    def is_in_contact(self) -> bool:
+        """Whether the force is too large to be the sensor's drift."""
+        return self.force > DRIFT * self._max_force
 
     @property
     def is_jammed(self) -> bool:
@@ -70,14 +80,15 @@ class ForceLimit:
             "approach more slowly, or list what the arm hit under obstacles"
         )
 
-    def way_past(self, pose: Vector) -> Way | None:
-        """Return how fast the tip may move into its contact, or None if it has none."""
+    def ways_past(self, pose: Vector) -> list[Way]:
+        """Return how fast each end of the tool may move into its contact, if it has one."""
         if self.force <= NOISE * self._max_force:
-            return None
+            return []
         (force, frame), robot = self._reading, self._robot
         chain = robot.chain_to_frame(frame)
         outward = link_rotation(chain, robot.urdf_joints, pose) @ force / self.force
-        tables = robot.kinematics.joint_table, robot.kinematics.point_table
+        joints, angles = robot.kinematics.joint_table, np.array(pose, float)
         expected = self.force + self._rise * self._look_ahead
         speed = APPROACH_SPEED * max(self._max_force / expected - 1, 0.0)
-        return Way((outward @ tip_jacobian(*tables, np.array(pose, float))).tolist(), -speed)
+        slopes = (outward @ tip_jacobian(joints, end, angles) for end in self._ends)
+        return [Way(each_joint.tolist(), -speed) for each_joint in slopes]

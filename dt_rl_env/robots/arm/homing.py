@@ -25,7 +25,7 @@ MAX_TURN_OFFS = 30  # the most corners from which the straight way is checked, w
 # The way is blocked if the safety filter holds the arm back, and in STUCK_TIME it gets less than
 # PROGRESS nearer.
 PROGRESS, STUCK_TIME = 0.005, 1.0  # rad, seconds
-JOG = "jog the arm to where the way to its start pose is clear"
+JOG = "move the arm to where the way to its start pose is clear"
 
 
 def furthest_joint(config: ArmConfig, pose: Vector, goal: Vector) -> tuple[float, str]:
@@ -56,7 +56,7 @@ class ArmHoming(Homing):
             NEAR_START * scale + abs(model.sag) + model.play + 4 * model.noise
             for model, scale in joints
         ]
-        self._trail = Trail()
+        self._trail, self._collisions = Trail(), config.collisions_in_resets
         self._corners_left = 0  # the trail's corners that the arm has yet to go back through
         self._arrived = self._has_turned_back = False
         self._nearest = inf  # the least distance from the present goal so far
@@ -75,7 +75,7 @@ class ArmHoming(Homing):
     def plan(self, position: Vector, commanded: Vector) -> str:
         self._forget_trail_if_moved(position)
         self._set_off(0)
-        model, start = self._config.collisions, self.start
+        model, start = self._collisions, self.start
         if model and start and (pair := model.in_the_way(commanded, start)) is not None:
             self._trail.straighten(commanded)
             corners = list(reversed(self._trail.poses))

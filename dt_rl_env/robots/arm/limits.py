@@ -129,5 +129,7 @@ class Collisions(Limit):
         """
         pair, time, depth = self._breach
         slopes = self._model.gradient(advanced(self._pose, self._velocity, time), pair).tolist()
+        # At this rate the pair just keeps its margin at `time`. If the pair closes, a longer path
+        # must spread the same distance over all of its `seconds`.
         rate = sum(map(mul, slopes, self._velocity)) + depth / time
         return Way(slopes, max(rate, rate * time / seconds))

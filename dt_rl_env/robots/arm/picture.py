@@ -29,6 +29,8 @@ def show_arm(arm: ArmConfig, pose: Vector | None, path: Path) -> None:
             f"warning  the tip's box measures {' and '.join(wide)}, which is far more than the "
             "arm can reach; set workspace_low and workspace_high to what is free in your cell"
         )
+    if note := arm.missing_shapes():
+        print(f"warning  {note}")
     try:
         draw_arm(arm, pose, path)
         print(f"{path} shows the arm, its limits, its reach and any path home", flush=True)

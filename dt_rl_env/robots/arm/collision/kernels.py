@@ -250,8 +250,8 @@ def first_breach(
             gap = found[pair] - min(margins[pair], least[pair])
             if gap < -ROUNDING:
                 return pair, time, -gap
-            # Come back once the gap may be used up, or at the last step within one STRIDE. The end
-            # of the path is checked too.
+            # The next check is due when the gap could be used up. A pair with little gap may close
+            # by one STRIDE first, and is always checked at the end of the path.
             due[pair] = time + max(gap, STRIDE - speeds[pair] * seconds / steps) / speeds[pair]
             if gap < speeds[pair] * (seconds - time):
                 due[pair] = min(due[pair], seconds * (1 - 0.5 / steps))

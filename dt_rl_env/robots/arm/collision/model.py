@@ -124,6 +124,17 @@ class CollisionModel:
         placed = kernels.place(self.geometry, np.array(pose, float))
         return placed[len(self.shapes.links) :]
 
+    def far_end(self) -> np.ndarray:
+        """Return the end of the tool that is furthest from the last joint, as in `point_table`."""
+        last = len(self.shapes.kinematics.order)
+        capsules = np.vstack([link.capsules for link in self.shapes.links if link.body == last])
+        ends = capsules[:, :6].reshape(-1, 3)
+        return np.array([[last, *ends[np.linalg.norm(ends, axis=1).argmax()]]])
+
+    def guessed_links(self) -> list[str]:
+        """Return the names of the links that are rods, since they have no readable shape."""
+        return sorted({link.name for link in self.shapes.links if link.is_guessed})
+
     def warm_up(self, pose: Vector) -> None:
         """Compile or load every kernel that a control tick calls."""
         self.first_breach(pose, pose, 0.0, 0.0, self.margins)

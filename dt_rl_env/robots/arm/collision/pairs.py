@@ -22,7 +22,7 @@ POSES = 600  # random poses within the joint limits
 CAPSULE_POSES = 100  # of those, the ones in which single capsules are compared
 TOGETHER = 0.035  # m; capsules that are never further apart sit at the same joint
 NEAR = 0.07  # m; a pair that is never further apart is always near
-MOUNTED = 2  # a link that at most this many joints move may stay at the floor or at a pedestal
+MOUNTED = 2  # links that at most this many joints move are the mount, which is near the table
 # If capsules would forbid this share of the poses of two links that are two joints apart, the
 # links' own shapes set the margin. It then keeps those shapes EXACT_CLEARANCE metres apart.
 TIMID, EXACT_CLEARANCE = 0.2, 0.006
@@ -81,10 +81,11 @@ def _stay_together(
 ) -> np.ndarray:
     """Return which of a pair's capsules to ignore, from their least and greatest distances."""
     together = greatest < TOGETHER
-    if pair.kind == kernels.LINK:  # they always touch, or they never do
-        return together & ((greatest < CLEARANCE) | (least > 0))
     is_mounted = shapes.links[pair.link].body <= min(MOUNTED, len(shapes.kinematics.order) - 1)
-    return together & is_mounted
+    if pair.kind == kernels.FLOOR:
+        return together & is_mounted
+    always_touch, never_touch = greatest < CLEARANCE, least > 0
+    return together & (always_touch | never_touch) & (pair.kind == kernels.LINK or is_mounted)
 
 
 def _every_pair(shapes: Shapes) -> Iterator[Pair]:

@@ -100,7 +100,7 @@ def arm_shapes(urdf: Urdf, chain: Sequence[Joint], radius: float) -> tuple[list[
     shaped = {link.body for link in links}
     for link in placed:
         if link.name in unshaped or (link.body and link.body not in shaped):
-            links += _rods(urdf, link, radius)
+            links += _rods(urdf, link, elements[link.name], radius)
     return [link._replace(capsules=cut_up(link.capsules)) for link in links], boxes
 
 
@@ -152,13 +152,15 @@ def _sweep(urdf: Urdf, joint: Joint) -> np.ndarray:
     return with_z_along(joint.axis) @ along_z @ with_z_along(joint.axis).T
 
 
-def _rods(urdf: Urdf, link: _Placed, radius: float) -> list[Link]:
-    """Return rods from a link's origin to each of its joints. A bare frame gets none."""
+def _rods(urdf: Urdf, link: _Placed, element: ElementTree.Element, radius: float) -> list[Link]:
+    """Return rods from a link's origin to its joints and shapes. A bare frame gets none."""
     ends = [joint.origin[:3, 3] for joint in urdf.children(link.name)]
-    rods = np.array([[0, 0, 0, *end, radius] for end in ends if end.any()])
+    ends = [end for end in ends if end.any()]
+    ends += [origin_of(part, link.name)[:3, 3] for part in element.findall("collision")]
+    rods = np.array([[0, 0, 0, *end, radius] for end in ends])
     if not len(rods):
         return []
-    capsules = np.vstack([_moved(rods, frame) for frame in link.frames])
+    capsules = np.vstack([_moved(rods, frame) for frame in link.frames[::3]])
     return [Link(link.name, link.body, capsules, is_guessed=True)]
 
 
