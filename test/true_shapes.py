@@ -142,9 +142,9 @@ def allowed_share(robot, judge, count, seed=0):
 class ExploringArm(DrivenArm):
     """An arm under held, saturated and random actions. `nearest` is its least true distance."""
 
-    def __init__(self, file, urdf, seed):
+    def __init__(self, file, urdf, seed, judge=TrueShapes):
         super().__init__(file)
-        self.judge, self.random = TrueShapes(urdf, self.robot), np.random.default_rng(seed)
+        self.judge, self.random = judge(urdf, self.robot), np.random.default_rng(seed)
         self.nearest, self.nearest_pose, self._judged = (0.005, "none"), (), np.inf
         self.at_a_limit = self.ticks = self.questions = 0
 

@@ -6,10 +6,10 @@ dh: [0.089159, 0.0, 0.0, 0.10915, 0.09465, 0.0823, 0.0, -0.425, -0.39225, 0.0, 0
 # The least distance in metres between the capsules of two links that are two joints apart. It is
 # negative where the capsules overlap before the meshes touch, and null if the meshes never touch.
 margins:
-  - [upper_arm, base, -0.0209]
+  - [upper_arm, base, -0.0197]
   - [forearm, shoulder, 0.01]
   - [wrist_1, upper_arm, 0.01]
-  - [wrist_2, forearm, -0.0198]
+  - [wrist_2, forearm, -0.0185]
   - [wrist_3, wrist_1, null]
 
 # From the base outward, each in the frame of its joint: two ends (x y z), and a radius.

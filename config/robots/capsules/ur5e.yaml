@@ -6,7 +6,7 @@ dh: [0.1625, 0.0, 0.0, 0.1333, 0.0997, 0.0996, 0.0, -0.425, -0.3922, 0.0, 0.0, 0
 # The least distance in metres between the capsules of two links that are two joints apart. It is
 # negative where the capsules overlap before the meshes touch, and null if the meshes never touch.
 margins:
-  - [upper_arm, base, -0.0109]
+  - [upper_arm, base, -0.0074]
   - [forearm, shoulder, 0.01]
   - [wrist_1, upper_arm, 0.01]
   - [wrist_2, forearm, null]

@@ -6,6 +6,7 @@ always touch, or that only seem to because capsules are fatter than links, are f
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -26,6 +27,7 @@ MOUNTED = 2  # links that at most this many joints move are the mount, which is 
 # If capsules would forbid this share of the poses of two links that are two joints apart, the
 # links' own shapes set the margin. It then keeps those shapes EXACT_CLEARANCE metres apart.
 TIMID, EXACT_CLEARANCE = 0.2, 0.006
+WORST, SPREADS = 8, (0.3, 0.15, 0.05, 0.0)  # the poses that are searched around, and how far in rad
 ALWAYS = 0.95  # two links that touch in this share of the poses always touch
 
 
@@ -57,7 +59,7 @@ def choose_pairs(
     for pair, apart in zip(pairs, distances, strict=True):
         margin = known.get(shapes.names(pair), CLEARANCE)
         if _has_exact_shapes(shapes, pair) and (apart < CLEARANCE).mean() > TIMID:
-            margin = _exact_margin(shapes, pair, poses, apart)
+            margin = _exact_margin(CollisionModel(shapes, [pair]), poses, (lower, upper))
         if margin is not None and not ignored[_capsules_of(every, pair)].all():
             chosen.append(pair._replace(margin=margin, is_always_near=apart.max() < NEAR))
     return CollisionModel(shapes, chosen, ignored)
@@ -132,19 +134,35 @@ def _has_exact_shapes(shapes: Shapes, pair: Pair) -> bool:
     return bool(outer.parts and inner.parts) and outer.body - inner.body == 2
 
 
-def _exact_margin(shapes: Shapes, pair: Pair, poses: np.ndarray, apart: np.ndarray) -> float | None:
-    """Return the least margin that keeps the links' own shapes apart, or None if none is needed."""
+def _exact_margin(
+    model: CollisionModel, poses: np.ndarray, limits: tuple[Vector, Vector]
+) -> float | None:
+    """Return the least margin that keeps the own shapes of a model's one pair apart.
+
+    It is the greatest distance of their capsules in a pose where those shapes nearly touch. Return
+    None if they never touch, or always do.
+    """
+    shapes, (pair,) = model.shapes, model.pairs
     outer, inner = shapes.links[pair.link], shapes.links[pair.other]
-    doubtful = apart < CLEARANCE
-    frames = np.array(
-        [body_frames(shapes.kinematics.joint_table, pose) for pose in poses[doubtful]]
-    )
-    placements = np.linalg.solve(
-        frames[:, inner.body] @ inner.frame, frames[:, outer.body] @ outer.frame
-    )
+    random, margin = np.random.default_rng(0), -np.inf
     with closing(ExactShapes()) as exact:
-        touch = exact.are_near(inner.parts, outer.parts, placements, 0.001)
-        if not touch.any() or touch.sum() > ALWAYS * len(poses):
-            return None
-        near = exact.are_near(inner.parts, outer.parts, placements, EXACT_CLEARANCE)
-    return float(apart[doubtful][near].max())
+        for spread in SPREADS:
+            apart = np.array([model.distances(pose, model.margins)[0] for pose in poses])
+            doubtful = (margin < apart) & (apart < CLEARANCE)
+            if doubtful.any():
+                frames = np.array(
+                    [body_frames(model.geometry.joints, pose) for pose in poses[doubtful]]
+                )
+                placements = np.linalg.solve(
+                    frames[:, inner.body] @ inner.frame, frames[:, outer.body] @ outer.frame
+                )
+                are_near = partial(exact.are_near, inner.parts, outer.parts, placements)
+                if margin == -np.inf and not 0 < are_near(0.001).sum() <= ALWAYS * len(poses):
+                    return None
+                if (near := np.flatnonzero(doubtful)[are_near(EXACT_CLEARANCE)]).size:
+                    worst = poses[near[np.argsort(apart[near])[-WORST:]]]
+                    margin = apart[near].max()
+            # Look more closely around the worst poses so far.
+            around = worst[random.integers(len(worst), size=POSES // 3)]
+            poses = random.normal(around, spread).clip(*limits)
+    return float(margin)
