@@ -9,13 +9,14 @@ import pytest
 from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
+from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from arms import NEAR_THE_FLOOR, arm, edited, robot_file, ur5_on
 from driven_arm import small_arm
 from robot_rig import MODULES, Probe, SetpointProbe, deployed, pushing_run, pushing_touch
-from support import ROOT, call, listen, read_bag, rows, summary
+from support import PATIENCE, ROOT, call, listen, read_bag, rows, summary
 
 pytestmark = pytest.mark.usefixtures("examples")
 
@@ -76,10 +77,14 @@ def test_the_example_feels_the_floor_through_topics_and_is_shown_by_markers(star
 
 
 @pytest.mark.no_motion
-def test_a_robot_file_is_written_from_a_running_stack_and_checked_against_it(start, namespace):
+def test_a_robot_file_is_written_from_a_running_stack_and_checked_against_it(
+    start, node, namespace
+):
     original = arm(robot_file("panda"))
     own = ("-r", f"__ns:={namespace}", "-p", "task:=point", "-p", "robot_file:=arm.yaml")
     start("dt_rl_env.ur5_sim_node", "--ros-args", *own)
+    states = listen(node, JointState, "simulated_driver/joint_states")
+    assert node.spin_for(PATIENCE, lambda: states)
     stack = f"driver_namespace:={namespace}/simulated_driver"
     assert start("dt_rl", "robot", stack, "output:=found.yaml").ends() == 0
     found = arm("found.yaml")

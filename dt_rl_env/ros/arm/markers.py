@@ -54,6 +54,7 @@ class Markers:
             marker.pose = _pose(box.frame)
             self._boxes.append(marker)
         self._capsules = list(self._capsule_markers())
+        self._placed_capsules(robot.home)  # so that nothing is compiled while the arm moves
         node.create_steady_timer(EVERY, self._publish)
 
     def _publish(self) -> None:
