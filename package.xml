@@ -14,6 +14,7 @@
   <!-- colcon and rosdep stop here, so this lists what the nested packages need too.
        The Python libraries come from pip: see docs/install.md. -->
   <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

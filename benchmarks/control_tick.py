@@ -21,6 +21,7 @@ from true_shapes import cell
 from arms import arm
 from dt_rl_env import RobotState, Velocity
 from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.robots.commands import Step
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.safety.driver_loop import DriverLoop
 from dt_rl_env.tasks.point import Point
@@ -43,7 +44,7 @@ def ticks_at_a_bound(**changes: object) -> np.ndarray:
     sensed.listeners = [Listener("/controller", interface="velocity")]
     loop, random = DriverLoop(sensed, 1e9, lambda: now[0]), np.random.default_rng(0)
     pose, command, times = np.array(robot.home), robot.zeros, []
-    loop.prepare(robot.home)
+    loop.prepare([Step(robot.home)])
     gc.freeze()  # as the env node does before its loop
     for tick in range(TICKS):
         now[0] += LOOP

@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+from std_srvs.srv import Trigger
 
 from dt_rl.launching.plan import plan, private_namespace
 from dt_rl.launching.supervisor import supervise
@@ -26,7 +27,7 @@ from dt_rl_agent.run.folder import choose_folder
 from dt_rl_agent.run.summary import read_summary
 from dt_rl_core import priority
 from dt_rl_core.errors import RunError
-from dt_rl_core.process import Deadline, StopRequest
+from dt_rl_core.process import Deadline, Stop, StopRequest
 from dt_rl_core.records import Spec
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.dt_rules import scale_to_dt
@@ -41,7 +42,8 @@ from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
-TRIAL_LIMIT = 120.0  # seconds; after a stall, a simulated robot would wait for an operator
+TRIAL_LIMIT = 120.0  # seconds
+RESUME_EVERY = 1.0  # seconds
 TRIAL_DT = 0.004  # seconds, rounded up to whole env steps; short, to get many cycles
 MARGIN = 1.5  # factor on the measured delays, since a long run has worse outliers than a trial
 DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
@@ -163,6 +165,23 @@ def _measure_costs(settings: RunConfig, stop: StopRequest) -> Costs | None:
     return Costs(inference, median(watch.updates[1:]), watch.cycles_per_update)
 
 
+class _Operator:
+    """Resumes the trial's simulated robot after a task's request or a stall, as it is polled."""
+
+    def __init__(self, node: GraphNode, namespace: str, stop: Stop) -> None:
+        self._resume = node.create_client(Trigger, f"{namespace}/resume")
+        self._rearm = node.create_client(Trigger, f"{namespace}/rearm")
+        self._stop, self._next = stop, 0.0
+
+    @property
+    def requested(self) -> bool:
+        if time.monotonic() > self._next and self._resume.service_is_ready():
+            self._next = time.monotonic() + RESUME_EVERY
+            for client in self._rearm, self._resume:
+                client.call_async(Trigger.Request())
+        return self._stop.requested
+
+
 def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] | None:
     """Run the real nodes and learner briefly in a private namespace, and return the summary."""
     assert settings.env_period
@@ -173,9 +192,10 @@ def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] |
         trial = _simulated(
             settings, mode="realtime", dt=dt, base_dt=dt, env_steps=steps, output=folder
         )
-        status = supervise(
-            plan(trial, private_namespace()), Deadline(TRIAL_LIMIT, stop), output=log
-        )
+        namespace = private_namespace()
+        with GraphNode("dt_rl_check", []) as node:
+            operator = _Operator(node, namespace, Deadline(TRIAL_LIMIT, stop))
+            status = supervise(plan(trial, namespace), operator, output=log)
         if stop.requested:
             return None
         if status:

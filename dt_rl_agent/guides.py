@@ -8,11 +8,9 @@ import numpy as np
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats, Source, Spec
-from dt_rl_core.settings.algorithms import ReplaySettings
+from dt_rl_core.settings.algorithms import TEACHERS, ReplaySettings
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import to_ns
-
-TEACHER_NOISE = 0.1  # standard deviation, as a share of half of each action's range
 
 # A guide takes an observation, the episode's random generator and the task time in nanoseconds. It
 # returns an action and its source, or None to let the policy act.
@@ -47,9 +45,9 @@ def load_teacher(settings: RunConfig, spec: Spec) -> Guide:
     if not (isinstance(settings, ReplaySettings) and settings.teacher):
         return lambda *_: None
     name, until = settings.teacher, to_ns(getattr(settings, "warmup_time", 0))
-    if not callable(teacher := plugins.load("teacher", name)):
+    if not callable(teacher := plugins.load("teacher", TEACHERS.get(name, name))):
         raise InputError(f"teacher {name} must be a function, from observation to action")
-    spread = TEACHER_NOISE * (spec.action_high - spec.action_low) / 2
+    spread = settings.teacher_noise * (spec.action_high - spec.action_low) / 2
 
     def teach(
         observation: Floats, noise: np.random.Generator, time: int

@@ -6,12 +6,13 @@ with quiet_start():  # Python imports this package before a node's `main` can ca
     import gymnasium
 
     from dt_rl_core.settings.fields import TaskSettings, setting
-    from dt_rl_env.robots.commands import Position, TipVelocity, Velocity
+    from dt_rl_env.robots.commands import Ask, Position, TipVelocity, Velocity
     from dt_rl_env.robots.robot import RobotState
     from dt_rl_env.tasks import TASKS
     from dt_rl_env.tasks.task import RobotInfo, RobotTask
 
 __all__ = [
+    "Ask",
     "Position",
     "RobotInfo",
     "RobotState",

@@ -1,7 +1,7 @@
 """Record a robot's states over an episode, so that its rewards can be recomputed later."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,26 +11,27 @@ import numpy as np
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.records import Floats, pack_arrays, unpack_arrays
 from dt_rl_env.robots.robot import RobotState
-from dt_rl_env.tasks.attributes import decode, is_opaque
+from dt_rl_env.tasks.attributes import HARMLESS, decode, is_opaque
 from dt_rl_env.tasks.fingerprint import START_HOOKS, STEP_HOOKS
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
 
 SENSOR = "sensor."
 DAMAGED = "an episode's recorded states are damaged"
-# Not plain data, but cannot move hardware.
-HARMLESS = ("robot", "action_space", "observation_space")
 
 
 class EpisodeStates:
     """An episode's first state, and the state and active action after each env step.
 
-    A sensor is recorded if the robot file lists it, or if the task read it at every step. Changes
+    A sensor is recorded if it is among `sensors`, or if the task read it at every step. Changes
     that hooks other than `reward` make to the task's attributes, such as its target, are recorded
     too.
     """
 
-    def __init__(self, runner: TaskRunner, seed: int, env_period: float) -> None:
+    def __init__(
+        self, runner: TaskRunner, seed: int, env_period: float, sensors: Iterable[str]
+    ) -> None:
+        self._sensors = list(sensors)
         self._runner, self._about = runner, {"seed": seed, "env_period": env_period}
         self._rows: list[tuple[RobotState, Floats, Any]] = []
         self._attributes = runner.first_attributes
@@ -46,7 +47,7 @@ class EpisodeStates:
 
     def add(self, state: RobotState, action: Floats) -> None:
         """Record a state and the active action."""
-        for name in self._runner.config.sensors:
+        for name in self._sensors:
             state.sensors.get(name)  # read it now, before the simulator moves on
         self._rows.append((state, action, self._runner.task.buttons))
 
@@ -61,6 +62,8 @@ class EpisodeStates:
             "action": np.array(actions),
             "buttons": np.array(buttons),
         }
+        if states[0]._opening is not None:
+            arrays["gripper"] = np.array([state._opening for state in states])
         read: list[Any] = [
             state._sensors._values if state._sensors is not None else {} for state in states[1:]
         ]
@@ -104,7 +107,8 @@ def rewards_of(runner: TaskRunner, packed: bytes) -> list[float]:
             _assign(task, changed)
             task.buttons = buttons
             readers = {name: partial(np.take, values, step, 0) for name, values in sensors.items()}
-            state = RobotState(position.tolist(), velocity.tolist(), config.tip, readers)
+            opening = arrays["gripper"][step].item() if "gripper" in arrays else None
+            state = RobotState(position.tolist(), velocity.tolist(), config, readers, opening)
             rewards.append(runner.reward(state, period))
     return rewards
 

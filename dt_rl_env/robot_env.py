@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
@@ -12,11 +12,21 @@ from dt_rl_core.records import Floats
 from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.timing import steps_in
 from dt_rl_env.episode_states import EpisodeStates
-from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.commands import Ask, Step, Vector
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.safety.control_loop import Commander, ControlLoop
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
+
+
+class RemoteScene(Protocol):
+    """The task's scene in a simulated driver."""
+
+    def discard(self) -> None:
+        """Mark the scene as out of date."""
+
+    def is_built(self, seed: int) -> bool:
+        """Have the scene built for the episode with this seed. Return whether that is done."""
 
 
 class RobotEnv(gymnasium.Env):
@@ -40,13 +50,17 @@ class RobotEnv(gymnasium.Env):
         self._ticks = round(env_period / self._simulated.period) if self._simulated else 0
         supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors
         self._supplies = supplies and not is_real
+        runner.has_gripper = bool(loop.robot.gripper)
+        self.scene: RemoteScene | None = None
         self._next_seed: int | None = None
+        self._seed = 0  # of the episode that is being prepared
         self._drawing: Future | None = None
         self._states: EpisodeStates | None = None
         self.pad_trouble = ""  # why the gamepad cannot take over; blocks new episodes while set
         self._task_is_ready = True
-        # Where a simulated arm came to rest, in training (False) and in an evaluation (True).
-        self._rest_poses: dict[bool, Vector] = {}
+        # Where a simulated arm came to rest and its gripper's goal, in training (False) and in an
+        # evaluation (True).
+        self._rests: dict[bool, tuple[Vector | None, float]] = {}
         self._evaluating = self._has_moved = False
         runner.watch(on_a_driver=not self._simulated)
 
@@ -63,17 +77,25 @@ class RobotEnv(gymnasium.Env):
         if self.runner.hang:
             raise RunError(self.runner.hang)
         if self._drawing and self._drawing.done():
-            start, self._drawing = self._drawing.result(), None
+            route, self._drawing = self._drawing.result(), None
             if self._next_seed is None:
-                self.loop.prepare(start)
+                self.runner.require_gripper_if_used(self._sensed(self.loop.robot.state()))
+                self.loop.prepare(route)
         if self._next_seed is not None and not self._drawing and self.loop.at_rest:
-            rng, self._next_seed = np.random.default_rng(self._next_seed), None
-            self._drawing = Future()
+            self._seed, self._next_seed, self._drawing = self._next_seed, None, Future()
+            rng = np.random.default_rng(self._seed)
             threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
-        if self.pad_trouble or not self.loop.ready:
+        if self.scene and not self.loop.ready:
+            self.scene.discard()
+        if not self.loop.ready or (self.scene and not self.scene.is_built(self._seed)):
+            return False
+        if self.pad_trouble:
             return False
         state = self._sensed(self.loop.robot.state())
-        self._task_is_ready = self.runner.call("ready", state, then=bool)
+        answer = self.runner.call("ready", state, then=lambda x: x if type(x) is Ask else bool(x))
+        if type(answer) is Ask:
+            self.loop.ask_operator(str(answer.request))
+        self._task_is_ready = answer is True
         return self._task_is_ready
 
     @property
@@ -83,6 +105,8 @@ class RobotEnv(gymnasium.Env):
             return self.loop.waiting or self.pad_trouble
         if self._drawing:
             return "the task's reset has not returned"
+        if self.loop.scene_is_building:
+            return "the simulated driver has not built the scene"
         return "the task's ready returns False" * (self.loop.ready and not self._task_is_ready)
 
     def _draw(self, rng: np.random.Generator, start: Future) -> None:
@@ -98,32 +122,45 @@ class RobotEnv(gymnasium.Env):
         if self._simulated:
             super().reset(seed=seed)
             self._come_to_rest()
-            start = runner.reset(self.np_random, options or {})
+            route = runner.reset(self.np_random, options or {})
             self._simulated.seed(self.np_random)
-            self._simulated.place(start, runner.build_scene, self._rest_poses.get(self._evaluating))
-            self._has_moved = True
+            self._place(self._simulated, route)
         self.loop.begin()
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
         self._action = np.zeros_like(self._bounds[0]).clip(*self._bounds)
         self._states = None
         if self.loop.log.deliver and seed is not None:
-            self._states = EpisodeStates(runner, seed, self._env_period)
+            sensors = *runner.config.sensors, *self.loop.robot.objects
+            self._states = EpisodeStates(runner, seed, self._env_period, sensors)
             self._states.add(self._state, self._action)
         runner.call("on_start", self._state)
         return runner.observe(self._state), {}
+
+    def _place(self, robot: SimulatedRobot, route: list[Step]) -> None:
+        """Put a simulated robot where its reset ends, in a new scene."""
+        last, opening = self._rests.get(self._evaluating, (None, 1.0))
+        start = None
+        for step in route:
+            start, opening = step.pose or start, opening if step.gripper is None else step.gripper
+        if robot.gripper:
+            robot.gripper.move_to(opening)
+        robot.place(start, self.runner.build_scene, last)
+        self._has_moved = True
 
     def choose_series(self, episode: int) -> None:
         """Track the arm's rest pose separately for training and for evaluation episodes."""
         self._come_to_rest()
         self._evaluating = episode >= FRESH_EPISODES
         if episode == FRESH_EPISODES:
-            self._rest_poses.pop(True, None)
+            self._rests.pop(True, None)
 
     def _come_to_rest(self) -> None:
         """Record where a simulated arm stops after an episode, since the next may start there."""
         if self._simulated and self._has_moved:
             self._has_moved = False
-            self._rest_poses[self._evaluating] = self.loop.stopping_pose()
+            gripper = self._simulated.gripper
+            opening = 1.0 if not gripper or gripper.goal is None else gripper.goal
+            self._rests[self._evaluating] = self.loop.stopping_pose(), opening
 
     def follow(self, action: Floats) -> None:
         """Clip the action, and pass it to the task's `command` from the next control tick on."""

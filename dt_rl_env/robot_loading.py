@@ -12,7 +12,7 @@ from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.kinds import DEFAULT_KIND, KINDS
-from dt_rl_env.robots.urdf import checked_urdf, read_urdf
+from dt_rl_env.robots.urdf import BUNDLED, bundled_file, checked_urdf, read_urdf
 from dt_rl_env.tasks import TASKS
 
 
@@ -31,7 +31,8 @@ def read_robot(settings: Settings, known_urdf: str = "") -> RobotConfig:
         raise InputError(f"task {settings.task} has no robot; give the run's own task")
     needed = shipped.robot if shipped else ""
     usual = needed or DEFAULT_KIND
-    path = find_robot_file(settings.robot_file or KINDS[usual].default_file or settings.ur_type)
+    default = (shipped and shipped.robot_file) or KINDS[usual].default_file or settings.ur_type
+    path = find_robot_file(settings.robot_file or default)
     values = read_robot_file(path)
     has_limits = settings.contact_limits or settings.mode == "realtime"
     if not (has_limits or settings.robot_file):
@@ -55,7 +56,9 @@ def _description(values: dict[str, Any], path: Path, settings: Settings) -> dict
     if (file and topic) or values.get("urdf_text"):
         raise InputError("give either urdf or urdf_topic, and no urdf_text")
     if file:
-        return {"urdf_text": read_urdf(path.parent / user_path(file))}
+        own = path.parent / user_path(file)
+        is_bundled = file.startswith(BUNDLED) and not own.exists()
+        return {"urdf_text": read_urdf(bundled_file(file) if is_bundled else own)}
     if topic:
         from dt_rl_core.ros.description import fetch_description
 

@@ -115,6 +115,8 @@ def _for_robot(settings: Settings) -> Settings:
     kind, filled = robot_task_class(settings.task), dict[str, Any]()
     assert kind
     robot_file = settings.robot_file
+    if not robot_file and settings.task in TASKS:
+        robot_file = TASKS[settings.task].robot_file
     if not robot_file and kind.robot_kind in KINDS and settings.task not in TASKS:
         # The guard does not import the task, so it needs this file to know the kind of robot.
         robot_file = KINDS[kind.robot_kind].default_file

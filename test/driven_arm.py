@@ -8,7 +8,7 @@ import yaml
 from arms import arm
 from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.commands import Command, Velocity
+from dt_rl_env.robots.commands import Command, Step, Velocity
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.setpoint import trajectory
 from dt_rl_env.safety.driver_loop import DriverLoop
@@ -113,7 +113,7 @@ class DrivenArm:
     def begin(self, start=None):
         """Resets the arm, and begins an episode."""
         self.loop.end()
-        self.loop.prepare(start or self.robot.home)
+        self.loop.prepare([Step(start or self.robot.home)])
         while not self.loop.ready:
             self.tick()
             assert not self.loop.fault

@@ -7,7 +7,7 @@ import numpy as np
 from dt_rl.experiments import load_experiment
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.commands import Command, Velocity
+from dt_rl_env.robots.commands import Command, Step, Velocity
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.sim import CAMERA, BulletBase, SimulatedBaseDriver
 from dt_rl_env.robots.mobile_base.state import MobileBaseState
@@ -41,7 +41,7 @@ class Cell:
         self.broken, self.sent = set(), []
         self.motors, self.noise, self.every = list, 0.0, 1
         self.random, self.ticks = np.random.default_rng(0), 0
-        self.loop.prepare(self.robot.home)
+        self.loop.prepare([Step(self.robot.home)])
 
     def tick(self):
         self.now, self.ticks = self.now + self.period, self.ticks + 1
@@ -111,7 +111,7 @@ class Yard:
         self.goal = self.begin()
 
     def begin(self):
-        self.loop.prepare(None)
+        self.loop.prepare([Step(None)])
         self.run(1.0)
         assert self.loop.ready, self.loop.fault
         self.loop.begin()

@@ -11,6 +11,7 @@ import pybullet
 
 from arms import URDFS, robot_file, ur5_on
 from driven_arm import DrivenArm
+from dt_rl_env.robots.commands import Step
 from dt_rl_env.robots.urdf import read_urdf
 
 LAG = {"delay": 0.03, "lag": 0.05}
@@ -184,12 +185,12 @@ class ExploringArm(DrivenArm):
     def _reset(self, start):
         loop, self.wanted = self.loop, None
         loop.end()
-        loop.prepare(start)
+        loop.prepare([Step(start)])
         while not loop.ready:
             self.tick()
             if loop.fault:  # there is no way home, so the episode starts here
                 assert loop.fault.is_pause, loop.fault
                 self.questions += 1
                 loop.resume()
-                loop.prepare(None)
+                loop.prepare([Step(None)])
         loop.begin()

@@ -20,6 +20,7 @@ from dt_rl_core.settings.commands import RobotFileSettings
 from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS
 from dt_rl_env.robots.config import WRENCH
 from dt_rl_env.robots.driver_state import Listener
+from dt_rl_env.ros.arm.gripper import ACTIONS, SEND_GOAL
 from dt_rl_env.ros.arm.topics import CONTROLLERS, SEVERAL
 from dt_rl_env.ros.listeners import PATIENCE, ListenerQuery
 
@@ -30,6 +31,7 @@ MIN_TIMEOUT, MISSED_MESSAGES = 0.1, 5
 COMMAND_TYPES = ("std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory")
 STATES, POSE = "sensor_msgs/msg/JointState", "geometry_msgs/msg/PoseStamped"
 BROADCASTER_PARAMETER = "use_local_topics"  # Only a joint state broadcaster declares it.
+GRIPPER_JOINT = ("joint", "joint_names")  # the parameter of ros2_controllers, and Franka's
 UR_TOPICS = {
     "program_topic": "/io_and_status_controller/robot_program_running",
     "speed_scaling_topic": "/speed_scaling_state_broadcaster/speed_scaling",
@@ -42,6 +44,7 @@ class Survey(NamedTuple):
     urdf: str
     values: dict[str, Any]  # robot file entries
     notes: list[str]  # for the user
+    grippers: dict[str, dict[str, str]]  # the keys of each possible gripper controller, by joint
 
 
 def survey(options: RobotFileSettings, stop: Stop) -> Survey:
@@ -69,7 +72,7 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
             key: name for key, name in UR_TOPICS.items() if node.count_publishers(above + name)
         }
         poses = [name for name in stack.publishers(POSE) if "tcp" in name.removeprefix(above)]
-        wrenches = stack.wrench_topics()
+        wrenches, grippers = stack.wrench_topics(), stack.gripper_controllers(found)
     if len(poses) == 1:
         values["tcp_pose_topic"] = poses[0].removeprefix(above)
     else:
@@ -83,14 +86,14 @@ def survey(options: RobotFileSettings, stop: Stop) -> Survey:
         values["sensors"] = {"wrench": sensor | {"timeout": timeout, "tare": True}}
     elif wrenches:
         notes.append(f"{', '.join(wrenches)} all give a wrench; add the arm's own under sensors")
-    return Survey(description, values, notes)
+    return Survey(description, values, notes, grippers)
 
 
 class _Stack:
     """The nodes and topics of one namespace, excluding any stack in a nested namespace."""
 
     def __init__(self, node: GraphNode, above: str) -> None:
-        self._node, self._above = node, above
+        self._node, self._above, self._manager = node, above, f"{above}/controller_manager"
         self._messages: dict[str, list[Any]] = {}  # by topic
         self._arrivals: dict[str, list[float]] = defaultdict(list)
 
@@ -141,12 +144,32 @@ class _Stack:
             if listener.joints and listener.interface not in ("", "effort")
         }
 
+    def gripper_controllers(self, found: dict[str, Listener]) -> dict[str, dict[str, str]]:
+        """Return the `action` or `topic` of each controller that commands one joint, by joint."""
+        keys = {
+            controller.joints[0]: {"topic": topic.removeprefix(self._above)}
+            for topic, controller in found.items()
+            if len(controller.joints) == 1 and controller.interface == "position"
+        }
+        for service, kinds in self._node.get_service_names_and_types():
+            action = service.removesuffix(SEND_GOAL)
+            controller = action.rpartition("/")[0]
+            if ACTIONS.keys() & kinds and controller.rpartition("/")[0] == self._above:
+                for name in GRIPPER_JOINT:
+                    answer = self._call(GetParameters, f"{controller}/get_parameters", names=[name])
+                    for value in answer.values if answer else ():
+                        joint = next(iter(value.string_array_value), value.string_value)
+                        keys |= (
+                            {joint: {"action": action.removeprefix(self._above)}} if joint else {}
+                        )
+        return keys
+
     def active(self, found: dict[str, Listener]) -> set[str] | None:
         """Return the names of the stack's active controllers, or None if they are unknown."""
         if find_spec("controller_manager_msgs"):
             from controller_manager_msgs.srv import ListControllers
 
-            if answer := self._call(ListControllers, "list_controllers"):
+            if answer := self._call(ListControllers, f"{self._manager}/list_controllers"):
                 return {state.name for state in answer.controller if state.state == "active"}
         messages = self._messages[f"{self._above}/diagnostics"] or self._messages["/diagnostics"]
         reports = [
@@ -200,7 +223,7 @@ class _Stack:
 
     def update_rate(self) -> int:
         """Return the controller manager's update rate in Hz, or 0 if it does not answer."""
-        answer = self._call(GetParameters, "get_parameters", names=["update_rate"])
+        answer = self._call(GetParameters, f"{self._manager}/get_parameters", names=["update_rate"])
         return sum(value.integer_value for value in answer.values) if answer else 0
 
     def _subscribe(self, kind: type, topic: str) -> None:
@@ -224,8 +247,8 @@ class _Stack:
         return [(topic, query.listener) for topic, query in queries]
 
     def _call(self, kind: Any, service: str, **request: Any) -> Any:
-        """Call a service of the controller manager. Return None if no answer comes."""
-        client = self._node.create_client(kind, f"{self._above}/controller_manager/{service}")
+        """Call a service. Return None if no answer comes."""
+        client = self._node.create_client(kind, service)
         for _ in range(3 * self._node.spin_for(0.5, client.service_is_ready)):  # calls get lost
             call = client.call_async(kind.Request(**request))
             if self._node.spin_for(1.0, call.done):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from dt_rl.robot_file.gripper import find_gripper
 from dt_rl.robot_file.tip import choose_tip, is_tool_frame
 from dt_rl_core.errors import InputError, suggest
 from dt_rl_core.files import replacing, user_path
@@ -54,6 +55,7 @@ COMMENTS = {
     "rate": "The command rate in Hz. Use the controller manager's update rate.",
     "tcp_pose_topic": "The robot's own TCP, with the pendant's tool, must be at the tip.",
     "sensors": "A task reads each as state.sensors[NAME]. tare zeroes it at each episode's start.",
+    "gripper": "Check that open and closed are the right way round. action is its controller's.",
     "program_topic": "The robot moves only while its program runs.",
 }
 
@@ -61,6 +63,7 @@ COMMENTS = {
 def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     """Write a new robot file, print what was chosen for it, and return its path."""
     notes: list[str] = []
+    grippers: dict[str, dict[str, str]] = {}
     if options.urdf:
         if options.driver_namespace:
             raise InputError("driver_namespace is for a running stack; leave it or the URDF out")
@@ -74,7 +77,7 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
     else:
         from dt_rl.robot_file.survey import survey
 
-        description, found, notes = survey(options, stop)
+        description, found, notes, grippers = survey(options, stop)
         text = checked_urdf(description, "robot_description", Path.cwd())
     urdf = Urdf(text)
     path = user_path(options.output or f"{re.sub(r'[^A-Za-z0-9_-]', '_', urdf.name)}.yaml")
@@ -83,7 +86,10 @@ def write_robot_file(options: RobotFileSettings, stop: Stop) -> Path:
         if new_file.exists() or not new_file.parent.is_dir() or path == source:
             raise InputError(f"{new_file} exists, or its folder does not; name another as output:=")
     values = _values(urdf, text, found, options)
-    notes += filter(None, [build(ArmConfig, values | {"urdf_text": text}).missing_shapes()])
+    arm = [joint for joint in urdf.chain(values["tip_link"]) if joint.name in values["joints"]]
+    gripper, note = find_gripper(urdf, arm, grippers)
+    values |= {"gripper": gripper} if gripper and gripper["joint"] not in values["joints"] else {}
+    notes += filter(None, [note, build(ArmConfig, values | {"urdf_text": text}).missing_shapes()])
     near = source.absolute().is_relative_to(path.absolute().parent)
     place = os.path.relpath(source, path.parent) if near else str(source.absolute())
     words = {
@@ -190,6 +196,7 @@ def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
         f"joints: {', '.join(names)}",
         f"left out: {', '.join(left_out) or 'no joint'}",
         f"controller: {values['controller']} ({values['command_interface']})",
+        *([f"gripper: {values['gripper']['joint']}"] if "gripper" in values else []),
     ]
 
 

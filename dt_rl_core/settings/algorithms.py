@@ -11,6 +11,8 @@ from dt_rl_core.settings.run import RunSettings
 
 MAX_LAYERS = 8
 MAX_WIDTH = 1024
+# The shipped teachers. Each is in its task's file, so that the two can be copied together.
+TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift", "insert")}
 
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
@@ -123,8 +125,15 @@ class ReplaySettings(LearnerSettings):
 
     teacher: str = setting(
         "",
-        "A function from observation to action, as MODULE:FUNCTION. It chooses the actions during "
-        "the warm-up.",
+        "A function from observation to action, as MODULE:FUNCTION, or the name of a shipped "
+        f"task that has one ({', '.join(TEACHERS)}). It chooses the actions during the warm-up.",
+    )
+    teacher_noise: float = setting(
+        0.1,
+        "The standard deviation of the noise on a teacher's actions, as a share of half of each "
+        "action's range.",
+        ge=0,
+        le=2,
     )
     prior_data: tuple[str, ...] = setting(
         (), "Run folders or bags whose episodes are learned from, starting with the first update."
@@ -147,8 +156,10 @@ class ReplaySettings(LearnerSettings):
     @field_validator("teacher")
     @classmethod
     def _names_a_function(cls, name: str) -> str:
+        if name.strip().lower() in TEACHERS:
+            return name.strip().lower()
         if name and ":" not in name:
-            raise ValueError("must be MODULE:FUNCTION")
+            raise ValueError(f"must be MODULE:FUNCTION, or one of {', '.join(TEACHERS)}")
         return name.strip()
 
     @model_validator(mode="after")

@@ -14,7 +14,8 @@ from dt_rl_core.settings.validation import validate
 
 OF_THE_LEARNER = ("algorithm", "normalize", "dt_rule")
 OF_THE_TASK = ("task", "task_args", "history")
-NEVER = ("teacher", "prior_data", "prior_share")  # a new run names its own demonstrations
+# A new run names its own demonstrations.
+NEVER = ("teacher", "teacher_noise", "prior_data", "prior_share")
 
 
 def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:

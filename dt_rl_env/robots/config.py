@@ -2,9 +2,12 @@
 
 import re
 from abc import abstractmethod
+from functools import cached_property, partial
 from math import inf
 from typing import Any, ClassVar, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from dt_rl_core.errors import InputError
@@ -21,6 +24,14 @@ PRIVATE_DRIVER = "simulated_driver"  # a relative name, so it is in the run's na
 DRIVERS_OWN = r"/(\w+_(broadcaster|controller)/|(dynamic_)?joint_states$)"
 Numbers = tuple[float, ...]
 WRENCH = "geometry_msgs/msg/WrenchStamped"
+
+
+def in_this_run(settings: Settings, topic: str) -> str:
+    """Return the name that one of the driver's topics has in this run."""
+    if settings.robot == "driver":  # the driver shares the run's namespace
+        return topic.lstrip("/")
+    prefix = PRIVATE_DRIVER if settings.robot == "simulated" else settings.driver_namespace
+    return f"{prefix.rstrip('/')}/{topic.lstrip('/')}" if prefix and topic else topic
 
 
 class SensorConfig(SettingsModel):
@@ -86,7 +97,7 @@ class SensorConfig(SettingsModel):
         wrench[self.wrench_part or slice(0)] = values
         return wrench[:3]
 
-    @property
+    @cached_property
     def wrench_part(self) -> slice | None:
         """The slice of a wrench (force x, y, z, torque x, y, z) that `field` selects, or None."""
         if self.type not in (WRENCH, WRENCH.removesuffix("Stamped")):
@@ -184,6 +195,19 @@ class RobotConfig(SettingsModel):
     def tip(self, position: Vector) -> Vector:
         """Return the x, y and z of `state.tip` at this position."""
 
+    @abstractmethod
+    def tip_rotation(self, position: Vector) -> np.ndarray:
+        """Return `state.tip_rotation` at this position."""
+
+    def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None) -> np.ndarray:
+        """Return an allowed pose with this tip and rotation, or raise ValueError."""
+        raise ValueError(f"a {self.kind} has no inverse kinematics")
+
+    @property
+    def has_gripper(self) -> bool:
+        """Whether a task may command a gripper."""
+        return False
+
     def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
         """Return a task's start pose if it is valid for this robot, or raise ValueError."""
         raise ValueError(f"a {self.kind} starts where it stands, so return None")
@@ -235,13 +259,7 @@ class RobotConfig(SettingsModel):
     def for_run(self, settings: Settings, of_a_users_task: bool) -> Self:
         """Return a copy with this run's topic names. Relative names are in the run's namespace."""
         simulated, started = settings.robot == "simulated", settings.robot == "driver"
-        prefix = PRIVATE_DRIVER if simulated else settings.driver_namespace
-
-        def moved(topic: str) -> str:
-            if started:  # the driver shares the run's namespace
-                return topic.lstrip("/")
-            return f"{prefix.rstrip('/')}/{topic.lstrip('/')}" if prefix and topic else topic
-
+        moved = partial(in_this_run, settings)
         topics: dict[str, Any] = {}
         for name, file_topic in self:
             if name.endswith("_topic"):

@@ -1,6 +1,7 @@
 """The state of a robot as its driver reports it, and the problems that forbid motion."""
 
 from abc import abstractmethod
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from math import exp, inf, isfinite
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from dt_rl_core.settings.fields import shortened
 from dt_rl_env.robots.commands import Vector
-from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.config import RobotConfig, SensorConfig
 from dt_rl_env.robots.rest import RestDetector
 from dt_rl_env.robots.robot import Robot
 from dt_rl_env.robots.tolerances import Tolerances
@@ -40,6 +41,9 @@ class Measurement(NamedTuple):
     frame: str = ""  # the message's frame_id
 
 
+NO_READING = Measurement((), -inf, 0.0)
+
+
 class DriverState(Robot):
     """A robot's state as its driver reports it. A `RobotTopics` passes the messages in.
 
@@ -64,8 +68,9 @@ class DriverState(Robot):
         self.pending = ""  # the driver query that must finish before the robot may move, if any
         self.rest = RestDetector(self.tolerances.per_axis("rest_motion"))
         self._first_travel: Vector = ()
-        self._readings = dict.fromkeys(config.sensors, Measurement((), -inf, 0.0))
+        self._readings = dict.fromkeys(config.sensors, NO_READING)
         self.readers = {name: partial(self._read, name) for name in config.sensors}
+        self._objects: Collection[str] = ()
         self._bad_sensors: set[str] = set()
         self._averages: dict[str, Vector] = {}  # a running average of each sensor that is zeroed
         self._zeros: dict[str, Vector] = {}  # the averages at the last tare
@@ -105,6 +110,25 @@ class DriverState(Robot):
             self._bad_sensors.discard(name)
         else:
             self._bad_sensors.add(name)
+
+    @property
+    def objects(self) -> Collection[str]:
+        return self._objects
+
+    def track(self, objects: Mapping[str, SensorConfig]) -> None:
+        """Replace the sensors of the simulated driver's objects. The new ones have no reading."""
+        kept = {k: v for k, v in self.config.sensors.items() if k not in self._objects}
+        self.config = self.config.model_copy(update={"sensors": {**kept, **objects}})
+        self._readings = {name: self._readings[name] for name in kept}
+        self._readings |= dict.fromkeys(objects, NO_READING)
+        self.readers = {name: partial(self._read, name) for name in self._readings}
+        self._objects = tuple(objects)
+
+    def has_heard_all_since(self, time: float) -> bool:
+        """Return whether a position, and a reading of each sensor, have arrived since then."""
+        return (
+            min([self.state_time, *(reading.arrival for reading in self._readings.values())]) > time
+        )
 
     def tare(self) -> None:
         sensors = self.config.sensors

@@ -29,6 +29,7 @@ class RobotKind(NamedTuple):
     simulator: str  # the name of the simulated driver's node
     stream: Callable[[Any], SetpointStream] | None = None  # for a driver that takes positions
     unfiltered_robot: str = ""  # the `SimulatedRobot` of `safety_filter:=false`
+    scene: str = ""  # the `RemoteScene`, if the simulated driver rebuilds it at each episode
     markers: str = ""  # publishes markers from the env node
     viewer: str = ""  # the module of the node that shows the driver's robot for `gui`
     picture: str = ""  # draws the robot for `dt-rl check`
@@ -45,6 +46,7 @@ KINDS = {
         topics="dt_rl_env.ros.arm.topics:ArmTopics",
         simulator="ur5_sim",
         stream=ArmStream,
+        scene="dt_rl_env.ros.arm.scene:SceneClient",
         markers="dt_rl_env.ros.arm.markers:Markers",
         viewer="dt_rl_env.viewer_node",
         picture="dt_rl_env.robots.arm.picture:show_arm",

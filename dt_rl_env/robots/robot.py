@@ -1,21 +1,27 @@
 """The robot interface: it reports state and takes commands, in PyBullet or through a driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dt_rl_core.errors import InputError
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.filter import SafetyFilter
+from dt_rl_env.robots.gripper import Gripper
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
 Readers = Mapping[str, Callable[[], Any]]  # maps a sensor's name to the function that reads it
+NO_GRIPPER = (
+    "the robot has none; give a robot_file with a `gripper`, which on a real robot needs its "
+    "controller's action or topic"
+)
 
 
 class Sensors(Mapping[str, np.ndarray]):
@@ -45,23 +51,25 @@ class Sensors(Mapping[str, np.ndarray]):
 class RobotState:
     """The robot's state at one moment, for a task. Each array is a copy, safe to change."""
 
-    __slots__ = ("_position", "_readers", "_sensors", "_tip_at", "_velocity")
+    __slots__ = ("_config", "_opening", "_position", "_readers", "_sensors", "_velocity")
 
     def __init__(
         self,
         position: Vector,
         velocity: Vector,
-        tip_at: Callable[[Vector], Vector],
+        config: RobotConfig,
         readers: Readers,
+        opening: float | None = None,
     ) -> None:
-        self._position, self._velocity, self._tip_at = position, velocity, tip_at
-        self._readers = readers
+        self._position, self._velocity, self._config = position, velocity, config
+        self._readers, self._opening = readers, opening
         self._sensors: Sensors | None = None
 
     def _supplied(self, values: Mapping[str, ArrayLike]) -> "RobotState":
         """Return a copy of this state that also has the sensor values that a task simulates."""
         more = {name: partial(np.atleast_1d, value) for name, value in values.items()}
-        return RobotState(self._position, self._velocity, self._tip_at, {**self._readers, **more})
+        readers: Readers = {**self._readers, **more}
+        return RobotState(self._position, self._velocity, self._config, readers, self._opening)
 
     @property
     def sensors(self) -> Sensors:
@@ -83,13 +91,26 @@ class RobotState:
     @property
     def tip(self) -> np.ndarray:
         """The x, y and z of an arm's tip, or of the point that a base turns about."""
-        return np.array(self._tip_at(self._position))
+        return np.array(self._config.tip(self._position))
+
+    @property
+    def tip_rotation(self) -> np.ndarray:
+        """The 3 × 3 matrix whose columns are the x, y and z axes of an arm's tip, or of a base."""
+        return self._config.tip_rotation(self._position)
+
+    @property
+    def gripper(self) -> float:
+        """The gripper's measured opening, from 0 (closed) to 1 (open)."""
+        if self._opening is None:
+            raise InputError(f"the task reads state.gripper, and {NO_GRIPPER}")
+        return self._opening
 
 
 class Robot(ABC):
     """What the control loop needs of any robot."""
 
     config: RobotConfig
+    gripper: Gripper | None = None
 
     @property
     @abstractmethod
@@ -114,6 +135,11 @@ class Robot(ABC):
     def make_filter(self) -> SafetyFilter:
         """Create a safety filter for this robot."""
 
+    @property
+    def objects(self) -> Collection[str]:
+        """The names of the simulated objects, each of which is a sensor."""
+        return ()
+
     def tare(self) -> None:  # noqa: B027
         """Zero the sensors that have `tare` set, at their current readings."""
 
@@ -136,7 +162,8 @@ class SimulatedRobot(Robot):
     ) -> None:
         """Put the robot at rest at `start`, in a new scene.
 
-        Without `start`, an arm is put at `last` if that is given, and otherwise at home.
+        Without `start`, an arm is put at `last` if that is given, and otherwise at home. A
+        gripper is put at its goal.
         """
 
     @abstractmethod

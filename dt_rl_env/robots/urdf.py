@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+import pybullet_data
 from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 
 from dt_rl_core.errors import InputError, suggest
@@ -21,6 +22,7 @@ MAX_BYTES = 4 * 2**20
 MAX_LINKS = 1000
 MOVABLE = ("revolute", "continuous", "prismatic")
 ROD_RADIUS = 0.03  # m; a link without geometry is modelled as a rod of this radius
+BUNDLED = "pybullet_data/"
 DH_ROOT, DH_TIP = "base_link", "tip"
 
 
@@ -130,6 +132,8 @@ def find_mesh(name: str, folder: Path = Path("/")) -> Path | None:
     """Find a mesh file in its installed ROS package, or else in `folder` or a parent of it."""
     rest = name.rpartition("://")[2]
     places = [directory / rest for directory in (folder, *folder.parents)]
+    if BUNDLED in rest:  # a run's copy names the place that PyBullet had on its own machine
+        places.append(bundled_file(rest))
     if name.startswith("package://"):
         package, _, inside = rest.partition("/")
         places += [directory / inside for directory in (folder, folder.parent)]
@@ -138,6 +142,11 @@ def find_mesh(name: str, folder: Path = Path("/")) -> Path | None:
     with suppress(OSError):
         return next((place for place in places if place.is_file()), None)
     return None
+
+
+def bundled_file(name: str) -> Path:
+    """Return the installed file for a path that leads through PyBullet's data folder."""
+    return Path(pybullet_data.getDataPath(), name.rpartition(BUNDLED)[2])
 
 
 def dh_urdf(names: Sequence[str], d: Vector, a: Vector, alpha: Vector, base_yaw: float) -> str:

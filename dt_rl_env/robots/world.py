@@ -1,13 +1,16 @@
 """A PyBullet world with its own client: the scene that a task builds, and a camera."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pybullet
 from numpy.typing import ArrayLike, NDArray
 
+from dt_rl_core.errors import InputError
 from dt_rl_core.process import require_display
 from dt_rl_env.robots.filter import box_edges
+from dt_rl_env.robots.objects import MAX_OBJECTS, checked_object
 
 WIDTH, HEIGHT = 480, 360
 BLUE, RED = (0.1, 0.4, 0.8, 1.0), (1.0, 0.15, 0.1, 1.0)
@@ -15,6 +18,8 @@ SAND, GREY = (0.85, 0.8, 0.65, 1.0), (0.45, 0.45, 0.5, 1.0)
 GREEN, ORANGE = (0.1, 0.65, 0.25, 1.0), (1.0, 0.55, 0.1, 1.0)
 EDGE = 0.004  # m, half the width of an outline's edges
 GROUND_WIDTH = 12.0  # m
+GRAVITY = 9.81  # m/s²
+USUAL_FRICTION = 0.5  # of PyBullet's bodies. A contact has the product of its two bodies' values.
 
 
 class Camera(NamedTuple):
@@ -35,6 +40,10 @@ class World:
         self._render_mode, self._camera = render_mode, camera
         self.is_shown = render_mode is not None
         self.ground: int | None = None
+        self.objects: dict[str, int] = {}  # the body of each movable object, by name
+        self._weights: dict[int, float] = {}
+        # The bodies and the constraints that outlast a scene; None in a world that has no scenes.
+        self._lasting: tuple[set[int], set[int]] | None = None
         self.client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
         if render_mode == "human":
             pybullet.configureDebugVisualizer(
@@ -83,6 +92,79 @@ class World:
         """Add a fixed, upright cylinder."""
         return self._add(centre, GREY, pybullet.GEOM_CYLINDER, radius=radius, height=height)
 
+    def add_object(
+        self,
+        name: str,
+        size: ArrayLike,
+        position: ArrayLike,
+        mass: float = 0.1,
+        friction: float = 0.5,
+        orientation: ArrayLike = (0, 0, 0, 1),
+        shape: str = "box",
+        colour: tuple = RED,
+    ) -> int:
+        """Add a movable box, upright cylinder or sphere, whose pose is `state.sensors[name]`.
+
+        `size` is its extent along x, y and z, and `position` is its centre. `friction` is the
+        coefficient against the floor, a fixture or a link.
+        """
+        if self._lasting is None:
+            raise InputError("only an arm's world has movable objects")
+        given = {"size": size, "position": position, "orientation": orientation}
+        body = checked_object(name, given | {"mass": mass, "friction": friction, "shape": shape})
+        if name in (*self.objects, "wrench"):
+            raise InputError(f"there is already an object or a sensor {name}; choose another name")
+        if len(self.objects) == MAX_OBJECTS:
+            raise InputError(f"the scene is over the limit of {MAX_OBJECTS} objects")
+        here, radius = {"physicsClientId": self.client}, body.size[0] / 2
+        shapes: dict[str, tuple[int, dict[str, Any]]] = {
+            "box": (pybullet.GEOM_BOX, {"halfExtents": [side / 2 for side in body.size]}),
+            "cylinder": (pybullet.GEOM_CYLINDER, {"radius": radius, "height": body.size[2]}),
+            "sphere": (pybullet.GEOM_SPHERE, {"radius": radius}),
+        }
+        kind, extent = shapes[shape]
+        added = self._add(body.position, colour, kind, body.mass, body.orientation, **extent)
+        pybullet.changeDynamics(added, -1, lateralFriction=body.friction / USUAL_FRICTION, **here)
+        self.objects[name], self._weights[added] = added, GRAVITY * body.mass
+        return added
+
+    def pose_of(self, name: str) -> tuple[float, ...]:
+        """Return an object's x, y and z, and its quaternion."""
+        place, turn = pybullet.getBasePositionAndOrientation(self.objects[name], self.client)
+        return *place, *turn
+
+    def step(self) -> None:
+        """Make a physics step, in which gravity acts on the objects alone."""
+        for body, weight in self._weights.items():
+            centre = pybullet.getBasePositionAndOrientation(body, self.client)[0]
+            force = (0, 0, -weight)
+            pybullet.applyExternalForce(body, -1, force, centre, pybullet.WORLD_FRAME, self.client)
+        pybullet.stepSimulation(self.client)
+
+    def start_scenes(self) -> None:
+        """Keep all that is in the world now. What is added later is part of a task's scene."""
+        self._lasting = self._contents()
+
+    def clear_scene(self) -> None:
+        """Remove all that was added since `start_scenes`."""
+        assert self._lasting
+        bodies, constraints = map(set.difference, self._contents(), self._lasting)
+        for constraint in constraints:
+            pybullet.removeConstraint(constraint, self.client)
+        for body in sorted(bodies, reverse=True):
+            pybullet.removeBody(body, self.client)
+        if bodies:
+            pybullet.setGravity(0, 0, 0, self.client)  # the scene may have turned it on
+        self.objects, self._weights, self.ground = {}, {}, None
+
+    def _contents(self) -> tuple[set[int], set[int]]:
+        client = self.client
+        bodies, constraints = pybullet.getNumBodies(client), pybullet.getNumConstraints(client)
+        return (
+            {pybullet.getBodyUniqueId(at, client) for at in range(bodies)},
+            {pybullet.getConstraintUniqueId(at, client) for at in range(constraints)},
+        )
+
     def add_marker(self, centre: ArrayLike, radius: float = 0.03) -> int | None:
         """Add a red ball without collision, such as a target. Return None if nothing is shown."""
         if not self.is_shown:
@@ -96,10 +178,20 @@ class World:
         pybullet.resetSimulation(physicsClientId=self.client)
         self.ground = None
 
-    def _add(self, centre: ArrayLike, colour: tuple, kind: int, **size: object) -> int:
+    def _add(
+        self,
+        centre: ArrayLike,
+        colour: tuple,
+        kind: int,
+        mass: float = 0.0,
+        turn: Sequence[float] = (0, 0, 0, 1),
+        **size: object,
+    ) -> int:
         here, place = {"physicsClientId": self.client}, np.asarray(centre).tolist()
         shape = pybullet.createCollisionShape(kind, **size, **here)
-        body = pybullet.createMultiBody(0, shape, -1, place, useMaximalCoordinates=True, **here)
+        body = pybullet.createMultiBody(
+            mass, shape, -1, place, turn, useMaximalCoordinates=True, **here
+        )
         pybullet.changeVisualShape(body, -1, rgbaColor=colour, textureUniqueId=-1, **here)
         return body
 

@@ -95,6 +95,11 @@ class ControlLink:
         """Let a gamepad stop the robot and jog it during a pause, and give the task its buttons."""
         self._teleop, env.pad_trouble = (env, pad), pad.trouble
 
+    def use_simulated_scene(self, env: RobotEnv) -> None:
+        """Have the simulated driver rebuild the task's scene at each episode, if it can."""
+        if (scene := kind_of(self._config).scene) and env.runner.has_scene:
+            env.scene = resolve_name(scene)(self._node, env.runner, self._topics, self.loop)
+
     def catch_up(self) -> None:
         """Process the driver's waiting messages, so that the robot's state is current."""
         self._topics.catch_up()

@@ -67,6 +67,8 @@ class EnvNode(MainNode):
             self._limits = self.create_publisher(msg.RobotLimits, "robot_limits", qos)
             cycle.report_to(self._report)
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
+            if link and settings.robot == "simulated":
+                link.use_simulated_scene(robot)
             if link and settings.teleop_topic:
                 link.use_pad(robot, Pad(self, cycle.spec))
             if markers := kind_of(config := robot.loop.robot.config).markers:

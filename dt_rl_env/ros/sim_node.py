@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from dt_rl_env.robots.config import PRIVATE_DRIVER
 from dt_rl_env.robots.world import World
 from dt_rl_env.ros.commands import COMMANDS
 from dt_rl_env.ros.robot_node import RobotNode
+from dt_rl_env.tasks.runner import TaskRunner
 
 LINGER = 0.6  # seconds to keep running after a stop request, so the env node can finish braking
 
@@ -50,10 +52,13 @@ class SimNode(RobotNode, ABC):
     def _report(self) -> None: ...
 
     def _build_scene(self, world: World) -> None:
-        """Build the task's scene for seed 0. Like real surroundings, it stays for all episodes."""
-        runner = make_runner(self.settings)
-        runner.reset(np.random.default_rng(0), {})
-        runner.call("build_scene", world)
+        """Build the task's scene for seed 0."""
+        self._runner.reset(np.random.default_rng(0), {})
+        self._runner.call("build_scene", world)
+
+    @cached_property
+    def _runner(self) -> TaskRunner:
+        return make_runner(self.settings)
 
     def _offer(self, service: str, action: Callable[[], bool]) -> None:
         self.create_service(

@@ -1,10 +1,11 @@
 """Subscribes to a driver's state topics, and finds the other nodes on its command topic."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from rclpy.node import Node
 
-from dt_rl_env.robots.config import RobotConfig
+from dt_rl_env.robots.config import RobotConfig, SensorConfig
 from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.listeners import NAMELESS, ListenerQuery, full_name
@@ -12,7 +13,7 @@ from dt_rl_env.ros.sensor import Sensor, field_sensor
 
 
 class RobotTopics:
-    """Keeps a `DriverState` up to date from the driver's topics. It publishes nothing."""
+    """Keeps a `DriverState` up to date from the driver's topics. It moves nothing by itself."""
 
     parameters: tuple[str, ...] = ()  # the parameters to request from each command subscriber
 
@@ -24,6 +25,7 @@ class RobotTopics:
         ]
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
         robot.config = _with_resolved_names(node, robot.config)  # for the operator's messages
+        self._trackers: dict[str, Sensor] = {}  # of every simulated object so far
         self._queries: dict[tuple[bytes, str], ListenerQuery] = {}
 
     @property
@@ -35,6 +37,15 @@ class RobotTopics:
         """Process every waiting message of the polled topics."""
         for sensor in self._sensors:
             sensor.poll()
+        for name in self.robot.objects:
+            self._trackers[name].poll()
+
+    def track(self, objects: Mapping[str, SensorConfig]) -> None:
+        """Follow the objects of a new simulated scene, instead of those of the last."""
+        self.robot.track(objects)
+        for name in objects.keys() - self._trackers.keys():
+            deliver = partial(self.robot.on_sensor, name)
+            self._trackers[name] = field_sensor(self._node, name, objects[name], deliver)
 
     def survey(self) -> None:
         """Update the robot's lists of subscribers and other publishers on the command topic.

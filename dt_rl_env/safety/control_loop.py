@@ -7,10 +7,10 @@ result. With no command to follow, it brakes and holds the robot. `states.py` de
 `DriverLoop` adds what a robot behind a driver needs: fault checks, homing, pause and resume.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import add
 
-from dt_rl_env.robots.commands import Command, Vector
+from dt_rl_env.robots.commands import Command, Step, Vector
 from dt_rl_env.robots.model import InFlight
 from dt_rl_env.robots.robot import Robot, RobotState
 from dt_rl_env.safety.motion_log import MotionLog
@@ -24,6 +24,8 @@ class ControlLoop:
 
     fault_delay = 0.0  # seconds for which a fault can go unnoticed
     state_age = 0.0  # seconds since the robot's newest state was measured
+    # A simulated driver is silent while it builds a scene. That is no fault, if the robot rests.
+    scene_is_building = False
 
     def __init__(self, robot: Robot, speed_limit: float = 1.0) -> None:
         self.robot, self.state = robot, State.IDLE
@@ -48,8 +50,11 @@ class ControlLoop:
         """Whether the last command was zero."""
         return not any(self.safety.command)
 
-    def prepare(self, start: Vector | None) -> None:
+    def prepare(self, route: Sequence[Step]) -> None:
         """Request an episode. This does nothing here: the env places a simulated robot itself."""
+
+    def ask_operator(self, request: str) -> None:
+        """Pass on a task's request. This does nothing here: a simulated robot has no operator."""
 
     def begin(self) -> None:
         """Start an episode on a robot that was just placed. It rests until the first action."""
@@ -71,7 +76,7 @@ class ControlLoop:
         """Return the velocities to send, `elapsed` seconds after the last tick."""
         if self._in_flight.travel:
             self._in_flight.advance(self.safety.command, elapsed)
-        self.safety.sense(elapsed)
+        self._sense(elapsed)
         if self.safety.overload and self.running:  # a simulated robot has no operator to wait for
             self.log.event("fault", self.safety.overload)
             self._on(Event.END)
@@ -97,11 +102,25 @@ class ControlLoop:
         self._on(Event.BEGIN)
         self.follow(None)
         self.robot.tare()
+        if self.robot.gripper:
+            self.robot.gripper.restart()
+
+    def _sense(self, elapsed: float) -> None:
+        self.safety.sense(elapsed)
+        if self.robot.gripper:
+            self.robot.gripper.advance(elapsed)
+
+    def _desired_velocity(self, commander: Commander, pose: Vector, setpoint: Vector) -> Vector:
+        """Return the velocity that the commander asks for, and pass its opening to the gripper."""
+        command = commander(self.robot.state())
+        if command.gripper is not None and self.robot.gripper:
+            self.robot.gripper.ask(command.gripper)
+        return self.safety.desired_velocity(command, pose, setpoint)
 
     def _follow_task(self, commander: Commander, elapsed: float) -> Vector:
         """Filter the task's command, count the filter's interventions, and return the result."""
         safety, log, (pose, setpoint) = self.safety, self.log, self._pose_and_setpoint()
-        desired = safety.desired_velocity(commander(self.robot.state()), pose, setpoint)
+        desired = self._desired_velocity(commander, pose, setpoint)
         command = safety.limit(desired, pose, self._ramp_time(elapsed))
         log.followed += 1
         log.limited += command != desired

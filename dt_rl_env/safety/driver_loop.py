@@ -4,10 +4,11 @@ A tick has three steps: check for faults, choose and filter a command, and decid
 """
 
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from math import inf
 
-from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.commands import Step, Vector
 from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.robots.filter import SILENCE, braking_time
 from dt_rl_env.robots.kinds import kind_of
@@ -47,6 +48,8 @@ class DriverLoop(ControlLoop):
         # action.
         self.held = False
         self.jog: Commander | None = None  # a person's commands, followed only during a pause
+        self._route: deque[Step] = deque()  # the present step of the reset, and those that follow
+        self._grips = False  # whether the arm has reached this step's pose, and the gripper moves
         self._clock, self._patience, self._zeros = clock, dt + AGENT_GRACE, robot.config.zeros
         self._homing_began, self._action_deadline = clock(), inf
 
@@ -79,10 +82,14 @@ class DriverLoop(ControlLoop):
 
     # Called by the env.
 
-    def prepare(self, start: Vector | None) -> None:
-        """Request homing to `start`, once the robot may move. With None, it only comes to rest."""
+    def prepare(self, route: Sequence[Step]) -> None:
+        """Request a reset along these steps, once the robot may move."""
         self._on(Event.PREPARE)
-        self._homing.start = start
+        self._route = deque(route)
+
+    def ask_operator(self, request: str) -> None:
+        """Stop the robot until the operator has done as the task asks, and resumes."""
+        self.halt(Fault(f"the task asks: {request.rstrip('.')}", FaultKind.REQUEST))
 
     def begin(self) -> None:
         """Start the episode. The robot rests until the first action."""
@@ -147,9 +154,10 @@ class DriverLoop(ControlLoop):
         self.faults.on_command(before, began)
         if self._in_flight.travel:
             self._in_flight.advance(self.robot.at_slider(before), elapsed)
-        self.safety.sense(elapsed)
+        self._sense(elapsed)
         if elapsed <= SILENCE or not any(before):
-            self._check_faults(began)
+            if not (self.scene_is_building and self.state is State.READY):
+                self._check_faults(began)
             self._choose_command(elapsed)
         # The stall may have been before this tick or inside it, in the task's `command`. Either
         # way, the guard has been braking.
@@ -209,7 +217,7 @@ class DriverLoop(ControlLoop):
             return
         (pose, setpoint), seconds = self._pose_and_setpoint(), self._ramp_time(elapsed)
         if self.jog and self._is_jogging and self._may_jog():
-            desired = safety.desired_velocity(self.jog(self.robot.state()), pose, setpoint)
+            desired = self._desired_velocity(self.jog, pose, setpoint)
             excess = max(1, max(map(abs, desired)) / self.robot.config.jog_speed)
             safety.limit([speed / excess for speed in desired], pose, seconds)
         elif self.state is State.HOMING and any(desired := self._homing_velocity(setpoint or pose)):
@@ -274,11 +282,15 @@ class DriverLoop(ControlLoop):
     # Homing.
 
     def _start_homing(self) -> None:
-        """Start homing once the robot is at rest. From an unexpected pose, ask the operator."""
-        robot, output = self.robot, self.output
+        """Start the reset's next step once the robot rests. From an unexpected pose, ask first."""
+        robot, output, step = self.robot, self.output, self._route[0]
+        self._homing.start, self._grips = step.pose, False
         unsettled = output.lacks_setpoint and not output.has_settled()
         if unsettled or output.is_stopping or not self.at_rest:
             self._wait_for_rest()
+        elif step.request:
+            self._route[0] = step._replace(request="")
+            self.ask_operator(step.request)
         elif question := self._homing.plan(robot.position, self._commanded_pose()):
             self.halt(Fault(question, FaultKind.QUESTION))
         else:
@@ -293,7 +305,9 @@ class DriverLoop(ControlLoop):
     def _homing_velocity(self, pose: Vector) -> Vector:
         """Return the desired velocity toward the start pose. Finish homing once at rest there."""
         seconds = self._clock() - self._homing_began
-        if overdue := self._homing.overdue(self.robot.position, seconds):
+        if self._grips:
+            self._finish_step()
+        elif overdue := self._homing.overdue(self.robot.position, seconds):
             self.halt(Fault(overdue))
         elif self._stream and self._is_sinking:
             self._wait_for_rest()
@@ -303,10 +317,26 @@ class DriverLoop(ControlLoop):
         elif any(desired := self._homing.velocity(pose, seconds)):
             return desired
         elif self.at_rest and self.output.has_settled():
-            self._on(Event.ARRIVE)
+            self._finish_step()
         else:
             self._wait_for_rest()
         return self._zeros
+
+    def _finish_step(self) -> None:
+        """Move the gripper if the step says so. Then go on to the next step, or end the reset."""
+        gripper, opening = self.robot.gripper, self._route[0].gripper
+        if gripper and opening is not None:
+            if not self._grips:
+                self._grips = True
+                gripper.move_to(opening)
+            if not gripper.has_arrived:
+                self.waiting = "the gripper is still moving"
+                return
+        if len(self._route) > 1:
+            self._route.popleft()
+            self._on(Event.GO_ON)
+        else:
+            self._on(Event.ARRIVE)
 
     def _hold_back_homing(self, pose: Vector) -> None:
         """Tell homing that the filter has overridden it, and ask the operator if it is stuck."""

@@ -58,6 +58,8 @@ class FaultDetector:
         person may jog or carry the robot.
         """
         robot, tracking = self._robot, self.tracking
+        if robot.gripper and (failure := robot.gripper.take_fault()):
+            return Fault(failure)
         if robot.state_time == self._state_time:
             return None
         self._state_time = robot.state_time

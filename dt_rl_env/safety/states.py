@@ -9,7 +9,7 @@ class State(Enum):
 
     IDLE = auto()  # no episode runs, and none has been asked for
     WAITING = auto()  # an episode has been asked for, but the robot may not move to its start yet
-    HOMING = auto()  # the robot moves to the episode's start pose
+    HOMING = auto()  # the robot makes a step of the reset, the last of which is to the start pose
     READY = auto()  # the robot rests at the start pose
     RUNNING = auto()  # the robot follows the task's commands
     STOPPED = auto()  # a `Fault` holds the robot until the operator resumes
@@ -23,6 +23,7 @@ class Event(Enum):
     PREPARE = auto()  # the env asks for an episode
     SET_OFF = auto()  # the robot is at rest, and nothing forbids motion
     ARRIVE = auto()  # the robot has come to rest at the start pose
+    GO_ON = auto()  # a step of the reset is done, and another follows
     BEGIN = auto()  # the env starts the episode
     END = auto()  # the episode ends or is discarded, or the env no longer wants one
     STOP = auto()  # a fault is found, or the operator pauses
@@ -41,6 +42,7 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
     },
     Event.SET_OFF: {State.WAITING: State.HOMING},
     Event.ARRIVE: {State.HOMING: State.READY},
+    Event.GO_ON: {State.HOMING: State.WAITING},
     Event.BEGIN: {
         State.READY: State.RUNNING,
         State.IDLE: State.RUNNING,  # an in-process robot is placed, so it skips homing
@@ -71,6 +73,7 @@ class FaultKind(Enum):
 
     PAUSE = auto()  # the operator paused, and may jog the robot
     QUESTION = auto()  # the operator must confirm the arm's pose, or clear its way, for homing
+    REQUEST = auto()  # the task has asked the operator to do something
     STALL = auto()  # the robot does not move; the driver may report the cause later
     OTHER = auto()  # any other fault
     SHUTDOWN = auto()  # the run is ending
@@ -85,7 +88,7 @@ class Fault(NamedTuple):
     @property
     def is_pause(self) -> bool:
         """Whether the robot waits for the operator although nothing is wrong with it."""
-        return self.kind in (FaultKind.PAUSE, FaultKind.QUESTION)
+        return self.kind in (FaultKind.PAUSE, FaultKind.QUESTION, FaultKind.REQUEST)
 
 
 PAUSE = Fault("the operator paused it", FaultKind.PAUSE)

@@ -16,6 +16,7 @@ class ShippedTask(NamedTuple):
     robot: str = ""  # "arm" or "base", for a `RobotTask`
     has_window: bool = True  # for `gui`
     behind_filter: str = ""  # a different implementation for `safety_filter:=true`, if any
+    robot_file: str = ""  # the default robot, if that is not the usual one of its kind
 
 
 TASKS = {
@@ -25,6 +26,11 @@ TASKS = {
     ),
     "ur5_reacher": ShippedTask("dt_rl/UR5Reacher-v0", "arm_reacher:ArmReacher", 0.01, 0.04, "arm"),
     "point": ShippedTask("dt_rl/Point-v0", "point:Point", 0.01, 0.04, "arm"),
+    "push": ShippedTask("dt_rl/Push-v0", "push:Push", 0.008, 0.08, "arm", robot_file="ur5_peg"),
+    "lift": ShippedTask("dt_rl/Lift-v0", "lift:Lift", 0.01, 0.08, "arm", robot_file="panda"),
+    "insert": ShippedTask(
+        "dt_rl/Insert-v0", "insert:Insert", 0.008, 0.08, "arm", robot_file="ur5_peg"
+    ),
     "mountain_car": ShippedTask(
         "dt_rl/PathologicalMountainCar-v0", "line:MountainCar", 0.1, 0.1, has_window=False
     ),

@@ -7,6 +7,8 @@ import numpy as np
 MAX_ITEMS = 256  # per array or collection; kept small, since every env step stores attributes
 SCALARS = {bool, int, float, str, type(None)}
 OPAQUE = ("opaque",)  # stands for a value that cannot be stored, such as a device's handle
+# Attributes of every task that are not plain data, but cannot move hardware.
+HARMLESS = ("robot", "action_space", "observation_space")
 COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
 
 

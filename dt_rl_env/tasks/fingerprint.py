@@ -49,6 +49,11 @@ def of_episodes(task: RobotTask) -> str:
     return _digest(part for parts in (*start, *steps) for part in parts)
 
 
+def code_of(task: RobotTask, hook: str) -> str:
+    """Return the code of a hook, and of the user's functions that it calls."""
+    return "\n".join(_parts(task, [hook], with_robot=False)[0])
+
+
 def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[list[str], list[str]]:
     """Return the code of these hooks and the functions they use, and the values they read.
 

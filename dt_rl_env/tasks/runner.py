@@ -11,7 +11,9 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from copy import copy
 from math import isfinite
+from numbers import Real
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +23,9 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.records import Floats
 from dt_rl_core.settings.fields import TaskSettings, shortened
-from dt_rl_env.robots.commands import Command
+from dt_rl_env.robots.commands import Ask, Command, Position, Step, TipVelocity
 from dt_rl_env.robots.config import RobotConfig
-from dt_rl_env.robots.robot import RobotState
+from dt_rl_env.robots.robot import NO_GRIPPER, RobotState
 from dt_rl_env.spaces import FlatSpace
 from dt_rl_env.tasks import attributes, fingerprint
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
@@ -43,6 +45,7 @@ from dt_rl_env.tasks.watchdog import (
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
+MAX_STEPS = 100  # of a reset
 HANGS_AFTER = 10.0  # seconds in one hook
 HANGS_ON_A_DRIVER = 1.0  # seconds in a hook that blocks a driver's control loop
 INTERRUPT = signal.SIGRTMIN + 3  # a signal that no library is likely to use
@@ -62,7 +65,7 @@ class TaskRunner:
         self, name: str, kind: type[RobotTask], config: RobotConfig, arguments: dict[str, Any]
     ) -> None:
         self.hang = ""  # the error message, once a hook has hung
-        self._name, self.config = name, config
+        self._name, self.config, self.has_gripper = name, config, config.has_gripper
         self._files = {_file_of(base) for base in kind.__mro__} - {_file_of(RobotTask)}
         self._running: tuple[str, int] | None = None  # the hook, and its thread
         self._closed, self._watching = threading.Event(), ExitStack()
@@ -140,10 +143,37 @@ class TaskRunner:
                 f"{hook} of task {self._name}{place} returned {shortened(repr(result))}: {error}"
             ) from None
 
-    def reset(self, rng: np.random.Generator, options: dict[str, Any]) -> list[float] | None:
-        """Call the task's `reset`, and return the checked start pose."""
+    def reset(self, rng: np.random.Generator, options: dict[str, Any]) -> list[Step]:
+        """Call the task's `reset`, and return its checked steps. There is at least one."""
         self.task.reset_options = options
-        return self.call("reset", rng, then=self._start_pose)
+        return self.call("reset", rng, then=self._route)
+
+    def adopt(self, seed: int, encoded: dict[str, Any]) -> None:
+        """Take on the `attributes` that the task has in another process, after its `reset`.
+
+        If some are not plain data, `reset` is repeated here with the same seed to make them.
+        """
+        plain = {k: v for k, v in encoded.items() if not attributes.is_opaque(v)}
+        if encoded.keys() - plain.keys() - set(attributes.HARMLESS):
+            self.reset(np.random.default_rng(seed), {})
+        vars(self.task).update({name: attributes.decode(value) for name, value in plain.items()})
+
+    def require_gripper_if_used(self, state: RobotState) -> None:
+        """Raise `InputError` if `command` would command a gripper that the robot lacks.
+
+        This tries a few actions on a copy of the task, and drops the commands. A hook may operate
+        hardware of its own, so it is tried only if its code has the keyword `gripper=`.
+        """
+        if self.has_gripper or "gripper=" not in fingerprint.code_of(self.task, "command"):
+            return
+        low, high = self.action_space.low.astype(float), self.action_space.high.astype(float)
+        real, self.task = self.task, copy(self.task)
+        try:
+            for action in np.zeros_like(low).clip(low, high), low, high:
+                with suppress(RunError):  # the hook may need what `on_start` has yet to set
+                    self.command(action, state)
+        finally:
+            self.task = real
 
     def command(self, action: np.ndarray, state: RobotState) -> Command:
         """Return the checked command for an action. The hook gets a copy that it may change."""
@@ -160,6 +190,11 @@ class TaskRunner:
     def with_simulated_sensors(self, state: RobotState) -> RobotState:
         """Return the state with the task's simulated sensor values added."""
         return self.call("simulate_sensors", state, then=lambda got: state._supplied(dict(got)))
+
+    @property
+    def has_scene(self) -> bool:
+        """Whether the task adds anything to a simulated world."""
+        return type(self.task).build_scene is not RobotTask.build_scene
 
     def build_scene(self, world: "World") -> None:
         """Add the task's objects and a target marker to a simulated world."""
@@ -186,11 +221,40 @@ class TaskRunner:
         if (size := sizes.get(type(result))) is None:
             kinds = " or ".join(kind.__name__ for kind in sizes)
             raise TypeError(f"the {self.config.kind} takes a {kinds}")
-        return Command(type(result), _numbers(result[0], size))
+        values = _numbers(result[0], size)
+        if type(result) is TipVelocity and result.angular is not None:
+            values += _numbers(result.angular, 3)
+        return Command(type(result), values, self._opening(result.gripper))
+
+    def _opening(self, given: Any) -> float | None:
+        if given is None:
+            return None
+        if not self.has_gripper:
+            raise InputError(f"task {self._name} commands a gripper, and {NO_GRIPPER}")
+        return min(max(_finite(given), 0.0), 1.0)
 
     def _observation(self, result: Any) -> Floats:
         result = result if self.observations.is_plain else self.observations.flatten(result)
         return np.array(_numbers(result, self.observation_space.shape[0]), np.float32)
+
+    def _route(self, result: Any) -> list[Step]:
+        is_list = isinstance(result, list | tuple | np.ndarray) and type(result) not in (
+            Position,
+            Ask,
+        )
+        # A single pose is a list too, but of numbers.
+        is_route = is_list and not (len(result) and isinstance(result[0], Real))
+        if is_route and len(result) > MAX_STEPS:
+            raise ValueError(f"a reset has at most {MAX_STEPS} steps")
+        steps: list[Step] = []
+        for given in result if is_route else [result]:
+            if type(given) is Ask:  # the robot stays at its last pose, or returns there if jogged
+                steps.append(Step(steps[-1].pose if steps else None, request=str(given.request)))
+            elif type(given) is Position:
+                steps.append(Step(self._start_pose(given.angles), self._opening(given.gripper)))
+            else:
+                steps.append(Step(self._start_pose(given)))
+        return steps or [Step(None)]
 
     def _start_pose(self, result: Any) -> list[float] | None:
         if result is None:

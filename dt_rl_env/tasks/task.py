@@ -1,14 +1,14 @@
 """`RobotTask`, the base class of every task on a robot, whether shipped or a user's own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from dt_rl_env.robots.commands import Position, TipVelocity, Velocity
+from dt_rl_env.robots.commands import Ask, Position, TipVelocity, Velocity
 from dt_rl_env.robots.robot import RobotState
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
 NO_BUTTONS = np.broadcast_to(False, 32)
+Route = ArrayLike | Position | Ask | Sequence[ArrayLike | Position | Ask] | None
 
 
 class RobotInfo:
@@ -37,6 +38,17 @@ class RobotInfo:
     def tip(self, positions: ArrayLike) -> np.ndarray:
         """Return the position (x, y, z) of an arm's tip at these joint positions."""
         return np.array(self._config.kinematics.tip(np.asarray(positions, float).tolist()))
+
+    def tip_rotation(self, positions: ArrayLike) -> np.ndarray:
+        """Return the 3 × 3 rotation of an arm's tip at these joint positions."""
+        return self._config.tip_rotation(np.asarray(positions, float).tolist())
+
+    def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None = None) -> np.ndarray:
+        """Return a pose near `home` with this tip, and with this 3 × 3 rotation if one is given.
+
+        The pose is allowed as a start pose. Raise ValueError if there is none.
+        """
+        return self._config.inverse_kinematics(tip, rotation)
 
     def allows(self, positions: ArrayLike, margin: float = 0.0) -> bool:
         """Return whether an arm's pose is inside its limits and box by `margin` (rad and m).
@@ -66,8 +78,11 @@ class RobotTask(ABC):
         self.robot = robot
 
     @abstractmethod
-    def reset(self, rng: np.random.Generator) -> ArrayLike | None:
-        """Set up an episode, drawing from `rng`. Return an arm's start pose, or None to stay."""
+    def reset(self, rng: np.random.Generator) -> Route:
+        """Set up an episode, drawing from `rng`. Return an arm's start pose, or None to stay.
+
+        A list of poses, `Position`s and `Ask`s is passed in order.
+        """
 
     @abstractmethod
     def command(self, action: np.ndarray, state: RobotState) -> Velocity | Position | TipVelocity:
@@ -81,8 +96,11 @@ class RobotTask(ABC):
     def reward(self, state: RobotState, seconds: float) -> float:
         """Return the reward for an env step that lasted `seconds` and ended in `state`."""
 
-    def ready(self, state: RobotState) -> bool:
-        """Return whether the episode may start. On a driver, the robot waits at its start pose."""
+    def ready(self, state: RobotState) -> bool | Ask:
+        """Return whether the episode may start. On a driver, the robot waits at its start pose.
+
+        After an `Ask`, this is called again once the operator has resumed.
+        """
         return True
 
     def on_start(self, state: RobotState) -> None:  # noqa: B027

@@ -13,6 +13,7 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action, Status
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robots.commands import Step
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.robots.mobile_base.state import MobileBaseState, Scan
 from robot_models import PERIOD, ROBOT, Yard
@@ -109,7 +110,7 @@ def test_each_fault_stops_the_base(broken, fault, seconds):
 def test_a_jump_of_the_odometry_waits_for_the_operator():
     yard = Yard("goal")
     yard.sensed.origin = 20
-    yard.loop.prepare(None)
+    yard.loop.prepare([Step(None)])
     yard.run(0.5)
     assert "outside its fence" in yard.loop.fault.cause and not yard.loop.resume()
     assert abs(yard.begin()) <= 4.001

@@ -20,7 +20,7 @@ from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.collision import kernels
 from dt_rl_env.robots.arm.collision.fit import distances_to, fit_capsules
 from dt_rl_env.robots.arm.filter import ArmFilter
-from dt_rl_env.robots.commands import Command, TipVelocity, Velocity
+from dt_rl_env.robots.commands import Command, Step, TipVelocity, Velocity
 from dt_rl_env.safety.states import PAUSE
 from dt_rl_env.tasks.task import RobotInfo
 from support import ROOT, robot
@@ -275,7 +275,7 @@ def test_homing_goes_back_the_way_that_the_arm_came_if_the_straight_way_is_block
     rig.begin()
     around_the_post(rig)
     rig.loop.end()
-    rig.loop.prepare(DOWN)
+    rig.loop.prepare([Step(DOWN)])
     while not rig.loop.ready:
         rig.tick()
         assert not rig.loop.fault
@@ -292,7 +292,7 @@ def test_with_no_way_back_homing_asks_the_operator_and_does_not_move(has_run):
         rig.run(0.5)
     rig.driver.arm.place(behind)
     rig.run(1)
-    rig.loop.prepare(DOWN)
+    rig.loop.prepare([Step(DOWN)])
     for _ in range(2):  # a resume does not overrule the check
         rig.loop.resume()
         rig.run(1.5)

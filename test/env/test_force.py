@@ -11,7 +11,7 @@ from arms import arm, ur5_on
 from driven_arm import INTERFACES, DrivenArm
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
-from dt_rl_env.robots.commands import Command, TipVelocity
+from dt_rl_env.robots.commands import Command, Step, TipVelocity
 from dt_rl_env.robots.driver_state import Measurement
 from support import rows, summary, train
 
@@ -46,7 +46,7 @@ def test_an_episode_that_starts_in_a_contact_does_not_take_that_for_zero():
     rig = PressingArm(pressing_file(sensors={"wrench": WRENCH | {"tare": True}}))
     for _ in range(3):
         rig.move([0, 0, -0.05], 2)
-        rig.loop.prepare(None)
+        rig.loop.prepare([Step(None)])
         rig.run(1)
         rig.loop.begin()
     assert rig.peak < 60
@@ -83,7 +83,7 @@ def test_the_limit_holds_at_the_end_of_a_tool_that_the_wrist_turns_into_a_wall()
 
 def test_a_reset_into_a_contact_is_limited_too_and_goes_back_and_asks():
     rig = PressingArm(pressing_file(reset_speed=0.08))
-    rig.loop.prepare([0.0, -1.1, *DOWN[2:]])
+    rig.loop.prepare([Step([0.0, -1.1, *DOWN[2:]])])
     rig.run(12)
     assert rig.peak < 60 and "held back by max_force; move" in rig.loop.fault.cause
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from arms import arm
 from driven_arm import INTERFACES, DrivenArm, small_arm
-from dt_rl_env.robots.commands import Command, Position, Velocity
+from dt_rl_env.robots.commands import Command, Position, Step, Velocity
 from dt_rl_env.robots.driver_state import Listener
 from dt_rl_env.safety.states import PAUSE
 from imperfect_arms import FAULTS, ImperfectArm, seconds_until_caught
@@ -134,7 +134,7 @@ def test_an_arm_that_never_comes_to_rest_says_so_and_check_agrees():
     rig = DrivenArm(small_arm())
     rig.sense = lambda angles, speeds: (np.add(angles, 0.005 * np.sin(15 * rig.now)), speeds)
     rig.run(0.3)
-    rig.loop.prepare(rig.robot.home)
+    rig.loop.prepare([Step(rig.robot.home)])
     rig.run(0.05)
     assert "the arm has not come to rest" in rig.loop.waiting
     assert "the arm is moving" in rig.sensed.findings(rig.now)[0][0]
@@ -152,7 +152,7 @@ def test_a_stock_trajectory_controller_stalls_an_arm_that_lags_and_is_refused():
     rig = DrivenArm(small_arm(command_interface="trajectory"))
     parameters = {"interpolate_from_desired_state": False, "open_loop_control": False}
     rig.sensed.listeners[0].parameters = parameters
-    rig.loop.prepare(rig.robot.home)
+    rig.loop.prepare([Step(rig.robot.home)])
     assert rig.sends_nothing(1.0)
     assert "set interpolate_from_desired_state: true" in rig.sensed.mismatch()
     parameters["open_loop_control"] = True

@@ -15,7 +15,7 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import RunError
 from dt_rl_env import Position, RobotTask, TipVelocity, Velocity
 from dt_rl_env.loading import make_cycle
-from dt_rl_env.robots.commands import Command
+from dt_rl_env.robots.commands import Command, Step
 from dt_rl_env.tasks import runner
 from robot_models import Cell
 from support import robot
@@ -85,7 +85,7 @@ def test_nor_behind_a_late_driver_and_from_there_it_gets_home(moves, fault):
         cell.broken.add(fault)
         cell.run(1.0, last)
     else:
-        cell.loop.prepare(cell.robot.home)
+        cell.loop.prepare([Step(cell.robot.home)])
         assert cell.go_home(), cell.loop.fault
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dt_rl_env.robots.arm.filter import ArmFilter
 from dt_rl_env.robots.arm.state import ArmState
-from dt_rl_env.robots.commands import Command, Velocity
+from dt_rl_env.robots.commands import Command, Step, Velocity
 from dt_rl_env.safety.guard import Guard
 from dt_rl_env.safety.states import PAUSE, State
 from robot_models import Cell
@@ -76,7 +76,7 @@ def test_from_wherever_an_agent_leaves_it_the_arm_gets_home_slowly(name, moves):
         cell.run(seconds, action)
     cell.loop.end()
     cell.run(0.4)
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     cell.sent.clear()
     assert cell.go_home()
     assert cell.sensed.distance_from_home < 0.003
@@ -135,7 +135,7 @@ def test_after_a_pause_the_arm_holds_zero_and_goes_on_from_where_it_is():
     cell.run(0.5, (0, -1))
     assert "stop its program" in cell.loop.resume()
     cell.sensed.speed_scaling = 40.0
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     cell.run(1, (0, -1))
     assert not any(cell.command) and "40%" in cell.sensed.warning()
     assert cell.loop.resume() == ""
@@ -150,7 +150,7 @@ def test_a_silent_agent_ends_its_episode_and_needs_no_operator():
     assert cell.loop.running
     cell.run(0.016)
     assert not cell.loop.running and cell.command[2] > -1
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     assert cell.go_home()
 
 
@@ -187,7 +187,7 @@ def test_consent_is_not_given_in_advance_and_does_not_cover_another_pose():
     cell.run(0.1)
     cell.loop.halt(PAUSE)
     assert cell.loop.resume() == ""
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     assert not cell.go_home()
     assert cell.loop.resume() == ""
     cell.angles[2] = 0.8

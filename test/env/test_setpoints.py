@@ -5,6 +5,7 @@ import pytest
 
 from arms import ur5_on
 from driven_arm import DrivenArm
+from dt_rl_env.robots.commands import Step
 from dt_rl_env.robots.driver_state import Measurement
 from dt_rl_env.safety.states import PAUSE
 
@@ -76,7 +77,7 @@ def test_an_arm_that_falls_behind_its_setpoint_is_a_fault(interface):
 def test_a_bad_sensor_is_a_fault_and_never_reaches_the_task(values, fault):
     sensor = {"topic": "/w", "type": "geometry_msgs/WrenchStamped", "field": "wrench.force.z"}
     rig = Rig("position", sensors={"press": sensor | {"timeout": 3}})
-    rig.loop.prepare(rig.robot.home)
+    rig.loop.prepare([Step(rig.robot.home)])
     rig.run(0.1)
     assert "sensor press on simulated_driver/w gives nothing" in rig.loop.waiting
     rig.sensed.on_sensor("press", Measurement([2.0], rig.now, 0.01))

@@ -13,6 +13,7 @@ from dt_rl_core.records import Action, Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.pacing import Realtime
+from dt_rl_env.robots.commands import Step
 from dt_rl_env.safety.states import PAUSE
 from robot_models import Cell, Yard
 
@@ -50,7 +51,7 @@ def test_lag_noise_and_the_slider_are_no_fault(lag, noise, slider, gain, every, 
     for push in ((1, -1), (-1, 1), (0, 0), (0.03, 0)):
         cell.run(0.8, push)
     assert cell.loop.end()
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     assert cell.go_home(), cell.loop.fault
 
 
@@ -107,7 +108,7 @@ def test_an_arm_that_is_moving_is_not_taken_over_and_one_that_is_jogged_may_go_o
     cell.loop.end()
     cell.motors = lambda speeds: [*speeds[:5], 0.1]
     cell.run(0.4)
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     cell.run(0.4)
     assert "moving by itself" in cell.loop.waiting and not cell.sent
     cell.motors = list
@@ -116,7 +117,7 @@ def test_an_arm_that_is_moving_is_not_taken_over_and_one_that_is_jogged_may_go_o
     cell.motors = lambda speeds: [*speeds[:5], 0.5]
     cell.run(1)
     cell.motors = list
-    cell.loop.prepare(cell.robot.home)
+    cell.loop.prepare([Step(cell.robot.home)])
     assert cell.loop.resume() == "" and cell.go_home()
 
 

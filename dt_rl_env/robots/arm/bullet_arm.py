@@ -1,6 +1,7 @@
 """An arm in PyBullet, built from its robot file's description."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pybullet
 from dt_rl_env.robots.arm.bullet_urdf import for_pybullet
 from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.arm.fingers import BulletFingers, Fingers
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
@@ -16,6 +18,7 @@ TORQUE = 150.0  # N·m
 # N/m and N·s/m at each point where the tool touches something, if its force is limited. A rigid
 # contact has no force between none and the motors' most.
 STIFFNESS, CONTACT_DAMPING = 1e4, 20.0
+NO_WRENCH = np.zeros(6)
 AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
 
 
@@ -29,7 +32,7 @@ def camera_on(robot: ArmConfig) -> Camera:
 
 
 class BulletArm:
-    """A velocity-controlled PyBullet arm. Gravity is off, since a real controller cancels it."""
+    """A velocity-controlled PyBullet arm. It has no weight, since a real controller cancels it."""
 
     def __init__(self, robot: ArmConfig, period: float, world: World | None = None) -> None:
         self.world = world = world or World(None, camera_on(robot))
@@ -57,6 +60,9 @@ class BulletArm:
         for link in self._past_the_wrist if robot.force_limit else ():
             springy = {"contactStiffness": STIFFNESS, "contactDamping": CONTACT_DAMPING}
             pybullet.changeDynamics(self._body, link, **springy, **here)
+        self.fingers = Fingers(robot, period) if robot.gripper else None
+        if robot.finger_joints:
+            self.fingers = BulletFingers(robot, period, world.client, self._body, index)
         self._add_surroundings(robot, index)
         near = np.array(robot.kinematics.skeleton(robot.home)[0]), 1.1 * robot.kinematics.reach
         for low, high, colour in (
@@ -66,7 +72,7 @@ class BulletArm:
             if low:
                 corners = np.clip([low, high], near[0] - near[1], near[0] + near[1])
                 world.add_outline(corners[0], corners[1], colour)
-        self.bodies = pybullet.getNumBodies(**here)  # any further bodies belong to a task's scene
+        world.start_scenes()
         self.place(robot.home)
 
     def _add_surroundings(self, robot: ArmConfig, index: dict[str, int]) -> None:
@@ -95,7 +101,17 @@ class BulletArm:
             pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
         self.angles: Vector = list(angles)
         self.speeds: Vector = [0.0] * len(angles)
-        self._stepped = False
+        self._wrench: np.ndarray | None = NO_WRENCH  # None until it is computed for this step
+
+    def rebuild_scene(self, build: Callable[[World], object]) -> None:
+        """Replace the task's scene with the one that `build` adds."""
+        self.world.clear_scene()
+        self._wrench = NO_WRENCH
+        if self.fingers:
+            self.fingers.place(self.fingers.goal)
+        build(self.world)
+        if self.fingers:
+            self.fingers.close_on(self.world.objects.values())
 
     def step(self, velocities: Vector) -> None:
         """Follow these joint velocities for one period."""
@@ -108,11 +124,15 @@ class BulletArm:
             forces=self._torques,
             physicsClientId=client,
         )
-        pybullet.stepSimulation(client)
+        if self.fingers:
+            self.fingers.drive()
+        self.world.step()
+        if self.fingers:
+            self.fingers.measure()
         self.angles, self.speeds, _, _ = zip(
             *pybullet.getJointStates(self._body, self._joints, client), strict=True
         )
-        self._stepped = True
+        self._wrench = None
 
     def tip(self) -> Vector:
         """Return the tip's position according to PyBullet."""
@@ -120,20 +140,23 @@ class BulletArm:
 
     def wrench(self) -> np.ndarray:
         """Return the contact force and torque on the links past the wrist, in the tip's frame."""
-        total, client = np.zeros((2, 3)), self.world.client
-        contacts = pybullet.getContactPoints(self._body, physicsClientId=client)
-        felt = [
-            contact for contact in contacts if self._stepped and contact[3] in self._past_the_wrist
-        ]
-        if not felt:
-            return total.ravel()
-        place, orientation = self._tip_pose()
+        if self._wrench is None:
+            self._wrench = self._contact_wrench()
+        return self._wrench.copy()
+
+    def _contact_wrench(self) -> np.ndarray:
+        contacts = pybullet.getContactPoints(self._body, physicsClientId=self.world.client)
+        if not (felt := [contact for contact in contacts if contact[3] in self._past_the_wrist]):
+            return NO_WRENCH
+        (x, y, z), orientation = self._tip_pose()
+        rows = []
         for contact in felt:  # sum the normal force and the two friction forces
-            force = np.dot(
-                [contact[9], contact[10], contact[12]], [contact[7], contact[11], contact[13]]
-            )
-            total += force, np.cross(np.subtract(contact[5], place), force)
-        return (total @ np.reshape(pybullet.getMatrixFromQuaternion(orientation), (3, 3))).ravel()
+            directions = zip(contact[7], contact[11], contact[13], strict=True)
+            u, v, w = (contact[9] * n + contact[10] * s + contact[12] * t for n, s, t in directions)
+            a, b, c = contact[5][0] - x, contact[5][1] - y, contact[5][2] - z
+            rows.append([[u, v, w], [b * w - c * v, c * u - a * w, a * v - b * u]])
+        rotation = np.array(pybullet.getMatrixFromQuaternion(orientation)).reshape(3, 3)
+        return (np.array(rows).sum(0) @ rotation).ravel()
 
     def _tip_pose(self) -> tuple[Vector, Vector]:
         here = {"physicsClientId": self.world.client}

@@ -11,13 +11,14 @@ from dt_rl_env.robots.urdf import add_capsule, add_rod, find_mesh
 from dt_rl_env.robots.urdf_xml import as_bullet_text
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
+FINGER_SHARE = 0.1  # of those, for a finger
 
 
 def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
     """Return the arm's URDF, rewritten for PyBullet.
 
-    Only the robot file's joints move, every link is light, and a link on the way to the tip that
-    has no shape becomes a rod. The `tool` is added to the tip.
+    Only the robot file's joints and the fingers move, every link is light, and a link on the way to
+    the tip that has no shape becomes a rod. The `tool` is added to the tip.
     """
     tree = deepcopy(robot.description.tree)
     tree[:] = [part for part in tree if part.tag in ("link", "joint", "material")]
@@ -25,12 +26,19 @@ def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
     tree.set("name", robot.description.name)
     for axis in tree.findall("joint/axis"):
         axis.attrib.setdefault("xyz", "1 0 0")
+    fingers = {joint.name: joint for joint in robot.finger_joints}
     for joint in tree.findall("joint"):
         slides = robot.description.joints[name := joint.attrib["name"]].kind == "prismatic"
         moves = "prismatic" if slides else "continuous"
-        joint.set("type", moves if name in robot.urdf_joints else "fixed")
+        joint.set("type", moves if name in robot.urdf_joints or name in fingers else "fixed")
         joint[:] = [part for part in joint if part.tag in ("parent", "child", "origin", "axis")]
-        if slides:
+        if robot.gripper and name in list(fingers)[:1]:  # a contact cannot bend the fingers further
+            lower, upper = map(str, sorted((robot.gripper.closed, robot.gripper.open)))
+            joint.set("type", "prismatic" if slides else "revolute")
+            ElementTree.SubElement(
+                joint, "limit", lower=lower, upper=upper, effort="1", velocity="1"
+            )
+        elif slides:
             ElementTree.SubElement(
                 joint, "limit", lower="-99", upper="99", effort="1", velocity="1"
             )
@@ -46,6 +54,7 @@ def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
             if name == robot.chain[-1].child and robot.tool:
                 add_capsule(link, tag, (0, 0, 0, 0, 0, robot.tool.length, robot.tool.radius))
         share = 1.0 if name in heavy or name == robot.chain[-1].child else 0.01
+        share = FINGER_SHARE if any(j.child == name for j in fingers.values()) else share
         inertial, own = ElementTree.SubElement(link, "inertial"), str(share * INERTIA)
         ElementTree.SubElement(inertial, "mass", value=str(share * MASS))
         ElementTree.SubElement(

@@ -64,6 +64,28 @@ def tip_jacobian(joints: np.ndarray, points: np.ndarray, pose: np.ndarray) -> np
 
 
 @compiled
+def tip_pose_and_jacobian(
+    joints: np.ndarray, tip: np.ndarray, pose: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frame of `tip`, which is given in the last body's, and its whole Jacobian.
+
+    The Jacobian's first three rows are the linear velocity, and the others the angular velocity.
+    """
+    frames, frame, jacobian = body_frames(joints, pose), np.zeros((4, 4)), np.zeros((6, len(pose)))
+    point = np.array([[float(len(joints)), tip[0, 3], tip[1, 3], tip[2, 3]]])
+    linear = tip_jacobian(joints, point, pose)
+    for row in range(3):
+        for column in range(4):
+            for axis in range(4):
+                frame[row, column] += frames[-1, row, axis] * tip[axis, column]
+        for k in range(len(joints)):
+            joint = int(joints[k, 0])
+            jacobian[row, joint] = linear[row, joint]
+            jacobian[3 + row, joint] = 0.0 if joints[k, 1] else frames[k + 1, row, 2]
+    return frame, jacobian
+
+
+@compiled
 def first_outside(
     joints: np.ndarray,
     points: np.ndarray,

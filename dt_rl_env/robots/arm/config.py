@@ -6,6 +6,8 @@ from math import isfinite, tau
 from operator import le
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import PrivateAttr, model_validator
 
 from dt_rl_core.errors import InputError, suggest
@@ -16,7 +18,8 @@ from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.keys import MAX_FORCE, MAX_JOINTS, ArmKeys, Names
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
-from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig
+from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig, in_this_run
+from dt_rl_env.robots.gripper import GripperConfig
 from dt_rl_env.robots.model import ArmModel, JointModel, for_each_joint
 from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
 
@@ -33,6 +36,7 @@ DH_KEYS = ("dh_d", "dh_a", "dh_alpha")
 REACHER_KEYS = ("moving_joints", "target_low", "target_high")
 # A simulated arm's default sensor `wrench`. A sensor of that name in the robot file replaces it.
 WRIST_FORCE = SensorConfig(topic="/wrench", type=WRENCH, field="wrench.force", timeout=0.12)
+SIMULATED_GRIPPER = "/gripper_controller/gripper_cmd"  # for a gripper that names no controller
 
 
 class ArmConfig(ArmKeys):
@@ -93,6 +97,7 @@ class ArmConfig(ArmKeys):
                 raise ValueError(f"{name} looks like degrees; write radians")
         if self.urdf_text:
             self._require_within_urdf()
+            self._require_gripper_in_urdf()
         if self.kinematics.reach > 10:
             raise ValueError("the links add up to over 10 m; write metres")
         if self.reset_speed > max(self.max_speeds):
@@ -131,6 +136,29 @@ class ArmConfig(ArmKeys):
                     "lower it, or list a speed for each joint"
                 )
 
+    def _require_gripper_in_urdf(self) -> None:
+        """Check the gripper's joint. Only if `tool` stands for the gripper may the URDF lack it."""
+        if not (gripper := self.gripper):
+            return
+        joints = self.description.joints.values()
+        known = {j.name: j for j in joints if j.kind in MOVABLE and j.name not in self.joints}
+        if not (joint := known.get(gripper.joint)):
+            if known or not self.tool or gripper.joint in self.joints:
+                raise ValueError(
+                    f"the gripper's joint {gripper.joint} is no movable joint of the URDF apart "
+                    f"from the arm's; {suggest(gripper.joint, known) if known else 'add a tool'}"
+                )
+        elif joint.leader:
+            raise ValueError(f"the gripper's joint mimics {joint.leader}; name that one")
+        elif not all(
+            joint.lower - ROUNDING <= end <= joint.upper + ROUNDING
+            for end in (gripper.open, gripper.closed)
+        ):
+            raise ValueError(
+                f"the gripper's open and closed must be within the URDF's {joint.lower:g} to "
+                f"{joint.upper:g} for {joint.name}"
+            )
+
     # `model_copy` keeps these cached values, so they use the robot file's joint names, without a
     # run's tf_prefix.
 
@@ -153,6 +181,14 @@ class ArmConfig(ArmKeys):
     def chain(self) -> list[Joint]:
         """The URDF's joints from the root to the tip, including fixed ones."""
         return self.description.chain(self.tip_link or DH_TIP)
+
+    @cached_property
+    def finger_joints(self) -> list[Joint]:
+        """The gripper's joint, and then those that mimic it; empty if the URDF lacks it."""
+        joints, name = self.description.joints, self.gripper and self.gripper.joint
+        if not (self.urdf_text and name and name in joints):
+            return []
+        return [joints[name], *(joint for joint in joints.values() if joint.leader == name)]
 
     @cached_property
     def kinematics(self) -> Kinematics:
@@ -287,6 +323,18 @@ class ArmConfig(ArmKeys):
     def tip(self, position: Vector) -> Vector:
         return self.kinematics.tip(position)
 
+    def tip_rotation(self, position: Vector) -> np.ndarray:
+        return self.kinematics.tip_frame(position)[:3, :3]
+
+    def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None) -> np.ndarray:
+        from dt_rl_env.robots.arm.tip_motion import inverse_kinematics  # the guard loads no numba
+
+        return inverse_kinematics(self, tip, rotation)
+
+    @property
+    def has_gripper(self) -> bool:
+        return bool(self.gripper)
+
     def start_pose(self, pose: Vector, anywhere: bool) -> Vector:
         if len(pose) != len(self.joints):
             raise ValueError(f"it must be {len(self.joints)} finite numbers")
@@ -339,11 +387,26 @@ class ArmConfig(ArmKeys):
             names: tuple(settings.tf_prefix + name for name in getattr(self, names))
             for names in ("joints", "moving_joints")
         }
+        changes["gripper"] = self._gripper_for_run(settings)
         if settings.use_mock_hardware:
             changes |= {"program_topic": "", "tcp_pose_topic": ""}
         robot = super().for_run(settings, of_a_users_task).model_copy(update=changes)
         robot._on_mock_hardware = settings.use_mock_hardware
         return robot
+
+    def _gripper_for_run(self, settings: Settings) -> GripperConfig | None:
+        """Return the gripper with this run's names; None if a real one names no controller."""
+        if not (gripper := self.gripper):
+            return None
+        names = gripper.model_dump(include={"action", "topic", "states_topic"}, exclude_none=True)
+        if not (gripper.action or gripper.topic):
+            if settings.robot != "simulated":
+                return None
+            names["action"] = SIMULATED_GRIPPER
+        if settings.robot != "driver":  # ur_robot_driver starts no gripper in the run's namespace
+            names = {key: in_this_run(settings, name) for key, name in names.items()}
+        self.finger_joints  # noqa: B018 (cached now, under the robot file's name)
+        return gripper.model_copy(update=names | {"joint": settings.tf_prefix + gripper.joint})
 
     @property
     def on_mock_hardware(self) -> bool:

@@ -13,17 +13,15 @@ from operator import mul
 
 import numpy as np
 
-from dt_rl_env.robots.arm.compiled import tip_jacobian
 from dt_rl_env.robots.arm.config import PAST_A_LIMIT, ArmConfig
 from dt_rl_env.robots.arm.force import ForceLimit, ForceSensor
 from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit, Way
+from dt_rl_env.robots.arm.tip_motion import TipControl, TipMotion
 from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
 
 NOISE_BAND = 3  # standard deviations of a measured position
 GAIN = 8.0  # 1/s; the proportional gain toward a `Position`
-DAMPING = 0.02  # m; limits the joint speeds for a `TipVelocity` near a singularity
-MAX_TIP_SPEED = 1000.0  # m/s; larger requests are scaled down to this, to avoid overflow
 SLIDE_STEPS = 2  # the most corrections to a velocity that leads into a collision
 SLIDE_SLACK = 0.002  # m/s by which each correction overshoots, since the path is not straight
 MAX_CORRECTION = 1.2  # times the commanded speed toward the obstacle
@@ -47,29 +45,28 @@ class ArmFilter(SafetyFilter):
         self._noise = NOISE_BAND * 2 * max(joint.noise for joint in models)
         # The smallest excess over the limits since `restart`; the arm may start outside its limits.
         self._excess = inf
-        # While the command is a `TipVelocity`: the Jacobian, and the joint speeds for each axis.
-        self._tip_motion: tuple[np.ndarray, np.ndarray] | None = None
+        self._tip = TipControl(robot)
+        self._tip_motion: TipMotion | None = None  # set in each tick that has a `TipVelocity`
         self._load_kernels()
 
     def sense(self, seconds: float) -> None:
+        if not self._tip_motion:
+            self._tip.let_go()
+        self._tip_motion = None
         if self._force:
             self._force.measure(seconds)
             self.force, self.overload = self._force.force, self._force.overload()
             self.is_in_contact = self._force.is_in_contact
 
     def desired_velocity(self, command: Command, position: Vector, setpoint: Vector = ()) -> Vector:
-        config, (kind, values), self._tip_motion = self._config, command, None
+        config, (kind, values, _), self._tip_motion = self._config, command, None
         if kind is Position:
             goal = np.clip(values, config.lower, config.upper).tolist()
             fastest = max(self._max_speeds)
             return approach(setpoint or position, goal, GAIN, fastest, config.max_acceleration)
         if kind is TipVelocity:
-            linear = np.divide(values, max(1.0, max(map(abs, values)) / MAX_TIP_SPEED))
-            tables = config.kinematics.joint_table, config.kinematics.point_table
-            jacobian = tip_jacobian(*tables, np.array(position, float))
-            damped = jacobian @ jacobian.T + DAMPING**2 * np.eye(3)
-            self._tip_motion = jacobian, np.linalg.solve(damped, jacobian)
-            return (linear @ self._tip_motion[1]).tolist()
+            speeds, self._tip_motion = self._tip.joint_speeds(values, position)
+            return speeds
         return values
 
     def limit_violation(self, position: Vector) -> str:
@@ -112,7 +109,8 @@ class ArmFilter(SafetyFilter):
     def _goals(self, desired: Vector) -> Iterator[Vector]:
         """Yield the desired velocity, and then velocities that slide along the limit in its way.
 
-        At a collision, the motion toward it is removed. At another limit, one joint is held still.
+        At a collision, the motion toward it is removed. At another limit, one joint is held still,
+        or one axis of the tip if stopping a joint would turn the tip against its command.
         """
         yield desired
         for _ in range(SLIDE_STEPS):
@@ -123,7 +121,11 @@ class ArmFilter(SafetyFilter):
             if way.lacks(desired) <= 0:
                 break  # only the arm's present motion is in the way, so it must brake
             yield (desired := self._slowed(desired, way))
-        if self._objector is not self._collisions:
+        if self._objector is self._collisions:
+            return
+        if self._tip_motion and self._tip_motion.turns_as_told:
+            yield from map(self._within_speed_limits, self._tip_motion.without_axes(desired))
+        else:
             for joint, speed in enumerate(desired):
                 if speed:
                     yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
@@ -144,12 +146,12 @@ class ArmFilter(SafetyFilter):
         `TipVelocity` loses its motion toward the obstacle, each axis in proportion to its speed.
         """
         rates, missing = list(map(mul, way.slopes, velocity)), way.lacks(velocity)
-        if self._tip_motion is None or self.resetting:
+        if self._tip_motion is None:
             closing = sum(rate for rate in rates if rate < 0)
             share = max(0.0, 1 + missing / closing) if closing else 1.0
             pairs = zip(velocity, rates, strict=True)
             return [speed * share if rate < 0 else speed for speed, rate in pairs]
-        jacobian, inverse = self._tip_motion
+        jacobian, inverse, _ = self._tip_motion
         normal = inverse @ way.slopes
         direction = np.abs(jacobian @ velocity) * normal
         # Cap the correction, so that the tip is never sent away faster than it was told to move.
@@ -183,7 +185,8 @@ class ArmFilter(SafetyFilter):
     def _load_kernels(self) -> None:
         """Call each compiled function once, so that none is compiled while the arm moves."""
         home = self._config.home
-        self.limit(self.desired_velocity(Command(TipVelocity, [0.0] * 3), home), home, 0.0)
+        for size in (6, 3):
+            self.limit(self.desired_velocity(Command(TipVelocity, [0.0] * size), home), home, 0.0)
         self._tip_motion = None
         if self._config.collisions:
             self._config.collisions.warm_up(home)

@@ -5,7 +5,7 @@ from math import exp, hypot, inf
 
 import numpy as np
 
-from dt_rl_env.robots.arm.compiled import tip_jacobian
+from dt_rl_env.robots.arm.compiled import tip_jacobian, tip_pose_and_jacobian
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.kinematics import link_rotation
 from dt_rl_env.robots.arm.limits import Way
@@ -85,9 +85,13 @@ class ForceLimit:
         if self.force <= NOISE * self._max_force:
             return []
         (force, frame), robot = self._reading, self._robot
-        chain = robot.chain_to_frame(frame)
-        outward = link_rotation(chain, robot.urdf_joints, pose) @ force / self.force
         joints, angles = robot.kinematics.joint_table, np.array(pose, float)
+        if (chain := robot.chain_to_frame(frame)) == robot.chain:  # the usual case, and quicker
+            tip = tip_pose_and_jacobian(joints, robot.kinematics.tip_in_last_body, angles)[0]
+            rotation = tip[:3, :3]
+        else:
+            rotation = link_rotation(chain, robot.urdf_joints, pose)
+        outward = rotation @ force / self.force
         expected = self.force + self._rise * self._look_ahead
         speed = APPROACH_SPEED * max(self._max_force / expected - 1, 0.0)
         slopes = (outward @ tip_jacobian(joints, end, angles) for end in self._ends)

@@ -16,6 +16,7 @@ from dt_rl_env.robots.arm.collision.entries import (
     obstacle_names,
 )
 from dt_rl_env.robots.config import Numbers, RobotConfig
+from dt_rl_env.robots.gripper import GripperConfig
 from dt_rl_env.robots.model import ArmModel, PerJoint, for_each_joint
 
 MAX_JOINTS = 12
@@ -29,7 +30,11 @@ class ArmKeys(RobotConfig):
 
     kind = "arm"
 
-    urdf: str = setting("", "The path of the arm's URDF, relative to the robot file's folder.")
+    urdf: str = setting(
+        "",
+        "The path of the arm's URDF, relative to the robot file's folder. A path that starts with "
+        "pybullet_data/ may also name a model that comes with PyBullet.",
+    )
     urdf_topic: str = setting(
         "", "A latched topic that publishes the URDF. Use it instead of urdf."
     )
@@ -134,6 +139,11 @@ class ArmKeys(RobotConfig):
         ge=0.5,
         le=10000,
     )
+    gripper: GripperConfig | None = setting(
+        None,
+        "A gripper with its own controller, as in {joint: finger_joint1, open: 0.04, closed: 0.0, "
+        "action: /gripper_controller/gripper_cmd}.",
+    )
     target_low: Numbers = setting(
         (),
         "The lowest y and z of the rectangle in which task ur5_reacher puts its targets.",
@@ -219,6 +229,11 @@ class ArmKeys(RobotConfig):
     @classmethod
     def _is_a_tool(cls, given: object) -> Tool:
         return _entry(Tool, given, "{length: 0.16, radius: 0.05}")
+
+    @field_validator("gripper", mode="before")
+    @classmethod
+    def _is_a_gripper(cls, given: object) -> GripperConfig:
+        return _entry(GripperConfig, given, "{joint: finger, open: 0.04, closed: 0, action: /grip}")
 
     @field_validator("obstacles", mode="before")
     @classmethod

@@ -55,7 +55,7 @@ class Kinematics:
         # three rows of its frame, in the frame of the joint before it.
         self.joint_table = np.array(steps, float)
         self._inward = [steps[:count][::-1] for count in range(len(steps) + 1)]
-        self._tip, self.tip_in_last_body = frame[:3, 3].tolist(), frame
+        self._tip, self.tip_in_last_body = frame[:3, 3].tolist(), np.ascontiguousarray(frame)
         poses = np.random.default_rng(0).uniform(-1, 1, (3, len(names))).tolist()
         tracks = np.array([self.skeleton(pose) for pose in poses]).swapaxes(0, 1).round(9) + 0.0
         moving = {track.tobytes(): at for at, track in enumerate(tracks) if np.ptp(track, 0).any()}

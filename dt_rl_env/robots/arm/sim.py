@@ -1,19 +1,20 @@
 """The simulated arm: a PyBullet body that responds as its robot file's `model` describes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from math import ceil
 from typing import Any
 
 import numpy as np
-import pybullet
 
 from dt_rl_env.robots.arm.bullet_arm import BulletArm, camera_on
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.filter import ArmFilter
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import SensorConfig
+from dt_rl_env.robots.gripper import Gripper
 from dt_rl_env.robots.model import Servo, rest_position
+from dt_rl_env.robots.objects import PARTS, tracker
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.robots.world import World
 
@@ -107,10 +108,13 @@ class SimulatedArm(SimulatedRobot):
     def __init__(self, config: ArmConfig, env_period: float, render_mode: str | None) -> None:
         self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
         self.world = World(render_mode, camera_on(config))
-        self._arm, self._tip = ModelledArm(config, self.period, self.world), config.kinematics.tip
+        self._arm = ModelledArm(config, self.period, self.world)
+        if fingers := self._arm.fingers:
+            self.gripper = Gripper(partial(setattr, fingers, "goal"))
         self._has_setpoint = bool(config.model) and config.takes_positions
         self._sensors = sensors = config.simulated_sensors(of_a_users_task=True)
-        self._readers = {name: partial(self._read, sensor) for name, sensor in sensors.items()}
+        self._wrenches = {name: partial(self._read, sensor) for name, sensor in sensors.items()}
+        self._readers: dict[str, Callable[[], Any]] = dict(self._wrenches)
 
     @property
     def position(self) -> Vector:
@@ -125,7 +129,12 @@ class SimulatedArm(SimulatedRobot):
         return self._arm.setpoint if self._has_setpoint else ()
 
     def state(self) -> RobotState:
-        return RobotState(*self._arm.measured, self._tip, self._readers)
+        opening = self.gripper.opening if self.gripper else None
+        return RobotState(*self._arm.measured, self.config, self._readers, opening)
+
+    @property
+    def objects(self) -> Collection[str]:
+        return self.world.objects
 
     def make_filter(self) -> ArmFilter:
         return ArmFilter(self.config, self._force)
@@ -136,18 +145,27 @@ class SimulatedArm(SimulatedRobot):
     def place(
         self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
     ) -> None:
-        if pybullet.getNumBodies(self.world.client) > self._arm.bodies:
-            self.world.clear()
-            random, self._arm = self._arm.random, ModelledArm(self.config, self.period, self.world)
-            self._arm.random = random
         if last and not start:
             self._arm.place(last)
         else:
             self._arm.start_at(start or self.config.home)
-        build_scene(self.world)
+        self._arm.rebuild_scene(build_scene)
+        self._readers = dict(self._wrenches)
+        for name in self.world.objects:
+            part = PARTS[tracker(name, self.config.sensors).field]
+            self._readers[name] = partial(self._pose_of, name, part)
+        self._measure_gripper()
 
     def step(self, velocities: Vector) -> None:
         self._arm.follow_velocities(velocities)
+        self._measure_gripper()
+
+    def _measure_gripper(self) -> None:
+        if self.gripper and self._arm.fingers:
+            self.gripper.opening = self._arm.fingers.opening
+
+    def _pose_of(self, name: str, part: slice) -> Vector:
+        return self.world.pose_of(name)[part]
 
     def _force(self) -> tuple[Vector, str]:
         """Return the force for the safety filter, which zeroes it unless `tare` is false."""

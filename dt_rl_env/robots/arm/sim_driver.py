@@ -121,6 +121,7 @@ class SimulatedArmDriver:
             for joint in self._order
         ]
         self.speeds = [speeds[joint] for joint in self._order]
+        self.opening = self.arm.fingers.opening if self.arm.fingers else None
 
     # Each method below backs a Trigger service, and returns whether it succeeded.
 

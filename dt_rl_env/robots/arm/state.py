@@ -19,6 +19,7 @@ from dt_rl_env.robots.arm.turns import Turns
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.driver_state import DriverState
 from dt_rl_env.robots.filter import SILENCE, SafetyFilter
+from dt_rl_env.robots.gripper import Gripper
 from dt_rl_env.robots.rest import WINDOW
 from dt_rl_env.robots.robot import RobotState
 
@@ -64,6 +65,9 @@ class ArmState(DriverState):
         self.by_tcp: str | None = None
         self._other_joints: Sequence[str] = ()
         self._lacking = ""  # "positions" or "velocities", if the arm's last joint state lacked them
+        self.gripper = Gripper() if config.gripper else None
+        self.gripper_problem = ""  # why the gripper's controller cannot be reached
+        self._gripper_time = -inf  # when the last state of the gripper's joint arrived
 
     def on_joint_state(
         self, names: Sequence[str], angles: Vector, speeds: Vector, now: float, delay: float = 0.0
@@ -89,6 +93,13 @@ class ArmState(DriverState):
         if now - since >= 1:
             self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
 
+    def on_gripper_state(self, names: Sequence[str], positions: Vector, now: float) -> None:
+        """Store the gripper's opening, if this joint state has the gripper's joint."""
+        config = self.config.gripper
+        if config and self.gripper and config.joint in names:
+            for position in _in_order(positions, names, [names.index(config.joint)]):
+                self.gripper.opening, self._gripper_time = config.opening(position), now
+
     def on_description(self, urdf: str) -> None:
         """Compare the driver's URDF with the robot file."""
         self.by_description = description_mismatch(self.config, urdf)
@@ -109,7 +120,8 @@ class ArmState(DriverState):
         return self.speeds
 
     def state(self) -> RobotState:
-        return RobotState(self.angles, self.speeds, self.config.kinematics.tip, self.readers)
+        opening = self.gripper.opening if self.gripper else None
+        return RobotState(self.angles, self.speeds, self.config, self.readers, opening)
 
     def make_filter(self) -> SafetyFilter:
         from dt_rl_env.robots.arm.filter import (
@@ -190,7 +202,20 @@ class ArmState(DriverState):
                 f"{config.controller}` activates it, as does launching the driver with "
                 f"initial_joint_controller:={config.controller}"
             )
-        return found + super().problems(now)
+        if (gripper := config.gripper) and now - self._gripper_time > gripper.timeout:
+            state = "has gone stale" if isfinite(self._gripper_time) else "is missing"
+            found.append(
+                f"the gripper's joint {gripper.joint} {state} on "
+                f"{gripper.states_topic or config.joint_states_topic}; check the gripper's "
+                "driver, and its joint and states_topic in the robot file"
+            )
+        return [*found, *filter(None, [self.gripper_problem]), *super().problems(now)]
+
+    def sensor_readings(self) -> list[str]:
+        lines = super().sensor_readings()
+        if self.gripper and isfinite(self._gripper_time):
+            lines.append(f"the gripper is {self.gripper.opening:.0%} open")
+        return lines
 
     def recovery(self) -> list[str]:
         if self.config.program_topic and not self.program_running:

@@ -3,6 +3,7 @@
 from math import tau
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from dt_rl_core.errors import InputError
@@ -128,6 +129,10 @@ class MobileBaseConfig(RobotConfig):
     def axes(self) -> Axes:
         speeds = [self.max_speed, self.max_turn_rate]
         return Axes(["x", "y", "yaw"], ["forward", "turn"], [[], [], []], speeds)
+
+    def tip_rotation(self, position: Vector) -> np.ndarray:
+        along, across = np.cos(position[2]), np.sin(position[2])
+        return np.array([[along, -across, 0], [across, along, 0], [0, 0, 1]])
 
     def tip(self, position: Vector) -> Vector:
         return position[0], position[1], 0.0

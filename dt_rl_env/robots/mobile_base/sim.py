@@ -235,7 +235,7 @@ class UnfilteredBase(SimulatedRobot):
     def state(self) -> RobotState:
         base, pose = self._base, self._pose
         sensors: Readers = {"scan": base.scan, "tilt": lambda: pose[2:4], "bumper": base.touches}
-        return RobotState(self.position, self._twist, self.config.tip, sensors)
+        return RobotState(self.position, self._twist, self.config, sensors)
 
     def make_filter(self) -> SafetyFilter:
         return _NoFilter(self.config)

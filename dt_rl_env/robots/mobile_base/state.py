@@ -169,7 +169,7 @@ class MobileBaseState(DriverState):
         scan = partial(_beams, self.obstacles, self.place, self.yaw)
         tilted = (self.roll, self.pitch)
         sensors: Readers = {"scan": scan, "tilt": lambda: tilted, "bumper": bumper, **self.readers}
-        return RobotState((place.real, place.imag, self.yaw), self.twist, self.config.tip, sensors)
+        return RobotState((place.real, place.imag, self.yaw), self.twist, self.config, sensors)
 
     def make_filter(self) -> MobileBaseFilter:
         return MobileBaseFilter(self)

@@ -19,6 +19,8 @@ from dt_rl_env.robots.arm.controller import FROM_DESIRED_STATE
 from dt_rl_env.robots.arm.model_check import tcp_frame
 from dt_rl_env.robots.arm.sim_driver import SimulatedArmDriver
 from dt_rl_env.robots.config import PRIVATE_DRIVER, WRENCH
+from dt_rl_env.ros.arm.scene import SceneServer
+from dt_rl_env.ros.arm.sim_gripper import SimulatedGripperController
 from dt_rl_env.ros.arm.topics import CONTROLLERS
 from dt_rl_env.ros.commands import COMMANDS, command_type
 from dt_rl_env.ros.sensor import LATEST
@@ -46,7 +48,11 @@ class ArmSimNode(SimNode):
         super().__init__("ur5_sim", argv, simulates="arm")
         robot = self.config
         self.driver = driver = SimulatedArmDriver(robot)
-        self._build_scene(driver.arm.world)
+        driver.arm.rebuild_scene(self._build_scene)
+        self._scene = SceneServer(self, self._runner, driver.arm)
+        if robot.gripper and (fingers := driver.arm.fingers):
+            self._gripper = SimulatedGripperController(self, robot.gripper, fingers)
+            self._gripper_states = self._publisher(JointState, robot.gripper.states_topic)
         # Like the real driver, publish nothing on the program topic until the program first runs.
         self._program_said = False
         self._states = self.create_publisher(JointState, robot.joint_states_topic, messages.LATCHED)
@@ -113,11 +119,24 @@ class ArmSimNode(SimNode):
         if not driver.silent:
             angles, speeds = array("d", driver.angles), array("d", driver.speeds)
             state = JointState(name=driver.names, position=angles, velocity=speeds)
+            self._report_gripper(state)
             self._states.publish(messages.stamped(state))
+            self._scene.report()
             self._scaling(Float64(data=float(driver.speed_scaling)))
             for topic, (publish, stamped) in self._wrenches.items():
                 wrench = self._wrench_on(topic)
                 publish(messages.stamped(WrenchStamped(wrench=wrench)) if stamped else wrench)
+
+    def _report_gripper(self, arm: JointState) -> None:
+        """Add the gripper's joint to the arm's state, or publish it on its own topic."""
+        if not (gripper := self.config.gripper) or self.driver.opening is None:
+            return
+        self._gripper.step()
+        state = JointState() if gripper.states_topic else arm
+        state.name = [*state.name, gripper.joint]
+        state.position.append(gripper.position(self.driver.opening))
+        state.velocity.append(0.0)  # as Robotiq's and Franka's drivers report it
+        self._gripper_states(messages.stamped(state))
 
     def _wrench_on(self, topic: str) -> Wrench:
         values = self.driver.arm.wrench()

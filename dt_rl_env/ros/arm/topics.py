@@ -15,6 +15,7 @@ from dt_rl_core.ros import messages
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS, controllers
 from dt_rl_env.robots.arm.state import ArmState
+from dt_rl_env.ros.arm.gripper import GripperAction, GripperTopic
 from dt_rl_env.ros.listeners import PATIENCE
 from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
@@ -51,10 +52,19 @@ class ArmTopics(RobotTopics):
         self._born = self._without_controller = time.monotonic()
         self._asks_manager = False
         self.robot.pending = "looking for the driver"
+        self._gripper: GripperAction | GripperTopic | None = None
+        if (gripper := config.gripper) and self.robot.gripper:
+            link = GripperAction if gripper.action else GripperTopic
+            self._gripper = link(node, gripper, self.robot.gripper)
+            self.robot.gripper_problem = self._gripper.survey()
+            if topic := gripper.states_topic:
+                self._sensors.append(Sensor(node, JointState, topic, self._on_gripper, SEVERAL))
 
     def survey(self) -> None:
         super().survey()
         robot, now = self.robot, time.monotonic()
+        if self._gripper:
+            robot.gripper_problem = self._gripper.survey()
         if self._tcp and robot.by_tcp is None:
             self.catch_up()
             self._tcp.poll()
@@ -94,6 +104,11 @@ class ArmTopics(RobotTopics):
         self.robot.on_joint_state(
             state.name, state.position, state.velocity, reading.arrival, reading.delay
         )
+        if self._config.gripper and not self._config.gripper.states_topic:
+            self._on_gripper(reading)
+
+    def _on_gripper(self, reading: Reading) -> None:
+        self.robot.on_gripper_state(reading.message.name, reading.message.position, reading.arrival)
 
     def _on_tcp(self, reading: Reading) -> None:
         frame, place = reading.message.header.frame_id, reading.message.pose.position

@@ -44,11 +44,14 @@ class ViewerNode(RobotNode):
                 for sensor in self._sensors:
                     sensor.poll()
                 self._arm.place(self._state.angles)
+                if self._arm.fingers and self._state.gripper:
+                    self._arm.fingers.place(self._state.gripper.opening)
         self._world.close()
 
     def _on_state(self, reading: Reading) -> None:
         state = reading.message
         self._state.on_joint_state(state.name, state.position, state.velocity, reading.arrival)
+        self._state.on_gripper_state(state.name, state.position, reading.arrival)
 
     def _on_markers(self, reading: Reading) -> None:
         for place in (
