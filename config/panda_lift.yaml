@@ -9,7 +9,7 @@
     dt: 0.08
     duration: 120.0
     teacher: lift
-    teacher_noise: 0.6
+    teacher_noise: 0.57
     warmup_time: 80.0
     normalize: false  # the task scales its observations itself
     horizon: 1.0

@@ -11,7 +11,7 @@
     teacher: push
     warmup_time: 80.0
     normalize: false  # the task scales its observations itself
-    horizon: 1.0
+    horizon: 2.0
     n_step_time: 0.25
     updates_per_second: 150.0
     imitation: 10.0

@@ -1,6 +1,7 @@
 """Action sources that can override the policy: a teacher function, and a person with a pad."""
 
 from collections.abc import Callable
+from math import sqrt
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,8 @@ from dt_rl_core.records import Floats, Source, Spec
 from dt_rl_core.settings.algorithms import TEACHERS, ReplaySettings
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import to_ns
+
+LONG_CYCLE = 0.1  # seconds; a teacher's noise is lowered at a longer δt
 
 # A guide takes an observation, the episode's random generator and the task time in nanoseconds. It
 # returns an action and its source, or None to let the policy act.
@@ -47,7 +50,8 @@ def load_teacher(settings: RunConfig, spec: Spec) -> Guide:
     name, until = settings.teacher, to_ns(getattr(settings, "warmup_time", 0))
     if not callable(teacher := plugins.load("teacher", TEACHERS.get(name, name))):
         raise InputError(f"teacher {name} must be a function, from observation to action")
-    spread = settings.teacher_noise * (spec.action_high - spec.action_low) / 2
+    share = settings.teacher_noise * sqrt(min(1.0, LONG_CYCLE / settings.dt))
+    spread = share * (spec.action_high - spec.action_low) / 2
 
     def teach(
         observation: Floats, noise: np.random.Generator, time: int

@@ -110,6 +110,13 @@ class DrivenArm:
         for _ in range(round(seconds / self.period)):
             self.tick()
 
+    def run_until(self, condition, seconds=20):
+        for _ in range(round(seconds / self.period)):
+            if condition():
+                return
+            self.tick()
+        raise AssertionError(self.loop.fault or self.loop.waiting)
+
     def begin(self, start=None):
         """Resets the arm, and begins an episode."""
         self.loop.end()

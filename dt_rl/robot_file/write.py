@@ -188,7 +188,9 @@ def _limits(joint: Joint, home: float) -> tuple[float, float]:
 def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
     """Describe the tip, the joints and the controller, and the joints that were left out."""
     tip, names = values["tip_link"], values["joints"]
-    others = [j for j in urdf.joints.values() if j.kind != "fixed" and j.name not in names]
+    grips = [values["gripper"]["joint"]] if "gripper" in values else []
+    movable = (j for j in urdf.joints.values() if j.kind != "fixed" and j.name not in names)
+    others = [j for j in movable if j.name not in grips and j.leader not in grips]
     left_out = [f"{j.name} (mimics {j.leader})" if j.leader else j.name for j in others]
     hint = "" if is_tool_frame(tip) else " (its origin; the box holds nothing beyond that)"
     return [
@@ -196,7 +198,7 @@ def _choices(urdf: Urdf, values: dict[str, Any]) -> list[str]:
         f"joints: {', '.join(names)}",
         f"left out: {', '.join(left_out) or 'no joint'}",
         f"controller: {values['controller']} ({values['command_interface']})",
-        *([f"gripper: {values['gripper']['joint']}"] if "gripper" in values else []),
+        *(f"gripper: {name}" for name in grips),
     ]
 
 

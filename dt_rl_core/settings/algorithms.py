@@ -131,7 +131,8 @@ class ReplaySettings(LearnerSettings):
     teacher_noise: float = setting(
         0.1,
         "The standard deviation of the noise on a teacher's actions, as a share of half of each "
-        "action's range.",
+        "action's range. Above a δt of 0.1 s it is scaled by √(0.1 s/δt), so that it moves the "
+        "robot no further.",
         ge=0,
         le=2,
     )

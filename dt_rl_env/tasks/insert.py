@@ -4,12 +4,16 @@ The hole is in a fixture that never moves. Each episode draws an error for the p
 and the teacher are told, so the same task runs on a real fixture.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from dt_rl_core.errors import InputError
 from dt_rl_env import RobotInfo, RobotState, RobotTask, TipVelocity
-from dt_rl_env.robots.world import World
+
+if TYPE_CHECKING:
+    from dt_rl_env.robots.world import World
 
 CLEARANCE = 0.001  # m by which the square hole is wider than the peg
 MAX_ERROR = 0.003  # m
@@ -22,7 +26,7 @@ SPEEDS = np.array([0.005, 0.005, 0.015])  # m/s
 class Insert(RobotTask):
     """An action is the peg's velocity. The hole lies under the tip at home."""
 
-    episode_time = 3.2
+    episode_time = 2.4
     robot_kind = "arm"
     action_space = Box(-1.0, 1.0, (3,))
     observation_space = Box(-np.inf, np.inf, (6,))
@@ -43,7 +47,7 @@ class Insert(RobotTask):
         rotation, up = self.robot.tip_rotation(self.robot.home), np.array([0, 0, ABOVE])
         return [self.robot.inverse_kinematics(at + up, rotation) for at in (self.hole, self.told)]
 
-    def build_scene(self, world: World) -> None:
+    def build_scene(self, world: "World") -> None:
         for side in np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]):
             centre = self.hole[:2] + side * (self.width + WALL) / 2
             size = np.where(side, WALL, self.width + 2 * WALL)

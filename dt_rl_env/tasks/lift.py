@@ -1,10 +1,14 @@
 """The task `lift`: an arm with a gripper picks up a cube, and holds it above the table."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from dt_rl_env import Ask, Position, RobotInfo, RobotState, RobotTask, TipVelocity
-from dt_rl_env.robots.world import World
+
+if TYPE_CHECKING:
+    from dt_rl_env.robots.world import World
 
 SIDE = 0.04  # m
 SPREAD = 0.08  # m; the cube lies this far, in x and in y, from under the tip at home
@@ -29,7 +33,7 @@ class Lift(RobotTask):
         self.place = self.middle + np.append(rng.uniform(-SPREAD, SPREAD, 2), SIDE / 2)
         return [Position(self.robot.home, gripper=1)]
 
-    def build_scene(self, world: World) -> None:
+    def build_scene(self, world: "World") -> None:
         world.add_object("cube", size=[SIDE] * 3, position=self.place, mass=0.05)
 
     def ready(self, state: RobotState) -> bool | Ask:

@@ -146,7 +146,10 @@ class TaskRunner:
     def reset(self, rng: np.random.Generator, options: dict[str, Any]) -> list[Step]:
         """Call the task's `reset`, and return its checked steps. There is at least one."""
         self.task.reset_options = options
-        return self.call("reset", rng, then=self._route)
+        route = self.call("reset", rng, then=self._route)
+        if not self.has_gripper and any(step.gripper is not None for step in route):
+            raise self._no_gripper()
+        return route
 
     def adopt(self, seed: int, encoded: dict[str, Any]) -> None:
         """Take on the `attributes` that the task has in another process, after its `reset`.
@@ -178,7 +181,10 @@ class TaskRunner:
     def command(self, action: np.ndarray, state: RobotState) -> Command:
         """Return the checked command for an action. The hook gets a copy that it may change."""
         given = action.copy() if self.actions.is_plain else self.actions.unflatten(action)
-        return self.call("command", given, state, then=self._command)
+        command = self.call("command", given, state, then=self._command)
+        if command.gripper is not None and not self.has_gripper:
+            raise self._no_gripper()
+        return command
 
     @property
     def target(self) -> list[float] | None:
@@ -224,14 +230,10 @@ class TaskRunner:
         values = _numbers(result[0], size)
         if type(result) is TipVelocity and result.angular is not None:
             values += _numbers(result.angular, 3)
-        return Command(type(result), values, self._opening(result.gripper))
+        return Command(type(result), values, _opening(result.gripper))
 
-    def _opening(self, given: Any) -> float | None:
-        if given is None:
-            return None
-        if not self.has_gripper:
-            raise InputError(f"task {self._name} commands a gripper, and {NO_GRIPPER}")
-        return min(max(_finite(given), 0.0), 1.0)
+    def _no_gripper(self) -> InputError:
+        return InputError(f"task {self._name} commands a gripper, and {NO_GRIPPER}")
 
     def _observation(self, result: Any) -> Floats:
         result = result if self.observations.is_plain else self.observations.flatten(result)
@@ -251,7 +253,7 @@ class TaskRunner:
             if type(given) is Ask:  # the robot stays at its last pose, or returns there if jogged
                 steps.append(Step(steps[-1].pose if steps else None, request=str(given.request)))
             elif type(given) is Position:
-                steps.append(Step(self._start_pose(given.angles), self._opening(given.gripper)))
+                steps.append(Step(self._start_pose(given.angles), _opening(given.gripper)))
             else:
                 steps.append(Step(self._start_pose(given)))
         return steps or [Step(None)]
@@ -328,6 +330,10 @@ def _numbers(given: Any, size: int) -> list[float]:
     if values.shape != (size,) or not all(map(isfinite, numbers := values.tolist())):
         raise ValueError(f"it must be {size} finite numbers")
     return numbers
+
+
+def _opening(given: Any) -> float | None:
+    return None if given is None else min(max(_finite(given), 0.0), 1.0)
 
 
 def _finite(given: Any) -> float:

@@ -14,7 +14,10 @@ from dt_rl_env.robots.arm.config import JOINT_MARGIN, ArmConfig
 from dt_rl_env.robots.commands import Vector
 
 DAMPING = 0.02  # m
-LEVER = 0.3  # m; a turn of one radian weighs as much as this distance
+# These three are shares of the arm's reach.
+LEVER = 0.25  # a turn of one radian weighs as much as this distance
+WEAK = 0.08  # the tip is near a singularity if a radian moves it less than this, in some direction
+SPEED_DAMPING = 0.08  # for each m/s that is asked for along such a direction
 MAX_TIP_SPEED = 1000.0  # m/s or rad/s; larger requests are scaled down to this, to avoid overflow
 HOLDING_GAIN = 4.0  # 1/s; the gain that turns the tip back to the orientation that it is to hold
 # Inverse kinematics.
@@ -45,6 +48,7 @@ class TipControl:
         kinematics = robot.kinematics
         self._tables = kinematics.joint_table, kinematics.point_table
         self._chain = kinematics.joint_table, kinematics.tip_in_last_body
+        self._reach = max(kinematics.reach, DAMPING)
         self._held: np.ndarray | None = None
 
     def let_go(self) -> None:
@@ -57,13 +61,25 @@ class TipControl:
         if len(velocity) == 3:
             self.let_go()
             jacobian = tip_jacobian(*self._tables, np.array(pose, float))
+            inverse = _damped_inverse(jacobian, DAMPING)
         else:
             frame, jacobian = tip_pose_and_jacobian(*self._chain, np.array(pose, float))
             twist[3:] += HOLDING_GAIN * self._error(frame[:3, :3], twist[3:])
-            twist[3:] *= LEVER
-            jacobian[3:] *= LEVER
-        inverse = _damped_inverse(jacobian, DAMPING)
+            twist[3:] *= LEVER * self._reach
+            jacobian[3:] *= LEVER * self._reach
+            inverse = self._calm_inverse(jacobian, twist)
         return (twist @ inverse).tolist(), TipMotion(jacobian[:3], inverse[:3], len(velocity) > 3)
+
+    def _calm_inverse(self, jacobian: np.ndarray, twist: np.ndarray) -> np.ndarray:
+        """Return an inverse that is damped only along the directions in which the arm is weak.
+
+        The damping grows with the speed that is asked for. The joints then slow down early enough
+        to stop at a singularity, instead of swinging through it.
+        """
+        squares, directions = np.linalg.eigh(jacobian @ jacobian.T)
+        weakness = np.maximum(1 - np.sqrt(np.abs(squares)) / (WEAK * self._reach), 0)
+        damping = DAMPING**2 + SPEED_DAMPING * self._reach * np.abs(twist @ directions)
+        return directions / (squares + weakness * damping) @ (directions.T @ jacobian)
 
     def _error(self, rotation: np.ndarray, turning: np.ndarray) -> np.ndarray:
         """Return the rotation vector to the held orientation, which turns along with the tip."""

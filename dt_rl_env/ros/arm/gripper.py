@@ -56,8 +56,8 @@ class GripperAction:
 
         self._node, self._config, self._gripper, self._actions = node, config, gripper, action
         self._name = node.resolve_service_name(config.action)
-        self._clients: dict[str, Any] = {}  # by the action's name in control_msgs
-        self._kind = ""
+        self._client: Any = None
+        self._kind = ""  # the name of the client's action in control_msgs
         self._call: Future | None = None  # for the last goal, until it is answered
         self._asked = 0.0  # since when the controller owes an answer
         gripper.send = self._send
@@ -65,26 +65,27 @@ class GripperAction:
     def survey(self) -> str:
         """Check on the last goal. Return why the controller cannot be reached, or ""."""
         self._check_answer()
-        if self._kind and self._clients[self._kind].service_is_ready():
+        if self._client and self._client.service_is_ready():
             return ""
         service = self._name + SEND_GOAL
         types = dict(self._node.get_service_names_and_types()).get(service, [])
-        for kind in filter(None, map(ACTIONS.get, types)):
-            if kind not in self._clients:
-                send_goal = getattr(self._actions, kind).Impl.SendGoalService
-                self._clients[kind] = self._node.create_client(send_goal, service)
-            if self._clients[kind].service_is_ready():
-                self._kind = kind
-                return ""
-        if others := [name.removesuffix("_SendGoal") for name in types if name not in ACTIONS]:
-            return f"{self._name} is a {others[0]}, which is no gripper action; correct the file"
+        # Once there is a client, the graph lists its type too.
+        if other := next((name for name in types if ACTIONS.get(name) != self._kind), ""):
+            if other not in ACTIONS:
+                kind = other.removesuffix("_SendGoal")
+                return f"{self._name} is a {kind}, which is no gripper action; correct the file"
+            if self._client:  # DDS keeps one type for each name in a process
+                return f"{self._name} is now a {ACTIONS[other]}; start the run again, with resume"
+            self._kind = ACTIONS[other]
+            send_goal = getattr(self._actions, self._kind).Impl.SendGoalService
+            self._client = self._node.create_client(send_goal, service)
         return (
             f"there is no gripper action {self._name}; activate the gripper's controller, or "
             "correct the gripper's action in the robot file"
         )
 
     def _send(self, opening: float) -> None:
-        config, client = self._config, self._clients[self._kind]
+        config, client = self._config, self._client
         request = client.srv_type.Request()
         request.goal_id.uuid = list(uuid.uuid4().bytes)
         command, position = request.goal.command, config.position(opening)

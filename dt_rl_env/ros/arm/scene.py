@@ -7,6 +7,7 @@ import json
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
@@ -14,7 +15,6 @@ from rclpy.task import Future
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.ros import messages
-from dt_rl_env.robots.arm.bullet_arm import BulletArm
 from dt_rl_env.robots.config import PRIVATE_DRIVER, SensorConfig
 from dt_rl_env.robots.objects import tracker
 from dt_rl_env.ros.commands import COMMANDS
@@ -22,6 +22,9 @@ from dt_rl_env.ros.topics import RobotTopics
 from dt_rl_env.safety.control_loop import ControlLoop
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_msgs import srv
+
+if TYPE_CHECKING:
+    from dt_rl_env.robots.arm.bullet_arm import BulletArm
 
 SERVICE = f"{PRIVATE_DRIVER}/build_scene"
 ASK_AGAIN = 2.0  # seconds; a request or its answer can be lost while DDS is still matching
@@ -36,7 +39,7 @@ def _tracker(name: str, runner: TaskRunner) -> SensorConfig:
 class SceneServer:
     """The simulated driver's side. It has a task of its own, whose `build_scene` it calls."""
 
-    def __init__(self, node: Node, runner: TaskRunner, arm: BulletArm) -> None:
+    def __init__(self, node: Node, runner: TaskRunner, arm: "BulletArm") -> None:
         self._node, self._runner, self._arm = node, runner, arm
         self._publishers: dict[str, Callable[[PoseStamped], None]] = {}
         node.create_service(srv.BuildScene, SERVICE, self._on_request)
