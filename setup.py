@@ -1,6 +1,7 @@
 """Builds for pip what colcon builds from CMakeLists.txt, against the ROS 2 wheels."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
 SITE = Path(f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages")
-MESSAGES = (SITE / "dt_rl_msgs", SITE / "control_msgs")
+GRIPPER_ACTIONS = ROOT / "cmake/control_msgs"
 
 
 class BinaryDistribution(Distribution):
@@ -29,42 +30,42 @@ class BuildWithCMake(build_ext):
     """Adds the messages, the share folders and the executables as data files."""
 
     def run(self) -> None:
-        ros = Path(distribution("ros-ament-cmake-core").locate_file("../../..")).resolve()
         self.scratch = tempfile.TemporaryDirectory()  # a kept CMake cache would name a dead env
-        prefix = Path(self.scratch.name, "install")
+        for place, file in self._build(ROOT, "dt_rl_msgs"):
+            # setuptools installs the plain Python packages itself, so that `pip install -e` works.
+            if not place.is_relative_to(SITE) or place.is_relative_to(SITE / "dt_rl_msgs"):
+                self.distribution.data_files.append((str(place.parent), [str(file)]))
+        # All of this package goes into its Python folder; see load_libraries.py.
+        package = SITE / "control_msgs"
+        for place, file in self._build(GRIPPER_ACTIONS, "control_msgs"):
+            if place == package / "__init__.py":
+                shutil.copy(GRIPPER_ACTIONS / "load_libraries.py", file)
+            if place.is_relative_to(package) or place.suffix == ".so":
+                folder = place.parent if place.is_relative_to(package) else package
+                self.distribution.data_files.append((str(folder), [str(file)]))
+
+    def _build(self, source: Path, messages: str) -> list[tuple[Path, Path]]:
+        """Build a CMake project. Return each file that it installs: its place, and its path now."""
+        ros = Path(distribution("ros-ament-cmake-core").locate_file("../../..")).resolve()
+        build, prefix = (Path(self.scratch.name, messages, name) for name in ("build", "install"))
         environment = dict(os.environ, AMENT_PREFIX_PATH=str(ros), CMAKE_PREFIX_PATH=str(ros))
         options = {
             "BUILD_TESTING": "OFF",
             "CMAKE_C_FLAGS": "-O2",  # not Release: NDEBUG turns a wrong field type into garbage
             "CMAKE_INSTALL_PREFIX": prefix,
-            "CMAKE_PROJECT_dt_rl_msgs_INCLUDE": ROOT / "cmake/wheel_fixups.cmake",
-            "CMAKE_PROJECT_control_msgs_INCLUDE": ROOT / "cmake/wheel_fixups.cmake",
+            "CMAKE_INSTALL_RPATH": "$ORIGIN",
+            f"CMAKE_PROJECT_{messages}_INCLUDE": ROOT / "cmake/wheel_fixups.cmake",
             "PYTHON_INSTALL_DIR": SITE,
             "Python3_EXECUTABLE": sys.executable,
         }
         defines = [f"-D{name}={value}" for name, value in options.items()]
-        for source in ROOT, ROOT / "cmake/control_msgs":
-            build = Path(self.scratch.name, "build", source.name)
-            for arguments in (
-                [
-                    "-S",
-                    source,
-                    "-B",
-                    build,
-                    "-GNinja",
-                    "-Wno-dev",
-                    "--no-warn-unused-cli",
-                    *defines,
-                ],
-                ["--build", build, "--target", "install"],
-            ):
-                subprocess.check_call(["cmake", *arguments], env=environment)
-        for file in sorted(prefix.rglob("*")):
-            place = file.relative_to(prefix)
-            # setuptools installs the plain Python packages itself, so that `pip install -e` works.
-            wanted = not place.is_relative_to(SITE) or any(map(place.is_relative_to, MESSAGES))
-            if wanted and file.is_file() and file.suffix != ".pyc":
-                self.distribution.data_files.append((str(place.parent), [str(file)]))
+        for arguments in (
+            ["-S", source, "-B", build, "-GNinja", "-Wno-dev", *defines],
+            ["--build", build, "--target", "install"],
+        ):
+            subprocess.check_call(["cmake", *arguments], env=environment)
+        files = (file for file in sorted(prefix.rglob("*")) if file.is_file())
+        return [(file.relative_to(prefix), file) for file in files if file.suffix != ".pyc"]
 
 
 setup(data_files=[], distclass=BinaryDistribution, cmdclass={"build_ext": BuildWithCMake})

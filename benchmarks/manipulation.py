@@ -61,8 +61,9 @@ def main() -> None:
             scores.append(json.loads(kept.read_text()))
         teacher, policy, force = ([each[key] for each in scores] for key in scores[0])
         seeds = ", ".join(f"{100 * share:.0f}" for share in policy)
+        shares = f"{median(teacher):.0%} | {median(policy):.0%} ({seeds})"
         print(
-            f"| {name} | {median(teacher):.0%} | {median(policy):.0%} ({seeds}) | {max(force):.0f} |",
+            f"| {name} | {shares} | {max(force):.0f} |",
             flush=True,
         )
 
