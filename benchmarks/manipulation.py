@@ -36,7 +36,7 @@ def score(folder: Path) -> dict[str, float]:
     """Return the success of a run's teacher and of its policy, and the policy's peak force."""
     settings, checkpoint = load_run(folder)
     actor, reports = load_actor(settings, checkpoint), []
-    player = Player(lambda observation: actor.deterministic(observation.values), 0, EPISODES)
+    player = Player(lambda observation: actor.deterministic(actor.inputs(observation)), 0, EPISODES)
     with closing(make_cycle(for_task(settings))) as cycle:
         cycle.report_to(reports.append)
         player.run(cycle, SimpleNamespace(requested=False))

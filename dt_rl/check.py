@@ -3,6 +3,7 @@
 The check never moves the robot.
 """
 
+import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 from std_srvs.srv import Trigger
 
 from dt_rl.launching.plan import plan, private_namespace
@@ -28,15 +30,16 @@ from dt_rl_agent.run.summary import read_summary
 from dt_rl_core import priority
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import Deadline, Stop, StopRequest
-from dt_rl_core.records import Spec
+from dt_rl_core.records import Spec, split_frames
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
-from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
+from dt_rl_env.loading import is_own_env, make_cycle, make_runner, uses_robot_file
 from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.robots.camera import CameraState
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.ros.control_link import listen_to
@@ -48,6 +51,7 @@ TRIAL_DT = 0.004  # seconds, rounded up to whole env steps; short, to get many c
 MARGIN = 1.5  # factor on the measured delays, since a long run has worse outliers than a trial
 DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
 SURVEY_EVERY = 0.1
+RECEIVE_LIMIT, SMALL_BUFFER = Path("/proc/sys/net/core/rmem_max"), 2**22  # bytes
 PICTURE = "check.png"  # in the working directory
 
 
@@ -99,6 +103,9 @@ def check(settings: RunConfig, stop: StopRequest) -> int:
         f"smallest δt that this machine can hold: {smallest:g} s\n"
         f"update ratio to expect at dt {settings.dt:g} s: {ratio:.2f} of the updates that fall due"
     )
+    if "frame_age_p50" in timing:
+        ages = (1000 * timing[f"frame_age_{of}"] for of in ("p50", "p99"))
+        print("simulated frames are {:.0f} ms old when observed, p99 {:.0f} ms".format(*ages))
     return 0 if holds or settings.mode != "realtime" else 1
 
 
@@ -151,16 +158,20 @@ class _Stopwatch:
 
 
 def _measure_costs(settings: RunConfig, stop: StopRequest) -> Costs | None:
+    saves_images = settings.robot == "simulated"  # or else `preflight` has saved real ones
     settings = _simulated(settings, mode="direct", env_steps=1e12)
     with closing(make_cycle(settings)) as cycle:
         watch = _Stopwatch(settings, cycle.spec, stop)
         Agent(settings, cycle.spec, watch).run(cycle, watch)
-        values, noise = cycle.start(0, 0).values, np.random.default_rng(0)
+        first, noise = cycle.start(0, 0), np.random.default_rng(0)
+        if saves_images and first.pixels is not None:
+            for name, image in split_frames(first.pixels, cycle.spec.images).items():
+                print(f"image {name}: {_save_frame(name, image)}")
     if stop.requested:
         return None
     start = time.perf_counter()
     for _ in range(1000):
-        watch.actor.sample(values, noise, PAST_WARMUP)
+        watch.actor.sample(watch.actor.inputs(first), noise, PAST_WARMUP)
     inference = (time.perf_counter() - start) / 1000
     return Costs(inference, median(watch.updates[1:]), watch.cycles_per_update)
 
@@ -204,6 +215,20 @@ def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] |
         return read_summary(folder)
 
 
+def _save_frame(name: str, image: np.ndarray) -> str:
+    """Save an image in the working directory, and return a clause that says where."""
+    file = f"check_{re.sub(r'[^A-Za-z0-9_]', '_', name)}.png"
+    Image.fromarray(image[..., :3] if image.shape[2] > 2 else image[..., 0]).save(file)
+    return f"{file} shows it as the policy sees it"
+
+
+def _camera_reading(camera: CameraState, now: float) -> str:
+    return (
+        f"camera {camera.name} gives {camera.rate:.1f} Hz, and its last frame is "
+        f"{1000 * camera.age(now):.0f} ms old; {_save_frame(camera.name, camera.frame.pixels)}"
+    )
+
+
 def preflight(settings: RunConfig, stop: StopRequest) -> tuple[bool, Vector | None]:
     """Check the robot's driver and print the findings.
 
@@ -212,6 +237,7 @@ def preflight(settings: RunConfig, stop: StopRequest) -> tuple[bool, Vector | No
     robot = load_robot(settings)
     with GraphNode("dt_rl_check", in_namespace(settings.namespace)) as node:
         driver = listen_to(node, robot)
+        driver.use_cameras()
 
         def listen(seconds: float, until: Callable[[], object] = lambda: False) -> None:
             deadline = Deadline(seconds, stop)
@@ -222,14 +248,24 @@ def preflight(settings: RunConfig, stop: StopRequest) -> tuple[bool, Vector | No
         listen(DISCOVERY, lambda: driver.robot.states)
         listen(LISTENING)
         listen(DISCOVERY, lambda: not driver.robot.pending)
-        problems, warnings, where = driver.robot.findings(time.monotonic())
+        cameras, now = driver.robot.cameras, time.monotonic()
+        if cameras and not make_runner(settings).uses_cameras:
+            driver.robot.cameras = []  # this task runs without them
+        problems, warnings, where = driver.robot.findings(now)
+        readings = [_camera_reading(camera, now) for camera in cameras if camera.count]
+        if driver.robot.cameras and int(RECEIVE_LIMIT.read_text()) < SMALL_BUFFER:
+            warnings.append(
+                "the kernel's socket buffers are too small for large frames; raise them with "
+                f"`sudo sysctl -w net.core.rmem_max={SMALL_BUFFER} "
+                f"net.core.wmem_max={SMALL_BUFFER}`"
+            )
     for problem in problems:
         print(f"PROBLEM  {problem}")
     for warning in filter(None, warnings):
         print(f"warning  {warning}")
     if where:
         print(where)
-    for reading in driver.robot.sensor_readings():
+    for reading in driver.robot.sensor_readings() + readings:
         print(reading)
     print(f"the {robot.kind} is {'NOT ready' if problems else 'ready'}", flush=True)
     return not problems, driver.robot.position if driver.robot.states else None

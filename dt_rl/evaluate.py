@@ -24,7 +24,7 @@ from dt_rl_core.intervals import mean_margin, rate_interval, success_in_words
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite
+from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite, split_frames
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
@@ -79,7 +79,9 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
             seconds = observation.env_steps * cycle.spec.settings["env_period"]
             smoothness.seconds += seconds
             if film and observation.step:
-                film.advance(seconds, cycle.task.render)
+                film.advance(
+                    seconds, lambda: _with_images(cycle.task.render(), observation, cycle.spec)
+                )
             if options.gui and not period:
                 time.sleep(seconds)
             if observation.status:
@@ -148,7 +150,12 @@ def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
         policy.refuse_another_env(spec)
 
         def act(observation: Observation) -> Floats:
-            require_finite(observation, "action", action := policy.act(observation.values), spec)
+            require_finite(
+                observation,
+                "action",
+                action := policy.act(observation.values, observation.pixels),
+                spec,
+            )
             return action.clip(spec.action_low, spec.action_high)
 
         return act
@@ -170,10 +177,10 @@ def _step_period(options: EvaluationSettings, trained: dict[str, Any]) -> float:
 
 def _policy(actor: Actor, options: EvaluationSettings) -> Callable[[Observation], Floats]:
     if options.deterministic:
-        return lambda observation: actor.deterministic(observation.values)
+        return lambda observation: actor.deterministic(actor.inputs(observation))
     noise = lru_cache(1)(partial(generator, options.seed, Stream.ACTING))  # one per episode
     return lambda observation: actor.to_send(
-        actor.sample(observation.values, noise(observation.episode), PAST_WARMUP).values
+        actor.sample(actor.inputs(observation), noise(observation.episode), PAST_WARMUP).values
     )
 
 
@@ -193,6 +200,18 @@ def in_words(result: dict[str, Any]) -> str:
         f"episodes at δt {result['dt']:g} s{other}{goal}{means}; "
         f"the action changed by {result['action_change']:.3g} a second"
     )
+
+
+def _with_images(scene: Any, observation: Observation, spec: Spec) -> np.ndarray:
+    """Return a rendering with the images that the policy sees to its right."""
+    if observation.pixels is None:
+        return scene
+    parts, height = [scene], len(scene)
+    for image in split_frames(observation.pixels, spec.images).values():
+        picture = Image.fromarray(image[..., :3] if image.shape[2] > 1 else image[..., 0])
+        size = height * picture.width // picture.height, height
+        parts.append(np.asarray(picture.convert("RGB").resize(size, Image.Resampling.NEAREST)))
+    return np.hstack(parts)
 
 
 class GifRecorder:

@@ -17,6 +17,7 @@ from dt_rl_core.settings.robot import ROBOT_FIELDS, RobotSettings
 from dt_rl_core.settings.run import RunSettings
 from dt_rl_env.robots.arm.collision.entries import Obstacle, Tool
 from dt_rl_env.robots.arm.config import ArmConfig
+from dt_rl_env.robots.camera import CameraConfig
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.gripper import GripperConfig
 from dt_rl_env.robots.mobile_base.config import MobileBaseConfig
@@ -110,6 +111,7 @@ def settings_page() -> str:
     lines += robot_keys("An arm's `model`", "own-arm.md", ArmModel.model_fields)
     lines += robot_keys("An arm's `tool`", "safety.md", Tool.model_fields)
     lines += robot_keys("An arm's `gripper`", "manipulation.md", GripperConfig.model_fields)
+    lines += robot_keys("An entry of `cameras`", "cameras.md", CameraConfig.model_fields)
     lines += robot_keys("An entry of `obstacles`", "safety.md", Obstacle.model_fields)
     lines += robot_keys("An entry of `sensors`", "own-arm.md", SensorConfig.model_fields)
     lines += robot_keys("Robot file of a base", "mobile-base.md", MobileBaseConfig.model_fields)

@@ -29,6 +29,8 @@ class Transition(NamedTuple):
     on_policy: bool  # False if the action was for an earlier observation, or not the policy's
     episode: int = 0
     env_steps: int = 1
+    # In a task with images, the pixels that go with `observation` and with `next_observation`.
+    frames: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class PriorData(NamedTuple):
@@ -41,6 +43,7 @@ class PriorData(NamedTuple):
     discount: np.ndarray
     source: np.ndarray
     first: np.ndarray
+    frames: np.ndarray  # each episode's images, with one more row than it has cycles; or no rows
 
 
 class Progress(NamedTuple):

@@ -21,6 +21,10 @@ def require_fit(trained: Spec, now: Spec, source: object, any_robot: bool = Fals
 def _space_mismatch(trained: Spec, now: Spec) -> str:
     if now.observation_size != trained.observation_size:
         return f"it has {trained.observation_size} observations, not {now.observation_size}"
+    if list(now.images.values()) != list(trained.images.values()) or (
+        now.images.keys() == trained.images.keys() and list(now.images) != list(trained.images)
+    ):
+        return f"its images are {trained.images or 'none'}, not {now.images or 'none'}"
     for kind in sorted(now.names.keys() & trained.names.keys()):
         if moved := _moved_entries(trained.names[kind], now.names[kind]):
             return f"its {kind} has {moved}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
-from dt_rl_core.records import Floats, Source, Spec
+from dt_rl_core.records import Floats, Observation, Source, Spec
 from dt_rl_core.settings.algorithms import TEACHERS, ReplaySettings
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import to_ns
@@ -17,7 +17,7 @@ LONG_CYCLE = 0.1  # seconds; a teacher's noise is lowered at a longer δt
 
 # A guide takes an observation, the episode's random generator and the task time in nanoseconds. It
 # returns an action and its source, or None to let the policy act.
-Guide = Callable[[Floats, np.random.Generator, int], tuple[Floats, Source] | None]
+Guide = Callable[[Observation, np.random.Generator, int], tuple[Floats, Source] | None]
 
 
 class Stick(Protocol):
@@ -54,12 +54,14 @@ def load_teacher(settings: RunConfig, spec: Spec) -> Guide:
     spread = share * (spec.action_high - spec.action_low) / 2
 
     def teach(
-        observation: Floats, noise: np.random.Generator, time: int
+        observation: Observation, noise: np.random.Generator, time: int
     ) -> tuple[Floats, Source] | None:
         if time >= until:
             return None
+        own = observation.frames.teacher_values if observation.frames else None
+        values = observation.values if own is None else own
         try:
-            action = np.asarray(teacher(observation.copy()), np.float32).reshape(spec.action_size)
+            action = np.asarray(teacher(values.copy()), np.float32).reshape(spec.action_size)
         except Exception as error:
             raise RunError(f"teacher {name} failed with {type(error).__name__}: {error}") from error
         noisy = action + spread * noise.standard_normal(spec.action_size, np.float32)

@@ -101,6 +101,7 @@ class LearnerProcess:
     ) -> Iterator["LearnerProcess"]:
         """Start training, like `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
+        self._outbox.maxsize = spec.backlog(BACKLOG)
         threading.Thread(target=self._forward, daemon=True).start()
         # Send plain values: with plug-ins the settings class is created at run time, and cannot be
         # pickled.
@@ -146,7 +147,7 @@ class LearnerProcess:
     def finish(self, result: RunResult, unfinished: list[ActionSample]) -> None:
         """Wait for the learner to process everything in the queue and save the run."""
         self._pace.look(self.actor.version, int(self._shared.rests[0]), last=True)
-        self._wait(lambda: self._outbox.qsize() <= BACKLOG - 2)
+        self._wait(lambda: self._outbox.qsize() <= self._outbox.maxsize - 2)
         self._hand_over_timing()
         self._hand_over(result)
         self._answer()
@@ -187,7 +188,8 @@ class LearnerProcess:
             self._freeze.expect()
         except queue.Full:
             raise RunError(
-                f"the learner fell {BACKLOG:,} cycles behind; it hangs, or needs a larger dt"
+                f"the learner fell {self._outbox.maxsize:,} cycles behind; it hangs, or needs a "
+                "larger dt"
             ) from None
 
     def _forward(self) -> None:

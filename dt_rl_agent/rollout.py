@@ -176,9 +176,9 @@ class Agent(Rollout):
         trainer: Any = self._learning
         if not (self._settings.eval_interval and trainer.evaluation_is_due()):
             return None
-        act = self._learning.actor.deterministic
+        actor = self._learning.actor
         player = Player(
-            lambda observation: act(observation.values),
+            lambda observation: actor.deterministic(actor.inputs(observation)),
             0,
             self._settings.eval_episodes,
             spec=self._spec,
@@ -212,7 +212,7 @@ class Agent(Rollout):
             self._return, self._env_steps = 0.0, 0
         elif not replaying:
             self._pending.append(self._transition(observation))
-        self._previous = observation.values
+        self._previous = observation
         self._return += observation.reward
         self._env_steps += observation.env_steps
         if observation.status:
@@ -220,16 +220,17 @@ class Agent(Rollout):
             self._end_episode(observation)
             return None
         time = (self.progress.env_steps + self._env_steps) * self._env_period
-        sample = self._learning.actor.sample(observation.values, self._noise, time)
+        actor = self._learning.actor
+        sample = actor.sample(actor.inputs(observation), self._noise, time)
         for guide in self._guides:
-            if guided := guide(observation.values, self._noise, time):
-                sample = self._learning.actor.as_sample(guided[0])._replace(source=int(guided[1]))
+            if guided := guide(observation, self._noise, time):
+                sample = actor.as_sample(guided[0])._replace(source=int(guided[1]))
                 break
         require_finite(observation, "action", sample.values)
         if not replaying:
             self.actions.append(sample)
         sample = self.actions[observation.step]
-        values = self._learning.actor.to_send(sample.values)
+        values = actor.to_send(sample.values)
         return Action(
             observation.episode,
             observation.step,
@@ -244,8 +245,9 @@ class Agent(Rollout):
         )
         chosen = observation.step - 1 if self._has_history else observation.action_step
         action = self._neutral if chosen == NO_ACTION else self.actions[chosen]
+        before, after = self._previous.frames, observation.frames
         return Transition(
-            self._previous,
+            self._previous.values,
             action,
             observation.reward,
             observation.values,
@@ -257,6 +259,7 @@ class Agent(Rollout):
             chosen == observation.step - 1 and not action.source,
             observation.episode,
             observation.env_steps,
+            (before.pixels, after.pixels) if before and after else None,
         )
 
     def _end_episode(self, observation: Observation) -> None:

@@ -16,7 +16,7 @@ from dt_rl_agent.fit import require_fit
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_agent.run.display import Display
-from dt_rl_agent.run.episodes import read_cycles
+from dt_rl_agent.run.episodes import read_cycles, read_frames, write_frames
 from dt_rl_agent.run.folder import owned_folder
 from dt_rl_agent.run.logs import read_rows
 from dt_rl_agent.run.real_time import RealTimeRecord, resumed_record
@@ -62,6 +62,7 @@ class Trainer:
         self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
         self._stored["output"] = str(folder)
         filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else {}
+        self._write_frames("prior", "prior")
         first = self._as_checkpoint(self.unfinished, filter_counts)
         self._files = RunFolder(folder, self._settings, self._spec, first, files)
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
@@ -82,6 +83,8 @@ class Trainer:
             # The run uses its own copy of the robot file; store the original's path.
             self._stored["robot_file"] = checkpoint.settings["robot_file"]
         self.learner.load_state_dict(checkpoint.learner)
+        for part, store in self.learner.frame_stores().items():
+            store.load(checkpoint.learner[part]["frames"], self._read_frames)
         self.learner.change_learning_rate(checkpoint.settings["learning_rate"])
         self.progress, self.unfinished = checkpoint.progress, checkpoint.unfinished
         self._started -= checkpoint.wall_time
@@ -117,17 +120,31 @@ class Trainer:
             agent_steps = self.progress.agent_steps + row.length
             self.progress = Progress(row.episode + 1, row.env_steps, agent_steps)
             cycles = read_cycles(self.folder, row.episode)
-            missing += not cycles
-            for transition in cycles.transitions(row.episode) if cycles else ():
+            frames = self._read_frames(str(row.episode))
+            if not cycles or (self._spec.images and frames is None):
+                missing += 1
+                continue
+            for transition in cycles.transitions(row.episode, frames):
                 self._take_in(transition)
                 # An on-policy learner keeps no backlog, so repeat each update when it is due.
                 if self.learner.on_policy:
                     self.learner.update_if_due()
+            if store := self.learner.frame_stores().get("buffer"):
+                store.hand_over(str(row.episode))  # they have their file already
         if missing:
             logger.warning(
                 f"warning: {self.folder} lacks the cycles of {missing} logged episodes, "
                 "so the learner goes on without them"
             )
+
+    def _read_frames(self, name: str) -> np.ndarray | None:
+        return read_frames(self.folder, self._spec.frame_size, name)
+
+    def _write_frames(self, part: str, name: str) -> None:
+        """Write the newest images of a part of the learner, so that no checkpoint holds them."""
+        store = self.learner.frame_stores().get(part)
+        if store and (frames := store.hand_over(name)) is not None:
+            write_frames(self.folder, name, frames)
 
     def _take_in(self, transition: Transition) -> None:
         self.learner.take_in(transition)
@@ -154,6 +171,7 @@ class Trainer:
     def log(self, episode: Episode) -> None:
         """Record an episode that has ended."""
         cycles, self._cycles = self._cycles, []
+        self._write_frames("buffer", str(self.progress.episodes))
         self._files.log_episode(episode, cycles, self._real_time)
         self.progress, self._ended = episode.progress, episode
 

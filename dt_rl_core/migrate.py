@@ -69,7 +69,7 @@ def migrate_checkpoint(
         columns = _added_replay_columns(buffer, round(settings["dt"] / settings["env_period"]))
         buffer |= {name: as_tensor(column) for name, column in columns.items()}
     added: dict[str, Any] = {"policy": None, "names": {}, "fingerprint": "", "task_settings": {}}
-    added |= {"source_counts": []}
+    added |= {"source_counts": [], "images": {}}
     counts = stored.get("filter_counts", [])
     if isinstance(counts, list):
         counts = dict(zip(("ticks", "limited", "overridden"), counts, strict=False))
@@ -82,7 +82,7 @@ def migrate_onnx_metadata(
     stored: Mapping[str, str], runs_speed_limit: Callable[[], float]
 ) -> dict[str, str]:
     """Return an exported policy's metadata with every key of the present format."""
-    added = {"history": "0", "task_settings": "{}"}
+    added = {"history": "0", "task_settings": "{}", "images": "{}"}
     added["contact_limits"] = str(not _may_use_an_arm(stored["task"]))
     if "speed_limit" not in stored:
         added["speed_limit"] = str(runs_speed_limit())

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 from io import BytesIO
+from math import prod
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -20,6 +21,7 @@ Held = tuple[Floats, float, bool, bool, int]
 
 NO_ACTION = -1
 UNBOUNDED = 1e30  # a bound above this counts as no bound
+MAX_QUEUED_BYTES = 2**29
 BOUNDS = ("observation_low", "observation_high", "action_low", "action_high")
 # Spec fields that Spec.msg lacks. Each is sent in the message's settings, under this key.
 EXTRAS = {
@@ -28,6 +30,7 @@ EXTRAS = {
     "fingerprint": "task_fingerprint",
     "reports_success": "reports_success",
     "axes": "robot_axes",
+    "images": "images",
 }
 
 
@@ -57,6 +60,8 @@ class Spec:
     fingerprint: str = ""  # a hash of the source of a user's task
     reports_success: bool = False  # whether the env node publishes `success` for each episode
     axes: Axes | None = None  # None if the task has no robot
+    # The height, width and colours of each image that an observation has beside its values.
+    images: dict[str, list[int]] = field(default_factory=dict)
 
     def extras(self) -> dict[str, Any]:
         """Return the fields that are sent inside the settings of a Spec message."""
@@ -81,6 +86,15 @@ class Spec:
     def action_size(self) -> int:
         """The number of entries in an action."""
         return len(self.action_low)
+
+    @property
+    def frame_size(self) -> int:
+        """The number of bytes in all images of an observation."""
+        return sum(map(prod, self.images.values()))
+
+    def backlog(self, messages: int) -> int:
+        """Return how many messages may wait in a queue: fewer than this if they have images."""
+        return min(messages, MAX_QUEUED_BYTES // max(self.frame_size, 1))
 
     def name_of(self, kind: str, index: int) -> str:
         """Return the name of an `observation` or `action` entry, or `[index]` if it has none."""
@@ -113,6 +127,23 @@ class Status(IntEnum):
     DISCARDED = 3
 
 
+class Frames(NamedTuple):
+    """The images of an observation. See Frames.msg."""
+
+    pixels: NDArray[np.uint8]  # every image in turn, as one row
+    age: float = 0.0
+    teacher_values: Floats | None = None
+
+
+def split_frames(pixels: np.ndarray, images: Mapping[str, list[int]]) -> dict[str, np.ndarray]:
+    """Return each image in a row of pixels, or in a batch of rows, by name."""
+    parts = np.split(pixels, np.cumsum([prod(shape) for shape in images.values()])[:-1], -1)
+    return {
+        name: part.reshape(*pixels.shape[:-1], *shape)
+        for (name, shape), part in zip(images.items(), parts, strict=True)
+    }
+
+
 class Observation(NamedTuple):
     """The end of an action cycle, or at step 0 the start of an episode. See Observation.msg."""
 
@@ -124,6 +155,12 @@ class Observation(NamedTuple):
     action_step: int = NO_ACTION
     status: Status = Status.RUNNING
     succeeded: bool | None = None  # at an episode's end, if the task has a goal; see Success.msg
+    frames: Frames | None = None  # in a task with images, unless the episode is discarded
+
+    @property
+    def pixels(self) -> NDArray[np.uint8] | None:
+        """The images as one row, or None."""
+        return self.frames.pixels if self.frames else None
 
 
 def require_finite(

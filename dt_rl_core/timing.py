@@ -18,7 +18,7 @@ BINS_PER_DECADE = 50
 EDGES = 1e-6 * 10 ** (np.arange(8 * BINS_PER_DECADE + 1) / BINS_PER_DECADE)  # 1 µs to 100 s
 MAX_LATE_FRACTION = 0.01
 COUNTS = ("cycles", "late_cycles", "skipped_cycles", "skipped_ticks", "dropped_actions")
-TIMES = ("latency", "period_error", "sensor_age")
+TIMES = ("latency", "period_error", "sensor_age", "frame_age")
 
 
 def to_ns(seconds: float) -> int:
@@ -105,6 +105,8 @@ class Timing:
     unmeasured_cycles: int = 0  # cycles of logged episodes whose timing was lost
     prioritized_cycles: int = 0  # cycles in which both nodes had real-time priority
     slow_steps: int = 0  # env steps in which the task used up most of its period
+    # The age of the observed camera frames. It is reported, but is no part of the verdict.
+    frame_age: Histogram = field(default_factory=Histogram)
 
     def __add__(self, other: "Timing") -> "Timing":
         return Timing(*(value + getattr(other, name) for name, value in vars(self).items()))
@@ -190,7 +192,7 @@ class Timing:
         """
         held = self.held(dt) if self.cycles or self.unmeasured_cycles else None
         figures: dict[str, Any] = {"held_dt": held, "late_fraction": self.late_fraction}
-        for name in TIMES if any(self.sensor_age.counts) else TIMES[:2]:
+        for name in (*TIMES[:2], *(age for age in TIMES[2:] if any(getattr(self, age).counts))):
             times = getattr(self, name)
             figures |= {f"{name}_p{percent}": times.percentile(percent) for percent in (50, 99)}
             figures[f"{name}_max"] = times.maximum

@@ -16,6 +16,7 @@ from dt_rl_core.records import (
     NO_ACTION,
     Action,
     Floats,
+    Frames,
     Held,
     Observation,
     RobotReport,
@@ -98,7 +99,17 @@ class ActionCycle:
         }
         bounds = observation_space.low, observation_space.high, action_space.low, action_space.high
         axes = self.robot_env.runner.config.axes if self.robot_env and robot else None
-        self.spec = Spec(*bounds, settings, fault_delay, robot or {}, names, fingerprint, axes=axes)
+        images = flat["observation"].images if isinstance(flat["observation"], FlatSpace) else {}
+        self.spec = Spec(
+            *bounds,
+            settings,
+            fault_delay,
+            robot or {},
+            names,
+            fingerprint,
+            axes=axes,
+            images=images,
+        )
         self._history = History(self.spec, settings["history"]) if settings.get("history") else None
         self.spec, self._closed = self._history.spec if self._history else self.spec, False
         self.episode, self.step = -1, 0
@@ -147,7 +158,13 @@ class ActionCycle:
         observation = (
             self._history.start(values) if self._history else np.asarray(values, np.float32)
         )
-        return Observation(episode, 0, observation)
+        return Observation(
+            episode, 0, observation, frames=self._frames() if self.spec.images else None
+        )
+
+    def _frames(self) -> Frames | None:
+        """Return the images of the task's last observation. A task with images keeps them."""
+        return getattr(self.task, "frames", None) if self.status is not Status.DISCARDED else None
 
     def send(self, action: Action) -> str | None:
         """Accept an action for the following env steps, or return the reason for dropping it."""
@@ -214,6 +231,7 @@ class ActionCycle:
             self._active.step,
             self.status,
             self.succeeded if ended else None,
+            self._frames() if self.spec.images else None,
         )
         self._earlier_steps += self._env_steps
         self._reward, self._env_steps = 0.0, 0

@@ -6,9 +6,10 @@ import gymnasium
 import numpy as np
 
 from dt_rl_core.errors import InputError, suggest
-from dt_rl_core.records import Action, Floats, Status
+from dt_rl_core.records import Action, Status
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.loading import make_cycle, may_skip_filter
+from dt_rl_env.spaces import gymnasium_observation, gymnasium_space
 from dt_rl_env.task_settings import for_task
 from dt_rl_env.tasks import TASKS
 
@@ -42,18 +43,19 @@ class CycleEnv(gymnasium.Env):
         self.dt = settings.dt
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_modes": modes, "render_fps": 1 / settings.dt}
-        self.observation_space = self._cycle.task.observation_space
+        self.observation_space = gymnasium_space(self._cycle.spec)
         self.action_space = self._cycle.task.action_space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._cycle.task.np_random = self.np_random
         values, info = self._cycle.task.reset(options=options)
-        return self._cycle.begin(self._cycle.episode + 1, values).values, info
+        first = self._cycle.begin(self._cycle.episode + 1, values)
+        return gymnasium_observation(self._cycle.spec, first), info
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         cycle = self._cycle
         if cycle.status:
             raise gymnasium.error.ResetNeeded("the episode is over; call reset first")
@@ -67,7 +69,13 @@ class CycleEnv(gymnasium.Env):
         info = {"env_steps": observation.env_steps}
         if cycle.succeeded is not None:
             info["is_success"] = cycle.succeeded
-        return observation.values, observation.reward, terminated, truncated, info
+        return (
+            gymnasium_observation(cycle.spec, observation),
+            observation.reward,
+            terminated,
+            truncated,
+            info,
+        )
 
     def render(self) -> Any:
         return self._cycle.task.render()

@@ -102,7 +102,7 @@ def make_cycle(
         assert settings.env_period
         runner = make_runner(settings)
         if not loop:
-            simulated = _simulated_robot(settings, render_mode)
+            simulated = _simulated_robot(settings, render_mode, runner.uses_cameras)
             loop = ControlLoop(simulated, settings.speed_limit)
         env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:
@@ -142,11 +142,14 @@ def _config(settings: Settings) -> RobotConfig:
     return read_robot(own)
 
 
-def _simulated_robot(settings: Settings, render_mode: str | None) -> SimulatedRobot:
+def _simulated_robot(
+    settings: Settings, render_mode: str | None, has_cameras: bool
+) -> SimulatedRobot:
     config = _config(settings)
     kind = kind_of(config)
     with muted_stderr():
         make = resolve_name(
             kind.simulated_robot if uses_robot_file(settings) else kind.unfiltered_robot
         )
-    return make(config, settings.env_period, render_mode)
+    cameras = {"has_cameras": True} if has_cameras else {}  # not every kind of robot can have any
+    return make(config, settings.env_period, render_mode, **cameras)

@@ -118,4 +118,6 @@ class Realtime:
     def _send_out(self, observation: Observation) -> None:
         self._answered = self._in_time = False
         self._sent_at.append(self._clock())
+        if observation.frames and observation.frames.age:
+            self.timing.frame_age.add(observation.frames.age)
         self._publish(observation)

@@ -2,19 +2,21 @@
 
 import threading
 from concurrent.futures import Future
+from functools import cached_property
 from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
 
 from dt_rl_core.errors import RunError
-from dt_rl_core.records import Floats
+from dt_rl_core.records import Floats, Frames
 from dt_rl_core.seeding import FRESH_EPISODES
 from dt_rl_core.timing import steps_in
 from dt_rl_env.episode_states import EpisodeStates
 from dt_rl_env.robots.commands import Ask, Step, Vector
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.safety.control_loop import Commander, ControlLoop
+from dt_rl_env.tasks.gripper_use import may_command_gripper, try_commands
 from dt_rl_env.tasks.runner import TaskRunner
 from dt_rl_env.tasks.task import RobotTask
 
@@ -25,8 +27,11 @@ class RemoteScene(Protocol):
     def discard(self) -> None:
         """Mark the scene as out of date."""
 
-    def is_built(self, seed: int) -> bool:
-        """Have the scene built for the episode with this seed. Return whether that is done."""
+    def is_built(self, seed: int | None) -> bool:
+        """Have the scene built for the episode with this seed. Return whether that is done.
+
+        With None, the driver keeps the scene that it has.
+        """
 
 
 class RobotEnv(gymnasium.Env):
@@ -51,8 +56,11 @@ class RobotEnv(gymnasium.Env):
         supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors
         self._supplies = supplies and not is_real
         runner.has_gripper = bool(loop.robot.gripper)
+        self.frames: Frames | None = None  # the images of the last observation
         self.scene: RemoteScene | None = None
         self._next_seed: int | None = None
+        self._route: list[Step] = []  # that the control loop has yet to get
+        self._has_set_off = False
         self._seed = 0  # of the episode that is being prepared
         self._drawing: Future | None = None
         self._states: EpisodeStates | None = None
@@ -67,7 +75,7 @@ class RobotEnv(gymnasium.Env):
     def prepare(self, seed: int) -> None:
         """End any running episode, and start preparing one with this seed. For a driver only."""
         self.loop.end()
-        self._next_seed = seed
+        self._next_seed, self._route = seed, []
 
     def ready(self) -> bool:
         """Continue the preparation, and return whether the episode can start.
@@ -79,13 +87,15 @@ class RobotEnv(gymnasium.Env):
         if self._drawing and self._drawing.done():
             route, self._drawing = self._drawing.result(), None
             if self._next_seed is None:
-                self.runner.require_gripper_if_used(self._sensed(self.loop.robot.state()))
-                self.loop.prepare(route)
+                self._route = route
+        if self._route and self._may_set_off():
+            self.loop.prepare(self._route)
+            self._route = []
         if self._next_seed is not None and not self._drawing and self.loop.at_rest:
             self._seed, self._next_seed, self._drawing = self._next_seed, None, Future()
             rng = np.random.default_rng(self._seed)
             threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
-        if self.scene and not self.loop.ready:
+        if self.scene and self._has_set_off and not self.loop.ready:
             self.scene.discard()
         if not self.loop.ready or (self.scene and not self.scene.is_built(self._seed)):
             return False
@@ -97,6 +107,23 @@ class RobotEnv(gymnasium.Env):
             self.loop.ask_operator(str(answer.request))
         self._task_is_ready = answer is True
         return self._task_is_ready
+
+    def _may_set_off(self) -> bool:
+        """Return whether a reset may begin. Before the first, the task must fit the robot."""
+        if self._has_set_off:
+            return True
+        if self.scene and not self.scene.is_built(None):  # a jog may read the first scene's objects
+            return False
+        if not self.runner.has_gripper and self._may_grip:
+            if self.loop.waiting:  # the trial needs the sensors
+                return False
+            try_commands(self.runner, lambda: self._sensed(self.loop.robot.state()))
+        self._has_set_off = True
+        return True
+
+    @cached_property
+    def _may_grip(self) -> bool:
+        return may_command_gripper(self.runner)
 
     @property
     def waiting(self) -> str:
@@ -134,7 +161,7 @@ class RobotEnv(gymnasium.Env):
             self._states = EpisodeStates(runner, seed, self._env_period, sensors)
             self._states.add(self._state, self._action)
         runner.call("on_start", self._state)
-        return runner.observe(self._state), {}
+        return self.observe(), {}
 
     def _place(self, robot: SimulatedRobot, route: list[Step]) -> None:
         """Put a simulated robot where its reset ends, in a new scene."""
@@ -204,7 +231,9 @@ class RobotEnv(gymnasium.Env):
 
     def observe(self) -> Floats:
         """Return the observation of the latest state. Every mode calls this once per cycle."""
-        return self.runner.observe(self._state)
+        values, frames = self.runner.observe(self._state)
+        self.frames = frames and frames._replace(age=self.loop.frame_age)
+        return values
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         self.follow(action)

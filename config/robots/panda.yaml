@@ -25,6 +25,10 @@ gripper: {joint: panda_finger_joint1, open: 0.04, closed: 0.0, action: /gripper_
 sensors:
   wrench: {topic: /ft/wrench, type: geometry_msgs/msg/WrenchStamped, field: wrench.force, timeout: 0.12, tare: true}
 
+# A task that reads no image ignores the camera.
+cameras:
+  wrist: {topic: /wrist/image_raw, size: [48, 48], timeout: 0.3, link: panda_hand, xyz: [0.08, 0, 0.035], rpy: [0, -0.45, 0], fov: 1.3}
+
 # Check these against your stack.
 controller: forward_velocity_controller
 command_topic: /forward_velocity_controller/commands

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 def make_learner(effective: LearnerSettings, spec: Spec) -> "Learner":
     """Create the learner from the settings after the δt rule (Initialize in Farrahi 2021)."""
+    if spec.images and not effective.takes_images:
+        able = " or ".join(name for name, kind in ALGORITHMS.items() if kind.takes_images)
+        raise InputError(
+            f"algorithm {effective.algorithm} takes no images, and task {spec.settings['task']} "
+            f"observes {', '.join(spec.images)}; use algorithm:={able}"
+        )
     from torch import nn
 
     from dt_rl_agent.learners.learner import Learner, forked_generators

@@ -1,6 +1,6 @@
 """Adam on a flat weight vector. The torch and the compiled updates share its state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -28,9 +28,12 @@ class Adam(FlatWeights):
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.steps = torch.zeros(1, dtype=torch.int64)
 
-    def minimise(self, loss: Tensor, max_norm: float = 0.0) -> None:
-        """Take one step to reduce `loss`. A non-zero `max_norm` clips the gradient's norm."""
-        gradient = self.gradient_of(loss)
+    def minimise(self, loss: Tensor, max_norm: float = 0.0, also: Sequence[Tensor] = ()) -> None:
+        """Take one step to reduce `loss`. A non-zero `max_norm` clips the gradient's norm.
+
+        The loss's gradient is also added to the `grad` of the tensors in `also`.
+        """
+        gradient = self.gradient_of(loss, also)
         if max_norm:
             gradient *= (max_norm / gradient.norm()).clamp(max=1)
         adam(

@@ -10,6 +10,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from dt_rl_agent.experience import PriorData, Transition
+from dt_rl_agent.learners.frames import FrameStore
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.policies.normalizer import Normalizer
 from dt_rl_agent.policies.policy import FlatWeights, Policy
@@ -94,6 +95,10 @@ class Learner(ABC):
     def take_prior(self, cycles: PriorData) -> None:
         """Store the cycles of `prior_data`. Only learners with that setting receive any."""
         raise NotImplementedError
+
+    def frame_stores(self) -> dict[str, FrameStore]:
+        """Return where the learner keeps images, by the name of their part of `state_dict`."""
+        return {}
 
     def normalized(self, observations: Floats) -> Floats:
         """Return raw observations scaled for the policy's network, if `normalize` is on."""

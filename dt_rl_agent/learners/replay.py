@@ -1,15 +1,18 @@
 """A replay buffer that stores single cycles and samples n-step transitions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dt_rl_agent.experience import Transition
+from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.learners.buffer import Buffer
+from dt_rl_agent.learners.frames import FrameStore
+from dt_rl_agent.learners.learner import require_memory
 from dt_rl_core.jit import compiled
 from dt_rl_core.records import Floats, Source, Spec
 
 TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
+NO_FRAMES = np.empty((0, 0), np.uint8)
 
 
 class Spans(NamedTuple):
@@ -21,12 +24,18 @@ class Spans(NamedTuple):
     next_observations: Floats  # after the last cycle
     discounts: Floats  # the product over the cycles
     shown: Floats  # 1 where a teacher or a person chose the action
+    frames: np.ndarray  # the images of `observations`, a row for each; no rows if there are none
+    next_frames: np.ndarray
 
 
 class Replay(Buffer):
     """A replay buffer of unmodified cycles, which a run with another δt or reward can reuse."""
 
     def __init__(self, capacity: int, setting: str, spec: Spec) -> None:
+        frame_bytes = capacity * spec.frame_size
+        require_memory(frame_bytes, f"{setting} {capacity} in force, with its images,")
+        self.frames = FrameStore() if spec.images else None
+        numbers: dict[str, tuple[type, tuple[int, ...]]] = {"frame": (np.int64, ())}
         super().__init__(
             capacity,
             setting,
@@ -39,10 +48,17 @@ class Replay(Buffer):
             first=(np.bool_, ()),
             episode=(np.int64, ()),
             env_steps=(np.int32, ()),
+            **numbers if spec.images else {},
         )
+        self.bytes += frame_bytes
 
     def store(self, cycle: Transition, unit_action: Floats) -> None:
         """Add a transition, with its action scaled to ±1."""
+        if self.frames and cycle.frames:
+            if cycle.first:
+                self.frames.begin()
+                self.frames.add(cycle.frames[0])
+            self.frames.add(cycle.frames[1])
         self.add(
             cycle.observation,
             unit_action,
@@ -53,10 +69,20 @@ class Replay(Buffer):
             cycle.first,
             cycle.episode,
             cycle.env_steps,
+            *[self.frames.added - 2] if self.frames else [],
         )
+        if self.frames and self.added >= self.capacity:
+            self.frames.forget_before(int(self.columns["frame"][self.added % self.capacity]))
 
-    def fill(self, columns: dict[str, np.ndarray]) -> None:
-        """Fill the whole buffer from these columns."""
+    def fill(self, cycles: PriorData) -> None:
+        """Fill the whole buffer with these cycles."""
+        columns = cycles._asdict()
+        frames = columns.pop("frames")
+        if self.frames:
+            columns["frame"] = np.arange(self.capacity) + np.cumsum(cycles.first) - 1
+            self.frames.begin()
+            for frame in frames:
+                self.frames.add(frame)
         for name, rows in columns.items():
             self.columns[name][:] = rows
         self.added = self.capacity
@@ -64,7 +90,15 @@ class Replay(Buffer):
     def sample(self, random: np.random.Generator, count: int, cycles: int) -> Spans:
         """Sample `count` spans of `cycles` cycles; fewer where the episode or the data ends."""
         rows, newest = random.integers(len(self), size=count), (self.added - 1) % self.capacity
-        return Spans(*_spans(rows, newest, cycles, *list(self.columns.values())[:7]))
+        *numbers, lasts = _spans(rows, newest, cycles, *list(self.columns.values())[:7])
+        if not self.frames:
+            return Spans._make([*numbers, NO_FRAMES, NO_FRAMES])
+        frames = self.columns["frame"][rows], self.columns["frame"][lasts] + 1
+        return Spans._make([*numbers, *map(self.frames.take, frames)])
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the rows, and where their frames are. `FrameStore.load` restores those."""
+        return super().state_dict() | ({"frames": self.frames.state_dict()} if self.frames else {})
 
 
 @compiled
@@ -79,7 +113,7 @@ def _spans(
     discounts: Floats,
     sources: np.ndarray,
     firsts: np.ndarray,
-) -> tuple[Floats, ...]:
+) -> tuple[np.ndarray, ...]:
     sums, products, lasts = rewards[rows], discounts[rows], rows.copy()
     for i in range(len(rows)):
         for _ in range(cycles - 1):
@@ -90,4 +124,4 @@ def _spans(
             products[i] *= discounts[following]
             lasts[i] = following
     shown = ((sources[rows] == TEACHER) | (sources[rows] == PERSON)).astype(np.float32)
-    return observations[rows], actions[rows], sums, next_observations[lasts], products, shown
+    return observations[rows], actions[rows], sums, next_observations[lasts], products, shown, lasts

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.compiled import sac, sac_layer_norm
+from dt_rl_agent.learners.frames import FrameStore
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.replay import Replay, Spans
+from dt_rl_agent.learners.vision import Vision
 from dt_rl_agent.policies.actors import SquashedActor
+from dt_rl_agent.policies.layers import FEATURES
 from dt_rl_agent.policies.policy import (
     FlatWeights,
     NormalizedCritics,
@@ -94,7 +97,8 @@ class SAC(Learner):
         self.prior: Replay | None = None
         self.buffer_bytes, self.cycles_per_update = self.buffer.bytes, options.cycles_per_update
 
-        observations, actions = spec.observation_size, spec.action_size
+        observations = spec.observation_size + FEATURES * len(spec.images)
+        actions, self.compiled = spec.action_size, self.compiled and not spec.images
         network = relu_network((observations, *settings.hidden_sizes, 2 * actions), heads=2)
         network.linears[-1].weight.data *= options.output_scale
         critic_sizes = (observations + actions, *settings.hidden_sizes, 1)
@@ -115,6 +119,9 @@ class SAC(Learner):
             "targets": self.target_weights,
             "buffer": self.buffer,
         }
+        self._vision = Vision(spec, settings.learning_rate, self.device) if spec.images else None
+        if self._vision:
+            self.policy.encoders, self.parts["encoders"] = self._vision.encoders, self._vision.adam
         self._kernels: ModuleType = sac_layer_norm if options.layer_norm else sac
         self._arrays: list[Any] = [np.array(network.sizes), np.array(critic_sizes)]
         self._arrays += [adam.arrays() for adam in adams] if self.compiled else []
@@ -137,11 +144,19 @@ class SAC(Learner):
     def take_prior(self, cycles: PriorData) -> None:
         """Store prior data, which from now on makes up `prior_share` of each mini-batch."""
         self.prior = Replay(len(cycles.reward), "prior_data", self.spec)
-        self.prior.fill(cycles._replace(action=self.actor.to_unit(cycles.action))._asdict())
+        self.prior.fill(cycles._replace(action=self.actor.to_unit(cycles.action)))
         if self.normalizer:
             self.normalizer.add_prior(cycles)
             self.normalizer.refresh()
             self._refresh_actor()
+
+    def frame_stores(self) -> dict[str, FrameStore]:
+        replays = {"buffer": self.buffer, "prior": self.prior}
+        return {
+            name: replay.frames
+            for name, replay in replays.items()
+            if replay is not None and replay.frames
+        }
 
     def is_due(self) -> bool:
         return self._updates_due > 0
@@ -159,11 +174,9 @@ class SAC(Learner):
         for update in range(self.updates, self.updates + count):
             batch = self._sample(np.float32(reward_scale))
             noise = self.random.standard_normal((2, *batch.actions.shape), np.float32)
-            critic_loss = self._step_critics(batch, noise[1 - options.policy_draw])
-            if update % options.policy_every == 0:
-                self._policy_metrics = self._step_policy(
-                    batch, noise[options.policy_draw], imitation
-                )
+            draws = noise[1 - options.policy_draw], noise[options.policy_draw]
+            steps = self._compiled_steps if self.compiled else self._torch_steps
+            critic_loss = steps(batch, *draws, imitation, update % options.policy_every == 0)
         self.updates += count - 1  # `update_if_due` counts the last one
         return dict(zip(METRICS, [critic_loss, *self._policy_metrics], strict=True))
 
@@ -182,45 +195,69 @@ class SAC(Learner):
             next_observations=self.normalized(batch.next_observations),
         )
 
-    def _step_critics(self, batch: Spans, noise: Floats) -> float:
-        """Update both critics and their targets, and return the loss."""
+    def _compiled_steps(
+        self, batch: Spans, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
+    ) -> float:
+        """Do as `_torch_steps` does, with the compiled kernels."""
         tau, kept = self.options.tau, self.options.weights_kept
-        if self.compiled:
-            targets = self.target_weights.weights.numpy()
-            return self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)
-        observations, actions, rewards, next_observations, discounts, _ = map(self.tensor, batch)
+        targets = self.target_weights.weights.numpy()
+        loss = self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)
+        if with_policy:
+            given = batch.observations, batch.actions, batch.shown * np.float32(imitation)
+            self._policy_metrics = self._kernels.policy_step(
+                *given, policy_noise, *self._arrays, self.target_entropy, kept
+            ).tolist()
+        return loss
+
+    def _torch_steps(
+        self, batch: Spans, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
+    ) -> float:
+        """Update the critics, any encoders, and the policy if due. Return the critics' loss."""
+        inputs, next_inputs = self.tensor(batch.observations), self.tensor(batch.next_observations)
+        if vision := self._vision:
+            with torch.no_grad():
+                next_features = vision.features(batch.next_frames, self.random)
+            features = vision.features(batch.frames, self.random)
+            next_inputs = torch.cat([next_inputs, next_features], 1)
+            # Both steps add their gradients here, and the encoders then get the sum.
+            inputs = torch.cat([inputs, features.detach()], 1).requires_grad_()
+        loss = self._step_critics(batch, inputs, next_inputs, noise)
+        if with_policy:
+            self._policy_metrics = self._step_policy(batch, inputs, policy_noise, imitation)
+        if vision and inputs.grad is not None:
+            vision.learn(features, inputs.grad[:, self.spec.observation_size :])
+        return loss
+
+    def _step_critics(
+        self, batch: Spans, inputs: Tensor, next_inputs: Tensor, noise: Floats
+    ) -> float:
+        """Update both critics and their targets, and return the loss."""
+        actions, rewards, discounts = map(
+            self.tensor, (batch.actions, batch.rewards, batch.discounts)
+        )
         with torch.no_grad():
-            next_actions, log_probs = self.policy.sample(next_observations, self.tensor(noise))
-            value = self.targets(next_observations, next_actions).amin(0)
+            next_actions, log_probs = self.policy.sample(next_inputs, self.tensor(noise))
+            value = self.targets(next_inputs, next_actions).amin(0)
             target = rewards + discounts * (value - self.log_temperature.exp() * log_probs)
-        loss = (self.critics(observations, actions) - target).square().mean(1).sum()
-        self.critic_adam.minimise(loss)
-        self.critic_adam.weights *= kept
-        self.target_weights.weights.lerp_(self.critic_adam.weights, tau)
+        loss = (self.critics(inputs, actions) - target).square().mean(1).sum()
+        self.critic_adam.minimise(loss, also=[inputs] * inputs.requires_grad)
+        self.critic_adam.weights *= self.options.weights_kept
+        self.target_weights.weights.lerp_(self.critic_adam.weights, self.options.tau)
         return loss.item()
 
-    def _step_policy(self, batch: Spans, noise: Floats, imitation: float) -> list[float]:
+    def _step_policy(
+        self, batch: Spans, inputs: Tensor, noise: Floats, imitation: float
+    ) -> list[float]:
         """Update the policy and the temperature. Return the loss, entropy and temperature."""
-        weights, kept = batch.shown * np.float32(imitation), self.options.weights_kept
-        if self.compiled:
-            given = batch.observations, batch.actions, weights, noise
-            return self._kernels.policy_step(
-                *given, *self._arrays, self.target_entropy, kept
-            ).tolist()
-        observations, temperature = (
-            self.tensor(batch.observations),
-            self.log_temperature.detach().exp(),
-        )
-        actions, log_probs = self.policy.sample(observations, self.tensor(noise))
-        total = loss = (
-            temperature * log_probs - self.critics(observations, actions).amin(0)
-        ).mean()
+        fixed, temperature = inputs.detach(), self.log_temperature.detach().exp()
+        actions, log_probs = self.policy.sample(fixed, self.tensor(noise))
+        total = loss = (temperature * log_probs - self.critics(fixed, actions).amin(0)).mean()
         if imitation:
-            means = self.policy.network(observations).chunk(2, -1)[0].tanh()
+            means = self.policy.network(inputs).chunk(2, -1)[0].tanh()
             distances = (means - self.tensor(batch.actions)).square().sum(-1)
-            total = loss + (self.tensor(weights) * distances).mean()
-        self.policy_adam.minimise(total)
-        self.policy_adam.weights *= kept
+            total = loss + (self.tensor(batch.shown * np.float32(imitation)) * distances).mean()
+        self.policy_adam.minimise(total, also=[inputs] * inputs.requires_grad)
+        self.policy_adam.weights *= self.options.weights_kept
         entropy = -log_probs.detach().mean()
         self.temperature_adam.minimise(self.log_temperature[0] * (entropy - self.target_entropy))
         return torch.stack([loss, entropy, temperature[0]]).tolist()

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dt_rl_agent.experience import ActionSample
-from dt_rl_agent.policies.layers import OPERATIONS, Layer, parameters_of
-from dt_rl_core.records import UNBOUNDED, Floats, Spec
+from dt_rl_agent.policies.layers import ENCODER, OPERATIONS, Layer, encode, parameters_of
+from dt_rl_core.records import UNBOUNDED, Floats, Observation, Spec, split_frames
 
 HALF_LOG_2PI, LOG_PI = 0.5 * log(2 * pi), log(pi)
 PAST_WARMUP = 2**63  # a task time at which every actor follows its policy
@@ -47,7 +47,7 @@ class Actor(ABC):
 
     def __init__(self, layers: list[Layer], weights: Floats, spec: Spec) -> None:
         self.layers, self.weights, self.version = layers, weights, 0
-        self.bounds = spec.action_low, spec.action_high
+        self.bounds, self.images = (spec.action_low, spec.action_high), spec.images
         self.observation_size, self.action_size = spec.observation_size, spec.action_size
         # `scales` says whether ±1 maps to the action bounds. An unbounded entry is not scaled, and
         # an entry with equal bounds is only clipped.
@@ -61,7 +61,7 @@ class Actor(ABC):
         self._bind()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_steps": [], "compiled_sample": None}
+        return self.__dict__ | {"_steps": [], "_encoders": [], "compiled_sample": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -69,8 +69,19 @@ class Actor(ABC):
 
     def _bind(self) -> None:
         """Bind the layers to views of `weights`, so that in-place updates take effect."""
-        functions = (OPERATIONS[layer.kind].compute for layer in self.layers)
-        self._steps = list(zip(functions, parameters_of(self.layers, self.weights), strict=True))
+        layers = list(zip(self.layers, parameters_of(self.layers, self.weights), strict=True))
+        self._encoders = [own for layer, own in layers if layer.kind == ENCODER]
+        self._steps = [
+            (OPERATIONS[layer.kind].compute, own) for layer, own in layers if layer.kind != ENCODER
+        ]
+
+    def inputs(self, observation: Observation) -> Floats:
+        """Return what `sample` and `deterministic` take: the values, and any images' features."""
+        if not observation.frames:
+            return observation.values
+        images = split_frames(observation.frames.pixels, self.images).values()
+        features = (encode(image, *own) for image, own in zip(images, self._encoders, strict=True))
+        return np.concatenate([observation.values, *features])
 
     def network(self, values: Floats) -> Floats:
         """Return the network's outputs for one observation."""

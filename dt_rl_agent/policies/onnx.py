@@ -11,19 +11,27 @@ import numpy as np
 
 from dt_rl_agent.fit import require_fit
 from dt_rl_agent.policies.actors import Actor, SquashedActor
-from dt_rl_agent.policies.layers import MAX_NORMALIZED, OPERATIONS, parameters_of
+from dt_rl_agent.policies.layers import (
+    ENCODER,
+    MAX_NORMALIZED,
+    OPERATIONS,
+    SHARPNESS,
+    keypoint_grid,
+    parameters_of,
+)
 from dt_rl_core import __version__
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import replacing, user_path
 from dt_rl_core.log import logger
 from dt_rl_core.migrate import migrate_onnx_metadata
-from dt_rl_core.records import BOUNDS, Floats, Spec
+from dt_rl_core.records import BOUNDS, Floats, Spec, split_frames
 from dt_rl_core.settings.fields import as_text, same_value
 from dt_rl_core.settings.stored import stored_speed_limit
 
 POLICY_FILE = "policy.onnx"
 FORMAT = 3
 INPUT, OUTPUT = "observation", "action"
+IMAGE = "image."  # the start of the name of an image's input
 # The run's settings that the file's metadata holds, beside the bounds and the robot.
 CARRIED = (
     "task",
@@ -37,6 +45,7 @@ CARRIED = (
     "contact_limits",
 )
 FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64}
+ONNX_FLOAT = 1  # TensorProto.FLOAT
 MAX_BYTES = 256 * 2**20
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
 NEWER = {"LayerNormalization": (17, 8)}  # operators that need a newer (opset, IR version)
@@ -48,19 +57,21 @@ def write_policy(
     """Write `actor.deterministic` as an ONNX file, with the training setup as metadata."""
     from onnx import TensorProto, helper, numpy_helper
 
-    chain = _operators(actor)
-    nodes, constants, given = [], [], INPUT
-    for index, (operator, operands) in enumerate(chain, 1):
-        result = OUTPUT if index == len(chain) else f"{operator}_{index}"
-        names = [f"{result}_{place}" for place in range(len(operands))]
-        constants += list(map(numpy_helper.from_array, operands, names))
-        nodes.append(helper.make_node(operator, [given, *names], [result]))
-        given = result
+    graph = _Graph()
+    _add_actor(graph, actor)
+    nodes = [
+        helper.make_node(kind, given, [result], **more) for kind, given, result, more in graph.nodes
+    ]
+    constants = [numpy_helper.from_array(array, name) for name, array in graph.constants.items()]
     inputs, outputs = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", size])]
         for name, size in ((INPUT, actor.observation_size), (OUTPUT, actor.action_size))
     )
-    opset, ir_version = max(NEWER.get(operator, (OPSET, IR_VERSION)) for operator, _ in chain)
+    inputs += [
+        helper.make_tensor_value_info(IMAGE + name, TensorProto.UINT8, ["N", *shape])
+        for name, shape in spec.images.items()
+    ]
+    opset, ir_version = max(NEWER.get(node.op_type, (OPSET, IR_VERSION)) for node in nodes)
     model = helper.make_model(
         helper.make_graph(nodes, "policy", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid("", opset)],
@@ -70,27 +81,71 @@ def write_policy(
     )
     data = {**spec.bounds(), "robot": spec.robot, "task_settings": task_settings, "format": FORMAT}
     data |= {f"{kind}_names": names for kind, names in spec.names.items()}
+    data |= {"images": spec.images} if spec.images else {}
     helper.set_model_props(model, settings | {k: json.dumps(v) for k, v in data.items()})
     with replacing(path) as file:
         file.write(model.SerializeToString())
 
 
-def _operators(actor: Actor) -> list[tuple[str, list[np.ndarray]]]:
-    """Return the actor as a chain of ONNX operators, each with its constant operands."""
-    (low, high), parameters = actor.bounds, parameters_of(actor.layers, actor.weights)
-    chain: list[tuple[str, list[np.ndarray]]] = []
-    for layer, arrays in zip(actor.layers, parameters, strict=True):
-        if layer.kind == "Normalize":
-            limit = np.array([MAX_NORMALIZED])
-            chain += [("Sub", arrays[:1]), ("Mul", arrays[1:]), ("Max", [-limit]), ("Min", [limit])]
-        else:
-            chain.append((OPERATIONS[layer.kind].onnx, [array.T for array in arrays]))
+class _Graph:
+    """An ONNX graph as plain data."""
+
+    def __init__(self) -> None:
+        self.nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
+        self.constants: dict[str, np.ndarray] = {}
+
+    def add(self, operator: str, *operands: str | np.ndarray, result: str = "", **more: Any) -> str:
+        """Add a node whose operands are named tensors or constants, and name its result."""
+        result, names = result or f"{operator}_{len(self.nodes)}", []
+        for place, operand in enumerate(operands):
+            names.append(operand if isinstance(operand, str) else f"{result}_{place}")
+            if not isinstance(operand, str):
+                self.constants[names[-1]] = operand
+        self.nodes.append((operator, names, result, more))
+        return result
+
+
+def _add_actor(graph: _Graph, actor: Actor) -> None:
+    """Add the operators that compute the actor's deterministic action."""
+    layers = list(zip(actor.layers, parameters_of(actor.layers, actor.weights), strict=True))
+    (low, high), values = actor.bounds, INPUT
+    if layers[0][0].kind == "Normalize":
+        (shift, scale), limit = layers.pop(0)[1], np.array([MAX_NORMALIZED])
+        for operator, operand in ("Sub", shift), ("Mul", scale), ("Max", -limit), ("Min", limit):
+            values = graph.add(operator, values, operand) if len(shift) else values
+    encoders = [arrays for layer, arrays in layers if layer.kind == ENCODER]
+    features = [
+        feature
+        for (name, shape), arrays in zip(actor.images.items(), encoders, strict=True)
+        for feature in _add_encoder(graph, IMAGE + name, shape, arrays)
+    ]
+    if features:
+        values = graph.add("Concat", *[values] * bool(actor.observation_size), *features, axis=1)
+    for layer, arrays in layers[: len(layers) - len(encoders)]:
+        values = graph.add(OPERATIONS[layer.kind].onnx, values, *(array.T for array in arrays))
     if isinstance(actor, SquashedActor):
         means = [np.array([bound]) for bound in (0, len(low), 1)]  # start, end, axis
-        chain += [("Slice", means), ("Tanh", [])]
+        values = graph.add("Tanh", graph.add("Slice", values, *means))
     if actor.scales:
-        chain += [("Mul", [actor.reach]), ("Add", [actor.middle])]
-    return [*chain, ("Max", [low]), ("Min", [high])]
+        values = graph.add("Add", graph.add("Mul", values, actor.reach), actor.middle)
+    graph.add("Min", graph.add("Max", values, low), high, result=OUTPUT)
+
+
+def _add_encoder(graph: _Graph, image: str, shape: list[int], arrays: list[Floats]) -> list[str]:
+    """Add the operators of `layers.encode`, and return the two parts of its features."""
+    add, patch = graph.add, arrays[0].shape[-1]
+    scale, one, sharpness = (np.array([value], np.float32) for value in (2 / 255, 1, SHARPNESS))
+    pixels = add("Transpose", add("Cast", image, to=ONNX_FLOAT), perm=[0, 3, 1, 2])
+    hidden = add(
+        "Conv", add("Sub", add("Mul", pixels, scale), one), *arrays[:2], strides=[patch] * 2
+    )
+    maps = add("Reshape", add("Conv", add("Relu", hidden), *arrays[2:]), np.array([0, 0, -1]))
+    weights = add("Softmax", add("Mul", maps, sharpness), axis=-1)
+    grid = keypoint_grid(shape[0] // patch - 2, shape[1] // patch - 2)
+    return [
+        add("Flatten", add("MatMul", weights, grid)),
+        add("ReduceMean", maps, axes=[2], keepdims=0),
+    ]
 
 
 def _missing_weights(path: Path) -> Path | None:
@@ -131,6 +186,7 @@ class ExportedPolicy:
             self.is_ours = "format" in metadata and "env_period" in metadata
             self.settings: dict[str, str] = {}
             self.task_settings: dict[str, Any] = {}
+            self._images: dict[str, list[int]] = {}
             if self.is_ours:
                 self._read(metadata)
         except InputError:
@@ -143,7 +199,7 @@ class ExportedPolicy:
             raise InputError(f"{path} is damaged, or is no ONNX file") from None
         inputs, (output, *others) = self._session.get_inputs(), self._session.get_outputs()
         if (
-            len(inputs) != 1
+            len(inputs) != 1 + len(self._images)
             or not {inputs[0].type, output.type} <= FLOATS.keys()
             or not inputs[0].shape
         ):
@@ -167,9 +223,11 @@ class ExportedPolicy:
         bounds = {name: json.loads(metadata[name]) for name in BOUNDS}
         robot = json.loads(metadata["robot"])
         names = {kind: metadata.get(f"{kind}_names") for kind in (INPUT, OUTPUT)}
+        self._images = dict(json.loads(metadata["images"]))
         self._spec = replace(
             Spec.from_bounds(bounds, self.settings, robot),
             names={kind: json.loads(text) for kind, text in names.items() if text},
+            images=self._images,
         )
 
     @property
@@ -177,11 +235,18 @@ class ExportedPolicy:
         """The values of the robot file that the policy was trained with; empty if unknown."""
         return self._spec.robot if self.is_ours else {}
 
-    def act(self, observation: Floats) -> Floats:
-        """Return the action for one observation."""
-        shape = (1,) * (len(self._input.shape) - 1) + (-1,)
-        given = observation.reshape(shape).astype(FLOATS[self._input.type], copy=False)
-        action = self._session.run(self._outputs, {self._input.name: given})[0]
+    def act(self, observation: Floats, pixels: np.ndarray | None = None) -> Floats:
+        """Return the action for one observation's values, and for its images if it has any."""
+        shape = (1,) * (len(self._input.shape) - 1) + (len(observation),)
+        given = {
+            self._input.name: observation.reshape(shape).astype(
+                FLOATS[self._input.type], copy=False
+            )
+        }
+        if pixels is not None:
+            images = split_frames(pixels[None], self._images)
+            given |= {IMAGE + name: image for name, image in images.items()}
+        action = self._session.run(self._outputs, given)[0]
         return action.astype(np.float32, copy=False).ravel()
 
     def refuse_other_settings(self, settings: dict) -> None:
@@ -240,8 +305,11 @@ class ExportedPolicy:
 
         This also warms up onnxruntime, whose first call is slow.
         """
+        if spec.images and not self._images:
+            return f"it takes no images, and the task observes {', '.join(spec.images)}"
         try:
-            action = self.act(np.zeros(spec.observation_size, np.float32))
+            pixels = np.zeros(spec.frame_size, np.uint8) if spec.images else None
+            action = self.act(np.zeros(spec.observation_size, np.float32), pixels)
         except Exception:
             return f"its input is {self._input.shape}, not {spec.observation_size} observations"
         if len(action) != spec.action_size:

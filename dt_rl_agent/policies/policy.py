@@ -1,6 +1,6 @@
 """Policies, as torch modules. The numpy actor and the ONNX file are derived from their layers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
@@ -18,7 +18,7 @@ from dt_rl_agent.policies.actors import (
     SquashedActor,
     make_actor,
 )
-from dt_rl_agent.policies.layers import OPERATIONS, Layer
+from dt_rl_agent.policies.layers import FEATURES, OPERATIONS, Layer
 from dt_rl_agent.policies.normalizer import Normalizer
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Floats, Spec
@@ -54,10 +54,12 @@ class Policy(nn.Module):
     def __init__(self, network: nn.Sequential) -> None:
         super().__init__()
         self.network = network
+        self.encoders = nn.ModuleList()  # one for each image; their features follow the values
 
     def in_actor_order(self) -> list[nn.Parameter]:
         """Return the parameters in the order of an actor's weight vector."""
-        return [parameter for layer in _flattened(self.network) for parameter in layer.parameters()]
+        layers = *_flattened(self.network), *self.encoders
+        return [parameter for layer in layers for parameter in layer.parameters()]
 
     def flat_weights(self, out: Floats | None = None) -> Floats:
         """Return a copy of the actor's parameters as one flat vector."""
@@ -68,18 +70,20 @@ class Policy(nn.Module):
         """Build a numpy actor for this policy; raise an InputError if its outputs would differ."""
         layers = [
             Layer(type(layer).__name__, [list(parameter.shape) for parameter in layer.parameters()])
-            for layer in _flattened(self.network)
+            for layer in (*_flattened(self.network), *self.encoders)
         ]
         known = [kind for kind, operation in OPERATIONS.items() if operation.onnx]
         rule = f"a policy's network is an nn.Sequential of {', '.join(known)}"
-        if others := [layer.kind for layer in layers if layer.kind not in known]:
+        own = layers[: len(layers) - len(self.encoders)]
+        if others := [layer.kind for layer in own if layer.kind not in known]:
             raise InputError(f"{rule}, and this one has a {others[0]}")
         widths = [layer.shapes[0] for layer in layers if layer.kind == "Linear"]
-        needed = spec.observation_size, self.outputs_per_action * spec.action_size
+        inputs = spec.observation_size + FEATURES * len(spec.images)
+        needed = inputs, self.outputs_per_action * spec.action_size
         if not widths or (widths[0][1], widths[-1][0]) != needed:
             raise InputError("the policy's network needs {} inputs and {} outputs".format(*needed))
         actor = make_actor(self.head, layers, self.flat_weights(), spec)
-        probe = np.linspace(-2, 1, spec.observation_size, dtype=np.float32)
+        probe = np.linspace(-2, 1, inputs, dtype=np.float32)
         with torch.no_grad():
             expected = self.network(torch.as_tensor(probe).to(self.in_actor_order()[0])).cpu()
         with suppress(TypeError):
@@ -211,10 +215,10 @@ class FlatWeights:
             parameter.data = weights.view_as(parameter)
             parameter.grad = gradient.view_as(parameter)
 
-    def gradient_of(self, objective: Tensor) -> Tensor:
+    def gradient_of(self, objective: Tensor, also: Sequence[Tensor] = ()) -> Tensor:
         """Return the gradient of `objective` with respect to these parameters, as one vector."""
         self.gradient.zero_()
-        objective.backward(inputs=self._learned)
+        objective.backward(inputs=[*self._learned, *also])
         return self.gradient
 
     def state_dict(self) -> dict[str, Tensor]:

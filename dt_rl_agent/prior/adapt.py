@@ -160,4 +160,5 @@ def _as_cycles(episode: Recorded, merged: int, settings: LearnerSettings, spec: 
         discounts,
         np.minimum.reduceat(episode.sources, starts),
         starts == 0,
+        np.empty((0, 0), np.uint8) if episode.frames is None else episode.frames[[0, *ends]],
     )

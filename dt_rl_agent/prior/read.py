@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dt_rl_agent.policies.actors import Actor
-from dt_rl_agent.run.episodes import read_cycles, read_states
+from dt_rl_agent.run.episodes import read_cycles, read_frames, read_states
 from dt_rl_agent.run.logs import read_rows
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.migrate import NO_EPISODE, migrate_settings
@@ -20,7 +20,7 @@ from dt_rl_core.seeding import FRESH_EPISODES
 if TYPE_CHECKING:
     from dt_rl_agent.run.checkpoint import Checkpoint
 
-KINDS = ("Spec", "Observation", "Action", "ActionSource", "RobotReport")
+KINDS = ("Spec", "Observation", "Action", "ActionSource", "RobotReport", "Frames")
 
 Poll = Callable[[], None]  # called often; it raises to abort the reading
 
@@ -36,6 +36,7 @@ class Recorded(NamedTuple):
     sources: np.ndarray
     terminated: bool
     states: bytes  # the packed robot states; empty if they were not saved
+    frames: np.ndarray | None = None  # a row for each observation, in a task with images
 
 
 class Dataset(NamedTuple):
@@ -105,13 +106,26 @@ def _from_run(
             unnumbered.append(recorded)
         elif index not in episodes and lengths.get(index) == len(recorded.rewards):
             episodes[index] = recorded._replace(states=read_states(folder, index))
-    return Dataset(checkpoint.spec, unnumbered + [episodes[index] for index in sorted(episodes)])
+    spec, found = checkpoint.spec, [episodes[index] for index in sorted(episodes)]
+    if spec.images:
+        frames = (read_frames(folder, spec.frame_size, str(each.episode)) for each in found)
+        found = _with_frames(found, frames)
+    return Dataset(spec, unnumbered + found)
+
+
+def _with_frames(episodes: list[Recorded], frames: Iterable[np.ndarray | None]) -> list[Recorded]:
+    """Add its images to each episode, and leave out those that lack any."""
+    return [
+        episode._replace(frames=own)
+        for episode, own in zip(episodes, frames, strict=True)
+        if own is not None and len(own) == len(episode.observations)
+    ]
 
 
 def _from_replay(checkpoint: "Checkpoint", actor: Actor) -> Iterator[Recorded]:
     """Yield the episodes in a checkpoint's replay buffer whose first cycle is still stored."""
     saved = dict(checkpoint.learner["buffer"])
-    added = saved.pop("added")
+    added, _ = saved.pop("added"), saved.pop("frames", None)
     rows = {name: np.roll(column.numpy(), -added, 0) for name, column in saved.items()}
     limit_is_final = checkpoint.settings["time_limit"] == "terminal"
     stretches = np.split(np.arange(len(rows["first"])), np.flatnonzero(rows["first"]))[1:]
@@ -168,6 +182,11 @@ def _from_bag(path: Path, poll: Poll) -> tuple[Dataset, set[int]]:
                     states.get(index, b""),
                 )
             )
+    if spec.images:
+        rows: dict[int, list[np.ndarray]] = defaultdict(list)
+        for frames in found["Frames"]:
+            rows[frames.episode] += [frames.pixels] * (len(frames.pixels) == spec.frame_size)
+        episodes = _with_frames(episodes, (np.array(rows.pop(e.episode, [])) for e in episodes))
     return Dataset(spec, episodes), by_episode.keys() - {episode.episode for episode in episodes}
 
 

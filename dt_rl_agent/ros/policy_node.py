@@ -39,7 +39,9 @@ class PolicyNode(MainNode):
         """Play the episodes, and print their mean return and success rate."""
         settings, policy, client = self._settings, self._policy, EnvClient(self, None, stop)
         player = Player(
-            lambda observation: policy.act(observation.values), settings.seed, settings.episodes
+            lambda observation: policy.act(observation.values, observation.pixels),
+            settings.seed,
+            settings.episodes,
         )
         folder = user_path(settings.output) if settings.output else policy.path.parent
         if found := client.find():

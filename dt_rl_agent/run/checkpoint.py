@@ -63,6 +63,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         "spec": checkpoint.spec.bounds(),
         "robot": checkpoint.spec.robot,
         "names": checkpoint.spec.names,
+        "images": checkpoint.spec.images,
         "fingerprint": checkpoint.spec.fingerprint,
         "real_time": checkpoint.real_time.as_data(),
         "position": checkpoint.progress._asdict(),
@@ -103,7 +104,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         }
         fields["real_time"] = RealTimeRecord.from_data(data["real_time"])
         spec = Spec.from_bounds(data["spec"], data["settings"], data["robot"])
-        fields["spec"] = replace(spec, names=data["names"], fingerprint=data["fingerprint"])
+        fields["spec"] = replace(
+            spec, **{key: data[key] for key in ("names", "images", "fingerprint")}
+        )
         fields["actor"] = data["policy"] and _actor(data["policy"], fields["spec"])
         return Checkpoint(*(fields[name] for name in Checkpoint._fields))
     except InputError:

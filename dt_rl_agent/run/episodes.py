@@ -1,4 +1,4 @@
-"""The files that a run folder holds for each episode: its cycles, and its robot's states.
+"""The files that a run folder holds for each episode: its cycles, images and robot's states.
 
 In real time, an episode's cycles are written to disk before the episode is logged. Both a resume
 and `prior_data` read these files.
@@ -16,6 +16,7 @@ from dt_rl_core.files import replacing
 from dt_rl_core.records import pack_arrays, unpack_arrays
 
 CYCLES_FOLDER, STATES_FOLDER = "experience", "states"  # each holds EPISODE.npz
+FRAMES_FOLDER = "frames"  # holds EPISODE.npy, and prior.npy for `prior_data`
 
 
 class Cycles(NamedTuple):
@@ -32,7 +33,7 @@ class Cycles(NamedTuple):
     env_steps: np.ndarray
     terminated: np.ndarray  # a single boolean for the episode
 
-    def transitions(self, episode: int) -> Iterator[Transition]:
+    def transitions(self, episode: int, frames: np.ndarray | None = None) -> Iterator[Transition]:
         """Yield the transitions as the learner originally received them."""
         for step, reward in enumerate(self.rewards.tolist()):
             about = self.log_probs[step], self.policy_versions[step], self.sources[step]
@@ -47,6 +48,7 @@ class Cycles(NamedTuple):
                 on_policy=bool(self.on_policy[step]),
                 episode=episode,
                 env_steps=int(self.env_steps[step]),
+                frames=None if frames is None else (frames[step], frames[step + 1]),
             )
 
 
@@ -66,6 +68,21 @@ def read_cycles(folder: Path, episode: int) -> Cycles | None:
     """Return an episode's cycles, or None if its file is missing or damaged."""
     with suppress(OSError, TypeError):
         return Cycles(**unpack_arrays((folder / CYCLES_FOLDER / f"{episode}.npz").read_bytes()))
+    return None
+
+
+def write_frames(folder: Path, name: str, frames: np.ndarray) -> None:
+    """Write the images of an episode, a row for each observation, and wait for the disk."""
+    (folder / FRAMES_FOLDER).mkdir(exist_ok=True)
+    with replacing(folder / FRAMES_FOLDER / f"{name}.npy") as file:
+        np.save(file, frames)
+
+
+def read_frames(folder: Path, size: int, name: str) -> np.ndarray | None:
+    """Return the frames of `size` bytes in a file, or None if it is missing or damaged."""
+    with suppress(OSError, ValueError, EOFError):
+        frames = np.load(folder / FRAMES_FOLDER / f"{Path(name).name}.npy", allow_pickle=False)
+        return frames if (frames.dtype, frames.shape[1:]) == (np.uint8, (size,)) else None
     return None
 
 

@@ -28,7 +28,7 @@ class Recording:
         names = (f"recording_{index}" if index else "recording" for index in count())
         self._path = next(folder / name for name in names if not (folder / name).exists())
         self._may_wait, self._return = spec.settings["mode"] != "realtime", 0.0
-        self._outbox: queue.Queue[tuple | None] = queue.Queue(BACKLOG)
+        self._outbox: queue.Queue[tuple | None] = queue.Queue(spec.backlog(BACKLOG))
         self._broken, self._axes = False, spec.axes
         # A new session keeps the terminal's signals from the writer. It exits when its input ends,
         # so it closes the bag even if this process is killed.
@@ -82,7 +82,7 @@ class Recording:
             self._outbox.put(entry, self._may_wait)
         except queue.Full:
             self._writer.kill()
-            raise RunError(f"the recording fell {BACKLOG:,} messages behind") from None
+            raise RunError(f"the recording fell {self._outbox.maxsize:,} messages behind") from None
 
     def _forward(self) -> None:
         pipe = self._writer.stdin

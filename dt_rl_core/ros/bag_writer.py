@@ -35,6 +35,7 @@ ON_DEMAND = {
     "/commands": JOINT_STATE,
     "/robot_report": "dt_rl_msgs/msg/RobotReport",
     "/action_source": "dt_rl_msgs/msg/ActionSource",
+    "/frames": "dt_rl_msgs/msg/Frames",
     "/success": "dt_rl_msgs/msg/Success",
 }
 NICENESS = 10

@@ -14,6 +14,7 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.process import Stop
 from dt_rl_core.records import (
     Action,
+    Frames,
     Observation,
     RobotReport,
     RunResult,
@@ -65,6 +66,11 @@ class EnvClient:
         self._success = msg.Success()
         self._successes = EagerReader(
             node.create_subscription(msg.Success, "success", self._on_success, messages.LATCHED)
+        )
+        self._frames: deque[msg.Frames] = deque()
+        self._frame_age = Histogram()
+        self._frames_reader = EagerReader(
+            node.create_subscription(msg.Frames, "frames", self._on_frames, messages.FRAMES)
         )
         node.create_subscription(msg.Spec, "spec", self._on_spec, messages.LATCHED)
         # Create this client last. DDS announces endpoints in order, so once the service has
@@ -142,6 +148,7 @@ class EnvClient:
         """Start an episode, abandoning any current one, and return its first observation."""
         self._expected = (episode, 0)
         self._inbox.clear()
+        self._frames.clear()
         return self._call(self.env.id, episode, seed, seed_alone) or self.receive()
 
     def send(self, action: Action) -> None:
@@ -168,12 +175,32 @@ class EnvClient:
                 f"{observation[:2]} came in place of {self._expected}"
             )
         self._expected = (observation.episode, observation.step + 1)
+        if self._spec and self._spec.images and observation.status is not Status.DISCARDED:
+            if isinstance(frames := self._frames_of(observation), RunResult):
+                return frames
+            observation = observation._replace(frames=frames)
         if self._recording:
             self._recording.add_observation(observation, data)
         ended = observation.status in (Status.TERMINATED, Status.TRUNCATED)
         if ended and self._spec and self._spec.reports_success:
             return self._with_success(observation)
         return observation
+
+    def _frames_of(self, observation: Observation) -> Frames | RunResult:
+        """Return an observation's images. They are published first, but may arrive later."""
+        self._frames_reader.take_all()
+        while not self._frames:
+            if result := self._result():
+                return result
+            self._node.spin_once()
+        message = self._frames.popleft()
+        if message.step != observation.step:
+            raise RunError(f"the images of step {observation.step} were lost")
+        if message.age:
+            self._frame_age.add(message.age)
+        if self._recording:
+            self._recording.add("/frames", message)
+        return messages.read_frames(message)
 
     def _with_success(self, last: Observation) -> Observation | RunResult:
         """Return an episode's last observation with `succeeded` filled in.
@@ -237,6 +264,10 @@ class EnvClient:
             if message.mode != "realtime":
                 self._reader = LockstepReader(self._node, self._observations)
 
+    def _on_frames(self, message: msg.Frames) -> None:
+        if (message.run_id, message.episode) == (self.env.id, self._expected[0]):
+            self._frames.append(message)
+
     def _on_success(self, message: msg.Success) -> None:
         self._success = message
 
@@ -245,6 +276,7 @@ class EnvClient:
             self._timing = replace(
                 messages.read_timing(message),
                 sensor_age=self._sensor_age,
+                frame_age=self._frame_age + Histogram(),  # a copy
                 slow_steps=self._slow_steps,
                 prioritized_cycles=message.cycles * self._have_priority,
             )

@@ -3,6 +3,9 @@
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <participant profile_name="dt_rl_participant" is_default_profile="true">
     <rtps>
+      <!-- Room for a few camera frames. Linux caps these at net.core.wmem_max and rmem_max. -->
+      <sendSocketBufferSize>4194304</sendSocketBufferSize>
+      <listenSocketBufferSize>8388608</listenSocketBufferSize>
       <builtin>
         <discovery_config>
           <leaseDuration><sec>3</sec></leaseDuration>

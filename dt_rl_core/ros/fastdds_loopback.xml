@@ -5,6 +5,8 @@
     <transport_descriptor>
       <transport_id>udp</transport_id>
       <type>UDPv4</type>
+      <sendBufferSize>4194304</sendBufferSize>
+      <receiveBufferSize>8388608</receiveBufferSize>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
       <maxInitialPeersRange>32</maxInitialPeersRange>
     </transport_descriptor>

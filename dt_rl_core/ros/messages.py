@@ -15,6 +15,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from dt_rl_core.records import (
     Action,
     Floats,
+    Frames,
+    Observation,
     RobotEvent,
     RobotReport,
     RunResult,
@@ -28,6 +30,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 END_MESSAGES = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # The queue is deep enough that a subscriber which pauses for seconds still gets every cycle.
 EVERY_CYCLE = QoSProfile(depth=4096)
+FRAMES = QoSProfile(depth=1024)  # up to 200 MB
 REPORTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 FOR_PEOPLE = QoSProfile(depth=100)
 
@@ -78,6 +81,26 @@ def read_spec(message: msg.Spec) -> Spec:
         message.fault_delay,
         **extras,
     )
+
+
+def frames_message(observation: Observation, run_id: str) -> msg.Frames:
+    """Build the message with an observation's images."""
+    assert observation.frames
+    pixels, age, teacher_values = observation.frames
+    return msg.Frames(
+        run_id=run_id,
+        episode=int(observation.episode),
+        step=int(observation.step),
+        pixels=array("B", pixels.tobytes()),
+        age=float(age),
+        teacher_values=array("f") if teacher_values is None else _packed(teacher_values),
+    )
+
+
+def read_frames(message: msg.Frames) -> Frames:
+    """Convert a message to an observation's images."""
+    teacher_values = _unpacked(message.teacher_values) if message.teacher_values else None
+    return Frames(np.frombuffer(message.pixels, np.uint8), message.age, teacher_values)
 
 
 def source_message(action: Action) -> msg.ActionSource:

@@ -31,6 +31,7 @@ class LearnerSettings(RunSettings):
     implementation: ClassVar[str] = ""  # a shipped learner's class, as MODULE:CLASS
     needs_bounded_actions: ClassVar[bool] = False
     keeps_experience: ClassVar[bool] = False  # whether the learner has a replay buffer
+    takes_images: ClassVar[bool] = False
     # The settings that decide the layout of the weights, and so must agree for `init_from`.
     network_settings: ClassVar[tuple[str, ...]] = ("algorithm", "hidden_sizes", "normalize")
 
@@ -217,6 +218,7 @@ class FastSACSettings(ReplaySettings):
     """The settings of fast_sac. Its time constants are in seconds, so no δt rule applies."""
 
     implementation = "dt_rl_agent.learners.sac:SAC"
+    takes_images = True
 
     gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
     learning_rate: float = setting(

@@ -16,6 +16,7 @@ from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
 from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import build
+from dt_rl_env.robots.camera import CameraConfig
 from dt_rl_env.robots.commands import Vector, Velocity
 from dt_rl_env.robots.model import JointModel
 
@@ -202,6 +203,11 @@ class RobotConfig(SettingsModel):
     def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None) -> np.ndarray:
         """Return an allowed pose with this tip and rotation, or raise ValueError."""
         raise ValueError(f"a {self.kind} has no inverse kinematics")
+
+    @property
+    def camera_configs(self) -> dict[str, CameraConfig]:
+        """The robot's cameras, by name."""
+        return {}
 
     @property
     def has_gripper(self) -> bool:

@@ -9,6 +9,7 @@ from operator import sub
 from typing import Any, NamedTuple
 
 from dt_rl_core.settings.fields import shortened
+from dt_rl_env.robots.camera import CameraState
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig, SensorConfig
 from dt_rl_env.robots.rest import RestDetector
@@ -70,6 +71,7 @@ class DriverState(Robot):
         self._first_travel: Vector = ()
         self._readings = dict.fromkeys(config.sensors, NO_READING)
         self.readers = {name: partial(self._read, name) for name in config.sensors}
+        self.cameras: list[CameraState] = []  # those that the task uses
         self._objects: Collection[str] = ()
         self._bad_sensors: set[str] = set()
         self._averages: dict[str, Vector] = {}  # a running average of each sensor that is zeroed
@@ -125,7 +127,9 @@ class DriverState(Robot):
         self._objects = tuple(objects)
 
     def has_heard_all_since(self, time: float) -> bool:
-        """Return whether a position, and a reading of each sensor, have arrived since then."""
+        """Return whether a position, each sensor's reading and each frame are newer than this."""
+        if any(camera.frame.arrival - camera.frame.delay <= time for camera in self.cameras):
+            return False
         return (
             min([self.state_time, *(reading.arrival for reading in self._readings.values())]) > time
         )
@@ -176,6 +180,7 @@ class DriverState(Robot):
             elif now - self._readings[name].arrival > sensor.timeout:
                 state = "has gone stale" if self._readings[name].values else "gives nothing"
                 found.append(f"{where} {state}; check its node, its type and its timeout")
+        found += filter(None, (camera.problem(now, self.position) for camera in self.cameras))
         if others := ", ".join(self.other_publishers):
             found.append(f"{others} also publishes on {self.config.command_topic}; stop it")
         return found

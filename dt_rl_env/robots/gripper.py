@@ -20,7 +20,8 @@ PERSISTENCE = 0.1  # seconds for which a task must ask for a change before it is
 DWELL = 0.5  # seconds from a goal until the gripper may be sent the other way
 SAME = 0.02  # openings that differ by less are the same
 STALL_TIME = 1.0  # seconds without motion, after which the fingers rest on an object
-START_TIME = 2.0  # seconds in which free fingers must start to move
+START_TIME = 2.0  # seconds in which free fingers must start to move, over any number of goals
+STARTED = 0.005  # a change of the opening that shows that they have
 
 
 class GripperConfig(SettingsModel):
@@ -77,6 +78,8 @@ class Gripper:
         self.opening = 1.0  # as measured; the robot keeps this up to date
         self.goal: float | None = None
         self.fault = ""  # set once, and cleared by `take_fault`
+        self._must_move = False  # whether nothing can keep the fingers from following their goal
+        self._idle_at, self._idle_time = self.opening, 0.0  # where and how long they have not
         self.restart()
 
     def restart(self) -> None:
@@ -86,16 +89,19 @@ class Gripper:
         self._asked_way, self._asked_since = 0.0, 0.0
         self._request, self._request_since = inf, 0.0  # a request that has not changed since then
         self._rest, self._rest_since = self.opening, 0.0  # the same for the measured opening
-        self._must_move = False
 
     def advance(self, seconds: float) -> None:
         """Follow the measured opening. Call this at every control tick."""
         self._time += seconds
         if abs(self.opening - self._rest) > SAME:
-            self._rest, self._rest_since, self._must_move = self.opening, self._time, False
-        if self._must_move and self._time - self._sent > START_TIME:
+            self._rest, self._rest_since = self.opening, self._time
+        if abs(self.opening - self._idle_at) > STARTED:
+            self._idle_at, self._idle_time, self._must_move = self.opening, 0.0, False
+        self._idle_time += seconds * self._must_move
+        if self._idle_time > START_TIME:
+            way = "open" if (self.goal or 0.0) > self.opening else "close"
             self.fault = (
-                f"the gripper does not {'open' if self._direction > 0 else 'close'}; check that "
+                f"the gripper does not {way}; check that "
                 "its controller is active, and open and closed in the robot file"
             )
 
@@ -103,7 +109,7 @@ class Gripper:
         """Return why the last goal failed, or "". The next request sends that goal again."""
         fault, self.fault = self.fault, ""
         if fault:
-            self.goal, self._must_move = None, False
+            self.goal, self._must_move, self._idle_time = None, False, 0.0
         return fault
 
     @property
@@ -118,7 +124,7 @@ class Gripper:
         travel = goal - self.opening
         # An object may keep the fingers from closing further, but not from opening, and not from
         # leaving the fully open position.
-        is_free = travel > 0 or self.opening > 1 - SAME
+        is_free = travel > 0 or self.opening > 1 - 2 * STARTED
         self._must_move = is_free and abs(travel) > DEAD_BAND
         self._direction = copysign(1, travel if self.goal is None else goal - self.goal)
         self._rest, self._asked_way = self.opening, 0.0

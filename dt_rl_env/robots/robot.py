@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
 Readers = Mapping[str, Callable[[], Any]]  # maps a sensor's name to the function that reads it
+NO_READERS: Readers = {}
 NO_GRIPPER = (
     "the robot has none; give a robot_file with a `gripper`, which on a real robot needs its "
     "controller's action or topic"
@@ -27,6 +28,12 @@ NO_GRIPPER = (
 class Sensors(Mapping[str, np.ndarray]):
     """A robot's sensor values by name. Each sensor is read on first access, and then cached."""
 
+    _kind: type = float
+    _missing = (
+        "sensor {}; it has {}. List it under the robot file's sensors, or return it from "
+        "simulate_sensors"
+    )
+
     def __init__(self, readers: Readers) -> None:
         self._readers = readers
         self._values: dict[str, ArrayLike] = {}
@@ -34,12 +41,10 @@ class Sensors(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._values:
             if name not in self._readers:
-                raise KeyError(
-                    f"the robot has no sensor {name}; it has {', '.join(self) or 'none'}. List it "
-                    "under the robot file's sensors, or return it from simulate_sensors"
-                )
+                known = ", ".join(self) or "none"
+                raise KeyError(f"the robot has no {self._missing.format(name, known)}")
             self._values[name] = self._readers[name]()
-        return np.array(self._values[name], float)
+        return np.array(self._values[name], self._kind)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._readers)
@@ -48,10 +53,25 @@ class Sensors(Mapping[str, np.ndarray]):
         return len(self._readers)
 
 
+class Images(Sensors):
+    """The frames of a robot's cameras by name, each as height × width × 3 bytes of RGB."""
+
+    _kind, _missing = np.uint8, "camera {}; it has {}. List it under the robot file's cameras"
+
+
 class RobotState:
     """The robot's state at one moment, for a task. Each array is a copy, safe to change."""
 
-    __slots__ = ("_config", "_opening", "_position", "_readers", "_sensors", "_velocity")
+    __slots__ = (
+        "_cameras",
+        "_config",
+        "_images",
+        "_opening",
+        "_position",
+        "_readers",
+        "_sensors",
+        "_velocity",
+    )
 
     def __init__(
         self,
@@ -60,16 +80,21 @@ class RobotState:
         config: RobotConfig,
         readers: Readers,
         opening: float | None = None,
+        cameras: Readers = NO_READERS,
     ) -> None:
         self._position, self._velocity, self._config = position, velocity, config
         self._readers, self._opening = readers, opening
         self._sensors: Sensors | None = None
+        self._cameras = cameras
+        self._images: Images | None = None
 
     def _supplied(self, values: Mapping[str, ArrayLike]) -> "RobotState":
         """Return a copy of this state that also has the sensor values that a task simulates."""
         more = {name: partial(np.atleast_1d, value) for name, value in values.items()}
         readers: Readers = {**self._readers, **more}
-        return RobotState(self._position, self._velocity, self._config, readers, self._opening)
+        return RobotState(
+            self._position, self._velocity, self._config, readers, self._opening, self._cameras
+        )
 
     @property
     def sensors(self) -> Sensors:
@@ -77,6 +102,13 @@ class RobotState:
         if self._sensors is None:
             self._sensors = Sensors(self._readers)
         return self._sensors
+
+    @property
+    def images(self) -> Images:
+        """The newest frame of each camera, by name."""
+        if self._images is None:
+            self._images = Images(self._cameras)
+        return self._images
 
     @property
     def position(self) -> np.ndarray:

@@ -18,6 +18,13 @@ SAND, GREY = (0.85, 0.8, 0.65, 1.0), (0.45, 0.45, 0.5, 1.0)
 GREEN, ORANGE = (0.1, 0.65, 0.25, 1.0), (1.0, 0.55, 0.1, 1.0)
 EDGE = 0.004  # m, half the width of an outline's edges
 GROUND_WIDTH = 12.0  # m
+# PyBullet keeps the light of the last image, so each image states all of it.
+DAYLIGHT: dict[str, Any] = {
+    "lightDirection": [-1, 0.5, 2],
+    "lightAmbientCoeff": 0.6,
+    "lightDiffuseCoeff": 0.35,
+}
+MAX_SCENES = 200  # each of which leaves a few kB behind
 GRAVITY = 9.81  # m/s²
 USUAL_FRICTION = 0.5  # of PyBullet's bodies. A contact has the product of its two bodies' values.
 
@@ -40,8 +47,14 @@ class World:
         self._render_mode, self._camera = render_mode, camera
         self.is_shown = render_mode is not None
         self.ground: int | None = None
+        self.light: dict[str, Any] = dict(DAYLIGHT)  # arguments of PyBullet's `getCameraImage`
+        self.camera_offsets: dict[str, list[tuple[list[float], list[float]]]] = {}
+        self.floor: int | None = None
         self.objects: dict[str, int] = {}  # the body of each movable object, by name
-        self._weights: dict[int, float] = {}
+        self._masses: dict[int, float] = {}
+        self._pull: float | None = None  # the gravity that the objects lack, once it is known
+        self._simple: set[int] = set()  # the bodies of simple shapes that this class has added
+        self._scenes = 0  # that were removed since the world was last empty
         # The bodies and the constraints that outlast a scene; None in a world that has no scenes.
         self._lasting: tuple[set[int], set[int]] | None = None
         self.client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
@@ -72,7 +85,26 @@ class World:
     def add_floor(self, height: float) -> int:
         """Add a level floor with its top at `height` metres, and return its PyBullet body id."""
         half = (GROUND_WIDTH / 2, GROUND_WIDTH / 2, 0.5)
-        return self._add((0, 0, height - 0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
+        self.floor = self._add((0, 0, height - 0.5), SAND, pybullet.GEOM_BOX, halfExtents=half)
+        return self.floor
+
+    def paint_floor(self, colour: ArrayLike) -> None:
+        """Give the floor this red, green, blue and alpha, each from 0 to 1, for this episode."""
+        if self.floor is not None:
+            rgba = np.reshape(colour, 4).tolist()
+            pybullet.changeVisualShape(self.floor, -1, rgbaColor=rgba, physicsClientId=self.client)
+
+    def set_light(self, direction: ArrayLike, brightness: float = 1.0) -> None:
+        """Light this episode from a direction, with this share of the usual brightness."""
+        self.light = {key: brightness * value for key, value in DAYLIGHT.items() if "Coeff" in key}
+        self.light["lightDirection"] = np.reshape(direction, 3).tolist()
+
+    def move_camera(
+        self, name: str, xyz: ArrayLike = (0, 0, 0), rpy: ArrayLike = (0, 0, 0)
+    ) -> None:
+        """Move and turn one of the robot file's cameras in its own frame, for this episode."""
+        offset = np.reshape(xyz, 3).tolist(), np.reshape(rpy, 3).tolist()
+        self.camera_offsets.setdefault(name, []).append(offset)
 
     def add_outline(self, low: np.ndarray, high: np.ndarray, colour: tuple) -> None:
         """Draw the edges of a box. They have no collision shape."""
@@ -125,7 +157,7 @@ class World:
         kind, extent = shapes[shape]
         added = self._add(body.position, colour, kind, body.mass, body.orientation, **extent)
         pybullet.changeDynamics(added, -1, lateralFriction=body.friction / USUAL_FRICTION, **here)
-        self.objects[name], self._weights[added] = added, GRAVITY * body.mass
+        self.objects[name], self._masses[added], self._pull = added, body.mass, None
         return added
 
     def pose_of(self, name: str) -> tuple[float, ...]:
@@ -135,18 +167,26 @@ class World:
 
     def step(self) -> None:
         """Make a physics step, in which gravity acts on the objects alone."""
-        for body, weight in self._weights.items():
+        for body, mass in self._masses.items():
+            if self._pull is None:  # the scene may have turned on PyBullet's own gravity
+                own = pybullet.getPhysicsEngineParameters(self.client)["gravityAccelerationZ"]
+                self._pull = 0.0 if own else GRAVITY
             centre = pybullet.getBasePositionAndOrientation(body, self.client)[0]
-            force = (0, 0, -weight)
+            force = (0, 0, -mass * self._pull)
             pybullet.applyExternalForce(body, -1, force, centre, pybullet.WORLD_FRAME, self.client)
         pybullet.stepSimulation(self.client)
 
     def start_scenes(self) -> None:
         """Keep all that is in the world now. What is added later is part of a task's scene."""
-        self._lasting = self._contents()
+        self._lasting, self._own_floor = self._contents(), self.floor
+        self._simple = set()
 
-    def clear_scene(self) -> None:
-        """Remove all that was added since `start_scenes`."""
+    def clear_scene(self) -> bool:
+        """Remove all that was added since `start_scenes`. Return whether the world may stay.
+
+        PyBullet frees a removed body's shapes only in `clear`. That is due after many simple
+        scenes, and after each scene that may be large.
+        """
         assert self._lasting
         bodies, constraints = map(set.difference, self._contents(), self._lasting)
         for constraint in constraints:
@@ -155,7 +195,12 @@ class World:
             pybullet.removeBody(body, self.client)
         if bodies:
             pybullet.setGravity(0, 0, 0, self.client)  # the scene may have turned it on
-        self.objects, self._weights, self.ground = {}, {}, None
+        self.objects, self._masses, self.ground = {}, {}, None
+        self.floor, self.light, self.camera_offsets = self._own_floor, dict(DAYLIGHT), {}
+        self.paint_floor(SAND)
+        self._scenes += bool(bodies)
+        were_simple, self._simple = bodies <= self._simple, set()
+        return were_simple and self._scenes < MAX_SCENES
 
     def _contents(self) -> tuple[set[int], set[int]]:
         client = self.client
@@ -171,12 +216,14 @@ class World:
             return None
         here = {"physicsClientId": self.client}
         ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius, rgbaColor=RED, **here)
-        return pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
+        body = pybullet.createMultiBody(0, -1, ball, np.asarray(centre).tolist(), **here)
+        self._simple.add(body)
+        return body
 
     def clear(self) -> None:
         """Remove every body, including the robot."""
         pybullet.resetSimulation(physicsClientId=self.client)
-        self.ground = None
+        self.ground, self._scenes = None, 0
 
     def _add(
         self,
@@ -193,6 +240,8 @@ class World:
             mass, shape, -1, place, turn, useMaximalCoordinates=True, **here
         )
         pybullet.changeVisualShape(body, -1, rgbaColor=colour, textureUniqueId=-1, **here)
+        if kind != pybullet.GEOM_HEIGHTFIELD:
+            self._simple.add(body)
         return body
 
     def render(self) -> NDArray[np.uint8] | None:
@@ -206,6 +255,7 @@ class World:
             pybullet.computeViewMatrixFromYawPitchRoll(target, distance, yaw, pitch, 0, 2),
             pybullet.computeProjectionMatrixFOV(50, WIDTH / HEIGHT, 0.05, 50),
             renderer=pybullet.ER_TINY_RENDERER,
+            **{} if self.is_shown else self.light,
             physicsClientId=self.client,
         )[2]
         return np.asarray(pixels, np.uint8).reshape(HEIGHT, WIDTH, 4)[..., :3]

@@ -95,6 +95,10 @@ class ControlLink:
         """Let a gamepad stop the robot and jog it during a pause, and give the task its buttons."""
         self._teleop, env.pad_trouble = (env, pad), pad.trouble
 
+    def use_cameras(self) -> None:
+        """Receive the robot's cameras, for a task that reads them."""
+        self._topics.use_cameras()
+
     def use_simulated_scene(self, env: RobotEnv) -> None:
         """Have the simulated driver rebuild the task's scene at each episode, if it can."""
         if (scene := kind_of(self._config).scene) and env.runner.has_scene:

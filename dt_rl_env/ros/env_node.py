@@ -50,6 +50,8 @@ class EnvNode(MainNode):
         self._observations = self.create_publisher(
             msg.Observation, "observation", messages.EVERY_CYCLE
         )
+        if cycle.spec.images:
+            self._frames = self.create_publisher(msg.Frames, "frames", messages.FRAMES)
         actions = self.create_subscription(
             msg.Action, "action", self._on_action, messages.EVERY_CYCLE, raw=True
         )
@@ -67,6 +69,8 @@ class EnvNode(MainNode):
             self._limits = self.create_publisher(msg.RobotLimits, "robot_limits", qos)
             cycle.report_to(self._report)
             self.create_service(srv.Rescore, "rescore", self._on_rescore)
+            if link and robot.runner.uses_cameras:
+                link.use_cameras()
             if link and settings.robot == "simulated":
                 link.use_simulated_scene(robot)
             if link and settings.teleop_topic:
@@ -204,5 +208,7 @@ class EnvNode(MainNode):
             self._monitor.show_timing()
         if observation.status in (Status.TERMINATED, Status.TRUNCATED):
             self._monitor.show_success(observation)
+        if observation.frames:
+            self._frames.publish(messages.frames_message(observation, self._run_id))
         self._observations.publish(wire.observation_bytes(self._run_id, observation))
         self._monitor.show(observation)

@@ -14,12 +14,13 @@ from dt_rl_core.errors import InputError, RunError, require_extra
 from dt_rl_core.files import user_path
 from dt_rl_core.log import logger
 from dt_rl_core.process import Deadline
-from dt_rl_core.records import Action, Floats, Observation, RunResult, RunStatus, Status
+from dt_rl_core.records import Action, Observation, RunResult, RunStatus, Status
 from dt_rl_core.ros.env_client import EnvClient
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import verdict_in_words
+from dt_rl_env.spaces import gymnasium_observation, gymnasium_space
 
 
 class RemoteEnv(gymnasium.Env):
@@ -57,7 +58,7 @@ class RemoteEnv(gymnasium.Env):
         deadline.end = inf  # a robot may wait long for its operator
         atexit.register(self.close)
         self.task, self.dt = spec.settings["task"], spec.settings["dt"]
-        self.observation_space = Box(spec.observation_low, spec.observation_high)
+        self._spec, self.observation_space = spec, gymnasium_space(spec)
         self.action_space = Box(spec.action_low, spec.action_high)
         self._live = spec.settings["mode"] == "realtime"
         self._seen = Observation(-1, 0, spec.observation_low, status=Status.TRUNCATED)
@@ -70,7 +71,7 @@ class RemoteEnv(gymnasium.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         if options:
             raise InputError("an env node takes no reset options; leave them out")
         super().reset(seed=seed)
@@ -81,9 +82,9 @@ class RemoteEnv(gymnasium.Env):
         except KeyboardInterrupt:
             self.close()  # otherwise a robot that is waiting to reset would start to move later
             raise
-        return self._seen.values.copy(), {}
+        return gymnasium_observation(self._spec, self._seen), {}
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Send an action. In real time, wait until a cycle ends with that action in force."""
         client, before = self._connected(), self._seen
         if before.status:
@@ -92,14 +93,14 @@ class RemoteEnv(gymnasium.Env):
         if values.shape != self.action_space.shape or not np.isfinite(values).all():
             raise InputError(f"action {action} must be finite, of shape {self.action_space.shape}")
         client.send(Action(before.episode, before.step, values))
-        reward, env_steps, last = 0.0, 0, before.values
+        reward, env_steps, last = 0.0, 0, before
         while True:
             self._seen = observation = _unless_ended(client.receive())
             if observation.status is not Status.DISCARDED:
                 reward, env_steps, last = (
                     reward + observation.reward,
                     env_steps + observation.env_steps,
-                    observation.values,
+                    observation,
                 )
             if observation.status or observation.action_step == before.step or not self._live:
                 break
@@ -111,7 +112,8 @@ class RemoteEnv(gymnasium.Env):
         if observation.succeeded is not None:
             info["is_success"] = observation.succeeded
         terminated = observation.status is Status.TERMINATED
-        return last.copy(), reward, terminated, bool(observation.status) and not terminated, info
+        truncated = bool(observation.status) and not terminated
+        return gymnasium_observation(self._spec, last), reward, terminated, truncated, info
 
     def close(self) -> None:
         """End the run, so that the env node brings its robot to rest and exits."""

@@ -54,13 +54,13 @@ class Sensor:
         on_reading: Callable[[Reading], None],
         qos: QoSProfile = LATEST,
     ) -> None:
-        self._subscription = node.create_subscription(kind, topic, polled, qos)
+        self.subscription = node.create_subscription(kind, topic, polled, qos)
         self._kind, self._on_reading, self._last_poll = kind, on_reading, time.monotonic()
 
     def poll(self) -> None:
         """Pass every waiting message to `on_reading`."""
         before, self._last_poll = self._last_poll, time.monotonic()
-        while received := self._subscription.handle.take_message(self._kind, False):
+        while received := self.subscription.handle.take_message(self._kind, False):
             message, info = received
             now, waited = time.monotonic(), (time.time_ns() - info["received_timestamp"]) / NS_PER_S
             arrival = min(max(now - waited, before), now)  # clamp, since the wall clock may jump

@@ -5,8 +5,10 @@ from functools import partial
 
 from rclpy.node import Node
 
+from dt_rl_env.robots.camera import CameraState
 from dt_rl_env.robots.config import RobotConfig, SensorConfig
 from dt_rl_env.robots.driver_state import DriverState
+from dt_rl_env.ros.camera import CameraReader
 from dt_rl_env.ros.commands import command_type
 from dt_rl_env.ros.listeners import NAMELESS, ListenerQuery, full_name
 from dt_rl_env.ros.sensor import Sensor, field_sensor
@@ -25,6 +27,7 @@ class RobotTopics:
         ]
         self.command_topic = node.resolve_topic_name(robot.config.command_topic)
         robot.config = _with_resolved_names(node, robot.config)  # for the operator's messages
+        self._cameras: list[CameraReader] = []
         self._trackers: dict[str, Sensor] = {}  # of every simulated object so far
         self._queries: dict[tuple[bytes, str], ListenerQuery] = {}
 
@@ -40,6 +43,13 @@ class RobotTopics:
         for name in self.robot.objects:
             self._trackers[name].poll()
 
+    def use_cameras(self) -> None:
+        """Receive the robot's cameras from now on. The robot may move only while they work."""
+        for name, config in self.robot.config.camera_configs.items():
+            topic = self._node.resolve_topic_name(config.topic)
+            self.robot.cameras.append(CameraState(name, config.model_copy(update={"topic": topic})))
+            self._cameras.append(CameraReader(self._node, self.robot.cameras[-1], self.robot))
+
     def track(self, objects: Mapping[str, SensorConfig]) -> None:
         """Follow the objects of a new simulated scene, instead of those of the last."""
         self.robot.track(objects)
@@ -53,6 +63,8 @@ class RobotTopics:
         This node is left out, and so is the guard, which is recognised by publishing `guard_state`.
         """
         self._ask_listeners()
+        for camera in self._cameras:
+            camera.survey()
         own_nodes = {self._node.get_fully_qualified_name(), *self._publishers("guard_state")}
         self.robot.other_publishers = [
             name

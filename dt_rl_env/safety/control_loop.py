@@ -24,6 +24,7 @@ class ControlLoop:
 
     fault_delay = 0.0  # seconds for which a fault can go unnoticed
     state_age = 0.0  # seconds since the robot's newest state was measured
+    frame_age = 0.0  # the same for the oldest of the cameras' newest frames
     # A simulated driver is silent while it builds a scene. That is no fault, if the robot rests.
     scene_is_building = False
 
@@ -110,17 +111,13 @@ class ControlLoop:
         if self.robot.gripper:
             self.robot.gripper.advance(elapsed)
 
-    def _desired_velocity(self, commander: Commander, pose: Vector, setpoint: Vector) -> Vector:
-        """Return the velocity that the commander asks for, and pass its opening to the gripper."""
-        command = commander(self.robot.state())
-        if command.gripper is not None and self.robot.gripper:
-            self.robot.gripper.ask(command.gripper)
-        return self.safety.desired_velocity(command, pose, setpoint)
-
     def _follow_task(self, commander: Commander, elapsed: float) -> Vector:
         """Filter the task's command, count the filter's interventions, and return the result."""
         safety, log, (pose, setpoint) = self.safety, self.log, self._pose_and_setpoint()
-        desired = self._desired_velocity(commander, pose, setpoint)
+        asked = commander(self.robot.state())
+        if asked.gripper is not None and self.robot.gripper:
+            self.robot.gripper.ask(asked.gripper)
+        desired = safety.desired_velocity(asked, pose, setpoint)
         command = safety.limit(desired, pose, self._ramp_time(elapsed))
         log.followed += 1
         log.limited += command != desired

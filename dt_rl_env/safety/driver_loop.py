@@ -20,6 +20,7 @@ from dt_rl_env.safety.states import BEFORE_AN_EPISODE, SHUTDOWN, Event, Fault, F
 AGENT_GRACE = 0.1  # seconds past δt without an action, after which the episode is discarded
 # Seconds that the arm may sag under its first setpoint, before the offset is measured.
 SINKING = 0.3
+GRIP_TIMEOUT = 40.0  # seconds for a gripper's step in a reset
 
 
 class DriverLoop(ControlLoop):
@@ -61,6 +62,10 @@ class DriverLoop(ControlLoop):
     @property
     def state_age(self) -> float:  # type: ignore[override]
         return self.robot.state_age(self._clock())
+
+    @property
+    def frame_age(self) -> float:  # type: ignore[override]
+        return max((camera.age(self._clock()) for camera in self.robot.cameras), default=0.0)
 
     @property
     def is_paused(self) -> bool:
@@ -217,7 +222,8 @@ class DriverLoop(ControlLoop):
             return
         (pose, setpoint), seconds = self._pose_and_setpoint(), self._ramp_time(elapsed)
         if self.jog and self._is_jogging and self._may_jog():
-            desired = self._desired_velocity(self.jog, pose, setpoint)
+            # The gripper holds: a centred stick would otherwise loosen its grasp.
+            desired = safety.desired_velocity(self.jog(self.robot.state()), pose, setpoint)
             excess = max(1, max(map(abs, desired)) / self.robot.config.jog_speed)
             safety.limit([speed / excess for speed in desired], pose, seconds)
         elif self.state is State.HOMING and any(desired := self._homing_velocity(setpoint or pose)):
@@ -327,10 +333,12 @@ class DriverLoop(ControlLoop):
         gripper, opening = self.robot.gripper, self._route[0].gripper
         if gripper and opening is not None:
             if not self._grips:
-                self._grips = True
+                self._grips, self._homing_began = True, self._clock()
                 gripper.move_to(opening)
             if not gripper.has_arrived:
                 self.waiting = "the gripper is still moving"
+                if self._clock() > self._homing_began + GRIP_TIMEOUT:
+                    self.halt(Fault(f"the gripper has not come to rest in {GRIP_TIMEOUT:g} s"))
                 return
         if len(self._route) > 1:
             self._route.popleft()

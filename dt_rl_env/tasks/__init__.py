@@ -28,6 +28,9 @@ TASKS = {
     "point": ShippedTask("dt_rl/Point-v0", "point:Point", 0.01, 0.04, "arm"),
     "push": ShippedTask("dt_rl/Push-v0", "push:Push", 0.008, 0.08, "arm", robot_file="ur5_peg"),
     "lift": ShippedTask("dt_rl/Lift-v0", "lift:Lift", 0.01, 0.08, "arm", robot_file="panda"),
+    "lift_camera": ShippedTask(
+        "dt_rl/LiftCamera-v0", "lift_camera:LiftCamera", 0.01, 0.08, "arm", robot_file="panda"
+    ),
     "insert": ShippedTask(
         "dt_rl/Insert-v0", "insert:Insert", 0.008, 0.08, "arm", robot_file="ur5_peg"
     ),

@@ -49,9 +49,9 @@ def of_episodes(task: RobotTask) -> str:
     return _digest(part for parts in (*start, *steps) for part in parts)
 
 
-def code_of(task: RobotTask, hook: str) -> str:
-    """Return the code of a hook, and of the user's functions that it calls."""
-    return "\n".join(_parts(task, [hook], with_robot=False)[0])
+def code_of(task: RobotTask, *hooks: str) -> str:
+    """Return the code of these hooks, and of the user's functions that they call."""
+    return "\n".join(_parts(task, hooks, with_robot=False)[0])
 
 
 def _parts(task: RobotTask, hooks: Iterable[str], with_robot: bool) -> tuple[list[str], list[str]]:

@@ -18,7 +18,7 @@ from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.process import STOP_SIGNALS
-from dt_rl_core.records import Floats
+from dt_rl_core.records import Floats, Frames
 from dt_rl_core.settings.fields import shortened
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.stages import RunConfig
@@ -216,6 +216,8 @@ class GymnasiumTask(gymnasium.Wrapper):
 
     def _observation(self, values: Any) -> Floats:
         try:
+            if self.observations.images:
+                self.frames = Frames(self.observations.pixels(values))
             return self.observations.flatten(values)
         except (TypeError, ValueError) as error:
             raise RunError(f"task {self._name} gave an observation {error}") from None

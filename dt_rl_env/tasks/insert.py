@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 CLEARANCE = 0.001  # m by which the square hole is wider than the peg
 MAX_ERROR = 0.003  # m
 TOP, WALL = 0.05, 0.04  # m; the fixture's height, and its width around the hole
-ABOVE, DEPTH = 0.005, 0.015  # m; the peg's end starts this far above the hole, and must go so deep
+ABOVE, DEPTH = 0.005, 0.01  # m; the peg's end starts this far above the hole, and must go so deep
 ROAM = 0.008  # m; the peg is not driven further aside, or further up from its start
 SPEEDS = np.array([0.005, 0.005, 0.015])  # m/s
 
@@ -26,7 +26,7 @@ SPEEDS = np.array([0.005, 0.005, 0.015])  # m/s
 class Insert(RobotTask):
     """An action is the peg's velocity. The hole lies under the tip at home."""
 
-    episode_time = 2.4
+    episode_time = 2.0
     robot_kind = "arm"
     action_space = Box(-1.0, 1.0, (3,))
     observation_space = Box(-np.inf, np.inf, (6,))
@@ -65,7 +65,10 @@ class Insert(RobotTask):
         return np.concatenate([(state.tip - self.told) / [0.003, 0.003, 0.01], force / 10])
 
     def reward(self, state: RobotState, seconds: float) -> float:
-        return 10 * seconds * self.succeeded(state)
+        return 10.0 * self.succeeded(state)
+
+    def terminated(self, state: RobotState) -> bool:
+        return self.succeeded(state)
 
     def succeeded(self, state: RobotState) -> bool:
         return bool(state.tip[2] < self.hole[2] - DEPTH)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 
 from dt_rl_env import Ask, Position, RobotInfo, RobotState, RobotTask, TipVelocity
 
@@ -23,7 +23,7 @@ class Lift(RobotTask):
     episode_time = 4.0
     robot_kind = "arm"
     action_space = Box(-1.0, 1.0, (4,))
-    observation_space = Box(-np.inf, np.inf, (5,))
+    observation_space: Space = Box(-np.inf, np.inf, (5,))
 
     def __init__(self, robot: RobotInfo) -> None:
         super().__init__(robot)

@@ -5,13 +5,14 @@ source line.
 """
 
 import inspect
+import re
 import signal
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from copy import copy
+from functools import cached_property
 from math import isfinite
 from numbers import Real
 from types import FrameType
@@ -21,7 +22,7 @@ import numpy as np
 
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
-from dt_rl_core.records import Floats
+from dt_rl_core.records import Floats, Frames
 from dt_rl_core.settings.fields import TaskSettings, shortened
 from dt_rl_env.robots.commands import Ask, Command, Position, Step, TipVelocity
 from dt_rl_env.robots.config import RobotConfig
@@ -45,6 +46,16 @@ from dt_rl_env.tasks.watchdog import (
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
+SEEING_HOOKS = (
+    "ready",
+    "on_start",
+    "command",
+    "observe",
+    "reward",
+    "terminated",
+    "succeeded",
+    "metrics",
+)
 MAX_STEPS = 100  # of a reset
 HANGS_AFTER = 10.0  # seconds in one hook
 HANGS_ON_A_DRIVER = 1.0  # seconds in a hook that blocks a driver's control loop
@@ -154,29 +165,15 @@ class TaskRunner:
     def adopt(self, seed: int, encoded: dict[str, Any]) -> None:
         """Take on the `attributes` that the task has in another process, after its `reset`.
 
-        If some are not plain data, `reset` is repeated here with the same seed to make them.
+        If `build_scene` reads one that is not plain data, `reset` is repeated here to make it.
         """
         plain = {k: v for k, v in encoded.items() if not attributes.is_opaque(v)}
-        if encoded.keys() - plain.keys() - set(attributes.HARMLESS):
+        others = encoded.keys() - plain.keys() - set(attributes.HARMLESS)
+        if others and others & set(
+            re.findall(r"\w+", fingerprint.code_of(self.task, "build_scene"))
+        ):
             self.reset(np.random.default_rng(seed), {})
         vars(self.task).update({name: attributes.decode(value) for name, value in plain.items()})
-
-    def require_gripper_if_used(self, state: RobotState) -> None:
-        """Raise `InputError` if `command` would command a gripper that the robot lacks.
-
-        This tries a few actions on a copy of the task, and drops the commands. A hook may operate
-        hardware of its own, so it is tried only if its code has the keyword `gripper=`.
-        """
-        if self.has_gripper or "gripper=" not in fingerprint.code_of(self.task, "command"):
-            return
-        low, high = self.action_space.low.astype(float), self.action_space.high.astype(float)
-        real, self.task = self.task, copy(self.task)
-        try:
-            for action in np.zeros_like(low).clip(low, high), low, high:
-                with suppress(RunError):  # the hook may need what `on_start` has yet to set
-                    self.command(action, state)
-        finally:
-            self.task = real
 
     def command(self, action: np.ndarray, state: RobotState) -> Command:
         """Return the checked command for an action. The hook gets a copy that it may change."""
@@ -208,9 +205,20 @@ class TaskRunner:
         if self.target:
             world.add_marker(self.target)
 
-    def observe(self, state: RobotState) -> Floats:
-        """Return the checked observation of a state."""
-        return self.call("observe", state, then=self._observation)
+    @cached_property
+    def uses_cameras(self) -> bool:
+        """Whether the robot has cameras, and the task observes an image or reads `state.images`."""
+        return bool(self.config.camera_configs) and (
+            bool(self.observations.images)
+            or ".images" in fingerprint.code_of(self.task, *SEEING_HOOKS)
+        )
+
+    def observe(self, state: RobotState) -> tuple[Floats, Frames | None]:
+        """Return the checked observation of a state: its values, and any images."""
+        values, pixels = self.call("observe", state, then=self._observation)
+        if pixels is None:
+            return values, None
+        return values, Frames(pixels, 0.0, self.call("inform_teacher", state, then=_teacher_values))
 
     def reward(self, state: RobotState, seconds: float) -> float:
         """Return the checked reward of an env step."""
@@ -235,9 +243,10 @@ class TaskRunner:
     def _no_gripper(self) -> InputError:
         return InputError(f"task {self._name} commands a gripper, and {NO_GRIPPER}")
 
-    def _observation(self, result: Any) -> Floats:
-        result = result if self.observations.is_plain else self.observations.flatten(result)
-        return np.array(_numbers(result, self.observation_space.shape[0]), np.float32)
+    def _observation(self, result: Any) -> tuple[Floats, np.ndarray | None]:
+        space = self.observations
+        values = _numbers(result if space.is_plain else space.flatten(result), space.box.shape[0])
+        return np.array(values, np.float32), space.pixels(result) if space.images else None
 
     def _route(self, result: Any) -> list[Step]:
         is_list = isinstance(result, list | tuple | np.ndarray) and type(result) not in (
@@ -330,6 +339,10 @@ def _numbers(given: Any, size: int) -> list[float]:
     if values.shape != (size,) or not all(map(isfinite, numbers := values.tolist())):
         raise ValueError(f"it must be {size} finite numbers")
     return numbers
+
+
+def _teacher_values(given: Any) -> Floats | None:
+    return None if given is None else np.array(_numbers(given, np.size(given)), np.float32)
 
 
 def _opening(given: Any) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 
 from dt_rl_env.robots.commands import Ask, Position, TipVelocity, Velocity
@@ -69,7 +69,7 @@ class RobotTask(ABC):
     env_period: float = 0.01  # the longest env step in seconds; shortened to divide δt
     robot_kind: ClassVar[str] = ""  # "arm" or "base"; empty accepts either
     action_space: Box
-    observation_space: Box
+    observation_space: Space
     buttons = NO_BUTTONS  # whether each gamepad button is pressed, with `teleop_topic`
     target: Any = None  # if set to (x, y, z), it is drawn in renderings and markers
     reset_options: Mapping[str, Any] = {}  # the `options` of Gymnasium's `reset` for this episode
@@ -102,6 +102,10 @@ class RobotTask(ABC):
         After an `Ask`, this is called again once the operator has resumed.
         """
         return True
+
+    def inform_teacher(self, state: RobotState) -> ArrayLike | None:
+        """Return the numbers that a teacher gets in a task with images. The policy sees none."""
+        return None
 
     def on_start(self, state: RobotState) -> None:  # noqa: B027
         """Handle an episode's start. Called at the start pose, before the first `observe`."""

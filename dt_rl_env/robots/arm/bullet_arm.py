@@ -11,6 +11,7 @@ from dt_rl_env.robots.arm.bullet_urdf import for_pybullet
 from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.fingers import BulletFingers, Fingers
+from dt_rl_env.robots.arm.sim_camera import SimulatedCameras
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
@@ -34,8 +35,21 @@ def camera_on(robot: ArmConfig) -> Camera:
 class BulletArm:
     """A velocity-controlled PyBullet arm. It has no weight, since a real controller cancels it."""
 
-    def __init__(self, robot: ArmConfig, period: float, world: World | None = None) -> None:
-        self.world = world = world or World(None, camera_on(robot))
+    def __init__(
+        self, robot: ArmConfig, period: float, world: World | None = None, has_cameras: bool = False
+    ) -> None:
+        self.world = world or World(None, camera_on(robot))
+        self._robot, self._period, self._has_cameras = robot, period, has_cameras
+        # The cameras must see the same whether or not a person watches: no markers, no outlines.
+        self.world.is_shown &= not has_cameras
+        kind = BulletFingers if robot.finger_joints else Fingers
+        self.fingers = kind(robot, period) if robot.gripper else None
+        self._load()
+        self.place(robot.home)
+
+    def _load(self) -> None:
+        """Put the arm and its surroundings into an empty world."""
+        robot, period, world = self._robot, self._period, self.world
         here = {"physicsClientId": world.client}
         pybullet.setPhysicsEngineParameter(
             fixedTimeStep=period, deterministicOverlappingPairs=1, **here
@@ -60,9 +74,10 @@ class BulletArm:
         for link in self._past_the_wrist if robot.force_limit else ():
             springy = {"contactStiffness": STIFFNESS, "contactDamping": CONTACT_DAMPING}
             pybullet.changeDynamics(self._body, link, **springy, **here)
-        self.fingers = Fingers(robot, period) if robot.gripper else None
-        if robot.finger_joints:
-            self.fingers = BulletFingers(robot, period, world.client, self._body, index)
+        if self.fingers:
+            self.fingers.attach(world.client, self._body, index)
+        if self._has_cameras:
+            self._cameras = SimulatedCameras(robot, world, self._body, index)
         self._add_surroundings(robot, index)
         near = np.array(robot.kinematics.skeleton(robot.home)[0]), 1.1 * robot.kinematics.reach
         for low, high, colour in (
@@ -73,7 +88,6 @@ class BulletArm:
                 corners = np.clip([low, high], near[0] - near[1], near[0] + near[1])
                 world.add_outline(corners[0], corners[1], colour)
         world.start_scenes()
-        self.place(robot.home)
 
     def _add_surroundings(self, robot: ArmConfig, index: dict[str, int]) -> None:
         """Add the floor and the obstacles. `index` has PyBullet's number for each URDF joint.
@@ -103,9 +117,16 @@ class BulletArm:
         self.speeds: Vector = [0.0] * len(angles)
         self._wrench: np.ndarray | None = NO_WRENCH  # None until it is computed for this step
 
+    def draw(self, camera: str) -> np.ndarray:
+        """Return the frame of a camera. The arm must have been made with `has_cameras`."""
+        return self._cameras.draw(camera)
+
     def rebuild_scene(self, build: Callable[[World], object]) -> None:
         """Replace the task's scene with the one that `build` adds."""
-        self.world.clear_scene()
+        if not self.world.clear_scene():
+            self.world.clear()
+            self._load()
+            BulletArm.place(self, self.angles)  # a subclass's state stays as it is
         self._wrench = NO_WRENCH
         if self.fingers:
             self.fingers.place(self.fingers.goal)

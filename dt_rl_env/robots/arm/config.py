@@ -17,6 +17,7 @@ from dt_rl_core.settings.stages import Settings
 from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
 from dt_rl_env.robots.arm.keys import MAX_FORCE, MAX_JOINTS, ArmKeys, Names
 from dt_rl_env.robots.arm.kinematics import Kinematics
+from dt_rl_env.robots.camera import CameraConfig
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
 from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig, in_this_run
 from dt_rl_env.robots.gripper import GripperConfig
@@ -98,6 +99,12 @@ class ArmConfig(ArmKeys):
         if self.urdf_text:
             self._require_within_urdf()
             self._require_gripper_in_urdf()
+        for name, camera in self.cameras.items():
+            if camera.link not in ("", *(links := self.description.links)):
+                raise ValueError(
+                    f"camera {name} is on {camera.link}, which is no link; "
+                    + suggest(camera.link, links)
+                )
         if self.kinematics.reach > 10:
             raise ValueError("the links add up to over 10 m; write metres")
         if self.reset_speed > max(self.max_speeds):
@@ -332,6 +339,10 @@ class ArmConfig(ArmKeys):
         return inverse_kinematics(self, tip, rotation)
 
     @property
+    def camera_configs(self) -> dict[str, CameraConfig]:
+        return self.cameras
+
+    @property
     def has_gripper(self) -> bool:
         return bool(self.gripper)
 
@@ -387,6 +398,11 @@ class ArmConfig(ArmKeys):
             names: tuple(settings.tf_prefix + name for name in getattr(self, names))
             for names in ("joints", "moving_joints")
         }
+        if settings.robot != "driver":  # ur_robot_driver starts no camera in the run's namespace
+            changes["cameras"] = {
+                name: camera.model_copy(update={"topic": in_this_run(settings, camera.topic)})
+                for name, camera in self.cameras.items()
+            }
         changes["gripper"] = self._gripper_for_run(settings)
         if settings.use_mock_hardware:
             changes |= {"program_topic": "", "tcp_pose_topic": ""}

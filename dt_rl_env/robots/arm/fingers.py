@@ -23,7 +23,10 @@ class Fingers:
     def __init__(self, robot: ArmConfig, period: float) -> None:
         assert robot.gripper
         self.goal = self.opening = 1.0
-        self._gripper, self._period = robot.gripper, period
+        self._robot, self._gripper, self._period = robot, robot.gripper, period
+
+    def attach(self, client: int, body: int, index: dict[str, int]) -> None:
+        """Take over the fingers of a newly loaded arm. `index` has the number of each joint."""
 
     def place(self, opening: float) -> None:
         """Put the fingers at rest at this opening."""
@@ -47,12 +50,9 @@ class Fingers:
 class BulletFingers(Fingers):
     """The fingers of the URDF. One joint has a motor, and gears tie the mimic joints to it."""
 
-    def __init__(
-        self, robot: ArmConfig, period: float, client: int, body: int, index: dict[str, int]
-    ) -> None:
-        """`index` has PyBullet's number for each joint of the URDF."""
-        super().__init__(robot, period)
+    def attach(self, client: int, body: int, index: dict[str, int]) -> None:
         self._client, self._body, here = client, body, {"physicsClientId": client}
+        robot = self._robot
         leader, *followers = robot.finger_joints
         self._leader = index[leader.name]
         self._mimicry = {index[joint.name]: joint.mimicry for joint in followers}
@@ -73,7 +73,7 @@ class BulletFingers(Fingers):
                 pybullet.changeDynamics(
                     body, index[name], lateralFriction=PAD_FRICTION, **pad, **here
                 )
-        self.place(1.0)
+        self.place(self.opening)
 
     def place(self, opening: float) -> None:
         self.opening, position = opening, self._gripper.position(opening)

@@ -1,5 +1,6 @@
 """The keys of an arm's robot file, each with its default and its own check."""
 
+import re
 from typing import Literal
 
 from pydantic import field_validator
@@ -15,6 +16,7 @@ from dt_rl_env.robots.arm.collision.entries import (
     Tool,
     obstacle_names,
 )
+from dt_rl_env.robots.camera import MAX_CAMERAS, CameraConfig
 from dt_rl_env.robots.config import Numbers, RobotConfig
 from dt_rl_env.robots.gripper import GripperConfig
 from dt_rl_env.robots.model import ArmModel, PerJoint, for_each_joint
@@ -144,6 +146,10 @@ class ArmKeys(RobotConfig):
         "A gripper with its own controller, as in {joint: finger_joint1, open: 0.04, closed: 0.0, "
         "action: /gripper_controller/gripper_cmd}.",
     )
+    cameras: dict[str, CameraConfig] = setting(
+        {},
+        f"Up to {MAX_CAMERAS} cameras by name, each with a topic and a size; see docs/cameras.md.",
+    )
     target_low: Numbers = setting(
         (),
         "The lowest y and z of the rectangle in which task ur5_reacher puts its targets.",
@@ -234,6 +240,20 @@ class ArmKeys(RobotConfig):
     @classmethod
     def _is_a_gripper(cls, given: object) -> GripperConfig:
         return _entry(GripperConfig, given, "{joint: finger, open: 0.04, closed: 0, action: /grip}")
+
+    @field_validator("cameras", mode="before")
+    @classmethod
+    def _are_cameras(cls, given: object) -> dict[str, CameraConfig]:
+        example = "wrist: {topic: /wrist/image_raw, size: [48, 48]}"
+        if not isinstance(given, dict) or len(given) > MAX_CAMERAS:
+            raise ValueError(f"must be up to {MAX_CAMERAS} lines such as {example}")
+        for name in given:
+            if not re.fullmatch(r"\w{1,100}", name, re.ASCII):
+                raise ValueError(f"need names of letters, digits and _, and {name!r} is none")
+        return {
+            name: _entry(CameraConfig, entry, example, f" in camera {name}")
+            for name, entry in given.items()
+        }
 
     @field_validator("obstacles", mode="before")
     @classmethod

@@ -29,9 +29,10 @@ class ModelledArm(BulletArm):
 
     measured: tuple[Vector, Vector]  # positions and velocities
 
-    def __init__(self, robot: ArmConfig, period: float, world: World | None = None) -> None:
+    def __init__(
+        self, robot: ArmConfig, period: float, world: World | None = None, has_cameras: bool = False
+    ) -> None:
         self.random = np.random.default_rng(0)
-        self._robot, self._period = robot, period
         self._models = [
             # A velocity controller has no setpoint to sag from.
             joint if robot.takes_positions else joint._replace(sag=0.0)
@@ -40,7 +41,7 @@ class ModelledArm(BulletArm):
         self._noise = [joint.noise for joint in self._models]
         self._wrench_is_noisy = any(sensor.simulated_noise for sensor in robot.sensors.values())
         self._wrench_noise = np.zeros(6)
-        super().__init__(robot, period, world)
+        super().__init__(robot, period, world, has_cameras)
         self.start_at(robot.home)
 
     @property
@@ -105,10 +106,18 @@ class SimulatedArm(SimulatedRobot):
 
     config: ArmConfig
 
-    def __init__(self, config: ArmConfig, env_period: float, render_mode: str | None) -> None:
+    def __init__(
+        self,
+        config: ArmConfig,
+        env_period: float,
+        render_mode: str | None,
+        has_cameras: bool = False,
+    ) -> None:
         self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
         self.world = World(render_mode, camera_on(config))
-        self._arm = ModelledArm(config, self.period, self.world)
+        self._arm = ModelledArm(config, self.period, self.world, has_cameras)
+        names = config.cameras if has_cameras else ()
+        self._cameras = {name: partial(self._arm.draw, name) for name in names}
         if fingers := self._arm.fingers:
             self.gripper = Gripper(partial(setattr, fingers, "goal"))
         self._has_setpoint = bool(config.model) and config.takes_positions
@@ -130,7 +139,7 @@ class SimulatedArm(SimulatedRobot):
 
     def state(self) -> RobotState:
         opening = self.gripper.opening if self.gripper else None
-        return RobotState(*self._arm.measured, self.config, self._readers, opening)
+        return RobotState(*self._arm.measured, self.config, self._readers, opening, self._cameras)
 
     @property
     def objects(self) -> Collection[str]:

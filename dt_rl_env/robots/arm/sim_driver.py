@@ -40,8 +40,8 @@ class SimulatedArmDriver:
     modulo 2π.
     """
 
-    def __init__(self, robot: ArmConfig) -> None:
-        self.arm = ModelledArm(robot, 1 / robot.rate)
+    def __init__(self, robot: ArmConfig, has_cameras: bool = False) -> None:
+        self.arm = ModelledArm(robot, 1 / robot.rate, has_cameras=has_cameras)
         self.interpolate_from_desired_state = True  # the trajectory controller's parameter
         self._robot, self._path = robot, list[Waypoint]()
         self._time = 0.0  # seconds since the start of `_path`

@@ -121,7 +121,8 @@ class ArmState(DriverState):
 
     def state(self) -> RobotState:
         opening = self.gripper.opening if self.gripper else None
-        return RobotState(self.angles, self.speeds, self.config, self.readers, opening)
+        frames = {camera.name: camera.frame.pixels.view for camera in self.cameras}
+        return RobotState(self.angles, self.speeds, self.config, self.readers, opening, frames)
 
     def make_filter(self) -> SafetyFilter:
         from dt_rl_env.robots.arm.filter import (

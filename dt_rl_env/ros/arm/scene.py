@@ -63,8 +63,9 @@ class SceneServer:
         self, request: srv.BuildScene.Request, response: srv.BuildScene.Response
     ) -> srv.BuildScene.Response:
         try:
-            self._runner.adopt(request.seed, json.loads(request.attributes))
-            self._arm.rebuild_scene(partial(self._runner.call, "build_scene"))
+            if request.attributes:
+                self._runner.adopt(request.seed, json.loads(request.attributes))
+                self._arm.rebuild_scene(partial(self._runner.call, "build_scene"))
         except (InputError, RunError) as error:
             response.error = str(error)
         response.objects = list(self._arm.world.objects)
@@ -80,7 +81,7 @@ class SceneClient:
         self._runner, self._topics, self._loop = runner, topics, loop
         self._client = node.create_client(srv.BuildScene, SERVICE)
         self._call: Future | None = None
-        self._asked = 0.0
+        self._asked, self._patience = 0.0, ASK_AGAIN
         self._answered: float | None = None
 
     def discard(self) -> None:
@@ -88,14 +89,15 @@ class SceneClient:
             self._client.remove_pending_request(self._call)
         self._call, self._answered, self._loop.scene_is_building = None, None, False
 
-    def is_built(self, seed: int) -> bool:
+    def is_built(self, seed: int | None) -> bool:
         now, call = time.monotonic(), self._call
-        if not call or (not call.done() and now > self._asked + ASK_AGAIN):
+        if not call or (not call.done() and now > self._asked + self._patience):
+            self._patience *= 2 if call else 1  # the scene may be slow to build
             self.discard()
             self._loop.scene_is_building = True
             if self._client.service_is_ready():
-                attributes = json.dumps(self._runner.attributes())
-                request = srv.BuildScene.Request(seed=seed, attributes=attributes)
+                attributes = "" if seed is None else json.dumps(self._runner.attributes())
+                request = srv.BuildScene.Request(seed=seed or 0, attributes=attributes)
                 self._call, self._asked = self._client.call_async(request), now
         elif call.done() and self._answered is None:
             if call.result().error:

@@ -2,13 +2,15 @@
 
 import re
 from array import array
+from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import PoseStamped, Vector3, Wrench, WrenchStamped
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
 
@@ -47,9 +49,16 @@ class ArmSimNode(SimNode):
     def __init__(self, argv: list[str]) -> None:
         super().__init__("ur5_sim", argv, simulates="arm")
         robot = self.config
-        self.driver = driver = SimulatedArmDriver(robot)
+        self.driver = driver = SimulatedArmDriver(robot, self._runner.uses_cameras)
         driver.arm.rebuild_scene(self._build_scene)
         self._scene = SceneServer(self, self._runner, driver.arm)
+        self._noise = np.random.default_rng(0)
+        if self._runner.uses_cameras:
+            for name, camera in robot.cameras.items():
+                publish = self._publisher(Image, camera.topic)
+                self.create_steady_timer(
+                    1 / camera.rate, partial(self._report_frame, name, publish)
+                )
         if robot.gripper and (fingers := driver.arm.fingers):
             self._gripper = SimulatedGripperController(self, robot.gripper, fingers)
             self._gripper_states = self._publisher(JointState, robot.gripper.states_topic)
@@ -137,6 +146,16 @@ class ArmSimNode(SimNode):
         state.position.append(gripper.position(self.driver.opening))
         state.velocity.append(0.0)  # as Robotiq's and Franka's drivers report it
         self._gripper_states(messages.stamped(state))
+
+    def _report_frame(self, name: str, publish: Callable[[Image], None]) -> None:
+        if self.driver.silent:
+            return
+        message, pixels = messages.stamped(Image(encoding="rgb8")), self.driver.arm.draw(name)
+        # A real camera's noise keeps a still scene from looking like a frozen camera.
+        pixels[0, 0, 0] ^= self._noise.integers(4, dtype=np.uint8)
+        message.height, message.width = pixels.shape[:2]
+        message.step, message.data = 3 * message.width, array("B", pixels.tobytes())
+        publish(message)
 
     def _wrench_on(self, topic: str) -> Wrench:
         values = self.driver.arm.wrench()

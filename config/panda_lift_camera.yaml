@@ -1,0 +1,20 @@
+# fast_sac and a teacher make a Panda lift a cube that it sees with a camera. See docs/cameras.md.
+/**:
+  ros__parameters:
+    task: lift_camera
+    robot_file: panda
+    algorithm: fast_sac
+    mode: realtime
+    robot: simulated
+    dt: 0.08
+    duration: 180.0
+    teacher: lift
+    teacher_noise: 0.57
+    warmup_time: 100.0
+    normalize: false  # the task scales its observations itself
+    horizon: 1.0
+    n_step_time: 0.25
+    minibatch_size: 64
+    updates_per_second: 60.0
+    imitation: 10.0
+    imitation_time: 300.0
