@@ -2,7 +2,7 @@
 
 Success is over 50 deterministic episodes. The arguments are a folder and, optionally, the names of
 cases. The results are kept in the folder, so the benchmark can continue after an interruption. All
-cases together take half an hour.
+cases together take an hour.
 """
 
 import json
@@ -12,16 +12,19 @@ from pathlib import Path
 from statistics import fmean, median
 from types import SimpleNamespace
 
-from robot_time import SEEDS, run
+from robot_time import EXAMPLES, SEEDS, run
 
 from dt_rl_agent.rollout import Player
 from dt_rl_agent.run.logs import read_rows
 from dt_rl_agent.run.policy import load_actor, load_run
+from dt_rl_core.records import Frames, Observation
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.task_settings import for_task
 
 EPISODES = 50
 ONLY_IMITATION = {"duration": 80, "imitation": 1000, "imitation_time": 1e6}
+LOOK = {"algorithm": "fast_sac", "dt": 0.08, "duration": 360, "horizon": 0.5}
+LOOK |= {"minibatch_size": 32, "updates_per_second": 25}
 CASES = {
     "lift": {"experiment": "panda_lift"},
     "lift_40ms": {"experiment": "panda_lift", "dt": 0.04},
@@ -29,7 +32,14 @@ CASES = {
     "push": {"experiment": "ur5_push"},
     "insert": {"experiment": "ur5_insert"},
     "insert_imitation": {"experiment": "ur5_insert"} | ONLY_IMITATION,
+    "lift_camera": {"experiment": "panda_lift_camera"},
+    "look": {"experiment": None, "task": "look:Look", "robot_file": "panda"} | LOOK,
 }
+SEEING = ("lift_camera", "look")
+
+
+def blanked(observation: Observation) -> Observation:
+    return observation._replace(frames=Frames(0 * observation.pixels))
 
 
 def score(folder: Path) -> dict[str, float]:
@@ -40,18 +50,24 @@ def score(folder: Path) -> dict[str, float]:
     with closing(make_cycle(for_task(settings))) as cycle:
         cycle.report_to(reports.append)
         player.run(cycle, SimpleNamespace(requested=False))
+        played = len(reports)
+        blind = Player(lambda seen: actor.deterministic(actor.inputs(blanked(seen))), 0, EPISODES)
+        if cycle.spec.images:
+            blind.run(cycle, SimpleNamespace(requested=False))
     return {
         "teacher": fmean(
             row.success for row in read_rows(folder) if row.time <= settings.warmup_time
         ),
         "policy": player.successes / EPISODES,
-        "force": max(report.forces[:, 1].max(initial=0) for report in reports),
+        "force": max(report.forces[:, 1].max(initial=0) for report in reports[:played]),
+        "blind": (blind.successes or 0) / EPISODES,
     }
 
 
 def main() -> None:
-    print("| Case | The teacher | The policy: median, and each seed | Peak force (N) |")
-    print("|---|---|---|---|")
+    sys.path.append(str(EXAMPLES))
+    print("| Case | The teacher | The policy: median, and each seed | Peak force (N) | Blanked |")
+    print("|---|---|---|---|---|")
     for name in sys.argv[2:] or CASES:
         scores = []
         for seed in SEEDS:
@@ -59,11 +75,14 @@ def main() -> None:
             if not (kept := folder / "score.json").exists():
                 kept.write_text(json.dumps(score(run(folder, seed=seed, **CASES[name]))))
             scores.append(json.loads(kept.read_text()))
-        teacher, policy, force = ([each[key] for each in scores] for key in scores[0])
+        teacher, policy, force = (
+            [each[key] for each in scores] for key in ("teacher", "policy", "force")
+        )
+        blind = f"{median(each['blind'] for each in scores):.0%}" if name in SEEING else ""
         seeds = ", ".join(f"{100 * share:.0f}" for share in policy)
         shares = f"{median(teacher):.0%} | {median(policy):.0%} ({seeds})"
         print(
-            f"| {name} | {shares} | {max(force):.0f} |",
+            f"| {name} | {shares} | {max(force):.0f} | {blind} |",
             flush=True,
         )
 

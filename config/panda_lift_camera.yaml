@@ -9,12 +9,12 @@
     dt: 0.08
     duration: 180.0
     teacher: lift
-    teacher_noise: 0.57
-    warmup_time: 100.0
+    teacher_noise: 0.35
+    warmup_time: 140.0
     normalize: false  # the task scales its observations itself
     horizon: 1.0
     n_step_time: 0.25
-    minibatch_size: 64
-    updates_per_second: 60.0
-    imitation: 10.0
+    minibatch_size: 32
+    updates_per_second: 40.0
+    imitation: 100.0
     imitation_time: 300.0

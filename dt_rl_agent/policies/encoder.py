@@ -29,7 +29,16 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the features of a batch of uint8 images, whose colours are the last axis."""
-        pixels = images.float().mul_(2 / 255).sub_(1).permute(0, 3, 1, 2)
-        maps = self.maps(self.patches(pixels).relu_()).flatten(2)
+        # As one product on the raw bytes, the first convolution takes half the time.
+        (count, height, width, colours), size = images.shape, self.patches.stride[0]
+        rows, columns = height // size, width // size
+        cells = images[:, : rows * size, : columns * size].reshape(count, rows, size, columns, -1)
+        patches = cells.transpose(2, 3).reshape(-1, size * size * colours).float()
+        kernels = self.patches.weight.permute(0, 2, 3, 1).flatten(1)
+        assert self.patches.bias is not None
+        hidden = torch.addmm(self.patches.bias - kernels.sum(1), patches, kernels.T * (2 / 255))
+        maps = self.maps(hidden.relu_().view(count, rows, columns, -1).permute(0, 3, 1, 2)).flatten(
+            2
+        )
         places = (SHARPNESS * maps).softmax(-1) @ self.grid
         return torch.cat([places.flatten(1), maps.mean(-1)], 1)

@@ -47,5 +47,12 @@ class LiftCamera(Lift):
         arm = np.array([10 * (state.tip[2] - self.middle[2]), state.gripper])
         return {"arm": arm, "wrist": state.images["wrist"]}
 
+    def reward(self, state: RobotState, seconds: float) -> float:
+        return 10.0 * self.succeeded(state)
+
+    def terminated(self, state: RobotState) -> bool:
+        """End the episode once the cube is up, which leaves time for more scenes."""
+        return self.succeeded(state)
+
     def inform_teacher(self, state: RobotState) -> np.ndarray:
         return super().observe(state)

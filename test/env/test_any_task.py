@@ -176,7 +176,6 @@ def test_spaces_of_any_form_run_and_export(form):
     ("given", "message"),
     [
         ({"taken": "choice"}, "only continuous ones; give it a Box"),
-        ({"seen": "image"}, "looks like an image"),
         ({"taken": "huge", "algorithm": "sac"}, "are unbounded"),
         ({"habit": "old step"}, "step must return .* old Gym API"),
         ({"habit": "old reset"}, r"must return \(observation, info\)"),

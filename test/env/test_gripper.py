@@ -154,6 +154,7 @@ def test_a_stall_ends_a_gripper_step_and_a_fault_keeps_the_grasp():
     rig.loop.begin()
     rig.loop.halt(PAUSE)
     rig.wanted = Command(Velocity, STILL, 1.0)
+    rig.loop.jog = lambda state: Command(Velocity, [0, 0, 0, 0, 0, 0, 0.01], 0.5)
     rig.run(3)
     assert rig.goals == [0] and rig.fingers.opening < 0.45
 
@@ -166,8 +167,9 @@ def test_a_silent_gripper_is_a_fault_and_the_run_goes_on_once_it_works(broken, c
     rig = GrippingArm(panda())
     rig.begin()
     rig.silent.add(broken)
-    rig.wanted = Command(Velocity, STILL, 0.0)
-    rig.run(2.5)
+    for opening in [0.0, 1.0] * 3:  # as a policy that explores
+        rig.wanted = Command(Velocity, STILL, opening)
+        rig.run(1)
     assert cause in rig.loop.fault.cause
     rig.silent.clear(), rig.run(0.1), rig.resume()
     rig.wanted = Command(Velocity, STILL, 0.0)
@@ -214,11 +216,14 @@ def test_a_request_is_no_consent_to_move_from_an_unexpected_pose():
 
 
 class GripsInCommand(Point):
+    def on_start(self, state):
+        self.opening = None
+
     def reset(self, rng):
         return self.home + 0.05
 
     def command(self, action, state):
-        return Velocity(action, gripper=1 if action[0] > 0.5 else None)
+        return Velocity(action, 1 if action[0] > 0.5 else self.opening)
 
 
 class GripsInReset(Point):

@@ -12,6 +12,7 @@ from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robots.arm.bullet_arm import BulletArm
 from gripping import LAGS, panda, scripted
 from support import ROOT, assert_same_run, rows, summary, train
 
@@ -28,6 +29,27 @@ def test_an_object_falls_by_gravity_and_rests_on_the_floor_under_a_low_tip(shape
         state = run(1.5)
         assert state.sensors["cube"][:3] == pytest.approx([0.4, 0.2, 0.02], abs=0.003)
         assert state.position == pytest.approx(low, abs=1e-9), "the arm has no weight"
+
+
+def test_a_scene_that_turns_gravity_on_does_not_double_it_and_is_then_loaded_anew():
+    def build(world):
+        pybullet.setGravity(0, 0, -9.81, world.client)
+        world.add_ground(np.zeros((4, 4)))
+        world.add_object(**CUBE | {"position": [0.4, 0.2, 0.5]})
+
+    simulated, heights = BulletArm(robot := arm("panda"), 0.01), []
+    simulated.place(pose := [0.3, *robot.home[1:]])
+    for _ in range(2):
+        simulated.rebuild_scene(build)
+        simulated.fingers.goal = 0.5
+        for _ in range(30):
+            simulated.step(robot.zeros)
+        heights.append(simulated.world.pose_of("cube")[2])
+        assert simulated.fingers.opening == pytest.approx(0.5, abs=0.01)
+    assert not simulated.world.clear_scene(), "PyBullet would keep the heights"
+    simulated.world.close()
+    assert heights == pytest.approx([0.5 - 9.81 * 0.3**2 / 2] * 2, abs=0.02)
+    assert simulated.angles == pytest.approx(pose, abs=0.01)
 
 
 @pytest.mark.parametrize("friction", [0.1, 0.3])
