@@ -23,7 +23,7 @@ from dt_rl_env.task_settings import for_task
 
 EPISODES = 50
 ONLY_IMITATION = {"duration": 80, "imitation": 1000, "imitation_time": 1e6}
-LOOK = {"algorithm": "fast_sac", "dt": 0.08, "duration": 360, "horizon": 0.5}
+LOOK = {"algorithm": "fast_sac", "dt": 0.08, "duration": 200, "horizon": 0.5}
 LOOK |= {"minibatch_size": 32, "updates_per_second": 25}
 CASES = {
     "lift": {"experiment": "panda_lift"},

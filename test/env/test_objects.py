@@ -38,7 +38,7 @@ def test_a_scene_that_turns_gravity_on_does_not_double_it_and_is_then_loaded_ane
         world.add_object(**CUBE | {"position": [0.4, 0.2, 0.5]})
 
     simulated, heights = BulletArm(robot := arm("panda"), 0.01), []
-    simulated.place(pose := [0.3, *robot.home[1:]])
+    simulated.place(pose := [-0.3, *robot.home[1:]])
     for _ in range(2):
         simulated.rebuild_scene(build)
         simulated.fingers.goal = 0.5
