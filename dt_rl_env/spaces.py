@@ -16,7 +16,9 @@ from dt_rl_core.settings.stages import Settings
 MAX_SIZE = 10_000  # the most entries in an observation or an action
 MIN_SIDE, MAX_SIDE = 8, 256  # pixels
 MAX_FRAME = 3 * MAX_SIDE**2  # bytes in all images of an observation
-NUMBERS = "values"  # the key of the numbers, in a Gymnasium observation that also has images
+# The key of the numbers, in a Gymnasium observation that also has images. Stable-Baselines3 rejects
+# a key that is the name of a dict's method, such as "values".
+NUMBERS = "state"
 COUNTED = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
