@@ -3,10 +3,8 @@
 The check never moves the robot.
 """
 
-import re
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import closing
 from math import ceil
 from pathlib import Path
@@ -15,11 +13,11 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 from std_srvs.srv import Trigger
 
 from dt_rl.launching.plan import plan, private_namespace
 from dt_rl.launching.supervisor import supervise
+from dt_rl.preflight import preflight, save_frame
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.policies.actors import PAST_WARMUP
@@ -33,25 +31,18 @@ from dt_rl_core.process import Deadline, Stop, StopRequest
 from dt_rl_core.records import Spec, split_frames
 from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.dt_rules import scale_to_dt
-from dt_rl_core.settings.run import in_namespace
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
 from dt_rl_core.timing import to_ns, to_seconds
-from dt_rl_env.loading import is_own_env, make_cycle, make_runner, uses_robot_file
+from dt_rl_env.loading import is_own_env, make_cycle, uses_robot_file
 from dt_rl_env.robot_loading import load_robot
-from dt_rl_env.robots.camera import CameraState
-from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.kinds import kind_of
-from dt_rl_env.ros.control_link import listen_to
 
 TRIAL_TIME = 6.0  # seconds
 TRIAL_LIMIT = 120.0  # seconds
 RESUME_EVERY = 1.0  # seconds
 TRIAL_DT = 0.004  # seconds, rounded up to whole env steps; short, to get many cycles
 MARGIN = 1.5  # factor on the measured delays, since a long run has worse outliers than a trial
-DISCOVERY, LISTENING = 5.0, 2.0  # seconds; a controller manager reports once a second
-SURVEY_EVERY = 0.1
-RECEIVE_LIMIT, SMALL_BUFFER = Path("/proc/sys/net/core/rmem_max"), 2**22  # bytes
 PICTURE = "check.png"  # in the working directory
 
 
@@ -79,7 +70,7 @@ def check(settings: RunConfig, stop: StopRequest) -> int:
     if not ready:
         return 130 if stop.requested else 1
     costs = _measure_costs(settings, stop)
-    trial = costs and _real_time_trial(settings, stop)
+    trial = costs and real_time_trial(settings, stop)
     if not (costs and trial):
         return 130
     timing, costs = trial["timing"], costs._replace(update=trial.get("update_time", costs.update))
@@ -166,7 +157,7 @@ def _measure_costs(settings: RunConfig, stop: StopRequest) -> Costs | None:
         first, noise = cycle.start(0, 0), np.random.default_rng(0)
         if saves_images and first.pixels is not None:
             for name, image in split_frames(first.pixels, cycle.spec.images).items():
-                print(f"image {name}: {_save_frame(name, image)}")
+                print(f"image {name}: {save_frame(name, image)}")
     if stop.requested:
         return None
     start = time.perf_counter()
@@ -193,7 +184,7 @@ class _Operator:
         return self._stop.requested
 
 
-def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] | None:
+def real_time_trial(settings: RunConfig, stop: Stop) -> dict[str, Any] | None:
     """Run the real nodes and learner briefly in a private namespace, and return the summary."""
     assert settings.env_period
     dt = to_seconds(ceil(TRIAL_DT / settings.env_period) * to_ns(settings.env_period))
@@ -213,59 +204,3 @@ def _real_time_trial(settings: RunConfig, stop: StopRequest) -> dict[str, Any] |
             log.seek(0)
             raise RunError(f"the real-time trial did not finish:\n{log.read()}")
         return read_summary(folder)
-
-
-def _save_frame(name: str, image: np.ndarray) -> str:
-    """Save an image in the working directory, and return a clause that says where."""
-    file = f"check_{re.sub(r'[^A-Za-z0-9_]', '_', name)}.png"
-    Image.fromarray(image[..., :3] if image.shape[2] > 2 else image[..., 0]).save(file)
-    return f"{file} shows it as the policy sees it"
-
-
-def _camera_reading(camera: CameraState, now: float) -> str:
-    return (
-        f"camera {camera.name} gives {camera.rate:.1f} Hz, and its last frame is "
-        f"{1000 * camera.age(now):.0f} ms old; {_save_frame(camera.name, camera.frame.pixels)}"
-    )
-
-
-def preflight(settings: RunConfig, stop: StopRequest) -> tuple[bool, Vector | None]:
-    """Check the robot's driver and print the findings.
-
-    Return whether a run could start, and the robot's position if it is known.
-    """
-    robot = load_robot(settings)
-    with GraphNode("dt_rl_check", in_namespace(settings.namespace)) as node:
-        driver = listen_to(node, robot)
-        driver.use_cameras()
-
-        def listen(seconds: float, until: Callable[[], object] = lambda: False) -> None:
-            deadline = Deadline(seconds, stop)
-            while not (deadline.requested or until()):
-                driver.survey()
-                node.spin_for(SURVEY_EVERY, driver.catch_up)
-
-        listen(DISCOVERY, lambda: driver.robot.states)
-        listen(LISTENING)
-        listen(DISCOVERY, lambda: not driver.robot.pending)
-        cameras, now = driver.robot.cameras, time.monotonic()
-        if cameras and not make_runner(settings).uses_cameras:
-            driver.robot.cameras = []  # this task runs without them
-        problems, warnings, where = driver.robot.findings(now)
-        readings = [_camera_reading(camera, now) for camera in cameras if camera.count]
-        if driver.robot.cameras and int(RECEIVE_LIMIT.read_text()) < SMALL_BUFFER:
-            warnings.append(
-                "the kernel's socket buffers are too small for large frames; raise them with "
-                f"`sudo sysctl -w net.core.rmem_max={SMALL_BUFFER} "
-                f"net.core.wmem_max={SMALL_BUFFER}`"
-            )
-    for problem in problems:
-        print(f"PROBLEM  {problem}")
-    for warning in filter(None, warnings):
-        print(f"warning  {warning}")
-    if where:
-        print(where)
-    for reading in driver.robot.sensor_readings() + readings:
-        print(reading)
-    print(f"the {robot.kind} is {'NOT ready' if problems else 'ready'}", flush=True)
-    return not problems, driver.robot.position if driver.robot.states else None

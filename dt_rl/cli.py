@@ -24,7 +24,18 @@ class _Parser(argparse.ArgumentParser):
 def _dispatch(stop: StopRequest) -> int:
     # Import after the signal handlers are set: Ctrl-C during an import prints a traceback.
     from dt_rl import commands
-    from dt_rl.reference import EVALUATION, POLICY, REPORT, ROBOT, SWEEP, groups, settings_help
+    from dt_rl.reference import (
+        CHOICE,
+        EVALUATION,
+        IDENTIFY,
+        POLICY,
+        REPORT,
+        ROBOT,
+        SWEEP,
+        THE_ARM,
+        groups,
+        settings_help,
+    )
 
     parser = _Parser(prog="dt-rl", description="Reinforcement learning at any action-cycle time.")
     parser.add_argument("--version", action="version", version=f"dt_rl {__version__}")
@@ -73,6 +84,21 @@ def _dispatch(stop: StopRequest) -> int:
         "Write an arm's robot file, from a URDF or a running stack; moves nothing",
         "[URDF] [name:=value ...]",
         settings_help(ROBOT),
+    )
+    add(
+        "identify",
+        commands.run_identify,
+        "Move an arm gently for 27 s, and write its robot file with a fitted model",
+        "[RUN] robot_file:=IN output:=OUT [name:=value ...]",
+        settings_help(IDENTIFY | THE_ARM),
+    )
+    add(
+        "choose-dt",
+        commands.run_choose_dt,
+        "Train in simulation at several δt, and advise one; moves nothing",
+        f"{usage} [--json]",
+        "It takes the settings of `dt-rl train`, and a sweep's output, workers and cluster.\n"
+        f"{settings_help(CHOICE)}",
     )
     add(
         "evaluate",

@@ -1,7 +1,9 @@
 """One function per `dt-rl` command. Slow imports are deferred so that `--help` is quick."""
 
 import json
+import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING
@@ -97,6 +99,28 @@ def run_robot(options: Namespace, stop: StopRequest) -> int:
         f"  dt-rl check ur5_point robot_file:={quote(str(path))}"
     )
     return 0
+
+
+def run_identify(options: Namespace, stop: StopRequest) -> int:
+    """Fit an arm's model."""
+    words = options.words
+    named = {"run": words.pop(0)} if words and ":=" not in words[0] else {}
+    overrides = named | parse_overrides(words)
+    from dt_rl.identify.command import identify
+
+    return identify(overrides, stop)
+
+
+def run_choose_dt(options: Namespace, stop: StopRequest) -> int:
+    """Advise a δt."""
+    sections, overrides = _sources(options.words)
+    from dt_rl.choose_dt.command import choose_dt, in_words
+
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        result = choose_dt(sections, overrides, stop)
+    if result:
+        print(json.dumps(result, indent=2) if options.json else in_words(result))
+    return 0 if result else 130
 
 
 def _study(words: list[str], tuning: bool) -> tuple["Study", SweepSettings]:

@@ -3,16 +3,17 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from dt_rl.gif import GifRecorder, with_images
 from dt_rl.policy_settings import settings_for_policy
+from dt_rl.robustness import as_table, on_model, read_model, require_arm, robustness
 from dt_rl_agent.fit import require_fit
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.policies.onnx import ExportedPolicy
@@ -24,7 +25,7 @@ from dt_rl_core.intervals import mean_margin, rate_interval, success_in_words
 from dt_rl_core.log import logger
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.process import Stop
-from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite, split_frames
+from dt_rl_core.records import Floats, Observation, RunStatus, Spec, require_finite
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.fields import same_value
@@ -33,7 +34,6 @@ from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
 
-LENGTH, FRAME = 10.0, 0.04  # seconds: a GIF's maximum length, and one frame
 FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
 
 
@@ -67,7 +67,53 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")
     policy = _from_file(folder, options) if folder.is_file() else _from_run(folder, options)
-    settings, period = policy.settings, _step_period(options, policy.trained)
+    model = read_model(options.model) if options.model else None
+    with on_model(policy.settings, model) if model else nullcontext(policy.settings) as settings:
+        if options.robustness:
+            require_arm(settings)
+        result = _play(policy, settings, options, stop)
+        if not (result and options.robustness):
+            return result
+        unseen = options.model_copy(update={"gif": "", "mode": "direct", "gui": False})
+        settings = settings.model_copy(update={"gui": False})
+        untrained = untrained_score(settings, options.episodes, options.seed, stop)
+        rows = untrained and robustness(
+            settings,
+            result,
+            untrained.mean_return,
+            partial(_play, policy, options=unseen, stop=stop),
+        )
+    return result | {"robustness": rows} if rows else None
+
+
+class Untrained(NamedTuple):
+    """The mean return and length of episodes under the neutral action, as before any learning."""
+
+    mean_return: float
+    seconds: float
+
+
+def untrained_score(settings: RunConfig, episodes: int, seed: int, stop: Stop) -> Untrained | None:
+    """Play an evaluation's episodes with the neutral action. Return None if interrupted."""
+    steps: list[int] = []
+    with closing(make_cycle(settings.model_copy(update={"gui": False, "randomize": 0.0}))) as cycle:
+        player = Player(
+            lambda observation: cycle.spec.neutral_action,
+            seed,
+            episodes,
+            lambda observation: steps.append(observation.env_steps),
+        )
+        if player.run(cycle, stop).outcome is not RunStatus.FINISHED:
+            return None
+    return Untrained(
+        fmean(player.returns), sum(steps) * cycle.spec.settings["env_period"] / episodes
+    )
+
+
+def _play(
+    policy: _Policy, settings: RunConfig, options: EvaluationSettings, stop: Stop
+) -> dict[str, Any] | None:
+    period = _step_period(options, policy.trained)
     film = GifRecorder(user_path(options.gif)) if options.gif else None
     with closing(make_cycle(settings, "rgb_array" if film else None)) as cycle:
         if period:
@@ -80,7 +126,7 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
             smoothness.seconds += seconds
             if film and observation.step:
                 film.advance(
-                    seconds, lambda: _with_images(cycle.task.render(), observation, cycle.spec)
+                    seconds, lambda: with_images(cycle.task.render(), observation, cycle.spec)
                 )
             if options.gui and not period:
                 time.sleep(seconds)
@@ -126,6 +172,7 @@ def _from_run(folder: Path, options: EvaluationSettings) -> _Policy:
         raise InputError(f"task {options.task} is not the run's {trained.task}; give that one")
     require_consent("task", trained.task, options.task, folder)
     changes = {"dt": options.dt or trained.dt, "gui": options.gui, "duration": None}
+    changes["randomize"] = 0.0  # a score is for one model
 
     def fitted(spec: Spec) -> Callable[[Observation], Floats]:
         require_fit(checkpoint.spec, spec, folder)
@@ -185,7 +232,7 @@ def _policy(actor: Actor, options: EvaluationSettings) -> Callable[[Observation]
 
 
 def in_words(result: dict[str, Any]) -> str:
-    """Format the result of `evaluate` as one line."""
+    """Format the result of `evaluate` as one line, followed by any table of its robustness."""
     interval = result["interval"]
     spread = f" (95% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
     kind = "deterministic" if result["deterministic"] else "sampled"
@@ -199,40 +246,4 @@ def in_words(result: dict[str, Any]) -> str:
         f"mean return {result['mean_return']:.2f}{spread} over {result['episodes']} {kind} "
         f"episodes at δt {result['dt']:g} s{other}{goal}{means}; "
         f"the action changed by {result['action_change']:.3g} a second"
-    )
-
-
-def _with_images(scene: Any, observation: Observation, spec: Spec) -> np.ndarray:
-    """Return a rendering with the images that the policy sees to its right."""
-    if observation.pixels is None:
-        return scene
-    parts, height = [scene], len(scene)
-    for image in split_frames(observation.pixels, spec.images).values():
-        picture = Image.fromarray(image[..., :3] if image.shape[2] > 1 else image[..., 0])
-        size = height * picture.width // picture.height, height
-        parts.append(np.asarray(picture.convert("RGB").resize(size, Image.Resampling.NEAREST)))
-    return np.hstack(parts)
-
-
-class GifRecorder:
-    """Records the first seconds of an evaluation as a GIF."""
-
-    def __init__(self, path: Path) -> None:
-        if path.suffix.lower() != ".gif" or not path.parent.is_dir():
-            raise InputError(
-                f"gif {path} must be a name that ends in .gif, in a folder that exists"
-            )
-        self._path, self._time = path, 0.0
-        self._frames: list[Image.Image] = []
-
-    def advance(self, seconds: float, render: Callable[[], Any]) -> None:
-        """Add the frames for `seconds` of task time. A long cycle repeats its picture."""
-        self._time += seconds
-        missing = int(min(self._time, LENGTH) / FRAME) + 1 - len(self._frames)
-        if missing:
-            self._frames += [Image.fromarray(render()).quantize(64)] * missing
-
-    def save(self) -> None:
-        """Write the GIF file."""
-        first, *rest = self._frames
-        first.save(self._path, save_all=True, append_images=rest, duration=1000 * FRAME, loop=0)
+    ) + (f"\n{as_table(result['robustness'])}" if "robustness" in result else "")

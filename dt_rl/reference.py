@@ -6,7 +6,10 @@ from pydantic.fields import FieldInfo
 
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import (
+    FOR_THE_ARM,
+    ChoiceSettings,
     EvaluationSettings,
+    IdentifySettings,
     PolicySettings,
     ReportSettings,
     RobotFileSettings,
@@ -34,6 +37,9 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 """
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
+IDENTIFY = {"dt-rl identify": IdentifySettings.model_fields}
+THE_ARM = {"As for a run": {name: RobotSettings.model_fields[name] for name in FOR_THE_ARM}}
+CHOICE = {"dt-rl choose-dt": ChoiceSettings.model_fields}
 POLICY = {"policy_node and dt-rl deploy": PolicySettings.model_fields}
 REPORT = {"dt-rl report": ReportSettings.model_fields}
 ROBOT = {"dt-rl robot": RobotFileSettings.model_fields}
@@ -90,7 +96,8 @@ def default_as_text(field: FieldInfo) -> str:
 def settings_page() -> str:
     """Return the text of docs/settings.md."""
     lines = [PREAMBLE.rstrip()]
-    for heading, fields in (groups() | ROBOT | EVALUATION | POLICY | SWEEP | REPORT).items():
+    commands = ROBOT | IDENTIFY | CHOICE | EVALUATION | POLICY | SWEEP | REPORT
+    for heading, fields in (groups() | commands).items():
         lines += ["", f"## {heading}", ""]
         lines += ["| Setting | Default | Unit | Allowed | Read by | Resume | Meaning |"]
         lines += ["|---" * 7 + "|"]

@@ -30,6 +30,8 @@ LAST_KEYS = {
     "srma": "max_step",
 }
 LAST_KEY_OF_A_PLUGIN = "policy"
+# A recording's topic for the robot's states: the present one, and that of format 2.
+RECORDED_STATES = ("/recorded_joint_states", "/joint_states")
 NO_EPISODE = -1  # the episode index for rows of an old replay buffer, which stored no indices
 
 

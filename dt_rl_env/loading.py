@@ -103,6 +103,7 @@ def make_cycle(
         runner = make_runner(settings)
         if not loop:
             simulated = _simulated_robot(settings, render_mode, runner.uses_cameras)
+            simulated.randomize = settings.randomize
             loop = ControlLoop(simulated, settings.speed_limit)
         env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:

@@ -62,7 +62,7 @@ class DrivenArm:
     """
 
     def __init__(self, file, real=None):
-        self.robot = arm(file)
+        self.robot = arm(file) if isinstance(file, str | Path) else file
         self.driver, self.sensed = SimulatedArmDriver(real or self.robot), ArmState(self.robot)
         self.sensed.listeners = [Listener("/controller", interface=self.robot.command_interface)]
         self.now = self.last_tick = 0.0
@@ -92,6 +92,8 @@ class DrivenArm:
             sensed.on_joint_state(driver.names, *self.sense(driver.angles, driver.speeds), self.now)
             sensed.program_running = driver.program_running
             sensed.speed_scaling = driver.speed_scaling if self.robot.speed_scaling_topic else None
+        if (gripper := self.robot.gripper) and "gripper" not in self.silent:
+            sensed.on_gripper_state([gripper.joint], [gripper.position(driver.opening)], self.now)
         if "guard" not in self.silent:
             loop.faults.on_guard(LATCHED if self.guard.latched else "", self.now)
         if "env" not in self.silent:
@@ -121,9 +123,8 @@ class DrivenArm:
         """Resets the arm, and begins an episode."""
         self.loop.end()
         self.loop.prepare([Step(start or self.robot.home)])
-        while not self.loop.ready:
-            self.tick()
-            assert not self.loop.fault
+        self.run_until(lambda: self.loop.ready or self.loop.fault, 60)
+        assert not self.loop.fault
         self.wanted = None
         self.loop.begin()
 

@@ -37,13 +37,6 @@ class GrippingArm(DrivenArm):
         if "fingers" not in self.silent:
             self.fingers.goal = goal
 
-    def tick(self):
-        if "gripper" not in self.silent:
-            gripper = self.robot.gripper
-            position = gripper.position(self.fingers.opening)
-            self.sensed.on_gripper_state([gripper.joint], [position], self.now)
-        super().tick()
-
 
 class Scripted(RobotTask):
     """Does what a test has put into `script`: functions by the name of the hook."""

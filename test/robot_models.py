@@ -117,7 +117,7 @@ class Yard:
         self.loop.begin()
         self.runner.reset(np.random.default_rng(self.ticks), {})
         self.runner.task.on_start(self.sensed.state())
-        distance, cos, sin = self.runner.observe(self.sensed.state())[:3]
+        distance, cos, sin = self.runner.observe(self.sensed.state())[0][:3]
         return 4 * distance * complex(cos, sin)  # the goal, as the base sees it
 
     def run(self, seconds, action=None):

@@ -186,8 +186,10 @@ class ExploringArm(DrivenArm):
         loop, self.wanted = self.loop, None
         loop.end()
         loop.prepare([Step(start)])
+        deadline = self.now + 120
         while not loop.ready:
             self.tick()
+            assert self.now < deadline, loop.waiting
             if loop.fault:  # there is no way home, so the episode starts here
                 assert loop.fault.is_pause, loop.fault
                 self.questions += 1

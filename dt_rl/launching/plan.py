@@ -36,7 +36,11 @@ from dt_rl_env.robot_loading import load_robot, read_robot
 from dt_rl_env.robots.kinds import kind_of
 
 PRIVATE = "dt_rl_"  # prefix of a random namespace, which other programs cannot know
-LEADERS = {"agent": "dt_rl_agent.node", "policy": "dt_rl_agent.policy_node"}
+LEADERS = {
+    "agent": "dt_rl_agent.node",
+    "policy": "dt_rl_agent.policy_node",
+    "identify": "dt_rl.identify.node",
+}
 RVIZ = "rviz2"
 # The settings of a deployment: the policy node's, and the run settings that need no learner.
 DEPLOYMENT = PolicySettings.model_fields | {

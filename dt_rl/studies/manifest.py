@@ -106,7 +106,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
         point=condition.point,
         settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN),
         robot=load_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else {},
-        seeds=seeds,
+        seeds=list(condition.seeds or seeds),
     )
 
 

@@ -14,7 +14,7 @@ from dt_rl.studies.study_file import StudyFile
 from dt_rl_core.errors import InputError, SettingError
 from dt_rl_core.log import logger
 from dt_rl_core.settings.fields import about, as_text, same_value
-from dt_rl_core.settings.params_file import merge
+from dt_rl_core.settings.params_file import Section, merge
 from dt_rl_core.settings.run import task_name
 from dt_rl_core.settings.schema import OWNERS, shipped_fields
 from dt_rl_core.settings.stages import RunConfig
@@ -32,6 +32,7 @@ class Condition(NamedTuple):
 
     point: Point
     settings: RunConfig
+    seeds: tuple[int, ...] = ()  # its own, instead of the study's
 
     @property
     def name(self) -> str:
@@ -65,9 +66,12 @@ def run_folder(output: Path, condition: str, seed: int) -> Path:
     return output / condition / f"seed_{seed}"
 
 
-def expand(file: StudyFile) -> Study:
-    """Build and check every condition, so that any mistake shows before the first run starts."""
-    sections = read_experiment(file.experiment)
+def expand(file: StudyFile, sections: list[Section] | None = None) -> Study:
+    """Build and check every condition, so that any mistake shows before the first run starts.
+
+    `sections` are those of the experiment, if it has been read already.
+    """
+    sections = read_experiment(file.experiment) if sections is None else sections
     first = next(iter(file.variants.values()), {}) | {k: v[0] for k, v in file.grid.items()}
     named = {name: first[name] for name in OWNERS if name in first}  # they may be plug-ins
     own = merge(sections, overrides=named | file.settings | file.overrides)

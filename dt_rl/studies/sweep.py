@@ -109,6 +109,16 @@ def output_of(study: Study, options: SweepSettings) -> Path:
 
 def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int:
     """Execute the unfinished runs, and return the exit status: 0 only if all are finished."""
+    counts, terminal = finish_runs(study, output, options, stop), Terminal()
+    terminal.print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+    if counts[FINISHED] < counts.total():
+        terminal.print("to continue, or to retry: run the same command again")
+    terminal.print(f"to see the results: dt-rl report {quote(str(output))}")
+    return 0 if counts[FINISHED] == counts.total() else 130 if stop.requested else 1
+
+
+def finish_runs(study: Study, output: Path, options: SweepSettings, stop: Stop) -> Counter[str]:
+    """Execute the unfinished runs, and return the number of runs that have each status."""
     workers, study = _workers_for(study, options), with_stored_defaults(study, output)
     # Order by seed, so that an interrupted study has about as many runs of each condition.
     runs = [
@@ -117,9 +127,10 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
             condition.settings.model_copy(update={"seed": seed}),
             run_folder(output, condition.name, seed),
         )
-        for seed in study.seeds
         for condition in study.conditions
+        for seed in condition.seeds or study.seeds
     ]
+    runs.sort(key=lambda run: run.settings.seed)
     terminal = Terminal()
     with locked(output, "sweep", LOCK_PATIENCE):
         record(study, output)
@@ -134,12 +145,7 @@ def sweep(study: Study, output: Path, options: SweepSettings, stop: Stop) -> int
                 closing(SweepProgress(to_do, len(runs) - len(to_do), not watched)) as progress,
             ):
                 _work_through(deque(to_do), pool, progress, stop)
-        counts = Counter(run_status_of(run.folder)[0] for run in runs)
-    terminal.print(", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
-    if counts[FINISHED] < len(runs):
-        terminal.print("to continue, or to retry: run the same command again")
-    terminal.print(f"to see the results: dt-rl report {quote(str(output))}")
-    return 0 if counts[FINISHED] == len(runs) else 130 if stop.requested else 1
+        return Counter(run_status_of(run.folder)[0] for run in runs)
 
 
 def _workers_for(study: Study, options: SweepSettings) -> int:

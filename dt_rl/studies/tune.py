@@ -34,7 +34,7 @@ def at_base_dt(file: StudyFile) -> Study:
     parts = file.settings, file.grid, file.overrides, *file.variants.values()
     named = any("dt" in part for part in parts)
     conditions = []
-    for point, settings in study.conditions:
+    for point, settings, _ in study.conditions:
         base_dt = settings.base_dt or study.conditions[0].settings.dt
         if named and settings.dt != base_dt:
             raise InputError(

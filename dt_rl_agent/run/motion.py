@@ -1,19 +1,48 @@
-"""A run's records of its robot: events.csv, motion.png, and the safety filter's counts."""
+"""A run's records of its robot: events.csv, its recent motion, and the safety filter's counts."""
 
 import csv
 from collections import Counter, deque
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dt_rl_agent.run.plots import new_figure, save
-from dt_rl_core.files import spreadsheet_text
-from dt_rl_core.records import RobotReport, Spec, split_motion
+from dt_rl_core.errors import InputError
+from dt_rl_core.files import replacing, spreadsheet_text
+from dt_rl_core.records import Axes, RobotReport, Spec, pack_arrays, split_motion, unpack_arrays
 
-EVENTS_FILE, MOTION_FILE = "events.csv", "motion.png"
-SHOWN = 20.0  # seconds of motion in the picture
+EVENTS_FILE, MOTION_FILE, TICKS_FILE = "events.csv", "motion.png", "motion.npz"
+SHOWN, KEPT = 20.0, 60.0  # seconds of motion in the picture, and in TICKS_FILE
+
+
+class Motion(NamedTuple):
+    """What a robot was told and did. Each array has a row for each control tick."""
+
+    times: np.ndarray
+    positions: np.ndarray
+    commands: np.ndarray  # velocities, after the safety filter and any speed slider
+    setpoints: np.ndarray  # has no columns unless the driver takes positions
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray, axes: Axes) -> "Motion":
+        """Return the motion in the rows of robot reports."""
+        times, positions, _, commands, setpoints = split_motion(rows, axes)
+        return cls(times, positions, commands, setpoints)
+
+
+def write_motion(path: Path, motion: Motion) -> None:
+    """Write a motion to a file."""
+    with replacing(path) as file:
+        file.write(pack_arrays(motion._asdict()))
+
+
+def read_motion(path: Path) -> Motion:
+    """Read the file that `write_motion` wrote."""
+    if (arrays := unpack_arrays(path.read_bytes())).keys() != set(Motion._fields):
+        raise InputError(f"{path} is damaged")
+    return Motion(**arrays)
 
 
 class MotionRecord:
@@ -51,7 +80,7 @@ class MotionRecord:
             self._peak_force = max(self._peak_force, report.forces[:, 1].max().item())
         if len(motion := report.motion):
             self._recent.append(motion)
-            while self._recent[0][-1, 0] < motion[-1, 0] - SHOWN:
+            while self._recent[0][-1, 0] < motion[-1, 0] - KEPT:
                 self._recent.popleft()
             every = motion if self._extremes is None else np.vstack([motion, self._extremes])
             self._extremes = np.array([every.min(0), every.max(0)])
@@ -63,6 +92,12 @@ class MotionRecord:
         by_limit = Counter(counts["by_limit"]).most_common()
         figures["overridden_by"] = {name: count / ticks for name, count in by_limit}
         return {"filter": {"ticks": counts["ticks"]} | figures}
+
+    def save_ticks(self) -> None:
+        """Write the recent motion, which `dt-rl identify` can fit a model to."""
+        if self._recent and self._axes:
+            motion = Motion.of_rows(np.vstack(self._recent), self._axes)
+            write_motion(self._folder / TICKS_FILE, motion)
 
     def plot(self) -> None:
         """Write motion.png: recent positions, velocities and force, with limits and ranges."""

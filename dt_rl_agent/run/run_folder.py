@@ -108,6 +108,8 @@ class RunFolder:
     ) -> dict[str, Any]:
         """Write the plots and then the summary, and return the summary."""
         with suppress(OSError):  # still write the summary if a plot cannot be saved
+            if self._motion and self._is_live:
+                self._motion.save_ticks()
             self._draw(timing)
         discarded = progress.episodes - sum(1 for _ in read_rows(self.path))
         of_robot = self._motion.figures() if self._motion else {}

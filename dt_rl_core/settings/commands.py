@@ -16,6 +16,11 @@ NOT_IN_A_STUDY = {
     "start_agent": "a study needs its agent; leave start_agent out",
     "resume": "a study resumes by itself; run it again with the same output:=DIR",
 }
+# The run settings that `dt-rl identify` takes, to find the arm.
+FOR_THE_ARM = (
+    *("robot", "tf_prefix", "use_mock_hardware", "driver_namespace", "joint_states_topic"),
+    *("command_topic", "namespace", "speed_limit", "start_guard", "realtime_priority", "gui"),
+)
 
 
 class EvaluationSettings(SettingsModel):
@@ -57,6 +62,14 @@ class EvaluationSettings(SettingsModel):
     )
     speed_limit: float | None = setting(
         None, "A share of the robot's max_speed. Unset, it is that of the training.", ge=0.01, le=1
+    )
+    model: str = setting(
+        "",
+        "Another model for the simulated arm, such as {delay: 0.1, lag: 0.05}, or a robot file to "
+        "take it from.",
+    )
+    robustness: bool = setting(
+        False, "Also score the policy with more delay, more lag and other gains, in a table."
     )
     gui: bool = setting(False, "Show PyBullet's window, at the task's own speed.")
     gif: str = setting("", "A GIF file to write the first 10 s of task time to.")
@@ -116,6 +129,48 @@ class RobotFileSettings(SettingsModel):
     driver_namespace: str = setting("", "The ROS namespace of the running robot stack.")
 
     _are_ros_names = field_validator("controller", "driver_namespace")(ros_name)
+
+
+class IdentifySettings(SettingsModel):
+    """The settings of `dt-rl identify`."""
+
+    robot_file: str = setting("", "The arm's robot file. If unset, the run's copy is used.")
+    output: str = setting(
+        ..., "The new robot file to write. A picture of the fit is written beside it."
+    )
+    run: str = setting("", "A run folder whose recorded motion is fitted. Then nothing moves.")
+    mode: Literal["realtime", "lockstep", "direct"] = setting(
+        "realtime", "As for a run. A real arm needs realtime, with robot:=external."
+    )
+
+
+class ChoiceSettings(SettingsModel):
+    """The settings of `dt-rl choose-dt`."""
+
+    candidates: tuple[float, ...] = setting(
+        (),
+        "The δt values to compare. If unset, they double from the lower bound up to a quarter of "
+        "an episode.",
+        unit="s",
+    )
+    min_dt: float | None = setting(
+        None,
+        "The lower bound on δt. If unset, it is measured on this computer and on the robot.",
+        unit="s",
+        ge=1e-4,
+        le=MAX_DT,
+    )
+    runs: int = setting(
+        30, "The most runs to train. Each candidate gets at least two.", ge=4, le=10_000
+    )
+    seed: int = setting(0, "The first seed of each candidate.", ge=0, le=2**31)
+
+    @field_validator("candidates")
+    @classmethod
+    def _are_times(cls, times: tuple[float, ...]) -> tuple[float, ...]:
+        if not all(1e-4 <= dt <= MAX_DT for dt in times) or len(set(times)) == 1:
+            raise ValueError(f"must be two or more times, from 0.0001 to {MAX_DT:g} s")
+        return tuple(sorted(set(times)))
 
 
 class ReportSettings(SettingsModel):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, field_validator, model_validator
 
 from dt_rl_core.errors import SettingError
 from dt_rl_core.settings.fields import Reader, as_text, setting
-from dt_rl_core.settings.run import RECORDED, WITH_ROS, RunSettings, ros_name
+from dt_rl_core.settings.run import RECORDED, WITH_ROS, WITHOUT_CLOCK, RunSettings, ros_name
 
 # The settings that apply only with these values of `robot`.
 ONLY_FOR = {
@@ -78,6 +78,16 @@ class RobotSettings(RunSettings):
         readers=("env",),
         resumable=True,
         ge=0.01,
+        le=1,
+    )
+    randomize: float = setting(
+        0.0,
+        "At each episode, draw each value of a simulated arm's model within this share of the "
+        "robot file's.",
+        readers=("env",),
+        resumable=True,
+        modes=WITHOUT_CLOCK,
+        ge=0,
         le=1,
     )
     rviz: bool = setting(

@@ -7,7 +7,6 @@ from math import inf
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from dt_rl_core.errors import InputError
@@ -199,10 +198,6 @@ class RobotConfig(SettingsModel):
     @abstractmethod
     def tip_rotation(self, position: Vector) -> np.ndarray:
         """Return `state.tip_rotation` at this position."""
-
-    def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None) -> np.ndarray:
-        """Return an allowed pose with this tip and rotation, or raise ValueError."""
-        raise ValueError(f"a {self.kind} has no inverse kinematics")
 
     @property
     def camera_configs(self) -> dict[str, CameraConfig]:

@@ -15,7 +15,7 @@ from dt_rl_env.robots.setpoint import SetpointStream
 class RobotKind(NamedTuple):
     """One kind of robot.
 
-    A part that needs PyBullet, ROS or matplotlib is given as MODULE:NAME, and imported when used.
+    A part that needs PyBullet, ROS, numba or matplotlib is given as MODULE:NAME, to import later.
     The `SimulatedRobot` and the `DriverState` of `topics` each make the kind's safety filter.
     """
 
@@ -33,6 +33,7 @@ class RobotKind(NamedTuple):
     markers: str = ""  # publishes markers from the env node
     viewer: str = ""  # the module of the node that shows the driver's robot for `gui`
     picture: str = ""  # draws the robot for `dt-rl check`
+    inverse_kinematics: str = ""  # finds a pose for a tip and a rotation
 
 
 KINDS = {
@@ -50,6 +51,7 @@ KINDS = {
         markers="dt_rl_env.ros.arm.markers:Markers",
         viewer="dt_rl_env.viewer_node",
         picture="dt_rl_env.robots.arm.picture:show_arm",
+        inverse_kinematics="dt_rl_env.robots.arm.tip_motion:inverse_kinematics",
     ),
     "base": RobotKind(
         MobileBaseConfig,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import exp
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import ValidationInfo, field_validator
 
 from dt_rl_core.settings.fields import SettingsModel, about, setting
@@ -19,6 +20,8 @@ RANGES = {
     "sag": (-0.2, 0.2),
     "play": (0, 0.2),
 }
+# The task of `dt-rl identify`. While it runs, the motion checks allow for any plausible model.
+EXCITATION = "dt_rl_env.tasks.excitation:Excitation"
 
 
 def for_each_joint(value: PerJoint, count: int) -> tuple[float, ...]:
@@ -35,6 +38,19 @@ class JointModel(NamedTuple):
     noise: float
     sag: float
     play: float
+
+
+WORST_CASE = JointModel(delay=0.5, lag=0.5, gain=2.0, noise=0.002, sag=0.05, play=0.04)
+
+
+def drawn_around(
+    joints: Sequence[JointModel], share: float, random: np.random.Generator
+) -> list[JointModel]:
+    """Draw each value uniformly within `share` of itself. All joints share the delay's factor."""
+    factors = random.uniform(1 - share, 1 + share, (len(joints), len(JointModel._fields)))
+    factors[:, 0] = factors[0, 0]
+    drawn = (factors * joints).clip(*np.transpose([RANGES[name] for name in JointModel._fields]))
+    return list(map(JointModel._make, drawn.tolist()))
 
 
 class ArmModel(SettingsModel):

@@ -181,6 +181,7 @@ class SimulatedRobot(Robot):
 
     world: "World"
     period: float  # seconds in one `step`
+    randomize = 0.0  # the setting of that name, which `seed` applies
 
     def seed(self, random: np.random.Generator) -> None:
         """Seed the next episode's noise from a child of `random`, without drawing from `random`."""

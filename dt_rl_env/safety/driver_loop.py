@@ -250,12 +250,11 @@ class DriverLoop(ControlLoop):
         if not self.started or output.lacks_setpoint:
             self.log.time += elapsed
             return None
-        # Scale the command like the setpoint, which must not run ahead of an arm that the speed
-        # slider slows.
-        if self._stream:
-            command = robot.at_slider(command)
-        self.log.tick(elapsed, command, output.setpoint, self.safety.force)
-        return command if output.may_send() else None
+        slowed = robot.at_slider(command)
+        self.log.tick(elapsed, slowed, output.setpoint, self.safety.force)
+        # A velocity controller applies the speed slider itself. A setpoint must not run ahead of
+        # the arm, so its command is scaled here.
+        return (slowed if self._stream else command) if output.may_send() else None
 
     def _pose_and_setpoint(self) -> tuple[Vector, Vector]:
         if self._stream and self._stream.setpoint:

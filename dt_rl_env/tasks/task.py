@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 
 from dt_rl_env.robots.commands import Ask, Position, TipVelocity, Velocity
+from dt_rl_env.robots.kinds import kind_of
 from dt_rl_env.robots.robot import RobotState
 
 if TYPE_CHECKING:
@@ -48,7 +50,9 @@ class RobotInfo:
 
         The pose is allowed as a start pose. Raise ValueError if there is none.
         """
-        return self._config.inverse_kinematics(tip, rotation)
+        if not (solver := kind_of(self._config).inverse_kinematics):
+            raise ValueError(f"the {self.kind} has no inverse kinematics")
+        return resolve_name(solver)(self._config, tip, rotation)
 
     def allows(self, positions: ArrayLike, margin: float = 0.0) -> bool:
         """Return whether an arm's pose is inside its limits and box by `margin` (rad and m).

@@ -21,7 +21,7 @@ def test_numpy_scalars_and_ints_arrive_as_their_values():
         np.int64(3), np.int32(4), values, 1, np.uint8(8), -1, Status.TRUNCATED
     )
     _, back = wire.read_observation(wire.observation_bytes("", observation))
-    assert back._replace(values=back.values.tolist()) == (3, 4, [0.5, -2], 1, 8, -1, 2, None)
+    assert back._replace(values=back.values.tolist()) == (3, 4, [0.5, -2], 1, 8, -1, 2, None, None)
     action = Action(3, 4, values, np.bool_(True))
     assert wire.read_action(wire.action_bytes("", action))[1].end_episode is True
     episode = sent(messages.episode_message(np.int64(3), 1, np.uint8(8)))

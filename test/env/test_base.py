@@ -72,7 +72,7 @@ def test_a_goal_is_relative_to_where_the_base_stands_and_inside_the_fence():
         assert 3.499 <= abs(goal) <= 4.001
         assert abs(yard.sensed.place + goal * np.exp(1j * yard.sensed.yaw)) < 4.65
     yard.run(2, (-1, 0))
-    distance = 4 * yard.runner.observe(yard.sensed.state())[0]
+    distance = 4 * yard.runner.observe(yard.sensed.state())[0][0]
     assert distance == pytest.approx(abs(goal + 0.93), abs=0.1)
 
 

@@ -13,7 +13,7 @@ from arms import arm, edited, robot_file
 from driven_arm import DrivenArm
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.settings.validation import validate
-from dt_rl_env import Ask, Position, TipVelocity, Velocity
+from dt_rl_env import Ask, Position, RobotInfo, TipVelocity, Velocity
 from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.arm.bullet_arm import BulletArm
@@ -60,7 +60,7 @@ def test_a_grasp_gets_no_new_goal_until_it_is_to_be_released():
 
 
 def test_the_fingers_lift_a_cube_and_hold_it_while_the_task_leaves_the_gripper_out():
-    low = arm("panda").inverse_kinematics([0.5, 0, 0.03], np.diag([1, -1, -1]))
+    low = RobotInfo(arm("panda")).inverse_kinematics([0.5, 0, 0.03], np.diag([1, -1, -1]))
     with scripted(
         reset=lambda task: Position(low, gripper=1),
         build_scene=lambda world: world.add_object("cube", [0.04] * 3, [0.5, 0, 0.02], 0.2),

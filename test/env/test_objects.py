@@ -11,6 +11,7 @@ from arms import arm, edited
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
+from dt_rl_env import RobotInfo
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.robots.arm.bullet_arm import BulletArm
 from gripping import LAGS, panda, scripted
@@ -22,7 +23,7 @@ EXPERIMENTS = ["panda_lift", "ur5_push", "ur5_insert"]
 
 @pytest.mark.parametrize("shape", ["box", "cylinder", "sphere"])
 def test_an_object_falls_by_gravity_and_rests_on_the_floor_under_a_low_tip(shape):
-    low = arm("panda").inverse_kinematics([0.5, 0, 0.028], np.diag([1, -1, -1])).tolist()
+    low = RobotInfo(arm("panda")).inverse_kinematics([0.5, 0, 0.028], np.diag([1, -1, -1])).tolist()
     high = CUBE | {"position": [0.4, 0.2, 0.5], "shape": shape}
     with scripted(panda(home=low), build_scene=lambda world: world.add_object(**high)) as run:
         assert run(0.2).sensors["cube"][2] == pytest.approx(0.5 - 9.81 * 0.2**2 / 2, abs=0.015)

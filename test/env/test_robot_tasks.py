@@ -58,7 +58,8 @@ def play(env, wanted, seconds):
 
 number = st.sampled_from([0.0, 1.0, -1.0, 1e308, -1e308, 1e-308]) | st.floats(-7, 7)
 six, three = (st.lists(number, min_size=size, max_size=size) for size in (6, 3))
-commands = st.builds(Velocity, six) | st.builds(Position, six) | st.builds(TipVelocity, three)
+commands = st.builds(Velocity, six, st.none()) | st.builds(Position, six, st.none())
+commands |= st.builds(TipVelocity, three, st.none() | three, st.none())
 moves = st.lists(st.tuples(commands, st.floats(0.05, 3)), min_size=1, max_size=5)
 
 

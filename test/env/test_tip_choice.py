@@ -81,7 +81,8 @@ def test_it_asks_where_the_tip_is_in_doubt(parts, named):
 def test_it_prints_what_it_chose_and_what_it_left_out(capsys):
     robot_file(saved(small_arm(TOOL, two_fingers("tool0"))))
     lines = capsys.readouterr().out.splitlines()
-    assert lines[:3] == ["tip: tool0", "joints: j1, j2, j3", "left out: a, b (mimics a)"]
+    assert lines[:3] == ["tip: tool0", "joints: j1, j2, j3", "left out: no joint"]
+    assert lines[4] == "gripper: a"
 
 
 @pytest.mark.parametrize(

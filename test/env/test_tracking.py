@@ -23,6 +23,7 @@ class Notebook:
 
     def __init__(self, action):
         self.actor = SimpleNamespace(
+            inputs=lambda observation: observation.values,
             sample=lambda *_: ActionSample(np.float32(action), 0.0, 0),
             to_send=lambda values: values,
             as_sample=lambda values: ActionSample(values, 0.0, 0),

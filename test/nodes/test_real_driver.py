@@ -175,3 +175,21 @@ def test_a_file_from_the_real_stack_drives_its_controller_and_a_kill_stops_it(
     assert elbow[-1] > elbow[1] > 0 and max(elbow) - elbow[-1] < 0.01
     assert max(elbow[-20:]) - min(elbow[-20:]) < 1e-6
     assert getattr(probe, "jump", 0) < 0.01
+
+
+@pytest.mark.parametrize(
+    "controller",
+    [
+        "forward_velocity_controller",
+        "forward_position_controller",
+        "scaled_joint_trajectory_controller",
+    ],
+)
+def test_identify_finds_that_mock_hardware_is_nearly_ideal(start, namespace, node, controller):
+    with real_driver("ur5", controller):
+        assert start("dt_rl", "robot", "output:=arm.yaml", f"controller:={controller}").ends() == 0
+        words = "robot_file:=arm.yaml", "output:=fitted.yaml", f"namespace:={namespace}"
+        run = start("dt_rl", "identify", *words, *EXTERNAL)
+        assert run.ends() == 0 and "POOR" not in run.output
+    for joint in arm("fitted.yaml").joint_models:
+        assert joint.delay + joint.lag < 0.03 and joint.gain == pytest.approx(1, abs=0.03)

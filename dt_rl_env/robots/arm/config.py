@@ -7,7 +7,6 @@ from operator import le
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import PrivateAttr, model_validator
 
 from dt_rl_core.errors import InputError, suggest
@@ -21,7 +20,7 @@ from dt_rl_env.robots.camera import CameraConfig
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
 from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig, in_this_run
 from dt_rl_env.robots.gripper import GripperConfig
-from dt_rl_env.robots.model import ArmModel, JointModel, for_each_joint
+from dt_rl_env.robots.model import EXCITATION, WORST_CASE, ArmModel, JointModel, for_each_joint
 from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
 
 if TYPE_CHECKING:
@@ -45,6 +44,7 @@ class ArmConfig(ArmKeys):
 
     _on_mock_hardware: bool = PrivateAttr(False)
     _has_contact_limits: bool = PrivateAttr(True)
+    _is_unknown: bool = PrivateAttr(False)
 
     @model_validator(mode="before")
     @classmethod
@@ -276,6 +276,27 @@ class ArmConfig(ArmKeys):
         """Each joint's response model, which is ideal if the robot file has no `model`."""
         return (self.model or ArmModel()).joints(len(self.joints))
 
+    @property
+    def is_unknown(self) -> bool:
+        """Whether this run is `dt-rl identify`, and so cannot trust the `model`."""
+        return self._is_unknown
+
+    @property
+    def tolerated_models(self) -> list[JointModel]:
+        """The models that the motion checks allow for: the stated ones, unless `is_unknown`."""
+        if not self._is_unknown:
+            return self.joint_models
+        delay, lag, gain, *distances = WORST_CASE
+        return [
+            JointModel(
+                delay,
+                lag,
+                gain,
+                *np.maximum(np.abs(joint[3:]), np.multiply(distances, scale)).tolist(),
+            )
+            for joint, scale in zip(self.joint_models, self.scales, strict=True)
+        ]
+
     @cached_property
     def joint_kinds(self) -> Names:
         """Whether each joint is revolute, continuous or prismatic."""
@@ -332,11 +353,6 @@ class ArmConfig(ArmKeys):
 
     def tip_rotation(self, position: Vector) -> np.ndarray:
         return self.kinematics.tip_frame(position)[:3, :3]
-
-    def inverse_kinematics(self, tip: ArrayLike, rotation: ArrayLike | None) -> np.ndarray:
-        from dt_rl_env.robots.arm.tip_motion import inverse_kinematics  # the guard loads no numba
-
-        return inverse_kinematics(self, tip, rotation)
 
     @property
     def camera_configs(self) -> dict[str, CameraConfig]:
@@ -408,6 +424,7 @@ class ArmConfig(ArmKeys):
             changes |= {"program_topic": "", "tcp_pose_topic": ""}
         robot = super().for_run(settings, of_a_users_task).model_copy(update=changes)
         robot._on_mock_hardware = settings.use_mock_hardware
+        robot._is_unknown = settings.task == EXCITATION
         return robot
 
     def _gripper_for_run(self, settings: Settings) -> GripperConfig | None:

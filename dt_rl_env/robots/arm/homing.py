@@ -20,6 +20,8 @@ AT_START = 0.002  # rad
 NEAR_START, NEAR_TIME = 0.02, 2.0  # rad, seconds
 NEAR_HOME = 0.1  # rad, for every joint
 GAIN = 4.0  # 1/s
+# An arm of unknown lag could oscillate, so it gets a lower gain and speed, and need not be exact.
+GENTLE_GAIN, GENTLE_SPEED, ROUGHLY = 0.7, 0.2, 15  # 1/s, rad/s, times AT_START
 AT_CORNER = 0.008  # rad from a corner of the way back, at which the arm turns to the next
 MAX_TURN_OFFS = 30  # the most corners from which the straight way is checked, within one tick
 # The way is blocked if the safety filter holds the arm back, and in STUCK_TIME it gets less than
@@ -46,12 +48,16 @@ class ArmHoming(Homing):
     def __init__(self, config: ArmConfig, speed_limit: float) -> None:
         super().__init__(config, speed_limit)
         self.start = config.home
-        slower = max(1.0, config.reset_speed / (speed_limit * max(config.max_speeds)))
+        self._gain, self._speed, at_start = GAIN, config.reset_speed, AT_START
+        if config.is_unknown:
+            self._gain, at_start = GENTLE_GAIN, ROUGHLY * AT_START
+            self._speed = min(self._speed, GENTLE_SPEED)
+        slower = config.reset_speed / min(self._speed, speed_limit * max(config.max_speeds))
         self._timeout = slower * config.reset_timeout
         # The last pose that the control loop reached or the operator confirmed.
         self._known_pose: Vector = config.home
-        joints = list(zip(config.joint_models, config.scales, strict=True))
-        self._at_start = [AT_START * scale + 2 * model.noise for model, scale in joints]
+        joints = list(zip(config.tolerated_models, config.scales, strict=True))
+        self._at_start = [at_start * scale + 2 * model.noise for model, scale in joints]
         self._near_start = [
             NEAR_START * scale + abs(model.sag) + model.play + 4 * model.noise
             for model, scale in joints
@@ -109,7 +115,7 @@ class ArmHoming(Homing):
             corners.clear()
             corners.append(position)
             return config.zeros
-        return approach(position, goal, GAIN, config.reset_speed, config.max_acceleration)
+        return approach(position, goal, self._gain, self._speed, config.max_acceleration)
 
     def held_back(self, position: Vector, seconds: float, limit: str) -> str:
         if seconds - self._progressed <= STUCK_TIME:

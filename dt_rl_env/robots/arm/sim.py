@@ -1,6 +1,6 @@
 """The simulated arm: a PyBullet body that responds as its robot file's `model` describes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from math import ceil
 from typing import Any
@@ -13,7 +13,7 @@ from dt_rl_env.robots.arm.filter import ArmFilter
 from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import SensorConfig
 from dt_rl_env.robots.gripper import Gripper
-from dt_rl_env.robots.model import Servo, rest_position
+from dt_rl_env.robots.model import JointModel, Servo, drawn_around, rest_position
 from dt_rl_env.robots.objects import PARTS, tracker
 from dt_rl_env.robots.robot import RobotState, SimulatedRobot
 from dt_rl_env.robots.world import World
@@ -33,16 +33,19 @@ class ModelledArm(BulletArm):
         self, robot: ArmConfig, period: float, world: World | None = None, has_cameras: bool = False
     ) -> None:
         self.random = np.random.default_rng(0)
-        self._models = [
-            # A velocity controller has no setpoint to sag from.
-            joint if robot.takes_positions else joint._replace(sag=0.0)
-            for joint in (robot.joint_models if robot.model else ())
-        ]
-        self._noise = [joint.noise for joint in self._models]
+        self._robot = robot
+        self.set_models(robot.response_models)
         self._wrench_is_noisy = any(sensor.simulated_noise for sensor in robot.sensors.values())
         self._wrench_noise = np.zeros(6)
         super().__init__(robot, period, world, has_cameras)
         self.start_at(robot.home)
+
+    def set_models(self, joints: Sequence[JointModel]) -> None:
+        """Follow these models, from the next `place` on."""
+        # A velocity controller has no setpoint to sag from.
+        has_setpoint = self._robot.takes_positions
+        self._models = [joint if has_setpoint else joint._replace(sag=0.0) for joint in joints]
+        self._noise = [joint.noise for joint in joints]
 
     @property
     def setpoint(self) -> Vector:
@@ -149,7 +152,9 @@ class SimulatedArm(SimulatedRobot):
         return ArmFilter(self.config, self._force)
 
     def seed(self, random: np.random.Generator) -> None:
-        self._arm.random = random.spawn(1)[0]
+        self._arm.random = random = random.spawn(1)[0]
+        if self.randomize:
+            self._arm.set_models(drawn_around(self.config.joint_models, self.randomize, random))
 
     def place(
         self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None

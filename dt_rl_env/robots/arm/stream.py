@@ -30,8 +30,10 @@ class ArmStream(SetpointStream):
         # Setpoint − position, and its change since it was measured.
         self._offset = self._drift = config.zeros
         self._released: Vector = ()  # the setpoint that the controller was left with
-        joints = list(zip(config.joint_models, config.scales, arm.tolerances.slack, strict=True))
-        self._gains = [model.gain for model, _, _ in joints]
+        joints = list(
+            zip(config.tolerated_models, config.scales, arm.tolerances.slack, strict=True)
+        )
+        self._gains = [model.gain for model in config.joint_models]
         self._unmoved = [UNMOVED * scale + 2 * model.noise for model, scale, _ in joints]
         self._at_rest = [USUAL_SAG * scale + slack for _, scale, slack in joints]
         usual = config.max_tracking_error

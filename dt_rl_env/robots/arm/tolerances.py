@@ -13,12 +13,12 @@ NOISE_RANGE = 8  # standard deviations between the least and the greatest of man
 
 def response_time(robot: ArmConfig) -> float:
     """Return the seconds by which the arm's slowest joint trails its commands."""
-    return max(joint.delay + joint.lag for joint in robot.joint_models)
+    return max(joint.delay + joint.lag for joint in robot.tolerated_models)
 
 
 def tolerances_of(robot: ArmConfig) -> Tolerances:
     """Return the tolerances of an arm's motion check."""
-    delay, lag, gain, noise, sag, play = np.transpose(robot.joint_models)
+    delay, lag, gain, noise, sag, play = np.transpose(robot.tolerated_models)
     scale, spread, response = np.array(robot.scales), NOISE_RANGE * noise, response_time(robot)
     # A real joint's sag follows its load, and so can change its sign while other joints move.
     unasked = 2 * np.abs(sag) * robot.takes_positions + play

@@ -15,6 +15,7 @@ from dt_rl_env.robots.config import Numbers, RobotConfig
 
 GOAL_MARGIN = 0.5  # m that a goal keeps from the fence
 ARM_SETTINGS = (
+    "randomize",
     "ur_type",
     "robot_ip",
     "tf_prefix",

@@ -1,0 +1,1 @@
+"""`dt-rl choose-dt`: train at several δt in simulation, and advise one."""

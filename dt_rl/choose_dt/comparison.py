@@ -1,0 +1,94 @@
+"""Compare the scores of the candidate δt values: which are still close, and which to advise."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median, variance
+
+import numpy as np
+from scipy.special import stdtrit
+
+# These are shares of the gain, which is the best candidate's score less an untrained policy's.
+NEGLIGIBLE = 0.02  # a candidate that loses no more is as good as the best
+SETTLED = 0.03  # no more runs are needed once no candidate can beat the advice by more
+VAGUE = 0.2  # an advice that may lose more is inconclusive
+BORROWED = 2  # degrees of freedom that each candidate's variance borrows from the usual one
+CONFIDENCE = 0.95  # one-sided
+NEIGHBOURS = 0.25  # the weight of a neighbour's score, when the noise equals the difference
+
+
+class Comparison:
+    """The mean score of each candidate, with its uncertainty. Each needs two scores or more."""
+
+    def __init__(self, scores: Mapping[float, Sequence[float]], untrained: float) -> None:
+        self.dts = sorted(scores)
+        self.means = {dt: fmean(scores[dt]) for dt in self.dts}
+        self._best = max(self.dts, key=self.means.__getitem__)
+        self.gain = self.means[self._best] - untrained
+        # Two seeds can agree by chance, so each variance is pulled toward the median one.
+        usual = median(map(variance, scores.values()))
+        self._freedom = {dt: len(own) - 1 + BORROWED for dt, own in scores.items()}
+        self._variances = {  # of the means
+            dt: ((len(own) - 1) * variance(own) + BORROWED * usual) / self._freedom[dt] / len(own)
+            for dt, own in scores.items()
+        }
+
+    def margin(self, *dts: float) -> float:
+        """Return the margin of error of one candidate's mean, or of the difference of two."""
+        if not (total := sum(self._variances[dt] for dt in dts)):
+            return 0.0
+        freedom = 1 / sum((self._variances[dt] / total) ** 2 / self._freedom[dt] for dt in dts)
+        return float(stdtrit(freedom, CONFIDENCE) * np.sqrt(total))  # Welch's approximation
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether the best candidate clearly beats an untrained policy."""
+        return self.gain > self.margin(self._best)
+
+    @property
+    def as_good(self) -> list[float]:
+        """The candidates that are not clearly worse than the best."""
+        best, slack = self._best, NEGLIGIBLE * max(self.gain, 0)
+        return [
+            dt
+            for dt in self.dts
+            if self.means[best] - self.means[dt] <= max(self.margin(best, dt), slack)
+        ]
+
+    @property
+    def advice(self) -> float:
+        """The best δt. Of candidates that tie, it is the largest, which is the easiest to hold."""
+        expected = {dt: self._expected(dt) for dt in self.as_good}
+        enough = max(expected.values()) - NEGLIGIBLE / 4 * abs(self.gain)
+        return max(dt for dt, score in expected.items() if score >= enough)
+
+    def _expected(self, dt: float) -> float:
+        """Return a mean, pulled toward its neighbours' as far as noise explains the difference."""
+        at, own = self.dts.index(dt), self.means[dt]
+        total, weight = own, 1.0
+        for other in {*self.dts[max(at - 1, 0) : at + 2]} - {dt}:
+            noise = self._variances[dt] + self._variances[other]
+            share = 2 * NEIGHBOURS * noise / (noise + (own - self.means[other]) ** 2 or 1)
+            total, weight = total + share * self.means[other], weight + share
+        return total / weight
+
+    def _may_gain(self, dt: float) -> float:
+        """Return by how much a candidate may be better than the advice."""
+        advice = self.advice
+        return (
+            0.0 if dt == advice else self.means[dt] - self.means[advice] + self.margin(dt, advice)
+        )
+
+    @property
+    def possible_loss(self) -> float | None:
+        """The share of the gain that the advice may lose; None if nothing was learned."""
+        return max(map(self._may_gain, self.dts)) / self.gain if self.has_learned else None
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether the runs support the advice."""
+        return self.possible_loss is not None and self.possible_loss <= VAGUE
+
+    @property
+    def undecided(self) -> list[float]:
+        """The advice and the candidates that may beat it, the closest first; or [] if none may."""
+        rivals = [dt for dt in self.dts if self._may_gain(dt) > SETTLED * max(self.gain, 0)]
+        return [self.advice, *sorted(rivals, key=self._may_gain, reverse=True)] if rivals else []

@@ -1,0 +1,108 @@
+"""Score a policy on an arm with another `model`, and find how much of a change it survives."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from dt_rl_core.errors import InputError
+from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file, read_robot_file, write_copy
+from dt_rl_core.settings.stages import RunConfig
+from dt_rl_core.settings.validation import build
+from dt_rl_core.settings.yaml_text import parse_yaml
+from dt_rl_env.loading import uses_robot_file
+from dt_rl_env.robot_loading import read_robot
+from dt_rl_env.robots.model import RANGES, ArmModel
+
+ADDED = (0.02, 0.05, 0.1, 0.2)  # seconds
+# The changes to try. Each series leads further from the model: times are added, and gains multiply.
+SERIES = (("delay", ADDED), ("lag", ADDED), ("gain", (0.75, 0.5)), ("gain", (1.25, 1.5, 2.0)))
+KEPT = 0.9  # the share of its success rate, or of its gain in return, that a survivor keeps
+
+Result = dict[str, Any]  # of an evaluation
+
+
+def require_arm(settings: RunConfig) -> dict[str, Any]:
+    """Return the values of the robot file, and raise unless it is an arm's."""
+    robot = read_robot(settings) if uses_robot_file(settings) else None
+    if not robot or "model" not in type(robot).model_fields:
+        raise InputError(f"task {settings.task} is not on an arm; leave model and robustness out")
+    return robot.as_values()
+
+
+def read_model(typed: str) -> dict[str, Any]:
+    """Return the model that is typed as a mapping, or that the robot file of this name has."""
+    if typed.lstrip().startswith("{"):
+        values = parse_yaml(typed, "model")
+    elif not (values := read_robot_file(find_robot_file(typed)).get("model")):
+        raise InputError(f"{typed} has no model; `dt-rl identify` writes one")
+    try:
+        return build(ArmModel, dict(values)).model_dump(mode="json")
+    except (InputError, ValueError) as error:
+        raise InputError(f"model: {error}") from None
+
+
+@contextmanager
+def on_model(settings: RunConfig, model: Mapping[str, Any]) -> Iterator[RunConfig]:
+    """Yield the settings with a temporary robot file, which has this model."""
+    arm = require_arm(settings)
+    try:
+        build(ArmModel, model).joints(len(arm["joints"]))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    with TemporaryDirectory() as scratch:
+        write_copy(Path(scratch), arm | {"model": dict(model)})
+        yield settings.model_copy(update={"robot_file": str(Path(scratch, ROBOT_FILE))})
+
+
+def robustness(
+    settings: RunConfig, own: Result, untrained: float, score: Callable[[RunConfig], Result | None]
+) -> list[Result] | None:
+    """Return a row for each change to the model, or None if interrupted.
+
+    `own` is the result on the unchanged model, and `untrained` the return of holding still.
+    """
+    model, rows = ArmModel().model_dump() | require_arm(settings).get("model", {}), []
+    for name, changes in SERIES:
+        for change in changes:
+            value = (np.multiply if name == "gain" else np.add)(model[name], change)
+            if np.any(value != value.clip(*RANGES[name])):
+                continue
+            with on_model(settings, model | {name: value.tolist()}) as changed:
+                if not (result := score(changed)):
+                    return None
+            if own["success_rate"]:
+                survives = result["success_rate"] >= KEPT * own["success_rate"]
+            else:
+                gains = [figures["mean_return"] - untrained for figures in (result, own)]
+                survives = gains[0] >= KEPT * gains[1] > 0
+            figures = {key: result[key] for key in ("mean_return", "success_rate")}
+            rows.append({"key": name, "change": change, **figures, "survives": survives})
+    return rows
+
+
+def as_table(rows: list[Result]) -> str:
+    """Format the rows of `robustness`, with a line on the range that the policy survives."""
+    lines = ["change to the model   mean return   success   survives"]
+    for row in rows:
+        name, change, rate = row["key"], row["change"], row["success_rate"]
+        what = f"gain × {change:g}" if name == "gain" else f"{name} + {1000 * change:g} ms"
+        success = "" if rate is None else f"{rate:.0%}"
+        survives = "yes" if row["survives"] else "NO"
+        lines.append(f"{what:19}{row['mean_return']:14.2f}{success:>10}   {survives}")
+    delay, lag, low, high = (_furthest(rows, *series) for series in SERIES)
+    lines.append(
+        f"one at a time, it survives {1000 * delay:g} ms more delay, {1000 * lag:g} ms more lag, "
+        f"and {low:g} to {high:g} times the gain"
+    )
+    return "\n".join(lines)
+
+
+def _furthest(rows: list[Result], name: str, changes: tuple[float, ...]) -> float:
+    """Return the last change of a series up to which the policy survives them all."""
+    survived = {row["change"] for row in rows if row["key"] == name and row["survives"]}
+    return [float(name == "gain"), *takewhile(survived.__contains__, changes)][-1]
