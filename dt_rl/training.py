@@ -36,7 +36,7 @@ def train_direct(settings: RunConfig, stop: Stop) -> RunResult:
             return RunResult(RunStatus.INTERRUPTED)
         trainer = stack.enter_context(training(settings, cycle.spec, prior))
         agent = Agent(settings, cycle.spec, trainer, [teacher])
-        cycle.report_to(trainer.note_robot)
+        cycle.report_to(trainer.note_robot, states=settings.keeps_experience)
         with closing(cycle):  # close promptly: a user's env may stop its robot in `close`
             result = agent.run(cycle, stop)
         trainer.finish(result, agent.actions)

@@ -126,10 +126,13 @@ class ActionCycle:
         """Return the task's own metrics for the episode."""
         return self.robot_env.metrics() if self.robot_env else {}
 
-    def report_to(self, deliver: Callable[[RobotReport], None]) -> None:
-        """Send the robot's reports to `deliver` from now on, if the run uses a robot file."""
+    def report_to(self, deliver: Callable[[RobotReport], None], states: bool = True) -> None:
+        """Send the robot's reports to `deliver` from now on, if the run uses a robot file.
+
+        With `states`, they include each episode's states, which slows the task.
+        """
         if self.robot_env and self.spec.robot:
-            self.robot_env.loop.log.deliver = deliver
+            self.robot_env.loop.log.deliver, self.robot_env.keeps_states = deliver, states
 
     def rescore(self, states: bytes) -> list[float]:
         """Recompute a recorded episode's rewards with the current task; see `rewards_of`."""

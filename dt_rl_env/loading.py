@@ -104,6 +104,8 @@ def make_cycle(
         if not loop:
             simulated = _simulated_robot(settings, render_mode, runner.uses_cameras)
             simulated.randomize = settings.randomize
+            if not runner.has_scene:
+                simulated.expect_no_scene()
             loop = ControlLoop(simulated, settings.speed_limit)
         env = RobotEnv(runner, loop, settings.env_period, is_real=settings.robot != "simulated")
     elif settings.task in TASKS:

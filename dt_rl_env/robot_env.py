@@ -63,6 +63,7 @@ class RobotEnv(gymnasium.Env):
         self._has_set_off = False
         self._seed = 0  # of the episode that is being prepared
         self._drawing: Future | None = None
+        self.keeps_states = False  # whether the robot's reports include each episode's states
         self._states: EpisodeStates | None = None
         self.pad_trouble = ""  # why the gamepad cannot take over; blocks new episodes while set
         self._task_is_ready = True
@@ -156,7 +157,7 @@ class RobotEnv(gymnasium.Env):
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
         self._action = np.zeros_like(self._bounds[0]).clip(*self._bounds)
         self._states = None
-        if self.loop.log.deliver and seed is not None:
+        if self.keeps_states and seed is not None:
             sensors = *runner.config.sensors, *self.loop.robot.objects
             self._states = EpisodeStates(runner, seed, self._env_period, sensors)
             self._states.add(self._state, self._action)
@@ -204,9 +205,8 @@ class RobotEnv(gymnasium.Env):
         return lambda state: self.runner.command(action, self._sensed(state))
 
     def report(self, episode: int) -> None:
-        """Report the recorded states of the episode that has just ended."""
-        if self._states:
-            self.loop.log.flush(episode, self._states.packed())
+        """Report the episode that has just ended, with any recorded states."""
+        self.loop.log.flush(episode, self._states.packed() if self._states else b"")
 
     def _sensed(self, state: RobotState) -> RobotState:
         return self.runner.with_simulated_sensors(state) if self._supplies else state

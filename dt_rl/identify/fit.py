@@ -124,7 +124,10 @@ def _noise(positions: np.ndarray, modelled: np.ndarray) -> float:
     is_new = np.diff(positions, prepend=np.inf) != 0  # a tick may repeat the last joint state
     if is_new.sum() < 3:
         return 0.0
-    bends, speeds = np.diff((positions - modelled)[is_new], 2), np.abs(np.diff(modelled[is_new]))[1:]
+    bends, speeds = (
+        np.diff((positions - modelled)[is_new], 2),
+        np.abs(np.diff(modelled[is_new]))[1:],
+    )
     usual = np.median(np.abs(bends)[speeds <= np.quantile(speeds, 0.2)])
     return float(usual / 1.652)  # the median of |a − 2b + c|, for standard normal a, b and c
 

@@ -25,7 +25,7 @@ def move_arm(settings: RunConfig, stop: Stop) -> Motion | int:
     if settings.mode == "direct":
         with closing(make_cycle(settings)) as cycle:
             sway = Sway(cycle.spec)
-            cycle.report_to(sway.reports.append)
+            cycle.report_to(sway.reports.append, states=False)
             result = sway.run(cycle, stop)
         return sway.motion() if result.outcome is RunStatus.FINISHED else result.exit_status
     with tempfile.TemporaryDirectory() as scratch:

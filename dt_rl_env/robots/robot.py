@@ -183,6 +183,9 @@ class SimulatedRobot(Robot):
     period: float  # seconds in one `step`
     randomize = 0.0  # the setting of that name, which `seed` applies
 
+    def expect_no_scene(self) -> None:
+        """Note that the task adds nothing to the world, which may allow a quicker simulation."""
+
     def seed(self, random: np.random.Generator) -> None:
         """Seed the next episode's noise from a child of `random`, without drawing from `random`."""
 

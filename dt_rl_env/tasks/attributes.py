@@ -17,6 +17,8 @@ def encode(value: Any) -> Any:
     kind = type(value)
     if kind in SCALARS:
         return value
+    if kind is np.float64:  # the usual case of the numpy branch below, which is slow
+        return "number", "d", float(value)
     if kind is complex:
         return "complex", value.real, value.imag
     if kind is np.ndarray or isinstance(value, np.generic):

@@ -77,7 +77,9 @@ def test_a_known_joint_is_found(delay, lag, gain, noise, play):
 def test_an_arm_that_a_run_would_stop_is_homed_swayed_and_fitted(interface, model):
     real = arm(small_arm(command_interface=interface, model=model))
     file = small_arm(command_interface=interface, speed_scaling_topic="/slider")
-    told = read_robot(run := validate({"task": EXCITATION, "robot_file": file})).for_run(run, of_a_users_task=False)
+    told = read_robot(run := validate({"task": EXCITATION, "robot_file": file})).for_run(
+        run, of_a_users_task=False
+    )
     rig, rows = DrivenArm(told, real), []
     rig.loop.log.deliver = lambda report: rows.extend(report.motion)
     rig.driver.arm.place(np.add(told.home, 0.08).tolist())

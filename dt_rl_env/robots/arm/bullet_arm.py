@@ -13,6 +13,7 @@ from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.fingers import BulletFingers, Fingers
 from dt_rl_env.robots.arm.sim_camera import SimulatedCameras
 from dt_rl_env.robots.commands import Vector
+from dt_rl_env.robots.setpoint import advanced
 from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
 TORQUE = 150.0  # N·m
@@ -44,8 +45,21 @@ class BulletArm:
         self.world.is_shown &= not has_cameras
         kind = BulletFingers if robot.finger_joints else Fingers
         self.fingers = kind(robot, period) if robot.gripper else None
+        self._is_alone = False
         self._load()
         self.place(robot.home)
+
+    def expect_no_scene(self) -> None:
+        """Skip the physics from now on, if the arm then has nothing to touch and no fingers.
+
+        Such an arm follows its velocities exactly. One without contact limits keeps its physics,
+        and so the scores of stored runs.
+        """
+        robot, solids = self._robot, {FLOOR, *obstacle_names(self._robot.obstacles)}
+        may_touch = any(solids.intersection(pair) for pair in robot.may_touch)
+        self._is_alone = bool(robot.collisions) and not (
+            may_touch or self.fingers or self._has_cameras
+        )
 
     def _load(self) -> None:
         """Put the arm and its surroundings into an empty world."""
@@ -136,6 +150,12 @@ class BulletArm:
 
     def step(self, velocities: Vector) -> None:
         """Follow these joint velocities for one period."""
+        if self._is_alone:
+            angles = advanced(self.angles, velocities, self._period)
+            if self.world.is_shown:
+                BulletArm.place(self, angles)
+            self.angles, self.speeds = angles, velocities
+            return
         client = self.world.client
         pybullet.setJointMotorControlArray(
             self._body,

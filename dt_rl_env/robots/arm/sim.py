@@ -105,7 +105,7 @@ class ModelledArm(BulletArm):
 
 
 class SimulatedArm(SimulatedRobot):
-    """The arm in `direct` and `lockstep` mode. It is stepped at the robot file's rate or faster."""
+    """The arm in `direct` and `lockstep` mode. It is stepped at about the robot file's rate."""
 
     config: ArmConfig
 
@@ -116,7 +116,10 @@ class SimulatedArm(SimulatedRobot):
         render_mode: str | None,
         has_cameras: bool = False,
     ) -> None:
-        self.config, self.period = config, env_period / ceil(round(env_period * config.rate, 6))
+        ticks = round(env_period * config.rate, 6)
+        # Stored runs without contact limits keep their scores only if the ticks are rounded up.
+        self.period = env_period / (max(1, round(ticks)) if config.collisions else ceil(ticks))
+        self.config = config
         self.world = World(render_mode, camera_on(config))
         self._arm = ModelledArm(config, self.period, self.world, has_cameras)
         names = config.cameras if has_cameras else ()
@@ -150,6 +153,9 @@ class SimulatedArm(SimulatedRobot):
 
     def make_filter(self) -> ArmFilter:
         return ArmFilter(self.config, self._force)
+
+    def expect_no_scene(self) -> None:
+        self._arm.expect_no_scene()
 
     def seed(self, random: np.random.Generator) -> None:
         self._arm.random = random = random.spawn(1)[0]

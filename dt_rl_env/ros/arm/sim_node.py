@@ -51,6 +51,8 @@ class ArmSimNode(SimNode):
         robot = self.config
         self.driver = driver = SimulatedArmDriver(robot, self._runner.uses_cameras)
         driver.arm.rebuild_scene(self._build_scene)
+        if not self._runner.has_scene:
+            driver.arm.expect_no_scene()
         self._scene = SceneServer(self, self._runner, driver.arm)
         self._noise = np.random.default_rng(0)
         if self._runner.uses_cameras:
