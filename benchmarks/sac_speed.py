@@ -43,9 +43,9 @@ def ours(stack: ExitStack, update: str) -> Callable[[], object]:
         observation = cycle.start(agent.progress.episodes, 0)
         while action := agent.respond(observation):
             cycle.send(action)
-            agent.meanwhile()
+            agent.meanwhile(None)
             observation = cycle.receive()
-        agent.meanwhile()
+        agent.meanwhile(None)
 
     return episode
 

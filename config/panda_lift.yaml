@@ -11,9 +11,3 @@
     teacher: lift
     teacher_noise: 0.57
     warmup_time: 80.0
-    normalize: false  # the task scales its observations itself
-    horizon: 1.0
-    n_step_time: 0.25
-    updates_per_second: 150.0
-    imitation: 10.0
-    imitation_time: 300.0

@@ -11,10 +11,3 @@
     teacher: lift
     teacher_noise: 0.35
     warmup_time: 140.0
-    normalize: false  # the task scales its observations itself
-    horizon: 1.0
-    n_step_time: 0.25
-    minibatch_size: 32
-    updates_per_second: 40.0
-    imitation: 100.0
-    imitation_time: 300.0

@@ -6,10 +6,4 @@
     mode: realtime
     robot: simulated
     dt: 0.04
-    duration: 300.0
-    normalize: false  # the task scales its observations itself
-    hidden_sizes: [128, 128]
-    updates_per_second: 150.0
-    horizon: 0.6
-    noise_time: 0.0
-    weight_decay: 0.1
+    duration: 180.0

@@ -124,6 +124,8 @@ def _simulated(settings: RunConfig, **changes: Any) -> RunConfig:
 class _Stopwatch:
     """A stand-in for the trainer that times updates, and requests a stop once it has enough."""
 
+    must_wait = False
+
     def __init__(self, settings: RunConfig, spec: Spec, stop: StopRequest) -> None:
         self._learner, self._stop = make_learner(scale_to_dt(settings), spec), stop
         self.actor, self.progress = self._learner.actor, Progress()
@@ -150,7 +152,8 @@ class _Stopwatch:
 
 def _measure_costs(settings: RunConfig, stop: StopRequest) -> Costs | None:
     saves_images = settings.robot == "simulated"  # or else `preflight` has saved real ones
-    settings = _simulated(settings, mode="direct", env_steps=1e12)
+    device = "cpu" if settings.learner_host else settings.device  # the trial times the host
+    settings = _simulated(settings, mode="direct", env_steps=1e12, device=device)
     with closing(make_cycle(settings)) as cycle:
         watch = _Stopwatch(settings, cycle.spec, stop)
         Agent(settings, cycle.spec, watch).run(cycle, watch)

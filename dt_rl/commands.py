@@ -66,9 +66,9 @@ def run_params(options: Namespace, stop: StopRequest) -> int:
     from dt_rl_core.terminal import Terminal
 
     sections, overrides = _sources(options.words)
-    from dt_rl.experiments import origins, settings_from, with_stated_step
+    from dt_rl.experiments import origins, settings_from, with_derived_defaults, with_stated_step
 
-    settings = with_stated_step(settings_from(sections, overrides))
+    settings = with_derived_defaults(with_stated_step(settings_from(sections, overrides)))
     values = values_in_force(settings, mode="json")
     if options.json:
         print(json.dumps(values, indent=2))
@@ -81,9 +81,9 @@ def run_check(options: Namespace, stop: StopRequest) -> int:
     """Check the robot and the machine."""
     settings = _settings(options.words)
     from dt_rl.check import check
-    from dt_rl.experiments import with_stated_step
+    from dt_rl.experiments import with_derived_defaults, with_stated_step
 
-    return check(with_stated_step(settings), stop)
+    return check(with_derived_defaults(with_stated_step(settings)), stop)
 
 
 def run_robot(options: Namespace, stop: StopRequest) -> int:

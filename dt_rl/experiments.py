@@ -20,6 +20,7 @@ from dt_rl_env.loading import is_gymnasium_task, make_cycle, uses_robot_file
 from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.task_settings import for_task
+from dt_rl_env.tasks import TASKS, shipped_class
 
 
 def load_experiment(name: str | None, overrides: Mapping[str, Any]) -> RunConfig:
@@ -36,6 +37,18 @@ def with_stated_step(settings: RunConfig) -> RunConfig:
         return settings
     with closing(make_cycle(settings.model_copy(update={"gui": False}))) as cycle:
         return with_env_settings(settings, cycle.spec.settings | {"gui": settings.gui})
+
+
+def with_derived_defaults(settings: RunConfig) -> RunConfig:
+    """Fill in the learner's defaults that follow the task, as a run does once it has its env."""
+    if not settings.unknown:
+        return settings
+    if task := TASKS.get(settings.task):
+        return settings.with_defaults_for(
+            shipped_class(settings.task).episode_time, task.has_images
+        )
+    with closing(make_cycle(settings.model_copy(update={"gui": False}))) as cycle:
+        return settings.with_defaults_for(cycle.spec.episode_time, bool(cycle.spec.images))
 
 
 def read_experiment(name: str) -> list[Section]:

@@ -10,7 +10,7 @@ from dt_rl_agent.rollout import Agent
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunResult, RunStatus
-from dt_rl_core.settings.length import with_env_settings
+from dt_rl_core.settings.length import for_spec
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.loading import make_cycle
 
@@ -29,7 +29,7 @@ def train_direct(settings: RunConfig, stop: Stop) -> RunResult:
     from dt_rl_agent.trainer import training
 
     with closing(make_cycle(settings)) as cycle, ExitStack() as stack:
-        settings = with_env_settings(settings, cycle.spec.settings)
+        settings = for_spec(settings, cycle.spec)
         teacher = load_teacher(settings, cycle.spec)
         prior = load_prior(settings, cycle.spec, cycle.rescore, stop)
         if getattr(settings, "prior_data", ()) and stop.requested:

@@ -45,6 +45,8 @@ class SharedWeights:
         Path(name).unlink()
         self._lock = multiprocessing.get_context("fork").Lock()
         self.rests = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # counts the learner's idle waits
+        # The number of episodes that the learner has taken in, on its host if it has one.
+        self.confirmed = np.frombuffer(mmap.mmap(-1, 8), np.int64)
 
     def attach(self, actor: Actor) -> None:
         """Map shared memory of the size of this actor's weights."""
@@ -87,6 +89,7 @@ class LearnerProcess:
         self._next_look = self._started = time.monotonic()
         self.folder: Path | None = None
         self._timing: Timing | None = None
+        self._is_remote, self._logged = False, 0
         self._pace = StarvationDetector(1, 0)  # replaced once the learner reports its update rate
 
     @contextmanager
@@ -101,6 +104,7 @@ class LearnerProcess:
     ) -> Iterator["LearnerProcess"]:
         """Start training, like `trainer.training`. `idle` is called while the learner loads."""
         self._latest_timing, self._dt = latest_timing, settings.dt
+        self._is_remote = bool(settings.learner_host)
         self._outbox.maxsize = spec.backlog(BACKLOG)
         threading.Thread(target=self._forward, daemon=True).start()
         # Send plain values: with plug-ins the settings class is created at run time, and cannot be
@@ -117,6 +121,11 @@ class LearnerProcess:
                 self.finish(RunResult(RunStatus.FAILED, str(error)), [])
             raise
 
+    @property
+    def must_wait(self) -> bool:
+        """Whether a remote learner has yet to confirm the last episode."""
+        return self._is_remote and self._shared.confirmed[0] < self._logged
+
     def store(self, transition: Transition) -> None:
         """Queue a transition for the learner."""
         self._pace.cycles += 1
@@ -126,6 +135,7 @@ class LearnerProcess:
         """Queue a finished episode for the log."""
         self._hand_over_timing()  # first, so that the verdict covers every logged episode
         self._hand_over(episode)
+        self._logged = episode.progress.episodes
 
     def note_robot(self, report: RobotReport) -> None:
         """Queue a robot report for the run folder."""
@@ -247,6 +257,8 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
                         shared.publish(trainer.actor)
                     elif not pipe.poll():
                         shared.rests += 1
+                    if not trainer.must_wait:
+                        shared.confirmed[0] = trainer.progress.episodes
                 trainer.finish(result, [])
             pipe.send(None)
         except (InputError, RunError) as error:
@@ -258,6 +270,8 @@ def _take_in(pipe: Connection, trainer: Any, wait: bool) -> RunResult | None:
 
     Reading stops at the end of an episode, because an update may be due there.
     """
+    if trainer.must_wait:  # come back soon, to try the link again
+        wait = pipe.poll(LOOK_EVERY)
     while wait or pipe.poll():
         wait = False
         try:

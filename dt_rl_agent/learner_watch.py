@@ -86,6 +86,5 @@ class StarvationDetector:
         return (
             f"warning: the learner {verb} starved: {self._starved_updates:,} updates in "
             f"{self._starved_cycles:,} cycles, where {due:,.0f} fell due. Free a core for it, "
-            "use smaller hidden_sizes or minibatch_size, or raise dt. On a new install, the "
-            "first update also has to compile"
+            "use smaller hidden_sizes or minibatch_size, or raise dt"
         )

@@ -6,8 +6,10 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from statistics import fmean
+from time import sleep
 from typing import Any, Protocol
 
 from dt_rl_agent.experience import ActionSample, Episode, Progress, Transition
@@ -30,6 +32,8 @@ from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import steps_in, to_ns
 
+WAIT = 0.01  # seconds
+
 
 class Env(Protocol):
     """The env as the episode loop uses it: an `ActionCycle`, or a client of an env node."""
@@ -45,6 +49,10 @@ class Learning(Protocol):
     actor: Actor
     progress: Progress
     unfinished: list[ActionSample]  # on a resume, the actions sent in the interrupted episode
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether the run must wait, and call `learn`, until a remote learner is reached."""
 
     def store(self, transition: Transition) -> None: ...
     def log(self, episode: Episode) -> None: ...
@@ -67,7 +75,7 @@ class Rollout(ABC):
                     return observation
                 if action := self.respond(observation):
                     env.send(action)
-                self.meanwhile()
+                self.meanwhile(stop)
                 if stop.requested:
                     return RunResult(RunStatus.INTERRUPTED)
                 if not action:
@@ -87,7 +95,7 @@ class Rollout(ABC):
     def respond(self, observation: Observation) -> Action | None:
         """Return the action for an observation, or None at the end of an episode."""
 
-    def meanwhile(self) -> None:  # noqa: B027
+    def meanwhile(self, stop: Stop) -> None:  # noqa: B027
         """Do any work after an action is sent, in parallel with the env node's step."""
 
 
@@ -149,6 +157,7 @@ class Agent(Rollout):
     ) -> None:
         """Create the agent. The first of `guides` that returns an action overrides the policy."""
         self._guides = guides
+        self.idle: Callable[[], object] = partial(sleep, WAIT)  # passes a moment, while it waits
         self.progress, self.seed = learning.progress, settings.seed
         self.actions = list(learning.unfinished)  # of the current episode, by step
         self._settings, self._learning = scale_to_dt(settings), learning
@@ -188,9 +197,12 @@ class Agent(Rollout):
         trainer.note_evaluation(fmean(player.returns))
         return None
 
-    def meanwhile(self) -> None:
+    def meanwhile(self, stop: Stop) -> None:
         self._store(keep=self._pending_cycles)
         self._learning.learn()
+        while self._learning.must_wait and not stop.requested:
+            self.idle()
+            self._learning.learn()
 
     def _store(self, keep: int) -> None:
         while len(self._pending) > keep:

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from math import isfinite
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +13,9 @@ import numpy as np
 
 from dt_rl_agent.experience import ActionSample, Episode, PriorData, Progress, Transition
 from dt_rl_agent.fit import require_fit
-from dt_rl_agent.learners import make_learner
+from dt_rl_agent.learners import make_learner, warm_up
+from dt_rl_agent.learners.learner import Learner
+from dt_rl_agent.remote.learner import RemoteUpdates
 from dt_rl_agent.run.checkpoint import Checkpoint, load_checkpoint
 from dt_rl_agent.run.display import Display
 from dt_rl_agent.run.episodes import read_cycles, read_frames, write_frames
@@ -28,6 +30,7 @@ from dt_rl_core.plugins import is_plugin
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Source, Spec
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.robot_file import ROBOT_FILE
+from dt_rl_core.settings.run import OF_THE_HOST
 from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.stored import refuse_changes
@@ -38,7 +41,10 @@ class Trainer:
     """The learner of a run and its folder. Create it with `training`, and end with `finish`."""
 
     def __init__(self, settings: RunConfig, spec: Spec, prior: PriorData | None = None) -> None:
-        self.learner = make_learner(scale_to_dt(settings), spec)
+        here = scale_to_dt(settings).model_copy(
+            update={"device": "cpu"} if settings.learner_host else {}
+        )
+        self.learner = make_learner(here, spec)
         if settings.init_from and not settings.resume:
             transfer(self.learner, settings, spec)
         if prior:
@@ -55,11 +61,22 @@ class Trainer:
         self._live, self._real_time = settings.mode == "realtime", RealTimeRecord()
         self._any_on_policy = False
         self._cycles: list[Transition] = []  # the current episode's transitions, in real time only
+        self.remote = RemoteUpdates(settings, self.learner) if settings.learner_host else None
+        self._updater: Learner | RemoteUpdates = (
+            self.learner
+        )  # until `open`, a resume restores the learner itself
+        if self._live and not self.remote:
+            warm_up(here, spec)
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether the run must wait for the learner's host. `learn` tries to reach it again."""
+        return bool(self.remote and self.remote.is_down)
 
     def open(self, folder: Path, files: ExitStack) -> None:
         """Start a run in `folder`, or resume the run that is there."""
         self.folder = folder
-        self._stored = self._settings.model_dump(mode="json", exclude={"resume"})
+        self._stored = self._settings.model_dump(mode="json", exclude={"resume", *OF_THE_HOST})
         self._stored["output"] = str(folder)
         filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else {}
         self._write_frames("prior", "prior")
@@ -67,6 +84,10 @@ class Trainer:
         self._files = RunFolder(folder, self._settings, self._spec, first, files)
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
         update = "fast (compiled)" if self.learner.compiled else f"torch, on {self.learner.device}"
+        if self.remote:
+            self.remote.begin(self._read_frames)
+            self._updater = self.remote
+            update = f"on {self._settings.learner_host}, on its {self._settings.device}"
         note = f"update: {update}; buffer: {self.learner.buffer_bytes / 1e6:,.1f} MB"
         if self._settings.resume:
             note += f"; resuming at {self.progress.env_steps:,} env steps"
@@ -147,7 +168,7 @@ class Trainer:
             write_frames(self.folder, name, frames)
 
     def _take_in(self, transition: Transition) -> None:
-        self.learner.take_in(transition)
+        self._updater.take_in(transition)
         self._sources[transition.action.source] += 1
 
     def store(self, transition: Transition) -> None:
@@ -174,6 +195,8 @@ class Trainer:
         self._write_frames("buffer", str(self.progress.episodes))
         self._files.log_episode(episode, cycles, self._real_time)
         self.progress, self._ended = episode.progress, episode
+        if self.remote:
+            self.remote.end_episode()
 
     def learn(self) -> bool:
         """Make an update if one is due, and return whether one was made.
@@ -181,14 +204,13 @@ class Trainer:
         After an episode has ended, also show the progress, and write a checkpoint if one is due.
         """
         before, began = self.learner.updates, time.monotonic()
-        metrics = self.learner.update_if_due()
+        metrics = self._updater.update_if_due()
         if metrics is not None:
             self._require_finite(metrics)
             self._metrics = metrics
             if self._live:
-                self._update_times.append(
-                    (time.monotonic() - began) / (self.learner.updates - before)
-                )
+                seconds = (time.monotonic() - began) / (self.learner.updates - before)
+                self._update_times.append(self.remote.update_time if self.remote else seconds)
             self._real_time.updates += self._live * (self.learner.updates - before)
         if episode := self._ended:
             self._ended = None
@@ -216,11 +238,13 @@ class Trainer:
         """Write the plots and then the summary, and print the result."""
         timing, dt = self._real_time.timing, self._settings.dt
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
-        if times := list(self._update_times)[1:]:  # the first update also loads compiled code
-            in_real_time["update_time"] = fmean(times)
+        if self._update_times:
+            in_real_time["update_time"] = fmean(self._update_times)
         figures = {
             "updates": self.learner.updates,
-            "update": "fast" if self.learner.compiled else "torch",
+            "update": "fast"
+            if self.learner.compiled and self._settings.device == "cpu"
+            else "torch",
             "wall_time": round(time.monotonic() - self._started, 3),
             "teacher_cycles": self._sources[Source.TEACHER],
             "person_cycles": self._sources[Source.PERSON],
@@ -248,6 +272,8 @@ class Trainer:
             )
 
     def _checkpoint(self, unfinished: list[ActionSample]) -> None:
+        if self.remote:
+            self.remote.settle()
         self._files.save(self._as_checkpoint(unfinished, self._files.filter_counts))
         self._next_checkpoint = time.monotonic() + self._settings.checkpoint_interval
 
@@ -276,7 +302,10 @@ def training(settings: RunConfig, spec: Spec, prior: PriorData | None = None) ->
     After an error, a failure summary is written, and the last good checkpoint is kept.
     """
     trainer = Trainer(settings, spec, prior)
-    with owned_folder(settings) as folder:
+    with (
+        closing(trainer.remote) if trainer.remote else nullcontext(),
+        owned_folder(settings) as folder,
+    ):
         opened = False
         try:
             with ExitStack() as files:

@@ -19,7 +19,14 @@ ARM_TASKS = ("ur5_reacher", "point")
 # The tip's box in the shipped UR files, before `contact_limits`.
 UR_BOX = {"workspace_low": [-0.2, -10.0, 0.4], "workspace_high": [0.2, 0.9, 10.0]}
 # These settings had different defaults in formats 1 and 2.
-CHANGED_DEFAULTS = ("normalize", "safety_filter", "warmup_time", "base_dt", "contact_limits")
+CHANGED_DEFAULTS: tuple[str, ...] = (
+    "normalize",
+    "safety_filter",
+    "warmup_time",
+    "base_dt",
+    "contact_limits",
+)
+CHANGED_DEFAULTS += ("extrapolate", "noise_time", "imitation_time")
 # The key at or near the end of each learner's params.yaml, in every release. A file that lacks the
 # key is truncated.
 LAST_KEYS = {
@@ -40,6 +47,8 @@ def migrate_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     values = dict(stored)
     values.setdefault("normalize", False)
     values.setdefault("speed_limit", 1.0)
+    if values.get("algorithm") == "fast_sac":
+        values.setdefault("extrapolate", False)
     if values.get("safety_filter") is None:
         values["safety_filter"] = values.get("task") not in NAVIGATION_TASKS
     values.setdefault("contact_limits", not _may_use_an_arm(values.get("task", "")))

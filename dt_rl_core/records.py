@@ -31,6 +31,7 @@ EXTRAS = {
     "reports_success": "reports_success",
     "axes": "robot_axes",
     "images": "images",
+    "episode_time": "episode_time",
 }
 
 
@@ -62,6 +63,7 @@ class Spec:
     axes: Axes | None = None  # None if the task has no robot
     # The height, width and colours of each image that an observation has beside its values.
     images: dict[str, list[int]] = field(default_factory=dict)
+    episode_time: float | None = None  # the time limit in seconds; None if there is none
 
     def extras(self) -> dict[str, Any]:
         """Return the fields that are sent inside the settings of a Spec message."""

@@ -109,6 +109,7 @@ class ActionCycle:
             fingerprint,
             axes=axes,
             images=images,
+            episode_time=getattr(task, "episode_time", None),
         )
         self._history = History(self.spec, settings["history"]) if settings.get("history") else None
         self.spec, self._closed = self._history.spec if self._history else self.spec, False

@@ -50,7 +50,8 @@ class RobotEnv(gymnasium.Env):
         self.action_space, self.observation_space = runner.action_space, runner.observation_space
         self.observations, self.actions = runner.observations, runner.actions
         self._bounds = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
-        self._episode_steps = steps_in(runner.task.episode_time, env_period)
+        self.episode_time = float(runner.task.episode_time)
+        self._episode_steps = steps_in(self.episode_time, env_period)
         self._simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
         self._ticks = round(env_period / self._simulated.period) if self._simulated else 0
         supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors

@@ -6,7 +6,7 @@ from typing import Any
 
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError, SettingError
-from dt_rl_core.files import user_path
+from dt_rl_core.files import shipped, user_path
 from dt_rl_core.log import logger
 from dt_rl_core.settings.fields import as_text
 from dt_rl_core.settings.length import completed
@@ -26,6 +26,7 @@ from dt_rl_env.loading import (
     uses_robot_file,
 )
 from dt_rl_env.robot_copy import with_own_robot
+from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.kinds import KINDS
 from dt_rl_env.spaces import require_bounds
 from dt_rl_env.tasks import TASKS
@@ -127,12 +128,15 @@ def _for_robot(settings: Settings) -> Settings:
     settings = completed(settings.model_copy(update=filled | {"duration": None})).model_copy(
         update={"duration": settings.duration}
     )
-    runner = make_runner(settings)
-    if kind.robot_kind not in ("", runner.config.kind):
+    # Creating a task builds its arm's collision model, which is slow. A shipped task is known to
+    # suit its own robot.
+    runner = None if _is_as_shipped(settings) else make_runner(settings)
+    config = runner.config if runner else read_robot(settings)
+    if kind.robot_kind not in ("", config.kind):
         raise InputError(
             f"{robot_file} describes no {kind.robot_kind}, which task {settings.task} needs"
         )
-    _refuse(settings, runner.config.unsuitable_settings(settings))
+    _refuse(settings, config.unsuitable_settings(settings))
     if settings.speed_limit < 1 and not uses_robot_file(settings):
         raise InputError("speed_limit is the safety filter's; add safety_filter:=true")
     _refuse(settings, NOT_ON_A_DRIVER if on_a_driver(settings) else ())
@@ -141,9 +145,19 @@ def _for_robot(settings: Settings) -> Settings:
             "safety_filter can be false only for a shipped navigation task in direct or lockstep; "
             "leave it out, or use safety_filter:=true"
         )
+    if not runner:
+        return settings
     require_bounds(settings, runner.action_space)
     period = settings.env_period or runner.task.env_period
     return settings.model_copy(update={"env_period": period})
+
+
+def _is_as_shipped(settings: Settings) -> bool:
+    """Return whether the task is a shipped one, on its default robot file."""
+    if not (task := TASKS.get(settings.task)):
+        return False
+    own = shipped("robots").get(task.robot_file)
+    return not settings.robot_file or user_path(settings.robot_file) == own
 
 
 def _for_gymnasium(settings: Settings) -> Settings:

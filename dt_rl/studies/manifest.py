@@ -14,6 +14,7 @@ from dt_rl_core.migrate import CHANGED_DEFAULTS, migrate_settings
 from dt_rl_core.settings.fields import as_text, shortened
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.params_file import PARAMS_FILE
+from dt_rl_core.settings.run import OF_THE_HOST
 from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robot_loading import load_robot
@@ -24,7 +25,7 @@ FORMAT = 1
 NO_EFFECT = {"checkpoint_interval", "gui", "plot", "rviz", "record", "namespace", "base_env_period"}
 OF_ONE_RUN = {"seed", "output", "resume"}
 # Settings that may change within a study. The robot file is compared by content, not by path.
-FREE = NO_EFFECT | {"robot_ip", "robot_file"}
+FREE = NO_EFFECT | OF_THE_HOST | {"robot_ip", "robot_file"}
 
 
 class Entry(BaseModel):
@@ -66,8 +67,11 @@ def with_stored_defaults(study: Study, output: Path) -> Study:
     for condition in study.conditions:
         settings, old = condition.settings, stored.get(condition.name)
         if old and old.settings.get("algorithm") == settings.algorithm:
-            unset = old.settings.keys() & set(CHANGED_DEFAULTS) - settings.model_fields_set
-            kept = {name: old.settings[name] for name in unset}
+            changed = {*CHANGED_DEFAULTS, *settings.derived}
+            kept = {
+                k: old.settings[k]
+                for k in old.settings.keys() & changed - settings.model_fields_set
+            }
             for name, value in kept.items():
                 if value != getattr(settings, name):
                     notes.add(f"note: {name} stays {as_text(value)}, as for the runs in {output}")
@@ -104,7 +108,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
     settings = condition.settings
     return Entry(
         point=condition.point,
-        settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN),
+        settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN | settings.unknown),
         robot=load_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else {},
         seeds=list(condition.seeds or seeds),
     )

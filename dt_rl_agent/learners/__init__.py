@@ -4,6 +4,9 @@ from inspect import isabstract
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_core import plugins
 from dt_rl_core.errors import InputError
 from dt_rl_core.records import Spec
@@ -42,3 +45,15 @@ def make_learner(effective: LearnerSettings, spec: Spec) -> "Learner":
         if isinstance(part, nn.Module):  # a plug-in builds its networks on the CPU
             part.to(effective.device)
     return learner
+
+
+def warm_up(effective: LearnerSettings, spec: Spec) -> None:
+    """Make an update with a throwaway learner, so that nothing compiles later, as a robot moves."""
+    if not (small := effective.in_miniature()):
+        return
+    learner = make_learner(effective.model_copy(update=small), spec)
+    values, frame = np.zeros(spec.observation_size, np.float32), np.zeros(spec.frame_size, np.uint8)
+    action = ActionSample(spec.neutral_action, 0.0, 0)
+    cycle = Transition(values, action, 0.0, values, 0.5, True, True, True, frames=(frame, frame))
+    while learner.update_if_due() is None:
+        learner.take_in(cycle)

@@ -8,10 +8,11 @@ from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.learners.buffer import Buffer
 from dt_rl_agent.learners.frames import FrameStore
 from dt_rl_agent.learners.learner import require_memory
-from dt_rl_core.jit import compiled
+from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats, Source, Spec
 
 TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
+LEAST_DECAY = f32(1e-6)
 NO_FRAMES = np.empty((0, 0), np.uint8)
 
 
@@ -24,6 +25,9 @@ class Spans(NamedTuple):
     next_observations: Floats  # after the last cycle
     discounts: Floats  # the product over the cycles
     shown: Floats  # 1 where a teacher or a person chose the action
+    # The return if the reward of the cycle before the span, or of its last cycle, went on for ever.
+    extrapolated: Floats
+    next_extrapolated: Floats
     frames: np.ndarray  # the images of `observations`, a row for each; no rows if there are none
     next_frames: np.ndarray
 
@@ -124,4 +128,9 @@ def _spans(
             products[i] *= discounts[following]
             lasts[i] = following
     shown = ((sources[rows] == TEACHER) | (sources[rows] == PERSON)).astype(np.float32)
-    return observations[rows], actions[rows], sums, next_observations[lasts], products, shown, lasts
+    before = (rows - 1) % len(rewards)
+    before = np.where(firsts[rows] | (before == newest), rows, before)
+    extrapolated = rewards[before] / np.maximum(f32(1) - discounts[before], LEAST_DECAY)
+    next_extrapolated = rewards[lasts] / np.maximum(f32(1) - discounts[lasts], LEAST_DECAY)
+    span = observations[rows], actions[rows], sums, next_observations[lasts], products, shown
+    return *span, extrapolated, next_extrapolated, lasts

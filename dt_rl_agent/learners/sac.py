@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dt_rl_agent.experience import PriorData, Transition
 from dt_rl_agent.learners.adam import Adam
 from dt_rl_agent.learners.compiled import sac, sac_layer_norm
+from dt_rl_agent.learners.extrapolation import Extrapolation
 from dt_rl_agent.learners.frames import FrameStore
 from dt_rl_agent.learners.learner import Learner, Metrics, require_activation_memory
 from dt_rl_agent.learners.replay import Replay, Spans
@@ -52,6 +53,7 @@ class Options(NamedTuple):
     imitation: float = 0.0  # the initial weight of the imitation loss
     imitation_time: float = inf  # seconds in which that weight decays to 1/e
     policy_draw: int = 0  # which of an update's two noise draws the policy step uses
+    extrapolates: bool = False  # whether the critics get the head start of `Extrapolation`
 
 
 def options_of(settings: SACSettings | FastSACSettings) -> Options:
@@ -77,6 +79,7 @@ def options_of(settings: SACSettings | FastSACSettings) -> Options:
         imitation=settings.imitation if settings.imitation_time else 0.0,
         imitation_time=settings.imitation_time or inf,
         policy_draw=1,
+        extrapolates=settings.extrapolate,
     )
 
 
@@ -122,6 +125,8 @@ class SAC(Learner):
         self._vision = Vision(spec, settings.learning_rate, self.device) if spec.images else None
         if self._vision:
             self.policy.encoders, self.parts["encoders"] = self._vision.encoders, self._vision.adam
+        self._guess = Extrapolation(self.device, self.compiled) if options.extrapolates else None
+        self.parts |= {"extrapolation": self._guess} if self._guess else {}
         self._kernels: ModuleType = sac_layer_norm if options.layer_norm else sac
         self._arrays: list[Any] = [np.array(network.sizes), np.array(critic_sizes)]
         self._arrays += [adam.arrays() for adam in adams] if self.compiled else []
@@ -130,7 +135,7 @@ class SAC(Learner):
         self.actor.warmup = 0 if has_a_start else to_ns(settings.warmup_time)
         self.actor.correlation = options.noise_correlation
         self._updates_due = 0
-        self._policy_metrics = [0.0, 0.0, 0.0]
+        self._policy_metrics: Any = np.zeros(3)
 
     def store(self, transition: Transition) -> None:
         self.buffer.store(transition, self.actor.to_unit(transition.action.values))
@@ -176,11 +181,18 @@ class SAC(Learner):
             noise = self.random.standard_normal((2, *batch.actions.shape), np.float32)
             draws = noise[1 - options.policy_draw], noise[options.policy_draw]
             steps = self._compiled_steps if self.compiled else self._torch_steps
-            critic_loss = steps(batch, *draws, imitation, update % options.policy_every == 0)
+            batch = self._guess.shaped(batch) if self._guess else batch
+            errors = steps(batch, *draws, imitation, update % options.policy_every == 0)
+            if self._guess:
+                self._guess.learn(batch, errors)
         self.updates += count - 1  # `update_if_due` counts the last one
-        return dict(zip(METRICS, [critic_loss, *self._policy_metrics], strict=True))
+        # Read the figures only now, since that makes the host wait for a GPU.
+        critic_loss = float((errors * errors).mean(1).sum())
+        metrics = dict(zip(METRICS, [critic_loss, *self._policy_metrics.tolist()], strict=True))
+        return metrics | ({"extrapolation": self._guess.weights.item()} if self._guess else {})
 
     def _sample(self, reward_scale: np.float32) -> Spans:
+        """Return a mini-batch. For the torch update, all but its frames are on the device."""
         size, cycles = self.settings.minibatch_size, self.options.n_step
         if self.prior:
             share = min(max(round(self.settings.prior_share * size), 1), size - 1)
@@ -189,31 +201,34 @@ class SAC(Learner):
             batch = Spans._make(map(np.concatenate, zip(own, prior, strict=True)))
         else:
             batch = self.buffer.sample(self.random, size, cycles)
-        return batch._replace(
+        batch = batch._replace(
             observations=self.normalized(batch.observations),
             rewards=batch.rewards * reward_scale,
             next_observations=self.normalized(batch.next_observations),
+            extrapolated=batch.extrapolated * reward_scale,
+            next_extrapolated=batch.next_extrapolated * reward_scale,
         )
+        return batch if self.compiled else Spans._make([*map(self.tensor, batch[:-2]), *batch[-2:]])
 
     def _compiled_steps(
         self, batch: Spans, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
-    ) -> float:
+    ) -> Any:
         """Do as `_torch_steps` does, with the compiled kernels."""
         tau, kept = self.options.tau, self.options.weights_kept
         targets = self.target_weights.weights.numpy()
-        loss = self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)
+        errors = self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)
         if with_policy:
             given = batch.observations, batch.actions, batch.shown * np.float32(imitation)
             self._policy_metrics = self._kernels.policy_step(
                 *given, policy_noise, *self._arrays, self.target_entropy, kept
-            ).tolist()
-        return loss
+            )
+        return errors
 
     def _torch_steps(
-        self, batch: Spans, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
-    ) -> float:
-        """Update the critics, any encoders, and the policy if due. Return the critics' loss."""
-        inputs, next_inputs = self.tensor(batch.observations), self.tensor(batch.next_observations)
+        self, batch: Any, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
+    ) -> Any:
+        """Update the critics, any encoders, and the policy if due. Return the critics' errors."""
+        inputs, next_inputs = batch.observations, batch.next_observations
         if vision := self._vision:
             with torch.no_grad():
                 next_features = vision.features(batch.next_frames, self.random)
@@ -221,46 +236,45 @@ class SAC(Learner):
             next_inputs = torch.cat([next_inputs, next_features], 1)
             # Both steps add their gradients here, and the encoders then get the sum.
             inputs = torch.cat([inputs, features.detach()], 1).requires_grad_()
-        loss = self._step_critics(batch, inputs, next_inputs, noise)
+        errors = self._step_critics(batch, inputs, next_inputs, noise)
         if with_policy:
             self._policy_metrics = self._step_policy(batch, inputs, policy_noise, imitation)
         if vision and inputs.grad is not None:
             vision.learn(features, inputs.grad[:, self.spec.observation_size :])
-        return loss
+        return errors
 
     def _step_critics(
-        self, batch: Spans, inputs: Tensor, next_inputs: Tensor, noise: Floats
-    ) -> float:
-        """Update both critics and their targets, and return the loss."""
-        actions, rewards, discounts = map(
-            self.tensor, (batch.actions, batch.rewards, batch.discounts)
-        )
+        self, batch: Any, inputs: Tensor, next_inputs: Tensor, noise: Floats
+    ) -> Tensor:
+        """Update both critics and their targets, and return a row of errors for each critic."""
         with torch.no_grad():
             next_actions, log_probs = self.policy.sample(next_inputs, self.tensor(noise))
             value = self.targets(next_inputs, next_actions).amin(0)
-            target = rewards + discounts * (value - self.log_temperature.exp() * log_probs)
-        loss = (self.critics(inputs, actions) - target).square().mean(1).sum()
-        self.critic_adam.minimise(loss, also=[inputs] * inputs.requires_grad)
+            target = batch.rewards + batch.discounts * (
+                value - self.log_temperature.exp() * log_probs
+            )
+        errors = self.critics(inputs, batch.actions) - target
+        self.critic_adam.minimise(
+            errors.square().mean(1).sum(), also=[inputs] * inputs.requires_grad
+        )
         self.critic_adam.weights *= self.options.weights_kept
         self.target_weights.weights.lerp_(self.critic_adam.weights, self.options.tau)
-        return loss.item()
+        return errors.detach()
 
-    def _step_policy(
-        self, batch: Spans, inputs: Tensor, noise: Floats, imitation: float
-    ) -> list[float]:
+    def _step_policy(self, batch: Any, inputs: Tensor, noise: Floats, imitation: float) -> Tensor:
         """Update the policy and the temperature. Return the loss, entropy and temperature."""
         fixed, temperature = inputs.detach(), self.log_temperature.detach().exp()
         actions, log_probs = self.policy.sample(fixed, self.tensor(noise))
         total = loss = (temperature * log_probs - self.critics(fixed, actions).amin(0)).mean()
         if imitation:
             means = self.policy.network(inputs).chunk(2, -1)[0].tanh()
-            distances = (means - self.tensor(batch.actions)).square().sum(-1)
-            total = loss + (self.tensor(batch.shown * np.float32(imitation)) * distances).mean()
+            distances = (means - batch.actions).square().sum(-1)
+            total = loss + (imitation * batch.shown * distances).mean()
         self.policy_adam.minimise(total, also=[inputs] * inputs.requires_grad)
         self.policy_adam.weights *= self.options.weights_kept
         entropy = -log_probs.detach().mean()
         self.temperature_adam.minimise(self.log_temperature[0] * (entropy - self.target_entropy))
-        return torch.stack([loss, entropy, temperature[0]]).tolist()
+        return torch.stack([loss, entropy, temperature[0]]).detach()
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | ({"prior": self.prior.state_dict()} if self.prior else {})

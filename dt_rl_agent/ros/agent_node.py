@@ -1,12 +1,13 @@
 """The node that trains an agent against an env node."""
 
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dt_rl_agent.guides import Person, load_teacher
 from dt_rl_agent.learner_process import LearnerProcess
 from dt_rl_agent.prior.adapt import load_prior
-from dt_rl_agent.rollout import Agent
+from dt_rl_agent.rollout import WAIT, Agent
 from dt_rl_agent.run.display import title
 from dt_rl_agent.run.folder import choose_folder
 from dt_rl_core import priority
@@ -20,7 +21,7 @@ from dt_rl_core.ros.node import MainNode
 from dt_rl_core.ros.pad import agents_pad
 from dt_rl_core.settings.dt_rules import values_in_force
 from dt_rl_core.settings.fields import about, as_text, same_value
-from dt_rl_core.settings.length import completed, with_env_settings
+from dt_rl_core.settings.length import completed, for_spec
 from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.settings.validation import known_name
 
@@ -44,7 +45,7 @@ class AgentNode(MainNode):
             super().__init__("agent", ros_arguments, shared_memory=not live)
             if live:
                 self.ask_for_priority(settings.realtime_priority)  # fail now, before any waiting
-            if not settings.waits_for_dt:
+            if not settings.unknown:
                 self._declare(completed(settings))
             self._after_leaving = stack.pop_all()
 
@@ -72,7 +73,7 @@ class AgentNode(MainNode):
         )
 
     def _train(self, settings: RunConfig, spec: Spec, client: EnvClient, stop: Stop) -> RunResult:
-        if self._settings.waits_for_dt:
+        if self._settings.unknown:
             self._declare(settings)
         guides = [load_teacher(settings, spec)]
         if settings.teleop_topic:
@@ -94,6 +95,7 @@ class AgentNode(MainNode):
         # Report an error to the env first, so that it stops while the trainer is still saving.
         with side as learning, client.env.disconnecting_on_error():
             agent = Agent(settings, spec, learning, guides)
+            agent.idle = partial(self.spin_for, WAIT, lambda: False)
             assert learning.folder
             self.get_logger().info(f"training {title(settings)} in {learning.folder}")
             with client.recording(learning.folder) if settings.record else nullcontext():
@@ -134,4 +136,4 @@ def _agreed(settings: Settings, spec: Spec) -> RunConfig:
                 f"{name} {as_text(value)} differs from the env node's {as_text(env_value)}; "
                 "give both the same"
             )
-    return with_env_settings(settings, spec.settings)
+    return for_spec(settings, spec)

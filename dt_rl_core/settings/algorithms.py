@@ -1,7 +1,7 @@
 """The settings of each learner."""
 
 from math import exp, inf, sqrt
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import field_validator, model_validator
 
@@ -16,6 +16,7 @@ TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift",
 
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
+MAX_HORIZON = 2.0  # seconds; the most that fast_sac derives from an episode
 
 
 class Horizon(NamedTuple):
@@ -55,6 +56,10 @@ class LearnerSettings(RunSettings):
     def cycle_discount(self) -> float:
         """The discount factor over one whole action cycle."""
         return self.gamma
+
+    def in_miniature(self) -> dict[str, Any]:
+        """Return the changes that make an update due soon, if the learner has code to compile."""
+        return {}
 
     def draw_horizon(self, episode: int) -> Horizon:
         """Return the part of an episode that the learner uses; by default, all of it."""
@@ -107,6 +112,9 @@ class PPOSettings(LearnerSettings):
         0.0, "The gradient's norm is clipped to this value. 0 disables clipping.", ge=0, le=10**6
     )
     clip_range: float = setting(0.2, "The clip range ε of PPO's surrogate objective.", gt=0, le=1)
+
+    def in_miniature(self) -> dict[str, Any]:
+        return {"batch_size": 4, "minibatch_size": 2, "epochs": 1}
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
@@ -204,6 +212,9 @@ class SACSettings(ReplaySettings):
         le=1,
     )
 
+    def in_miniature(self) -> dict[str, Any]:
+        return {"buffer_size": 4, "minibatch_size": 2}
+
     @model_validator(mode="after")
     def _buffer_exceeds_a_minibatch(self) -> Self:
         if self.buffer_size <= self.minibatch_size:
@@ -219,6 +230,10 @@ class FastSACSettings(ReplaySettings):
 
     implementation = "dt_rl_agent.learners.sac:SAC"
     takes_images = True
+    network_settings = (*LearnerSettings.network_settings, "extrapolate")
+    derived = frozenset(
+        ("horizon", "n_step_time", "updates_per_second", "minibatch_size", "imitation")
+    )
 
     gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
     learning_rate: float = setting(
@@ -226,11 +241,16 @@ class FastSACSettings(ReplaySettings):
     )
     hidden_sizes: Widths = setting((64, 64), WIDTHS)
     minibatch_size: int = setting(
-        128, "The number of samples in each gradient step.", unit="cycles", ge=2, le=10**5
+        128,
+        "The number of samples in each gradient step. If unset, it is 32 with images.",
+        unit="cycles",
+        ge=2,
+        le=10**5,
     )
     horizon: float = setting(
-        0.3,
-        "The discount's time constant: a reward this far ahead is weighted by 1/e.",
+        0.5,
+        "The discount's time constant: a reward this far ahead is weighted by 1/e. If unset, it is "
+        "a sixth of an episode, or half with demonstrations, and at most 2 s.",
         unit="s",
         gt=0,
         le=1000,
@@ -238,13 +258,13 @@ class FastSACSettings(ReplaySettings):
     n_step_time: float = setting(
         0.08,
         "The length of an n-step return: rewards are summed over this time before bootstrapping "
-        "from the critic.",
+        "from the critic. If unset, it is 0.25 s with demonstrations.",
         unit="s",
         ge=0,
         le=10,
     )
     noise_time: float = setting(
-        0.2,
+        0.1,
         "The correlation time of the exploration noise. 0 gives white noise.",
         unit="s",
         ge=0,
@@ -259,7 +279,8 @@ class FastSACSettings(ReplaySettings):
     )
     updates_per_second: float = setting(
         400.0,
-        "Critic updates per second of task time. The policy is updated half as often.",
+        "Critic updates per second of task time. The policy is updated half as often. If unset, "
+        "it is 150 with demonstrations, and 40 with images.",
         resumable=True,
         gt=0,
         le=10**4,
@@ -267,14 +288,19 @@ class FastSACSettings(ReplaySettings):
     weight_decay: float = setting(
         0.3, "The decoupled weight decay, as in AdamW, of the policy and the critics.", ge=0, le=10
     )
+    extrapolate: bool = setting(
+        True,
+        "Let the critics start from the guess that the last reward goes on, and learn the rest.",
+    )
     imitation: float = setting(
-        1.0,
-        "The initial weight of the loss for imitating a teacher's or a person's actions.",
+        10.0,
+        "The initial weight of the loss for imitating a teacher's or a person's actions. If unset, "
+        "it is 100 with images.",
         ge=0,
         le=1000,
     )
     imitation_time: float = setting(
-        60.0,
+        300.0,
         "The task time in which the imitation weight decays to 1/e. 0 disables imitation.",
         unit="s",
         ge=0,
@@ -294,6 +320,27 @@ class FastSACSettings(ReplaySettings):
     @property
     def cycle_discount(self) -> float:
         return exp(-self.dt / self.horizon)
+
+    def defaults_for(self, episode_time: float | None, has_images: bool) -> dict[str, Any]:
+        """Return the defaults for such a task. Demonstrations are a teacher, or `prior_data`.
+
+        A task that needs demonstrations has its reward far ahead, and imitation does much of the
+        early learning. An update with images takes twenty times as long.
+        """
+        values, is_shown = (
+            {name: getattr(self, name) for name in self.derived},
+            self.teacher or self.prior_data,
+        )
+        if episode_time:
+            values["horizon"] = round(min(episode_time / (2 if is_shown else 6), MAX_HORIZON), 3)
+        if is_shown:
+            values |= {"n_step_time": 0.25, "updates_per_second": 150.0}
+        if has_images:
+            values |= {"updates_per_second": 40.0, "minibatch_size": 32, "imitation": 100.0}
+        return values
+
+    def in_miniature(self) -> dict[str, Any]:
+        return {"buffer_time": 4 * self.dt, "minibatch_size": 2, "updates_per_second": 1 / self.dt}
 
     @field_validator("gamma")
     @classmethod

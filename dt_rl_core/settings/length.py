@@ -1,10 +1,11 @@
-"""Fill in the settings that depend on the env step and δt: the run's length, and `tuned_at`."""
+"""Fill in the settings that depend on the env: the run's length, `tuned_at`, and some defaults."""
 
 import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from dt_rl_core.errors import InputError
+from dt_rl_core.records import Spec
 from dt_rl_core.settings.stages import RunConfig, Settings
 from dt_rl_core.settings.tuning import complete_tuned_at
 from dt_rl_core.settings.validation import validate
@@ -39,3 +40,9 @@ def with_env_settings(settings: Settings, of_env: Mapping[str, Any]) -> RunConfi
     of_task = {name: dt for name, dt in env_tuned_at.items() if name in of_env}
     values["tuned_at"] = json.loads(settings.tuned_at or "{}") | of_task
     return RunConfig(completed(validate(values)))
+
+
+def for_spec(settings: Settings, spec: Spec) -> RunConfig:
+    """Return the whole run's settings, with the learner's defaults for this env filled in."""
+    whole = with_env_settings(settings, spec.settings)
+    return whole.with_defaults_for(spec.episode_time, bool(spec.images))

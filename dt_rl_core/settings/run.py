@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -20,6 +20,8 @@ RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only stores th
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
 OF_THE_PAD: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
+# A run stores neither of these, so that no run folder can make dt_rl log in to a machine.
+OF_THE_HOST = {"learner_host", "learner_python"}
 THESIS_DT = 0.016  # seconds; the δt at which the thesis tuned its learners
 
 
@@ -45,6 +47,8 @@ def in_namespace(namespace: str) -> list[str]:
 
 class RunSettings(SettingsModel):
     """The settings of every run, such as the task, the mode, δt and the output folder."""
+
+    derived: ClassVar[frozenset[str]] = frozenset()  # the settings whose defaults follow the task
 
     task: str = setting(
         "reacher",
@@ -186,6 +190,18 @@ class RunSettings(SettingsModel):
     device: Literal["cpu", "cuda"] = setting(
         "cpu", "The device that updates run on. cuda always uses the torch update.", resumable=True
     )
+    learner_host: str = setting(
+        "",
+        "The machine that makes the updates, as ssh names it. A run does not store it, so give it "
+        "again to resume.",
+        resumable=True,
+    )
+    learner_python: str = setting(
+        "",
+        "The Python that has dt_rl on learner_host. If unset, it is the one at this Python's path, "
+        "or else python3.",
+        resumable=True,
+    )
     update: Literal["auto", "torch"] = setting(
         "auto",
         "The implementation of the update. auto: the fast, compiled one where available. torch: "
@@ -291,6 +307,13 @@ class RunSettings(SettingsModel):
 
     _is_in_any_case = field_validator("task")(task_name)
 
+    @field_validator("learner_host")
+    @classmethod
+    def _is_a_destination(cls, host: str) -> str:
+        if not re.fullmatch(r"([\w\[][\w.@:/\[\]%-]{0,250})?", host, re.ASCII):
+            raise ValueError("is not a host; write NAME, USER@NAME or ssh://USER@NAME:PORT")
+        return host
+
     @field_validator("tuned_at")
     @classmethod
     def _holds_times(cls, text: str) -> str:
@@ -313,6 +336,8 @@ class RunSettings(SettingsModel):
             self.teleop_button != 5 or self.teleop_axes or self.teleop_only
         ):
             raise ValueError("the teleop settings have no effect without teleop_topic:=TOPIC")
+        if self.learner_python and not self.learner_host:
+            raise ValueError("learner_python has no effect without learner_host:=HOST")
         if not self.eval_interval and self.eval_episodes != 10:
             raise ValueError("eval_episodes has no effect without eval_interval:=SECONDS")
         if self.use_sim_time and self.real_time_factor != 1:
@@ -323,6 +348,20 @@ class RunSettings(SettingsModel):
     def waits_for_dt(self) -> bool:
         """Whether `dt` is unset, and so has yet to be filled in with the task's default."""
         return "dt" not in self.model_fields_set
+
+    @property
+    def unknown(self) -> set[str]:
+        """The unset settings that have yet to be filled in from the task."""
+        return {"dt", *self.derived} - self.model_fields_set
+
+    def defaults_for(self, episode_time: float | None, has_images: bool) -> dict[str, Any]:
+        """Return the defaults of the `derived` settings on such a task."""
+        return {}
+
+    def with_defaults_for(self, episode_time: float | None, has_images: bool) -> Self:
+        """Fill in the `derived` settings that are unset."""
+        defaults = self.defaults_for(episode_time, has_images)
+        return self.model_copy(update={k: v for k, v in defaults.items() if k in self.unknown})
 
     def tuned_dt(self, name: str) -> float:
         """Return the δt that a setting's value was tuned at."""
@@ -338,8 +377,7 @@ class RunSettings(SettingsModel):
         return details.tuned_at or (None if details.readers == ("env",) else THESIS_DT)
 
     def _known(self, mode: Literal["python", "json"]) -> dict[str, Any]:
-        unknown = {"dt"} - self.model_fields_set
-        return self.model_dump(mode=mode, exclude=unknown)
+        return self.model_dump(mode=mode, exclude=self.unknown)
 
     def in_mode(self, mode: str) -> dict[str, Any]:
         """Return the values for the same run in `mode`, omitting those with no effect there."""

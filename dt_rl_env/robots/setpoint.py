@@ -28,8 +28,8 @@ def lookahead(robot: RobotConfig) -> float:
 def trajectory(positions: Vector, velocities: Vector, robot: RobotConfig) -> list[Waypoint]:
     """Return waypoints that keep the velocities for `lookahead` seconds, and then brake to rest.
 
-    The arm therefore stops even if no further message arrives. It passes `positions` one period from
-    now, which is when it would reach them as a position setpoint.
+    The arm therefore stops even if no further message arrives. It passes `positions` one period
+    from now, which is when it would reach them as a position setpoint.
     """
     ahead, braking = lookahead(robot), max(map(abs, velocities)) / robot.stop_acceleration
     first = ahead, advanced(positions, velocities, ahead - 1 / robot.rate), velocities

@@ -1,7 +1,7 @@
 """The shipped tasks: each a `RobotTask`, or a Gymnasium env whose `step` is one `env_period`."""
 
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dt_rl_core.process import muted_stderr
 
@@ -17,6 +17,7 @@ class ShippedTask(NamedTuple):
     has_window: bool = True  # for `gui`
     behind_filter: str = ""  # a different implementation for `safety_filter:=true`, if any
     robot_file: str = ""  # the default robot, if that is not the usual one of its kind
+    has_images: bool = False
 
 
 TASKS = {
@@ -29,7 +30,13 @@ TASKS = {
     "push": ShippedTask("dt_rl/Push-v0", "push:Push", 0.008, 0.08, "arm", robot_file="ur5_peg"),
     "lift": ShippedTask("dt_rl/Lift-v0", "lift:Lift", 0.01, 0.08, "arm", robot_file="panda"),
     "lift_camera": ShippedTask(
-        "dt_rl/LiftCamera-v0", "lift_camera:LiftCamera", 0.01, 0.08, "arm", robot_file="panda"
+        "dt_rl/LiftCamera-v0",
+        "lift_camera:LiftCamera",
+        0.01,
+        0.08,
+        "arm",
+        robot_file="panda",
+        has_images=True,
     ),
     "insert": ShippedTask(
         "dt_rl/Insert-v0", "insert:Insert", 0.008, 0.08, "arm", robot_file="ur5_peg"
@@ -51,7 +58,7 @@ TASKS = {
 }
 
 
-def shipped_class(name: str, filtered: bool = False) -> type:
+def shipped_class(name: str, filtered: bool = False) -> Any:
     """Import and return a shipped task's class."""
     task = TASKS[name]
     with muted_stderr():

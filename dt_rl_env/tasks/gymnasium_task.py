@@ -161,6 +161,8 @@ class GymnasiumTask(gymnasium.Wrapper):
                 "states; leave it out, or change the task's own step through task_args"
             )
         period = settings.env_period or period
+        limit = self.env.spec.max_episode_steps if self.env.spec else None
+        self.episode_time = limit * period if limit else None
         dt = period if settings.waits_for_dt else settings.dt
         steps_per_cycle(dt, period, name, ", or change the task's own step, as through task_args")
         return completed(settings.model_copy(update={"env_period": period, "dt": dt}))

@@ -22,12 +22,12 @@ class Notebook:
         self.progress, self.unfinished = Progress(), []
         self.transitions, self.episodes = [], []
         self.store, self.log = self.transitions.append, self.episodes.append
-        self.learn = lambda: None
+        self.learn, self.must_wait = lambda: None, False
 
 
 def answer(agent, observation):
     action = agent.respond(observation)
-    agent.meanwhile()
+    agent.meanwhile(None)
     return action
 
 

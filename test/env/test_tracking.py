@@ -22,6 +22,7 @@ class Notebook:
     """A learning side that always takes one action, and keeps what it is given."""
 
     def __init__(self, action):
+        self.must_wait = False
         self.actor = SimpleNamespace(
             inputs=lambda observation: observation.values,
             sample=lambda *_: ActionSample(np.float32(action), 0.0, 0),
@@ -179,7 +180,7 @@ def test_no_cycle_of_frozen_odometry_reaches_the_learner(speed, freezes_at):
         pace.tick()
         if seen and (action := agent.respond(last := seen.pop())):
             pace.send(action)
-            agent.meanwhile()
+            agent.meanwhile(None)
     assert last.status is Status.DISCARDED
     assert 0 < len(notebook.transitions) <= 10 * freezes_at
 

@@ -119,8 +119,8 @@ def critic_step(
     targets: Floats,
     tau: float,
     keep: float,
-) -> float:
-    """Update both critics and their targets, and return the loss."""
+) -> Floats:
+    """Update both critics and their targets, and return a row of errors for each critic."""
     critics, second, count = critic_adam[0], weight_count(critic_sizes), len(actions)
     temperature = np.exp(temperature_adam[0][0])
     outputs = forward(policy_adam[0], policy_sizes, next_observations, False)[-1]
@@ -128,15 +128,18 @@ def critic_step(
     both = twins(targets, critic_sizes, next_observations, drawn)
     soft_value = np.minimum(both[0][-1], both[1][-1]).reshape(-1) - temperature * log_probs
     target = (rewards + discounts * soft_value).reshape(count, 1)
-    both, loss = twins(critics, critic_sizes, observations, actions), 0.0
+    both, all_errors = (
+        twins(critics, critic_sizes, observations, actions),
+        np.empty((2, count), f32),
+    )
     for twin in range(2):
         errors = both[twin][-1] - target
-        loss += (errors * errors).mean()
+        all_errors[twin] = errors[:, 0]
         own = slice(twin * second, None)
         errors *= f32(2 / count)
         backward(critics[own], critic_adam[1][own], critic_sizes, both[twin], errors, False)
     apply_critic_gradient(critic_adam, targets, tau, keep)
-    return loss
+    return all_errors
 
 
 @compiled

@@ -117,8 +117,8 @@ def critic_step(
     targets: Floats,
     tau: float,
     keep: float,
-) -> float:
-    """Update both critics and their targets, and return the loss."""
+) -> Floats:
+    """Update both critics and their targets, and return a row of errors for each critic."""
     critics, half, count = critic_adam[0], len(targets) // 2, len(actions)
     outputs = forward(policy_adam[0], policy_sizes, next_observations, False)[-1]
     drawn, log_probs = squash(outputs, noise)
@@ -128,18 +128,17 @@ def critic_step(
         critic_forward(targets[half:], critic_sizes, inputs)[0],
     )
     target = rewards + discounts * (value - np.exp(temperature_adam[0][0]) * log_probs)
-    inputs, loss = np.concatenate((observations, actions), axis=1), 0.0
-    for start in (0, half):
-        own = slice(start, start + half)
+    inputs, errors = np.concatenate((observations, actions), axis=1), np.empty((2, count), f32)
+    for twin in range(2):
+        own = slice(twin * half, (twin + 1) * half)
         passed = critic_forward(critics[own], critic_sizes, inputs)
-        errors = passed[0] - target
-        loss += (errors * errors).mean()
-        slopes = errors * f32(2 / count)
+        errors[twin] = passed[0] - target
+        slopes = errors[twin] * f32(2 / count)
         critic_backward(
             critics[own], critic_adam[1][own], critic_sizes, passed, slopes, np.arange(count)
         )
     apply_critic_gradient(critic_adam, targets, tau, keep)
-    return loss
+    return errors
 
 
 @compiled

@@ -6,7 +6,6 @@ grown by the tolerance, so none can stand out much further than that.
 """
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 # The tolerance is this share of the shape's thickness, within these bounds in metres. A finger is
 # therefore covered more tightly than an upper arm.
@@ -19,6 +18,8 @@ STARTS, ENDS = 10, 80  # the candidates in each round are the lines between such
 
 def fit_capsules(vertices: np.ndarray) -> np.ndarray:
     """Return capsules, one per row, that cover the surface of the vertices' convex hull."""
+    from scipy.spatial import ConvexHull  # slow to import, and the shipped UR files need no fit
+
     random = np.random.default_rng(0)
     hull = ConvexHull(vertices, qhull_options="QJ")  # QJ also accepts a flat shape
     corners = vertices[hull.vertices]
