@@ -66,7 +66,8 @@ def train(scratch: str, is_remote: bool) -> str:
 
 def main() -> None:
     print(
-        f"{machine()}\n\n| Learner | Drops | `held_dt` | Late | Cycles learned | Discarded episodes | Updates | Success |"
+        f"{machine()}\n\n| Learner | Drops | `held_dt` | Late | Cycles learned | "
+        "Discarded episodes | Updates | Success |"
     )
     print("|---" * 8 + "|")
     for place in sys.argv[1:] or ("here", "remote"):

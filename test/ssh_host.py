@@ -74,7 +74,7 @@ def install_ssh(folder, script):
 
 @contextmanager
 def ssh_host(folder, delay=0.0):
-    """Yield the relay, and a PATH under which `ssh lab` logs in through it, with keys of its own."""
+    """Yield the relay, and a PATH under which `ssh lab` logs in through it, with new keys."""
     folder = Path(folder).absolute()
     for key in "host", "user":
         subprocess.run(
