@@ -16,7 +16,7 @@ TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift",
 
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
-MAX_HORIZON = 2.0  # seconds; the most that fast_sac derives from an episode
+HORIZONS = 0.5, 2.0  # seconds; the least and the most that fast_sac derives from an episode
 
 
 class Horizon(NamedTuple):
@@ -250,7 +250,7 @@ class FastSACSettings(ReplaySettings):
     horizon: float = setting(
         0.5,
         "The discount's time constant: a reward this far ahead is weighted by 1/e. If unset, it is "
-        "a sixth of an episode, or half with demonstrations, and at most 2 s.",
+        "an eighth of an episode, or half with demonstrations, within 0.5 to 2 s.",
         unit="s",
         gt=0,
         le=1000,
@@ -332,7 +332,9 @@ class FastSACSettings(ReplaySettings):
             self.teacher or self.prior_data,
         )
         if episode_time:
-            values["horizon"] = round(min(episode_time / (2 if is_shown else 6), MAX_HORIZON), 3)
+            values["horizon"] = min(
+                max(episode_time / (2 if is_shown else 8), HORIZONS[0]), HORIZONS[1]
+            )
         if is_shown:
             values |= {"n_step_time": 0.25, "updates_per_second": 150.0}
         if has_images:

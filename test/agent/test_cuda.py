@@ -82,3 +82,9 @@ def test_a_plug_in_that_draws_on_the_gpu_resumes_exactly(monkeypatch):
     whole = weights_after(algorithm, "whole", device="cuda", env_steps=600)
     np.testing.assert_array_equal(load_actor(*load_run(resumed)).weights, whole)
     assert torch.equal(torch.cuda.get_rng_state(), callers_state)
+
+
+def test_cuda_learns_from_images_what_the_cpu_does():
+    given = {"task": "seeing:Spot", "base_dt": 0.1, "env_steps": 30, "warmup_time": 1}
+    on_gpu = weights_after("fast_sac", "gpu", device="cuda", **given)
+    np.testing.assert_allclose(on_gpu, weights_after("fast_sac", "cpu", **given), atol=1e-2)

@@ -1,6 +1,8 @@
 """fast_sac, and learning from a teacher, from earlier runs and from files made elsewhere."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +13,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dt_rl.evaluate import evaluate
+from dt_rl.experiments import load_experiment, with_derived_defaults
 from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
 from dt_rl_agent.learners.replay import Replay
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.settings.commands import EvaluationSettings
 from dt_rl_core.settings.dt_rules import scale_to_dt
+from dt_rl_core.settings.stored import read_stored
 from dt_rl_core.settings.validation import validate
-from support import NO_STOP, assert_same_run, feed, prior, rows, spec_of, summary, train
+from support import (
+    NO_STOP,
+    ROOT,
+    Tiny,
+    assert_same_run,
+    feed,
+    prior,
+    rows,
+    spec_of,
+    summary,
+    train,
+    train_on,
+)
 
 TINY = {"hidden_sizes": [8], "minibatch_size": 8, "updates_per_second": 5}
 DOUBLED = """
@@ -190,3 +206,65 @@ def test_evaluate_reports_how_much_the_action_changes():
         for each in (True, False)
     )
     assert calm < 0.002 and noisy == pytest.approx(49 / 5 * 0.02 / np.sqrt(np.pi), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "expected"),
+    [
+        ("ur5_fast_sac", (0.5, 0.08, 400, 128)),
+        ("ur5_insert", (1.0, 0.25, 150, 128)),
+        ("panda_lift_camera", (2.0, 0.25, 40, 32)),
+    ],
+)
+def test_the_defaults_follow_the_task_unless_they_are_given(experiment, expected):
+    names = "horizon", "n_step_time", "updates_per_second", "minibatch_size"
+    shown = with_derived_defaults(load_experiment(experiment, {}))
+    train(experiment, output="run", duration=0.1, n_step_time=0.01)
+    stored = read_stored(Path("run"))
+    assert tuple(getattr(shown, name) for name in names) == expected
+    assert tuple(getattr(stored, name) for name in names) == (expected[0], 0.01, *expected[2:])
+
+
+@pytest.mark.parametrize("update", ["auto", "torch"])
+def test_the_guess_loses_its_weight_where_the_last_reward_says_nothing(update):
+    given = {"algorithm": "fast_sac", "duration": 4, "update": update, "minibatch_size": 32}
+    task = Tiny(50, lambda action, steps: -(action**2) + np.sin(steps**2))
+    assert train_on(task, updates_per_second=100, **given).parts["extrapolation"].weights < 0.2
+
+
+def test_the_torch_update_reads_nothing_back_between_its_steps(monkeypatch):
+    """On a GPU, each such read would wait for the device."""
+
+    def reads(rate):
+        given = {"algorithm": "fast_sac", "update": "torch", "updates_per_second": rate, "dt": 0.5}
+        learner, calls = make_learner(scale_to_dt(validate(given)), spec_of(3, 2)), []
+        feed([learner], 4)
+        with monkeypatch.context() as patch:
+            for name in "item", "tolist", "cpu", "numpy", "__float__", "__bool__":
+                own = getattr(torch.Tensor, name)
+                counted = lambda tensor, own=own: (
+                    calls.append(tensor.is_floating_point()) or own(tensor)
+                )
+                patch.setattr(torch.Tensor, name, counted)
+            learner.update_if_due()
+        return learner.updates, sum(calls)
+
+    assert reads(2) == (2, reads(20)[1])
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sac", "fast_sac"])
+def test_nothing_compiles_after_the_warm_up(algorithm):
+    code = f"""
+from numba.core import dispatcher
+from support import *
+from dt_rl_agent.learners import make_learner, warm_up
+from dt_rl_core.settings.dt_rules import scale_to_dt
+settings = scale_to_dt(validate({{"algorithm": "{algorithm}", "dt": 0.04}}))
+learner = make_learner(settings, spec_of(3, 2))
+learner.actor.compiled_sample = None  # as in the agent node
+warm_up(settings, spec_of(3, 2))
+dispatcher.Dispatcher.compile = None
+feed([learner], 900)
+assert learner.update_if_due()
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "test", check=True)
