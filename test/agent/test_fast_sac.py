@@ -235,17 +235,16 @@ def test_the_guess_loses_its_weight_where_the_last_reward_says_nothing(update):
 def test_the_torch_update_reads_nothing_back_between_its_steps(monkeypatch):
     """On a GPU, each such read would wait for the device."""
 
+    def counted(method, calls):
+        return lambda tensor: calls.append(tensor.is_floating_point()) or method(tensor)
+
     def reads(rate):
         given = {"algorithm": "fast_sac", "update": "torch", "updates_per_second": rate, "dt": 0.5}
         learner, calls = make_learner(scale_to_dt(validate(given)), spec_of(3, 2)), []
         feed([learner], 4)
         with monkeypatch.context() as patch:
             for name in "item", "tolist", "cpu", "numpy", "__float__", "__bool__":
-                own = getattr(torch.Tensor, name)
-                counted = lambda tensor, own=own: (
-                    calls.append(tensor.is_floating_point()) or own(tensor)
-                )
-                patch.setattr(torch.Tensor, name, counted)
+                patch.setattr(torch.Tensor, name, counted(getattr(torch.Tensor, name), calls))
             learner.update_if_due()
         return learner.updates, sum(calls)
 
