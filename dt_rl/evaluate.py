@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +13,7 @@ import numpy as np
 
 from dt_rl.gif import GifRecorder, with_images
 from dt_rl.policy_settings import settings_for_policy
-from dt_rl.robustness import as_table, on_model, read_model, require_arm, robustness
+from dt_rl.robustness import as_table, models_of, read_model, robustness
 from dt_rl_agent.fit import require_fit
 from dt_rl_agent.policies.actors import PAST_WARMUP, Actor
 from dt_rl_agent.policies.onnx import ExportedPolicy
@@ -32,6 +32,7 @@ from dt_rl_core.settings.fields import same_value
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_env.loading import is_own_env, make_cycle
 from dt_rl_env.robot_copy import with_own_robot
+from dt_rl_env.robots.model import JointModel
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
 
 FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
@@ -67,22 +68,17 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
     if options.gif and options.gui:
         raise InputError("gif and gui cannot go together; choose one")
     policy = _from_file(folder, options) if folder.is_file() else _from_run(folder, options)
-    model = read_model(options.model) if options.model else None
-    with on_model(policy.settings, model) if model else nullcontext(policy.settings) as settings:
-        if options.robustness:
-            require_arm(settings)
-        result = _play(policy, settings, options, stop)
-        if not (result and options.robustness):
-            return result
-        unseen = options.model_copy(update={"gif": "", "mode": "direct", "gui": False})
-        settings = settings.model_copy(update={"gui": False})
-        untrained = untrained_score(settings, options.episodes, options.seed, stop)
-        rows = untrained and robustness(
-            settings,
-            result,
-            untrained.mean_return,
-            partial(_play, policy, options=unseen, stop=stop),
-        )
+    settings, joints = policy.settings, None
+    if options.model or options.robustness:
+        joints = models_of(settings, read_model(options.model) if options.model else None)
+    result = _play(policy, options, stop, joints if options.model else None)
+    if not (result and joints and options.robustness):
+        return result
+    unseen = options.model_copy(update={"gif": "", "mode": "direct", "gui": False})
+    policy = policy._replace(settings=settings.model_copy(update={"gui": False}))
+    untrained = untrained_score(settings, options.episodes, options.seed, stop)
+    score = partial(_play, policy, unseen, stop)
+    rows = untrained and robustness(joints, result, untrained.mean_return, score)
     return result | {"robustness": rows} if rows else None
 
 
@@ -111,11 +107,14 @@ def untrained_score(settings: RunConfig, episodes: int, seed: int, stop: Stop) -
 
 
 def _play(
-    policy: _Policy, settings: RunConfig, options: EvaluationSettings, stop: Stop
+    policy: _Policy, options: EvaluationSettings, stop: Stop, joints: list[JointModel] | None
 ) -> dict[str, Any] | None:
-    period = _step_period(options, policy.trained)
+    """Evaluate the policy. With `joints`, the arm follows those models, and the filter its own."""
+    settings, period = policy.settings, _step_period(options, policy.trained)
     film = GifRecorder(user_path(options.gif)) if options.gif else None
     with closing(make_cycle(settings, "rgb_array" if film else None)) as cycle:
+        if joints and cycle.robot_env and cycle.robot_env.simulated:
+            cycle.robot_env.simulated.follow_models(joints)
         if period:
             cycle.keep_pace(cycle.spec.settings["env_period"] * period)
         act = policy.fitted(cycle.spec)

@@ -1,22 +1,18 @@
 """Score a policy on an arm with another `model`, and find how much of a change it survives."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from operator import add, mul
 from typing import Any
 
-import numpy as np
-
 from dt_rl_core.errors import InputError
-from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file, read_robot_file, write_copy
+from dt_rl_core.settings.robot_file import find_robot_file, read_robot_file
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import build
 from dt_rl_core.settings.yaml_text import parse_yaml
 from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robot_loading import read_robot
-from dt_rl_env.robots.model import RANGES, ArmModel
+from dt_rl_env.robots.model import ArmModel, JointModel
 
 ADDED = (0.02, 0.05, 0.1, 0.2)  # seconds
 # The changes to try. Each series leads further from the model: times are added, and gains multiply.
@@ -26,12 +22,19 @@ KEPT = 0.9  # the share of its success rate, or of its gain in return, that a su
 Result = dict[str, Any]  # of an evaluation
 
 
-def require_arm(settings: RunConfig) -> dict[str, Any]:
-    """Return the values of the robot file, and raise unless it is an arm's."""
-    robot = read_robot(settings) if uses_robot_file(settings) else None
-    if not robot or "model" not in type(robot).model_fields:
+def models_of(settings: RunConfig, model: Mapping[str, Any] | None = None) -> list[JointModel]:
+    """Return each joint's values in `model`, or else in the robot file. Only an arm has any."""
+    robot: Any = read_robot(settings) if uses_robot_file(settings) else None
+    if not hasattr(robot, "joint_models"):
         raise InputError(f"task {settings.task} is not on an arm; leave model and robustness out")
-    return robot.as_values()
+    try:
+        return (
+            robot.joint_models
+            if model is None
+            else build(ArmModel, model).joints(len(robot.joints))
+        )
+    except (InputError, ValueError) as error:
+        raise InputError(f"in model: {error}") from None
 
 
 def read_model(typed: str) -> dict[str, Any]:
@@ -40,41 +43,30 @@ def read_model(typed: str) -> dict[str, Any]:
         values = parse_yaml(typed, "model")
     elif not (values := read_robot_file(find_robot_file(typed)).get("model")):
         raise InputError(f"{typed} has no model; `dt-rl identify` writes one")
-    try:
-        return build(ArmModel, dict(values)).model_dump(mode="json")
-    except (InputError, ValueError) as error:
-        raise InputError(f"model: {error}") from None
-
-
-@contextmanager
-def on_model(settings: RunConfig, model: Mapping[str, Any]) -> Iterator[RunConfig]:
-    """Yield the settings with a temporary robot file, which has this model."""
-    arm = require_arm(settings)
-    try:
-        build(ArmModel, model).joints(len(arm["joints"]))
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    with TemporaryDirectory() as scratch:
-        write_copy(Path(scratch), arm | {"model": dict(model)})
-        yield settings.model_copy(update={"robot_file": str(Path(scratch, ROBOT_FILE))})
+    if not isinstance(values, dict):
+        raise InputError("model must be names and values, as in {delay: 0.1}")
+    return values
 
 
 def robustness(
-    settings: RunConfig, own: Result, untrained: float, score: Callable[[RunConfig], Result | None]
+    joints: Sequence[JointModel],
+    own: Result,
+    untrained: float,
+    score: Callable[[list[JointModel]], Result | None],
 ) -> list[Result] | None:
-    """Return a row for each change to the model, or None if interrupted.
+    """Return a row for each change to the joints' models, or None if interrupted.
 
-    `own` is the result on the unchanged model, and `untrained` the return of holding still.
+    `own` is the result on the unchanged models, and `untrained` the return of holding still.
     """
-    model, rows = ArmModel().model_dump() | require_arm(settings).get("model", {}), []
+    rows = []
     for name, changes in SERIES:
         for change in changes:
-            value = (np.multiply if name == "gain" else np.add)(model[name], change)
-            if np.any(value != value.clip(*RANGES[name])):
-                continue
-            with on_model(settings, model | {name: value.tolist()}) as changed:
-                if not (result := score(changed)):
-                    return None
+            apply = mul if name == "gain" else add
+            changed = [
+                joint._replace(**{name: apply(getattr(joint, name), change)}) for joint in joints
+            ]
+            if not (result := score(changed)):
+                return None
             if own["success_rate"]:
                 survives = result["success_rate"] >= KEPT * own["success_rate"]
             else:

@@ -52,8 +52,8 @@ class RobotEnv(gymnasium.Env):
         self._bounds = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
         self.episode_time = float(runner.task.episode_time)
         self._episode_steps = steps_in(self.episode_time, env_period)
-        self._simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
-        self._ticks = round(env_period / self._simulated.period) if self._simulated else 0
+        self.simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
+        self._ticks = round(env_period / self.simulated.period) if self.simulated else 0
         supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors
         self._supplies = supplies and not is_real
         runner.has_gripper = bool(loop.robot.gripper)
@@ -72,7 +72,7 @@ class RobotEnv(gymnasium.Env):
         # evaluation (True).
         self._rests: dict[bool, tuple[Vector | None, float]] = {}
         self._evaluating = self._has_moved = False
-        runner.watch(on_a_driver=not self._simulated)
+        runner.watch(on_a_driver=not self.simulated)
 
     def prepare(self, seed: int) -> None:
         """End any running episode, and start preparing one with this seed. For a driver only."""
@@ -148,12 +148,12 @@ class RobotEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         runner = self.runner
-        if self._simulated:
+        if self.simulated:
             super().reset(seed=seed)
             self._come_to_rest()
             route = runner.reset(self.np_random, options or {})
-            self._simulated.seed(self.np_random)
-            self._place(self._simulated, route)
+            self.simulated.seed(self.np_random)
+            self._place(self.simulated, route)
         self.loop.begin()
         self._steps_left, self._state = self._episode_steps, self._sensed(self.loop.robot.state())
         self._action = np.zeros_like(self._bounds[0]).clip(*self._bounds)
@@ -185,9 +185,9 @@ class RobotEnv(gymnasium.Env):
 
     def _come_to_rest(self) -> None:
         """Record where a simulated arm stops after an episode, since the next may start there."""
-        if self._simulated and self._has_moved:
+        if self.simulated and self._has_moved:
             self._has_moved = False
-            gripper = self._simulated.gripper
+            gripper = self.simulated.gripper
             opening = 1.0 if not gripper or gripper.goal is None else gripper.goal
             self._rests[self._evaluating] = self.loop.stopping_pose(), opening
 
@@ -214,7 +214,7 @@ class RobotEnv(gymnasium.Env):
 
     def advance(self, steps: int) -> tuple[float, bool, bool, int]:
         """Make up to `steps` env steps. Return their reward, terminated, truncated and count."""
-        runner, loop, simulated = self.runner, self.loop, self._simulated
+        runner, loop, simulated = self.runner, self.loop, self.simulated
         total, made, over = 0.0, 0, False
         while made < steps and self._steps_left and not over:
             if simulated:
@@ -253,9 +253,9 @@ class RobotEnv(gymnasium.Env):
         return self.runner.metrics(self._state)
 
     def render(self) -> Any:
-        return self._simulated.world.render() if self._simulated else None
+        return self.simulated.world.render() if self.simulated else None
 
     def close(self) -> None:
         self.runner.close()
-        if self._simulated:
-            self._simulated.world.close()
+        if self.simulated:
+            self.simulated.world.close()

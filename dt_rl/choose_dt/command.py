@@ -55,7 +55,7 @@ def choose_dt(
     sweep = build(SweepSettings, {name: given.pop(name) for name in OF_THE_SWEEP if name in given})
     if "resume" in given:
         raise InputError("choose-dt resumes by itself; run the same command again")
-    settings = settings_from(sections, given | {"output": ""})
+    settings = settings_from(sections, given | {"output": "", "randomize": 0})  # as on the robot
     if is_own_env(settings.task) and settings.mode == "realtime":
         raise InputError(
             f"task {settings.task} may drive a robot, and choose-dt needs a simulator; if it is "
@@ -113,6 +113,8 @@ def _candidates(
 ) -> list[float]:
     if options.candidates:
         candidates = [dt for dt in options.candidates if dt >= bound.dt * (1 - 1e-9)]
+        if dropped := sorted({*options.candidates} - {*candidates}):
+            logger.info(f"note: {_in_ms(dropped)} is under the lower bound, and is left out")
     else:
         step = settings.base_env_period or settings.env_period or 0.0
         doubled = (round(step * 2**power, 9) for power in range(20))
@@ -206,6 +208,8 @@ def in_words(result: dict[str, Any]) -> str:
             "what is to be learned. Give more runs, which continues this search"
         )
     span = f"{1000 * low:g} to {1000 * high:g}" if low < high else f"only {1000 * low:g}"
+    if result["conclusive"] and result["dt"] == result["candidates"][-1]["dt"]:
+        lines.append("a larger δt may be better still; to try one, give candidates:=[...]")
     lines.append(f"as good as the best: {span} ms")
     lines.append(f"{'advice' if result['conclusive'] else 'best guess'}: dt:={result['dt']:g}")
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Compare the scores of the candidate δt values: which are still close, and which to advise."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from statistics import fmean, median, variance
 
 import numpy as np
@@ -45,7 +46,14 @@ class Comparison:
 
     @property
     def as_good(self) -> list[float]:
-        """The candidates that are not clearly worse than the best."""
+        """The unbroken range around the advice that is not clearly worse than the best."""
+        close, at = self._close(), self.dts.index(self.advice)
+        below, above = (
+            takewhile(close.__contains__, side) for side in (self.dts[at::-1], self.dts[at:])
+        )
+        return sorted({*below, *above})
+
+    def _close(self) -> list[float]:
         best, slack = self._best, NEGLIGIBLE * max(self.gain, 0)
         return [
             dt
@@ -56,7 +64,7 @@ class Comparison:
     @property
     def advice(self) -> float:
         """The best δt. Of candidates that tie, it is the largest, which is the easiest to hold."""
-        expected = {dt: self._expected(dt) for dt in self.as_good}
+        expected = {dt: self._expected(dt) for dt in self._close()}
         enough = max(expected.values()) - NEGLIGIBLE / 4 * abs(self.gain)
         return max(dt for dt, score in expected.items() if score >= enough)
 

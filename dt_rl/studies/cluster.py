@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import ray
-import yaml
 
 from dt_rl.studies.runs import Run, carry_out, log_file
 from dt_rl_agent.run.summary import SUMMARY_FILE
@@ -61,7 +60,7 @@ class ClusterPool:
     def start(self, run: Run) -> None:
         """Submit a run to the cluster."""
         robot = _pack_robot(run.settings) if run.settings.robot_file else {}
-        values = run.settings.model_dump(mode="json", exclude=run.settings.unknown)
+        values = run.settings.model_dump(mode="json")
         gpus = int(run.settings.device == "cuda")
         task = self._task.options(num_cpus=1, num_gpus=gpus, max_retries=RETRIES)
         self._running[task.remote(__version__, values, robot, _pack(run.folder))] = run
@@ -83,9 +82,8 @@ class ClusterPool:
             return run, f"on the cluster: {str(getattr(error, 'cause', error)).strip()}"
         log_file(run.folder).write_text(log)
         if PARAMS_FILE in files:  # replace the worker's paths with local ones
-            (stored,) = yaml.safe_load(files[PARAMS_FILE]).values()
-            here = {"output": str(run.folder), "robot_file": run.settings.robot_file}
-            files[PARAMS_FILE] = as_params_file(stored["ros__parameters"] | here).encode()
+            here = run.settings.model_copy(update={"output": str(run.folder)})
+            files[PARAMS_FILE] = as_params_file(here.model_dump(mode="json")).encode()
         if run.settings.robot_file:  # likewise for the mesh paths in the URDF
             robot = _pack_robot(run.settings, with_meshes=False)
             files |= {name: robot[Path(name).name] for name in files if Path(name).name in robot}

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from dt_rl.experiments import with_derived_defaults
 from dt_rl.studies.study import Condition, Study, label
 from dt_rl_core.errors import InputError
 from dt_rl_core.files import replacing
@@ -61,16 +62,16 @@ def read_manifest(output: Path) -> Manifest:
 
 
 def with_stored_defaults(study: Study, output: Path) -> Study:
-    """Return the study with each condition's original defaults, where dt_rl's have changed."""
+    """Return the study with every default filled in: the original ones, where dt_rl's changed."""
     stored = read_manifest(output).conditions if (output / MANIFEST_FILE).exists() else {}
     conditions, notes = [], set()
     for condition in study.conditions:
-        settings, old = condition.settings, stored.get(condition.name)
+        settings, old = with_derived_defaults(condition.settings), stored.get(condition.name)
         if old and old.settings.get("algorithm") == settings.algorithm:
             changed = {*CHANGED_DEFAULTS, *settings.derived}
             kept = {
                 k: old.settings[k]
-                for k in old.settings.keys() & changed - settings.model_fields_set
+                for k in old.settings.keys() & changed - condition.settings.model_fields_set
             }
             for name, value in kept.items():
                 if value != getattr(settings, name):
@@ -108,7 +109,7 @@ def _entry(condition: Condition, seeds: list[int]) -> Entry:
     settings = condition.settings
     return Entry(
         point=condition.point,
-        settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN | settings.unknown),
+        settings=settings.model_dump(mode="json", exclude=OF_ONE_RUN),
         robot=load_robot(settings).model_dump(mode="json") if uses_robot_file(settings) else {},
         seeds=list(condition.seeds or seeds),
     )

@@ -17,6 +17,7 @@ from dt_rl_agent.learners.replay import Spans
 from dt_rl_agent.policies.policy import FlatWeights
 
 RATE = 0.03  # the share of its error that the weight loses at each update
+MATTERS = 0.3  # the weight from which the guess matters
 TINY = 1e-6
 
 
@@ -29,6 +30,15 @@ class Extrapolation(FlatWeights):
     def __init__(self, device: str, compiled: bool) -> None:
         super().__init__([nn.Parameter(torch.ones(1))], device)
         self._weight: Any = self.weights.numpy() if compiled else self.weights
+        self.skips_firsts = False
+
+    def refresh(self) -> None:
+        """Decide whether sampling skips the first cycle of a long episode.
+
+        That cycle has no guess, so its errors are large if the guess matters. The reward then
+        changes smoothly, and the next cycles teach the same.
+        """
+        self.skips_firsts = self.weights.item() > MATTERS
 
     def shaped(self, batch: Spans) -> Spans:
         """Return the batch with the rewards that make the critics learn the rest of the value."""

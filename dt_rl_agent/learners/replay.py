@@ -12,6 +12,7 @@ from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats, Source, Spec
 
 TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
+LONG = 10  # cycles; an episode with more is long
 LEAST_DECAY = f32(1e-6)
 NO_FRAMES = np.empty((0, 0), np.uint8)
 
@@ -91,9 +92,16 @@ class Replay(Buffer):
             self.columns[name][:] = rows
         self.added = self.capacity
 
-    def sample(self, random: np.random.Generator, count: int, cycles: int) -> Spans:
-        """Sample `count` spans of `cycles` cycles; fewer where the episode or the data ends."""
+    def sample(
+        self, random: np.random.Generator, count: int, cycles: int, skips_firsts: bool = False
+    ) -> Spans:
+        """Sample `count` spans of `cycles` cycles; fewer where the episode or the data ends.
+
+        With `skips_firsts`, a span that would start a long episode starts a cycle later instead.
+        """
         rows, newest = random.integers(len(self), size=count), (self.added - 1) % self.capacity
+        if skips_firsts:
+            _skip_firsts(rows, newest, self.columns["first"])
         *numbers, lasts = _spans(rows, newest, cycles, *list(self.columns.values())[:7])
         if not self.frames:
             return Spans._make([*numbers, NO_FRAMES, NO_FRAMES])
@@ -129,8 +137,18 @@ def _spans(
             lasts[i] = following
     shown = ((sources[rows] == TEACHER) | (sources[rows] == PERSON)).astype(np.float32)
     before = (rows - 1) % len(rewards)
-    before = np.where(firsts[rows] | (before == newest), rows, before)
     extrapolated = rewards[before] / np.maximum(f32(1) - discounts[before], LEAST_DECAY)
+    # An episode's first cycle has no reward before it, and its own depends on its action.
+    is_known = ~firsts[rows] & (before != newest)
+    extrapolated[~is_known] = extrapolated[is_known].sum() / max(is_known.sum(), 1)
     next_extrapolated = rewards[lasts] / np.maximum(f32(1) - discounts[lasts], LEAST_DECAY)
     span = observations[rows], actions[rows], sums, next_observations[lasts], products, shown
     return *span, extrapolated, next_extrapolated, lasts
+
+
+@compiled
+def _skip_firsts(rows: np.ndarray, newest: int, firsts: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        if firsts[row] and row != newest:
+            later = (row + 1 + np.arange(min(LONG, (newest - row) % len(firsts)))) % len(firsts)
+            rows[i] = row if firsts[later].any() else later[0]

@@ -176,6 +176,8 @@ class SAC(Learner):
         reward_scale = (
             self.normalizer.reward_scale if self.normalizer and options.scales_rewards else 1
         )
+        if self._guess:
+            self._guess.refresh()
         for update in range(self.updates, self.updates + count):
             batch = self._sample(np.float32(reward_scale))
             noise = self.random.standard_normal((2, *batch.actions.shape), np.float32)
@@ -194,13 +196,14 @@ class SAC(Learner):
     def _sample(self, reward_scale: np.float32) -> Spans:
         """Return a mini-batch. For the torch update, all but its frames are on the device."""
         size, cycles = self.settings.minibatch_size, self.options.n_step
+        skips = bool(self._guess and self._guess.skips_firsts)
         if self.prior:
             share = min(max(round(self.settings.prior_share * size), 1), size - 1)
-            prior = self.prior.sample(self.random, share, cycles)
-            own = self.buffer.sample(self.random, size - share, cycles)
+            prior = self.prior.sample(self.random, share, cycles, skips)
+            own = self.buffer.sample(self.random, size - share, cycles, skips)
             batch = Spans._make(map(np.concatenate, zip(own, prior, strict=True)))
         else:
-            batch = self.buffer.sample(self.random, size, cycles)
+            batch = self.buffer.sample(self.random, size, cycles, skips)
         batch = batch._replace(
             observations=self.normalized(batch.observations),
             rewards=batch.rewards * reward_scale,

@@ -6,6 +6,7 @@ old one had received, and no cycle is lost or learned twice.
 """
 
 import time
+from copy import deepcopy
 from shlex import quote
 from typing import Any
 
@@ -34,6 +35,8 @@ class RemoteUpdates:
         self._settings, self._learner, self._host = settings, learner, settings.learner_host
         self._link: Link | None = None
         self._steps: list[Step] = []  # since the saved state
+        # The saved state has views of the replay buffer. These are the rows overwritten since.
+        self._overwritten: dict[int, dict[str, np.ndarray]] = {}
         self._sent: int | None = None  # how many of them the server has; None for a new server
         self._wants_state, self._next_try = False, 0.0
         self.update_time = 0.0  # seconds that an update has last taken on the host
@@ -62,6 +65,10 @@ class RemoteUpdates:
     def take_in(self, transition: Transition) -> None:
         """Keep a transition for the host. A replay buffer is filled here too, for checkpoints."""
         if self._settings.keeps_experience:
+            buffer = self._learner.parts["buffer"]
+            if (at := buffer.added % buffer.capacity) < self._saved["buffer"]["added"]:
+                row = {name: column[at].copy() for name, column in buffer.columns.items()}
+                self._overwritten.setdefault(at, row)
             self._learner.take_in(transition)
         if transition.frames and not transition.first:  # the host has the first of the two already
             transition = transition._replace(
@@ -138,7 +145,7 @@ class RemoteUpdates:
             self._connect()
         assert self._link
         if self._sent is None:
-            self._link.ask("restore", state=self._saved, frames=self._saved_frames())
+            self._link.ask("restore", state=self._saved_state(), frames=self._saved_frames())
         steps = self._steps[self._sent or 0 :]
         answer = self._link.ask("step", steps=steps, with_state=self._wants_state)
         self._sent = len(self._steps)
@@ -148,6 +155,15 @@ class RemoteUpdates:
             raise RunError(
                 f"the answer of {self._host} does not fit this learner: {error}"
             ) from None
+
+    def _saved_state(self) -> dict[str, Any]:
+        if not self._overwritten:
+            return self._saved
+        buffer = deepcopy(self._saved["buffer"])
+        for at, row in self._overwritten.items():
+            for name, value in row.items():
+                buffer[name].numpy()[at] = value
+        return self._saved | {"buffer": buffer}
 
     def _saved_frames(self) -> dict[str, np.ndarray | None]:
         parts = (self._saved[part]["frames"] for part in self._learner.frame_stores())
@@ -173,6 +189,7 @@ class RemoteUpdates:
             without = "buffer" if self._settings.keeps_experience else ""
             learner.load_state_dict(answer["state"], without)
             self._saved, self._steps, self._sent = learner.state_dict(), [], 0
+            self._overwritten.clear()
             self._wants_state, learner.updates = False, max(before, updates)
         return metrics
 

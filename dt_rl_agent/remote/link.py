@@ -19,6 +19,7 @@ SSH = ["ssh", "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes"]
 SSH += ["-oConnectTimeout=5", "-oServerAliveInterval=2", "-oServerAliveCountMax=3"]
 SSH_FAILED = 255  # ssh's own exit status
 SILENCE = 15.0  # seconds without a heartbeat, after which the link counts as dropped
+PATIENCE = 600.0  # seconds for an answer; a learner that hangs still sends heartbeats
 POLL = 0.1  # seconds; a process that sleeps for longer would be taken for frozen
 MAX_CHATTER = 2**16  # bytes that a login script may print
 
@@ -56,7 +57,7 @@ class Link:
         assert self._ssh.stdin and self._ssh.stdout
         self._out, self._in = self._ssh.stdin.fileno(), self._ssh.stdout.fileno()
         os.set_blocking(self._out, False)
-        heard = b""
+        heard, self._asked = b"", time.monotonic()
         while not heard.endswith(GREETING):
             heard += self._read(1)
             if len(heard) > MAX_CHATTER:
@@ -66,6 +67,7 @@ class Link:
         """Have the server carry out a request, and return its answer."""
         unsent = memoryview(wire.encode((request, arguments)))
         while unsent:
+            self._asked = time.monotonic()
             self._wait([], [self._out])
             try:
                 unsent = unsent[os.write(self._out, unsent) :]
@@ -97,6 +99,8 @@ class Link:
         return b"".join(parts)
 
     def _wait(self, readable: list[int], writable: list[int]) -> None:
+        if time.monotonic() > self._asked + PATIENCE:
+            raise self._down(f"its learner has not answered in {PATIENCE:g} s")
         deadline = time.monotonic() + SILENCE
         while not any(select.select(readable, writable, [], POLL)):
             if time.monotonic() > deadline:

@@ -232,7 +232,14 @@ class FastSACSettings(ReplaySettings):
     takes_images = True
     network_settings = (*LearnerSettings.network_settings, "extrapolate")
     derived = frozenset(
-        ("horizon", "n_step_time", "updates_per_second", "minibatch_size", "imitation")
+        (
+            "horizon",
+            "n_step_time",
+            "updates_per_second",
+            "minibatch_size",
+            "imitation",
+            "warmup_time",
+        )
     )
 
     gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
@@ -310,8 +317,9 @@ class FastSACSettings(ReplaySettings):
         3600.0, "The replay buffer's capacity, in task time.", unit="s", ge=1, le=10**7
     )
     warmup_time: float = setting(
-        8.0,
-        "The task time at the start of a run during which actions are random.",
+        4.0,
+        "The task time at the start of a run during which actions are random, or a teacher's. If "
+        "unset, it is 8 s with demonstrations.",
         unit="s",
         ge=0,
         le=10**6,
@@ -336,7 +344,7 @@ class FastSACSettings(ReplaySettings):
                 max(episode_time / (2 if is_shown else 8), HORIZONS[0]), HORIZONS[1]
             )
         if is_shown:
-            values |= {"n_step_time": 0.25, "updates_per_second": 150.0}
+            values |= {"n_step_time": 0.25, "updates_per_second": 150.0, "warmup_time": 8.0}
         if has_images:
             values |= {"updates_per_second": 40.0, "minibatch_size": 32, "imitation": 100.0}
         return values

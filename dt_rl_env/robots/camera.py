@@ -156,14 +156,18 @@ class CameraState:
         self.error = ""  # why the last message gave no frame
         self.count, self._first = 0, 0.0
         self._stamped = -inf  # when the stamp last changed
-        self._changed: tuple[float, Vector] = -inf, ()  # when the pixels did, and the robot's pose
+        # The robot's pose when the pixels last changed, and when a frame last arrived near it.
+        self._pose: Vector = ()
+        self._unmoved = -inf
 
     def on_frame(self, frame: Frame, pose: Vector) -> None:
         """Store a frame that arrived while the robot was in this pose."""
         if frame.stamp != self.frame.stamp or not frame.stamp:
             self._stamped = frame.arrival
         if frame.checksum != self.frame.checksum:
-            self._changed = frame.arrival, pose
+            self._pose = pose
+        if max(map(abs, map(sub, pose, self._pose)), default=0) <= FROZEN_MOTION:
+            self._unmoved = frame.arrival
         self._first = self._first if self.count else frame.arrival
         self.frame, self.error, self.count = frame, "", self.count + 1
 
@@ -176,9 +180,9 @@ class CameraState:
         """The mean rate of the frames so far, in Hz."""
         return (self.count - 1) / (self.frame.arrival - self._first) if self.count > 1 else 0.0
 
-    def problem(self, now: float, pose: Vector) -> str:
+    def problem(self, now: float) -> str:
         """Return why the task cannot rely on this camera, or ""."""
-        timeout, (changed, then) = self.config.timeout, self._changed
+        timeout = self.config.timeout
         if self.error:
             cause = f"cannot be used: {self.error}"
         elif self.age(now) > timeout:
@@ -186,10 +190,7 @@ class CameraState:
             cause = f"{state}; check its node, its topic and its timeout"
         elif now - self._stamped > timeout:
             cause = "is frozen: it repeats its stamp"
-        elif (
-            now - changed > max(FROZEN_TIME, timeout)
-            and max(map(abs, map(sub, pose, then))) > FROZEN_MOTION
-        ):
+        elif now - self._unmoved > max(FROZEN_TIME, timeout):
             cause = "is frozen: it repeats its frame, although the robot has moved"
         else:
             return ""

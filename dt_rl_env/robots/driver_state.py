@@ -180,7 +180,7 @@ class DriverState(Robot):
             elif now - self._readings[name].arrival > sensor.timeout:
                 state = "has gone stale" if self._readings[name].values else "gives nothing"
                 found.append(f"{where} {state}; check its node, its type and its timeout")
-        found += filter(None, (camera.problem(now, self.position) for camera in self.cameras))
+        found += filter(None, (camera.problem(now) for camera in self.cameras))
         if others := ", ".join(self.other_publishers):
             found.append(f"{others} also publishes on {self.config.command_topic}; stop it")
         return found

@@ -1,7 +1,7 @@
 """The robot interface: it reports state and takes commands, in PyBullet or through a driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.config import RobotConfig
 from dt_rl_env.robots.filter import SafetyFilter
 from dt_rl_env.robots.gripper import Gripper
+from dt_rl_env.robots.model import JointModel
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
@@ -182,6 +183,10 @@ class SimulatedRobot(Robot):
     world: "World"
     period: float  # seconds in one `step`
     randomize = 0.0  # the setting of that name, which `seed` applies
+
+    def follow_models(self, joints: Sequence[JointModel]) -> None:
+        """Respond as these models say from the next episode on, whatever the robot file has."""
+        raise NotImplementedError
 
     def expect_no_scene(self) -> None:
         """Note that the task adds nothing to the world, which may allow a quicker simulation."""

@@ -227,9 +227,16 @@ def test_the_defaults_follow_the_task_unless_they_are_given(experiment, expected
 
 @pytest.mark.parametrize("update", ["auto", "torch"])
 def test_the_guess_loses_its_weight_where_the_last_reward_says_nothing(update):
-    given = {"algorithm": "fast_sac", "duration": 4, "update": update, "minibatch_size": 32}
+    given = {"algorithm": "fast_sac", "env_steps": 400, "update": update, "minibatch_size": 32}
     task = Tiny(50, lambda action, steps: -(action**2) + np.sin(steps**2))
     assert train_on(task, updates_per_second=100, **given).parts["extrapolation"].weights < 0.2
+
+
+def test_an_episodes_first_action_is_learned():
+    given = {"algorithm": "fast_sac", "env_steps": 400, "warmup_time": 1, "minibatch_size": 32}
+    assert train_on(Tiny(1), **given).actor.deterministic(Tiny.state) == pytest.approx(
+        0.5, abs=0.15
+    )
 
 
 def test_the_torch_update_reads_nothing_back_between_its_steps(monkeypatch):

@@ -20,8 +20,8 @@ from dt_rl_core.errors import InputError, RunError
 from support import SMALL, assert_same_run, rows, train
 
 SHELL = 'for last; do :; done; echo "Welcome to the lab"; exec sh -c "$last"'
-IMAGES = {"task": "seeing:Spot", "algorithm": "fast_sac", "duration": 4, "minibatch_size": 4}
-IMAGES |= {"updates_per_second": 10, "warmup_time": 1, "buffer_time": 9}
+IMAGES = {"task": "seeing:Spot", "algorithm": "fast_sac", "duration": 6, "minibatch_size": 4}
+IMAGES |= {"updates_per_second": 10, "warmup_time": 1, "buffer_time": 1.2}
 
 
 def sent(message):
@@ -83,7 +83,7 @@ def test_a_damaged_message_is_refused(text):
 )
 def test_a_run_whose_link_is_cut_equals_one_on_this_machine(link, experiment):
     given = SMALL.get(experiment, IMAGES)
-    link.cuts = {4, 20, 21, 23, 37, 160, 161, 310}
+    link.cuts = {4, 20, 21, 23, 37, 53, 67, 160, 161, 310}
     train(experiment, output="here", **given)
     train(experiment, output="there", learner_host="lab", **given)
     assert link.requests > 40 and "lab" not in Path("there/params.yaml").read_text()

@@ -34,6 +34,10 @@ def test_of_equal_candidates_the_largest_is_advised():
     assert (comparison.advice, comparison.as_good) == (0.04, [0.01, 0.02, 0.04])
 
 
+def test_the_range_does_not_span_a_worse_candidate():
+    assert compared(10, 6, 10, noise=0 * NOISE).as_good == [0.04]
+
+
 def test_only_the_close_candidates_get_more_runs():
     assert sorted(compared(1, 9.8, 10, 2, noise=5 * NOISE).undecided) == [0.02, 0.04]
 
@@ -67,7 +71,7 @@ def test_each_candidate_gets_the_users_duration_in_simulation_and_a_repeat_train
         (ROOT / "config/ur5_fast_sac.yaml").read_text().replace("simulated", "external")
     )
     given = {"duration": "4", "updates_per_second": "5", "min_dt": "0.3", "runs": "5"}
-    given |= {"use_mock_hardware": "true", "update": "torch"}
+    given |= {"use_mock_hardware": "true", "update": "torch", "randomize": "0.2"}
     with without_pictures():
         result = choose_dt(read_experiment("lab.yaml"), given, NO_STOP)
     assert [row["dt"] for row in result["candidates"]] == [0.32, 0.64]

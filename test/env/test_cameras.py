@@ -86,13 +86,25 @@ def test_a_frame_that_cannot_be_used_says_why(read, message):
 )
 def test_a_frozen_or_stale_camera_is_named(stamps, checksums, moves, problem):
     camera = CameraState("wrist", SMALL)
-    assert "camera wrist on /eye gives nothing" in camera.problem(0, [0])
+    assert "camera wrist on /eye gives nothing" in camera.problem(0)
     for at in range(1, 61):
         stamp, pose = 0 if stamps is None else 1 + at * stamps, [0.001 * at * moves]
         camera.on_frame(Frame(camera.frame.pixels, at / 30, 0.02, stamp, at * checksums), pose)
-    assert camera.problem(2.01, pose).removeprefix("camera wrist on /eye ") == problem
+    assert camera.problem(2.01).removeprefix("camera wrist on /eye ") == problem
     assert (camera.rate, camera.age(2.01)) == pytest.approx((30, 0.03))
-    assert "has gone stale" in camera.problem(2.3, pose)
+    assert "has gone stale" in camera.problem(2.3)
+
+
+def test_a_still_picture_at_rest_does_not_count_toward_a_frozen_camera():
+    camera = CameraState("wrist", SMALL)
+    for at in range(1, 66):
+        camera.on_frame(Frame(camera.frame.pixels, at / 30, 0.0, at, 0), [0.1 * (at > 60)])
+    assert not camera.problem(2.2)
+
+
+def test_the_simulated_drivers_frames_are_not_cropped_again():
+    camera = {"topic": "/eye", "size": [48, 48], "crop": [80, 0, 480, 480]}
+    assert not arm(panda(cameras={"eye": camera})).cameras["eye"].crop
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from dt_rl_core.errors import InputError
 from dt_rl_core.records import Action
 from dt_rl_env import Position, RobotTask, Velocity
 from dt_rl_env.loading import make_cycle
+from dt_rl_env.robots.arm.sim import ModelledArm
 from dt_rl_env.robots.commands import Command
 from dt_rl_env.robots.driver_state import Measurement
 
@@ -154,3 +155,16 @@ def test_on_a_driver_each_episode_tares_the_sensor_anew():
 def test_a_bad_value_is_refused_with_its_cause(changes, message):
     with pytest.raises(InputError, match=message):
         arm(small_arm(**changes))
+
+
+def test_an_arm_that_skips_its_physics_moves_as_one_that_does_not():
+    tips = []
+    for is_alone in False, True:
+        simulated = ModelledArm(arm("ur5"), 0.008)
+        if is_alone:
+            simulated.expect_no_scene()
+        for step in range(100):
+            simulated.follow_velocities([0.3 * np.sin(step / 30)] * 6)
+        tips.append([*simulated.tip(), *simulated.angles, *simulated.speeds])
+        simulated.world.close()
+    assert tips[1] == pytest.approx(tips[0], abs=1e-3)

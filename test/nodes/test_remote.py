@@ -24,7 +24,7 @@ def test_the_arm_finishes_its_episode_waits_for_the_link_and_goes_on(
         probe.until_operated(lambda: len(rows("run")) == 1)
         probe.get_moving(0.05)
         relay.cut(1e9)
-        probe.until(lambda: "has dropped" in run.output and probe.health["robot"] != "running")
+        probe.until(lambda: "has dropped" in run.output and probe.health.get("robot") != "running")
         probe.until(lambda: not probe.speed and time.monotonic() > probe.commands[-1][0] + 0.3)
         assert probe.stays_still(1.5) and len(rows("run")) <= 2
         relay.cut(0)

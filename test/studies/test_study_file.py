@@ -23,7 +23,7 @@ def test_variants_are_crossed_with_the_grid():
         "variants: {plain: , short: {gamma: 0.5}}"
     )
     assert study.seeds == [3, 7]
-    assert [(*point.values(), s.gamma, s.epochs) for point, s in study.conditions] == [
+    assert [(*point.values(), s.gamma, s.epochs) for point, s, _ in study.conditions] == [
         ("plain", 0.004, 0.9, 2),
         ("plain", 0.016, 0.9, 2),
         ("short", 0.004, 0.5, 2),
@@ -35,7 +35,7 @@ def test_overrides_scale_a_study_down():
     typed = {"seeds": "3", "env_steps": "1e4", "dt": "[0.016, 0.064]", "variants": "Tuned"}
     study, _ = load_study("reacher_sac_rules", typed, tuning=False)
     assert study.seeds == [0, 1, 2]
-    assert [(s.dt, s.gamma, s.env_steps) for _, s in study.conditions] == [
+    assert [(s.dt, s.gamma, s.env_steps) for _, s, _ in study.conditions] == [
         (0.016, 0.851, 10_000),
         (0.064, 0.851, 10_000),
     ]
@@ -119,14 +119,14 @@ def test_any_variant_gets_one_plain_folder(name):
 def test_every_shipped_study_loads_as_the_thesis_ran_it(name):
     study, _ = load_study(name, {}, tuning=name.endswith("_tune"))
     assert f"`{name}`" in (ROOT / "docs/studies.md").read_text()
-    for _, settings in study.conditions:
+    for _, settings, _ in study.conditions:
         if settings.task in ("reacher", "double_pendulum", "ur5_reacher"):
             assert (settings.time_limit == "terminal") == (settings.algorithm == "ppo")
 
 
 def test_the_arms_scaled_discount_is_the_thesiss():
     study, _ = load_study("ur5_sac_rules", {"dt": "0.12"}, tuning=False)
-    assert [round(scale_to_dt(s).gamma, 3) for _, s in study.conditions] == [0.99, 0.923, 0.786]
+    assert [round(scale_to_dt(s).gamma, 3) for _, s, _ in study.conditions] == [0.99, 0.923, 0.786]
 
 
 @pytest.mark.parametrize(

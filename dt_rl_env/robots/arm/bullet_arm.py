@@ -125,11 +125,14 @@ class BulletArm:
 
     def place(self, angles: Vector) -> None:
         """Put the arm at rest in this pose."""
-        for joint, angle in zip(self._joints, angles, strict=True):
-            pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
         self.angles: Vector = list(angles)
+        self._pose_body()
         self.speeds: Vector = [0.0] * len(angles)
         self._wrench: np.ndarray | None = NO_WRENCH  # None until it is computed for this step
+
+    def _pose_body(self) -> None:
+        for joint, angle in zip(self._joints, self.angles, strict=True):
+            pybullet.resetJointState(self._body, joint, angle, 0.0, self.world.client)
 
     def draw(self, camera: str) -> np.ndarray:
         """Return the frame of a camera. The arm must have been made with `has_cameras`."""
@@ -151,10 +154,9 @@ class BulletArm:
     def step(self, velocities: Vector) -> None:
         """Follow these joint velocities for one period."""
         if self._is_alone:
-            angles = advanced(self.angles, velocities, self._period)
+            self.angles, self.speeds = advanced(self.angles, velocities, self._period), velocities
             if self.world.is_shown:
-                BulletArm.place(self, angles)
-            self.angles, self.speeds = angles, velocities
+                self._pose_body()
             return
         client = self.world.client
         pybullet.setJointMotorControlArray(
@@ -177,6 +179,8 @@ class BulletArm:
 
     def tip(self) -> Vector:
         """Return the tip's position according to PyBullet."""
+        if self._is_alone:
+            self._pose_body()
         return self._tip_pose()[0]
 
     def wrench(self) -> np.ndarray:

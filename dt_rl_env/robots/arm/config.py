@@ -415,8 +415,12 @@ class ArmConfig(ArmKeys):
             for names in ("joints", "moving_joints")
         }
         if settings.robot != "driver":  # ur_robot_driver starts no camera in the run's namespace
+            # A simulated camera draws only what is left after the crop.
+            whole = {"crop": ()} if settings.robot == "simulated" else {}
             changes["cameras"] = {
-                name: camera.model_copy(update={"topic": in_this_run(settings, camera.topic)})
+                name: camera.model_copy(
+                    update=whole | {"topic": in_this_run(settings, camera.topic)}
+                )
                 for name, camera in self.cameras.items()
             }
         changes["gripper"] = self._gripper_for_run(settings)

@@ -154,13 +154,16 @@ class SimulatedArm(SimulatedRobot):
     def make_filter(self) -> ArmFilter:
         return ArmFilter(self.config, self._force)
 
+    def follow_models(self, joints: Sequence[JointModel]) -> None:
+        self._arm.set_models(joints)
+
     def expect_no_scene(self) -> None:
         self._arm.expect_no_scene()
 
     def seed(self, random: np.random.Generator) -> None:
         self._arm.random = random = random.spawn(1)[0]
         if self.randomize:
-            self._arm.set_models(drawn_around(self.config.joint_models, self.randomize, random))
+            self.follow_models(drawn_around(self.config.joint_models, self.randomize, random))
 
     def place(
         self, start: Vector | None, build_scene: Callable[[World], Any], last: Vector | None = None
