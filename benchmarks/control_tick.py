@@ -50,6 +50,7 @@ def ticks_at_a_bound(**changes: object) -> np.ndarray:
         now[0] += LOOP
         pose += LOOP * np.array(command)
         sensed.on_joint_state(robot.joints, pose.tolist(), command, now[0])
+        sensed.on_gripper_state([robot.gripper.joint], [robot.gripper.open], now[0])
         loop.faults.on_guard("", now[0])
         if loop.ready:
             loop.begin()

@@ -23,8 +23,7 @@ from dt_rl_env.task_settings import for_task
 
 EPISODES = 50
 ONLY_IMITATION = {"duration": 80, "imitation": 1000, "imitation_time": 1e6}
-LOOK = {"algorithm": "fast_sac", "dt": 0.08, "duration": 200, "horizon": 0.5}
-LOOK |= {"minibatch_size": 32, "updates_per_second": 25}
+LOOK = {"algorithm": "fast_sac", "dt": 0.08, "duration": 200}
 CASES = {
     "lift": {"experiment": "panda_lift"},
     "lift_40ms": {"experiment": "panda_lift", "dt": 0.04},
@@ -32,6 +31,12 @@ CASES = {
     "push": {"experiment": "ur5_push"},
     "insert": {"experiment": "ur5_insert"},
     "insert_imitation": {"experiment": "ur5_insert"} | ONLY_IMITATION,
+    "point": {"experiment": "ur5_point_fast_sac", "duration": 120},
+    "point_no_extrapolation": {
+        "experiment": "ur5_point_fast_sac",
+        "duration": 120,
+        "extrapolate": False,
+    },
     "lift_camera": {"experiment": "panda_lift_camera"},
     "look": {"experiment": None, "task": "look:Look", "robot_file": "panda"} | LOOK,
 }

@@ -19,29 +19,28 @@ from dt_rl_agent.run.summary import read_summary
 EXAMPLES = Path(__file__).absolute().parents[1] / "examples"  # holds the teacher module
 SEEDS = range(5)
 UR5, TEACHER = {"experiment": "ur5_fast_sac", "dt": 0.01}, {"teacher": "teacher:jacobian"}
-FAST = {"algorithm": "fast_sac", "warmup_time": 8}
+TAUGHT = UR5 | TEACHER | {"dt": 0.02, "warmup_time": 20}
+FAST = {"algorithm": "fast_sac"}
 # name: (robot times in seconds at which the policy is evaluated, settings)
 CASES = {
-    "10ms": ((20, 40, 60), UR5),
-    "20ms": ((20, 40, 60, 80, 100), UR5 | {"dt": 0.02}),
-    "40ms": ((20, 40, 60, 80, 100), UR5 | {"dt": 0.04}),
-    "teacher": ((14, 28), UR5 | TEACHER | {"dt": 0.02, "warmup_time": 20}),
+    "10ms": ((22, 44, 66), UR5),
+    "20ms": ((22, 44, 66), UR5 | {"dt": 0.02}),
+    "40ms": ((22, 44, 66), UR5 | {"dt": 0.04}),
+    "teacher": ((14, 28), TAUGHT),
     "bag": ((14, 28), UR5 | {"dt": 0.02, "prior_data": "bag"}),
-    "no_weight_decay": ((60,), UR5 | {"weight_decay": 0}),
-    "no_n_step": ((60,), UR5 | {"n_step_time": 0}),
-    "white_noise": ((60,), UR5 | {"noise_time": 0}),
-    "no_normalize": ((60,), UR5 | {"normalize": False}),
-    "no_imitation": ((14, 28), UR5 | TEACHER | {"dt": 0.02, "warmup_time": 20, "imitation": 0}),
-    "point": ((45, 90, 135), {"experiment": "ur5_point_fast_sac"}),
-    "point_defaults": ((45, 90, 135), {"experiment": "ur5_point"} | FAST),
-    "point_sac": ((90, 180, 270), {"experiment": "ur5_point", "warmup_time": 8}),
+    "no_extrapolation": ((44,), UR5 | {"extrapolate": False}),
+    "no_weight_decay": ((44,), UR5 | {"weight_decay": 0}),
+    "no_n_step": ((44,), UR5 | {"n_step_time": 0}),
+    "white_noise": ((44,), UR5 | {"noise_time": 0}),
+    "no_normalize": ((44,), UR5 | {"normalize": False}),
+    "no_imitation": ((14,), TAUGHT | {"imitation": 0}),
     "reacher": ((24, 48), {"experiment": "reacher_fast_sac"}),
     "reacher_sac": ((24, 48), {"experiment": "reacher_sac", "warmup_time": 8}),
     "pendulum": ((24, 48), {"experiment": "pendulum_sac"} | FAST),
     "pendulum_sac": ((24, 48), {"experiment": "pendulum_sac", "warmup_time": 8}),
     "ur5_sac": (tuple(range(40, 241, 40)), {"experiment": "ur5_sac"}),
 }
-DRAWN = ("10ms", "20ms", "40ms", "teacher", "bag", "ur5_sac")
+DRAWN = ("10ms", "20ms", "40ms", "teacher", "bag")
 
 
 def run(output: Path, experiment: str, **given: object) -> Path:

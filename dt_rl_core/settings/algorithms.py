@@ -16,6 +16,7 @@ TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift",
 
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
+UPDATES_PER_CYCLE = 10  # the most that fast_sac derives; more would overfit its few cycles
 HORIZONS = 0.5, 2.0  # seconds; the least and the most that fast_sac derives from an episode
 
 
@@ -287,7 +288,7 @@ class FastSACSettings(ReplaySettings):
     updates_per_second: float = setting(
         400.0,
         "Critic updates per second of task time. The policy is updated half as often. If unset, "
-        "it is 150 with demonstrations, and 40 with images.",
+        "it is at most 10 a cycle, but 150 with demonstrations, and 40 with images.",
         resumable=True,
         gt=0,
         le=10**4,
@@ -339,6 +340,7 @@ class FastSACSettings(ReplaySettings):
             {name: getattr(self, name) for name in self.derived},
             self.teacher or self.prior_data,
         )
+        values["updates_per_second"] = min(self.updates_per_second, UPDATES_PER_CYCLE / self.dt)
         if episode_time:
             values["horizon"] = min(
                 max(episode_time / (2 if is_shown else 8), HORIZONS[0]), HORIZONS[1]
