@@ -36,7 +36,7 @@ ARMS = {
     "loose": {"model": {"delay": 0.05, "lag": 0.02, "gain": 0.8, "play": 0.02, "noise": 0.001}},
     "springy": AGILE | {"model": {"delay": 0.02}},
 }
-FAST_SAC = {"algorithm": "fast_sac", "duration": 40, "updates_per_second": 200}
+FAST_SAC = {"algorithm": "fast_sac", "duration": 40}
 PPO = {"algorithm": "ppo", "duration": 300}
 SAC = {"algorithm": "sac", "duration": 120, "hidden_sizes": [64, 64], "minibatch_size": 64}
 PAIRS = {

@@ -2,7 +2,8 @@
 
 Each arm is a UR5 behind a simulated driver of its own, in real time. The command gets a robot file
 with no `model`. The interfaces take turns, and each joint has its own values. Then five policies
-are trained on the fitted model of one slow arm, and scored on that arm itself.
+are trained on the fitted model of one slow arm, and scored on that arm itself. The argument
+"transfer" runs only that part.
 """
 
 import subprocess
@@ -96,16 +97,21 @@ def transfer(scratch: str) -> None:
         print(f"| {name} | {median(rates):.0%} ({seeds}) |", flush=True)
 
 
+def accuracy(scratch: str) -> None:
+    """Print the worst errors under each interface."""
+    print("| Interface | Delay plus lag, ms | Gain | Play, mrad |\n|---|---|---|---|")
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        found = np.array(list(pool.map(errors, [scratch] * ARMS, range(ARMS))))
+    for index, interface in enumerate(CONTROLLERS):
+        response, gain, play = found[index::3].max(0)
+        print(f"| {interface} | {1000 * response:.1f} | {gain:.1%} | {1000 * play:.1f} |")
+
+
 def main() -> None:
-    print(
-        f"{machine()}\n\n| Interface | Delay plus lag, ms | Gain | Play, mrad |\n|---|---|---|---|"
-    )
+    print(f"{machine()}\n")
     with tempfile.TemporaryDirectory() as scratch:
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            found = np.array(list(pool.map(errors, [scratch] * ARMS, range(ARMS))))
-        for index, interface in enumerate(CONTROLLERS):
-            response, gain, play = found[index::3].max(0)
-            print(f"| {interface} | {1000 * response:.1f} | {gain:.1%} | {1000 * play:.1f} |")
+        if "transfer" not in sys.argv:
+            accuracy(scratch)
         transfer(scratch)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from dt_rl_core.errors import InputError, require_extra
 from dt_rl_core.files import find_file, shipped, user_path
 from dt_rl_core.log import logger
+from dt_rl_core.records import TaskFacts
 from dt_rl_core.settings.dt_rules import values_in_force
 from dt_rl_core.settings.inherit import inherited_values
 from dt_rl_core.settings.length import overridden, with_env_settings
@@ -44,11 +45,11 @@ def with_derived_defaults(settings: RunConfig) -> RunConfig:
     if not settings.unknown:
         return settings
     if task := TASKS.get(settings.task):
-        return settings.with_defaults_for(
-            shipped_class(settings.task).episode_time, task.has_images
-        )
+        robot = read_robot(settings).as_values() if uses_robot_file(settings) else {}
+        facts = TaskFacts.of(shipped_class(settings.task).episode_time, task.has_images, robot)
+        return settings.with_defaults_for(facts)
     with closing(make_cycle(settings.model_copy(update={"gui": False}))) as cycle:
-        return settings.with_defaults_for(cycle.spec.episode_time, bool(cycle.spec.images))
+        return settings.with_defaults_for(cycle.spec.facts)
 
 
 def read_experiment(name: str) -> list[Section]:

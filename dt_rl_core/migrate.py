@@ -26,7 +26,7 @@ CHANGED_DEFAULTS: tuple[str, ...] = (
     "base_dt",
     "contact_limits",
 )
-CHANGED_DEFAULTS += ("extrapolate", "noise_time", "imitation_time")
+CHANGED_DEFAULTS += ("extrapolate", "imitation_time")
 # The key at or near the end of each learner's params.yaml, in every release. A file that lacks the
 # key is truncated.
 LAST_KEYS = {

@@ -45,6 +45,26 @@ class Axes(NamedTuple):
     max_force: float | None = None  # N; None if the force is not limited
 
 
+class TaskFacts(NamedTuple):
+    """What a learner's defaults may depend on."""
+
+    episode_time: float | None
+    has_images: bool
+    response_time: float  # seconds by which the arm's slowest joint trails its commands
+
+    @classmethod
+    def of(
+        cls, episode_time: float | None, has_images: bool, robot: Mapping[str, Any]
+    ) -> "TaskFacts":
+        """Return the facts, given the values of any robot file."""
+        model = robot.get("model", {})
+        return cls(
+            episode_time,
+            has_images,
+            float(np.add(model.get("delay", 0), model.get("lag", 0)).max()),
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Spec:
     """An env's spaces, and its settings: `task`, `mode`, `dt`, `env_period` and the rest."""
@@ -78,6 +98,11 @@ class Spec:
     def was_edited_since(self, earlier: "Spec") -> bool:
         """Return whether the task's source is known to have changed since `earlier`."""
         return bool(self.fingerprint and earlier.fingerprint not in ("", self.fingerprint))
+
+    @property
+    def facts(self) -> TaskFacts:
+        """What a learner's defaults may depend on."""
+        return TaskFacts.of(self.episode_time, bool(self.images), self.robot)
 
     @property
     def observation_size(self) -> int:

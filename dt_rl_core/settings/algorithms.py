@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import field_validator, model_validator
 
+from dt_rl_core.records import TaskFacts
 from dt_rl_core.seeding import Stream, generator
 from dt_rl_core.settings.fields import as_text, setting
 from dt_rl_core.settings.run import RunSettings
@@ -17,6 +18,9 @@ TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift",
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
 UPDATES_PER_CYCLE = 10  # the most that fast_sac derives; more would overfit its few cycles
+# What fast_sac adds to its defaults for each second of an arm's response time. An action shows only
+# that much later, and to the critics the motion that is still to come is noise.
+PER_RESPONSE_TIME = {"horizon": 1.0, "n_step_time": 1.5, "noise_time": 1.0, "weight_decay": 3.5}
 HORIZONS = 0.5, 2.0  # seconds; the least and the most that fast_sac derives from an episode
 
 
@@ -227,20 +231,13 @@ class SACSettings(ReplaySettings):
 
 
 class FastSACSettings(ReplaySettings):
-    """The settings of fast_sac. Its time constants are in seconds, so no δt rule applies."""
+    """The settings of fast_sac. Its times are in seconds, and some defaults follow the task."""
 
     implementation = "dt_rl_agent.learners.sac:SAC"
     takes_images = True
     network_settings = (*LearnerSettings.network_settings, "extrapolate")
     derived = frozenset(
-        (
-            "horizon",
-            "n_step_time",
-            "updates_per_second",
-            "minibatch_size",
-            "imitation",
-            "warmup_time",
-        )
+        (*PER_RESPONSE_TIME, "updates_per_second", "minibatch_size", "imitation", "warmup_time")
     )
 
     gamma: float = setting(0.99, "fast_sac does not use gamma; set horizon instead.", ge=0, le=1)
@@ -273,7 +270,8 @@ class FastSACSettings(ReplaySettings):
     )
     noise_time: float = setting(
         0.1,
-        "The correlation time of the exploration noise. 0 gives white noise.",
+        "The correlation time of the exploration noise. 0 gives white noise. If unset, it grows "
+        "with an arm's delay and lag, as horizon, n_step_time and weight_decay do.",
         unit="s",
         ge=0,
         le=100,
@@ -330,25 +328,21 @@ class FastSACSettings(ReplaySettings):
     def cycle_discount(self) -> float:
         return exp(-self.dt / self.horizon)
 
-    def defaults_for(self, episode_time: float | None, has_images: bool) -> dict[str, Any]:
-        """Return the defaults for such a task. Demonstrations are a teacher, or `prior_data`.
-
-        A task that needs demonstrations has its reward far ahead, and imitation does much of the
-        early learning. An update with images takes twenty times as long.
-        """
-        values, is_shown = (
-            {name: getattr(self, name) for name in self.derived},
-            self.teacher or self.prior_data,
+    def defaults_for(self, task: TaskFacts) -> dict[str, Any]:
+        values = {name: type(self).model_fields[name].default for name in self.derived}
+        is_shown = self.teacher or self.prior_data
+        if task.episode_time:
+            share = task.episode_time / (2 if is_shown else 8)
+            values["horizon"] = min(max(share, HORIZONS[0]), HORIZONS[1])
+        values["updates_per_second"] = min(
+            values["updates_per_second"], UPDATES_PER_CYCLE / self.dt
         )
-        values["updates_per_second"] = min(self.updates_per_second, UPDATES_PER_CYCLE / self.dt)
-        if episode_time:
-            values["horizon"] = min(
-                max(episode_time / (2 if is_shown else 8), HORIZONS[0]), HORIZONS[1]
-            )
-        if is_shown:
+        if is_shown:  # the reward may be far ahead, and imitation does much of the early learning
             values |= {"n_step_time": 0.25, "updates_per_second": 150.0, "warmup_time": 8.0}
-        if has_images:
+        if task.has_images:  # an update takes twenty times as long
             values |= {"updates_per_second": 40.0, "minibatch_size": 32, "imitation": 100.0}
+        for name, slope in PER_RESPONSE_TIME.items():
+            values[name] = round(values[name] + slope * task.response_time, 3)
         return values
 
     def in_miniature(self) -> dict[str, Any]:

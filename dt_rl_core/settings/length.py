@@ -45,4 +45,4 @@ def with_env_settings(settings: Settings, of_env: Mapping[str, Any]) -> RunConfi
 def for_spec(settings: Settings, spec: Spec) -> RunConfig:
     """Return the whole run's settings, with the learner's defaults for this env filled in."""
     whole = with_env_settings(settings, spec.settings)
-    return whole.with_defaults_for(spec.episode_time, bool(spec.images))
+    return whole.with_defaults_for(spec.facts)

@@ -11,6 +11,7 @@ from pydantic import (
 )
 
 from dt_rl_core.errors import SettingError
+from dt_rl_core.records import TaskFacts
 from dt_rl_core.settings.fields import Reader, SettingsModel, about, as_text, setting
 from dt_rl_core.settings.task_arguments import as_json
 from dt_rl_core.timing import MAX_DT
@@ -354,13 +355,13 @@ class RunSettings(SettingsModel):
         """The unset settings that have yet to be filled in from the task."""
         return {"dt", *self.derived} - self.model_fields_set
 
-    def defaults_for(self, episode_time: float | None, has_images: bool) -> dict[str, Any]:
+    def defaults_for(self, task: TaskFacts) -> dict[str, Any]:
         """Return the defaults of the `derived` settings on such a task."""
         return {}
 
-    def with_defaults_for(self, episode_time: float | None, has_images: bool) -> Self:
+    def with_defaults_for(self, task: TaskFacts) -> Self:
         """Fill in the `derived` settings that are unset."""
-        defaults = self.defaults_for(episode_time, has_images)
+        defaults = self.defaults_for(task)
         return self.model_copy(update={k: v for k, v in defaults.items() if k in self.unknown})
 
     def tuned_dt(self, name: str) -> float:

@@ -12,6 +12,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from arms import edited
 from dt_rl.evaluate import evaluate
 from dt_rl.experiments import load_experiment, with_derived_defaults
 from dt_rl_agent.experience import ActionSample, Transition
@@ -223,6 +224,12 @@ def test_the_defaults_follow_the_task_unless_they_are_given(experiment, expected
     stored = read_stored(Path("run"))
     assert tuple(getattr(shown, name) for name in names) == expected
     assert tuple(getattr(stored, name) for name in names) == (expected[0], 0.01, *expected[2:])
+
+
+def test_the_defaults_allow_for_an_arm_that_responds_late():
+    file = edited(ROOT / "config/robots/ur5.yaml", model={"delay": 0.1, "lag": [0.1] + [0] * 5})
+    shown = with_derived_defaults(load_experiment("ur5_fast_sac", {"robot_file": file}))
+    assert (shown.horizon, shown.n_step_time, shown.noise_time) == (0.7, 0.38, 0.3)
 
 
 @pytest.mark.parametrize("update", ["auto", "torch"])
