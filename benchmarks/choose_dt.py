@@ -38,14 +38,13 @@ ARMS = {
 }
 FAST_SAC = {"algorithm": "fast_sac", "duration": 40}
 PPO = {"algorithm": "ppo", "duration": 300}
-SAC = {"algorithm": "sac", "duration": 120, "hidden_sizes": [64, 64], "minibatch_size": 64}
 PAIRS = {
     "chase_quick": ("quick", {"task": "choice_tasks:Chase"} | FAST_SAC),
     "chase_springy": ("springy", {"task": "choice_tasks:Chase"} | FAST_SAC),
     "reach_usual": ("usual", {"task": "reach:Reach"} | FAST_SAC),
-    "reach_slow": ("slow", {"task": "reach:Reach"} | PPO),
+    "reach_slow": ("slow", {"task": "reach:Reach"} | FAST_SAC),
     "find_loose": ("loose", {"task": "choice_tasks:Find"} | PPO),
-    "find_usual": ("usual", {"task": "choice_tasks:Find"} | SAC),
+    "find_usual": ("usual", {"task": "choice_tasks:Find"} | PPO | {"duration": 150}),
 }
 
 

@@ -132,9 +132,9 @@ def _dispatch(stop: StopRequest) -> int:
     add(
         "report",
         commands.run_report,
-        "Write a study's page, tables and figures",
+        "Write the page of a run, or a study's page, tables and figures",
         "DIR [name:=value ...]",
-        f"DIR is a sweep's output, or any folder with runs in it.\n{settings_help(REPORT)}",
+        f"DIR is a run, a sweep's output, or any folder with runs in it.\n{settings_help(REPORT)}",
     )
     add(
         "call",

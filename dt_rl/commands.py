@@ -18,12 +18,12 @@ from dt_rl_core.settings.commands import (
     SweepSettings,
 )
 from dt_rl_core.settings.load import parse_overrides
+from dt_rl_core.settings.params_file import PARAMS_FILE, Section
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import build
 
 if TYPE_CHECKING:
     from dt_rl.studies.study import Study
-    from dt_rl_core.settings.params_file import Section
 
 
 def _folder(words: list[str], usage: str) -> Path:
@@ -34,7 +34,7 @@ def _folder(words: list[str], usage: str) -> Path:
     return folder
 
 
-def _sources(words: list[str]) -> tuple[list["Section"], dict[str, str]]:
+def _sources(words: list[str]) -> tuple[list[Section], dict[str, str]]:
     """Return the experiment file's sections and the overrides that a command line names."""
     from dt_rl.experiments import read_experiment
 
@@ -148,13 +148,18 @@ def run_tune(options: Namespace, stop: StopRequest) -> int:
 
 
 def run_report(options: Namespace, stop: StopRequest) -> int:
-    """Write a study's report."""
+    """Write the report of a study or of a run."""
     given = [word for word in options.words[1:] if ":=" in word]
     folder = _folder([word for word in options.words if word not in given], "report DIR")
     settings = build(ReportSettings, parse_overrides(given))
     from dt_rl.studies.report import report
 
-    print(report(folder, settings.target))
+    summary = report(folder, settings.target)
+    if (folder / PARAMS_FILE).is_file():  # a run keeps a study's tables, and gets its own page
+        from dt_rl.studies.run_page import report_run
+
+        summary = report_run(folder, settings, stop)
+    print(summary)
     return 0
 
 

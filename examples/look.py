@@ -1,6 +1,7 @@
 """A task with a camera: bring the Panda's hand over a ball that only the camera shows. Run it here:
 
-dt-rl train task:=look:Look robot_file:=panda algorithm:=fast_sac dt:=0.08 duration:=200 mode:=direct
+dt-rl train task:=look:Look robot_file:=panda algorithm:=fast_sac dt:=0.08 duration:=200 \
+    mode:=direct
 """
 
 import numpy as np

@@ -7,9 +7,8 @@ from io import BytesIO, StringIO
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from dt_rl.studies.figures import Drawing, drawings
+from dt_rl.studies.page import write_page
 from dt_rl.studies.results import (
     ConditionResult,
     Results,
@@ -35,7 +34,6 @@ from dt_rl_core.files import replacing, spreadsheet_text
 from dt_rl_core.settings.fields import about, as_text
 from dt_rl_core.settings.schema import shipped_fields
 
-REPORT_FILE = "report.html"
 RETURNS = (*MEASURES, DETERMINISTIC)
 Row = dict[str, Any]
 
@@ -54,10 +52,10 @@ def report(folder: Path, target: float | None = None) -> str:
     tally = Counter(run.status for _, run in runs)
     tally["did not hold δt"] = sum(run.late for _, run in runs)
     state = f"{len(runs)} runs: " + ", ".join(f"{n} {status}" for status, n in tally.items() if n)
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
-    )
-    page = templates.get_template("report.html.jinja").render(
+    page = write_page(
+        folder,
+        "report.html.jinja",
+        name=results.name,
         results=results,
         state=state,
         pictures=pictures,
@@ -79,9 +77,7 @@ def report(folder: Path, target: float | None = None) -> str:
         label=label,
         as_text=as_text,
     )
-    with replacing(folder / REPORT_FILE) as file:
-        file.write(page.encode())
-    return f"{state}; see {folder / REPORT_FILE}"
+    return f"{state}; see {page}"
 
 
 def _progress(condition: ConditionResult, target: float | None) -> dict[str, str]:

@@ -31,6 +31,18 @@ def title(settings: Settings) -> str:
     return f"{settings.algorithm} on {settings.task}, δt {settings.dt:g} s, seed {settings.seed}"
 
 
+def filter_in_words(summary: dict[str, Any]) -> str:
+    """Describe how often the safety filter stepped in, or return "" for a run without one."""
+    if not ((share := summary.get("filter")) and share["ticks"]):
+        return ""
+    by_limit = share.get("overridden_by", {})
+    causes = ", ".join(f"{name} {part:.1%}" for name, part in by_limit.items())
+    return (
+        f"the safety filter overrode the policy at a bound in {share['overridden']:.1%} of control "
+        f"ticks{causes and f' ({causes})'}, and changed its command in {share['limited']:.1%}"
+    )
+
+
 def values_table(
     settings: Settings, names: Iterable[str], origins: Mapping[str, str] | None = None
 ) -> Table:
@@ -125,15 +137,8 @@ class Display:
         self.print(f"{line}, in {self._folder}")
         if summary.get("person_cycles"):
             self.print(f"a person chose the action in {summary['person_cycles']:,} cycles")
-        if (share := summary.get("filter")) and share["ticks"]:
-            causes = ", ".join(
-                f"{name} {part:.1%}" for name, part in share["overridden_by"].items()
-            )
-            self.print(
-                f"the safety filter overrode the policy at a bound in {share['overridden']:.1%} "
-                f"of control ticks{causes and f' ({causes})'}, and changed its command in "
-                f"{share['limited']:.1%}"
-            )
+        if words := filter_in_words(summary):
+            self.print(words)
         if "timing" in summary:
             self._show_verdict(summary)
         if summary["status"] != "finished":

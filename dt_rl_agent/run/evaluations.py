@@ -10,6 +10,16 @@ EVALUATIONS_FILE = "evaluations.csv"
 HEADER = "env_steps,time,mean_return"
 
 
+def read_evaluations(folder: Path) -> list[tuple[int, float]]:
+    """Return each evaluation's env steps and mean return."""
+    path = folder / EVALUATIONS_FILE
+    lines = path.read_text("utf-8-sig").splitlines()[1:] if path.exists() else []
+    try:
+        return [(int(steps), float(mean)) for steps, _, mean in (x.split(",") for x in lines)]
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}); restore it") from None
+
+
 class Evaluations:
     """The rows of evaluations.csv.
 
@@ -18,12 +28,7 @@ class Evaluations:
 
     def __init__(self, folder: Path, interval: float, env_period: float, env_steps: int) -> None:
         self._path, self._interval, self._period = folder / EVALUATIONS_FILE, interval, env_period
-        lines = self._path.read_text("utf-8-sig").splitlines()[1:] if self._path.exists() else []
-        try:
-            rows = [(int(steps), float(mean)) for steps, _, mean in (x.split(",") for x in lines)]
-        except ValueError as error:
-            raise InputError(f"{self._path} is damaged ({error}); restore it") from None
-        self._rows = [row for row in rows if row[0] <= env_steps]
+        self._rows = [row for row in read_evaluations(folder) if row[0] <= env_steps]
 
     def is_due(self, env_steps: int) -> bool:
         """Return whether another multiple of the interval has passed since the last evaluation."""

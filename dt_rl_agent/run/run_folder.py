@@ -1,17 +1,17 @@
 """Write the files of a run folder. The trainer decides when to write them."""
 
+import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from dt_rl_agent.experience import Episode, Progress, Transition
 from dt_rl_agent.run.checkpoint import Checkpoint, save_checkpoint
-from dt_rl_agent.run.display import title
 from dt_rl_agent.run.episodes import remove_episodes, write_cycles, write_states
 from dt_rl_agent.run.evaluations import Evaluations
 from dt_rl_agent.run.logs import EpisodeLog, EventLog, read_rows, rewind_log
 from dt_rl_agent.run.motion import MotionRecord
-from dt_rl_agent.run.plots import plot_returns, plot_timing
+from dt_rl_agent.run.plots import returns_figure, save, timing_figure
 from dt_rl_agent.run.real_time import RealTimeRecord, write_record
 from dt_rl_agent.run.summary import SUMMARY_FILE, write_summary
 from dt_rl_core.files import replacing
@@ -22,6 +22,8 @@ from dt_rl_core.settings.robot_file import write_copy
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.timing import Timing
 
+DRAW_EVERY = 60.0  # seconds between two pictures of the motion, in real time
+
 
 class RunFolder:
     """The folder of one run, open for writing. docs/run-folder.md describes each file."""
@@ -31,7 +33,10 @@ class RunFolder:
     ) -> None:
         """Bring the folder to the state of the checkpoint `first`. `files` closes the logs."""
         self.path, self._settings, self._spec = path, settings, spec
-        self._is_live = settings.mode == "realtime"
+        self._is_live, self._next_picture = (
+            settings.mode == "realtime",
+            time.monotonic() + DRAW_EVERY,
+        )
         progress, period = first.progress, spec.settings["env_period"]
         self._motion = MotionRecord(path, spec, first.filter_counts) if spec.robot else None
         rewind_log(path, progress)
@@ -70,6 +75,10 @@ class RunFolder:
             self._episodes.append(episode)
         if self._is_live:
             self._episodes.sync()
+            if self._motion and time.monotonic() > self._next_picture:
+                self._next_picture = time.monotonic() + DRAW_EVERY
+                self._motion.save_ticks()
+                self._motion.plot()
 
     def log_curves(self, episode: Episode, metrics: dict[str, float]) -> None:
         """Write an episode's return, length and success, and update metrics, for TensorBoard."""
@@ -119,5 +128,5 @@ class RunFolder:
         if self._motion:
             self._motion.plot()
         if timing.cycles:
-            plot_timing(self.path, timing, self._settings.dt)
-        plot_returns(self.path, title(self._settings))
+            save(timing_figure(timing, self._settings.dt), self.path / "timing.png")
+        save(returns_figure(self.path, self._settings), self.path / "returns.png")

@@ -183,6 +183,9 @@ class ReportSettings(SettingsModel):
         ge=-1e30,
         le=1e30,
     )
+    task: str = setting(
+        "", "For a run whose task is MODULE:CLASS: that name, so that its policy can be scored."
+    )
 
 
 class LaunchSettings(SettingsModel):
