@@ -1,7 +1,8 @@
 """Time an update on images, here and in Stable-Baselines3's SAC with `MultiInputPolicy`.
 
 Both get the lift's images, batch and hidden layers. With `--learn`,
-Stable-Baselines3 then also trains for the experiment's robot time, and is scored.
+Stable-Baselines3 then also trains for the experiment's robot time, and is scored. `--memory`
+measures the replay buffer instead.
 """
 
 import sys
@@ -11,6 +12,7 @@ from statistics import median
 
 import gymnasium
 import numpy as np
+import psutil
 import torch
 from harness import machine
 from stable_baselines3 import SAC
@@ -18,7 +20,8 @@ from stable_baselines3 import SAC
 from dt_rl.experiments import load_experiment
 from dt_rl_agent.experience import ActionSample, Transition
 from dt_rl_agent.learners import make_learner
-from dt_rl_core.records import Action
+from dt_rl_agent.learners.replay import Replay
+from dt_rl_core.records import Action, Spec
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_env.loading import make_cycle
 
@@ -77,7 +80,25 @@ def their_success() -> float:
     return successes / EPISODES
 
 
+def frame_memory(hours: int, kept: list[Replay]) -> float:
+    """Return the memory that replay takes for this many hours of frames, over their raw bytes."""
+    cycles, ones = round(hours * 3600 / 0.08), np.ones(4, np.float32)
+    spec = Spec(-ones, ones, -ones, ones, {}, images={"wrist": [48, 48, 3]})
+    before, replay = psutil.Process().memory_info().rss, Replay(cycles, "", spec)
+    kept.append(replay)  # or the next measurement would reuse its memory
+    for cycle in range(cycles):
+        frames = np.ones(spec.frame_size, np.uint8), np.ones(spec.frame_size, np.uint8)
+        about = 0.0, ones, 0.9, cycle % 50 == 0, False, False, 0, 8, frames
+        replay.store(Transition(ones, ActionSample(ones, 0, 0), *about), ones)
+    return (psutil.Process().memory_info().rss - before) / (cycles * spec.frame_size)
+
+
 def main() -> None:
+    if "--memory" in sys.argv:
+        kept: list[Replay] = []
+        for hours in 1, 10:
+            print(f"{hours} h of frames take {frame_memory(hours, kept):.2f} times their raw bytes")
+        return
     torch.set_num_threads(1)
     print(
         f"{machine()}\n\n| Batch | dt_rl, ms | Stable-Baselines3, ms | Ratio |\n|---|---|---|---|"
