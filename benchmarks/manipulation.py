@@ -32,11 +32,6 @@ CASES = {
     "insert": {"experiment": "ur5_insert"},
     "insert_imitation": {"experiment": "ur5_insert"} | ONLY_IMITATION,
     "point": {"experiment": "ur5_point_fast_sac", "duration": 120},
-    "point_no_extrapolation": {
-        "experiment": "ur5_point_fast_sac",
-        "duration": 120,
-        "extrapolate": False,
-    },
     "lift_camera": {"experiment": "panda_lift_camera"},
     "look": {"experiment": None, "task": "look:Look", "robot_file": "panda"} | LOOK,
 }
