@@ -1,6 +1,7 @@
-"""Run real-time SAC on the simulated arm for half an hour, with a pause and a protective stop.
+"""Train `panda_lift_camera` in real time for two hours, with a pause and a protective stop.
 
-The output also shows whether the memory of each process stays constant.
+The table shows whether the memory of each process stays flat, beside the size of the frames in the
+replay buffer. An argument gives another number of minutes.
 """
 
 import json
@@ -17,12 +18,14 @@ import psutil
 from harness import command, machine
 
 from dt_rl_agent.run.logs import read_rows
+from dt_rl_core.timing import verdict_in_words
 
-MINUTES = 30
-# minute: (driver service that causes the fault, recovery services called ten seconds later)
+SAMPLES = 12
+FRAME_BYTES, BUFFER_FRAMES = 48 * 48 * 3, 3600 / 0.08  # the experiment's camera, buffer_time and δt
+# After this sample: (the driver's service that causes a fault, those that end it ten seconds later)
 FAULTS = {
-    10: ("dashboard_client/pause", ["dashboard_client/stop", "dashboard_client/play"]),
-    20: (
+    4: ("dashboard_client/pause", ["dashboard_client/stop", "dashboard_client/play"]),
+    8: (
         "inject/protective_stop",
         [f"dashboard_client/{step}" for step in ("stop", "unlock_protective_stop", "play")],
     ),
@@ -42,33 +45,46 @@ def interrupt(namespace: str, fault: str, recovery: list[str]) -> None:
     call(f"{namespace}/resume")
 
 
-def resident_mb(pid: int) -> dict[str, int]:
-    sizes = {}
-    for process in psutil.Process(pid).children(recursive=True):
+def resident_mb(pid: int) -> dict[str, float]:
+    """Return the resident memory of a run's launcher, of each node and of the learner."""
+    sizes: dict[str, float] = {}
+    for process in [root := psutil.Process(pid), *root.children(recursive=True)]:
         words = process.cmdline()
-        name = words[words.index("-m") + 1] if "-m" in words else "helper"
-        sizes[f"{name} {process.pid}"] = round(process.memory_info().rss / 1e6)
+        if "-m" in words:  # The learner is a fork of the agent node, with the same command line.
+            module = words[words.index("-m") + 1]
+            sizes["learner" if module in sizes else module] = process.memory_info().rss / 1e6
     return sizes
 
 
 def main() -> None:
+    seconds = 60 * float(sys.argv[1] if sys.argv[1:] else 120)
     namespace = f"/soak_{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory() as scratch:
-        folder, start = Path(scratch, "run"), time.monotonic()
-        with subprocess.Popen(command("ur5_sac", namespace=namespace, output=folder)) as run:
+        folder = Path(scratch, "run")
+        words = command("panda_lift_camera", namespace=namespace, output=folder, duration=seconds)
+        with subprocess.Popen(words, stdout=sys.stderr) as run:
             try:
-                for minute in range(5, MINUTES + 1, 5):
-                    time.sleep(start + 60 * minute - time.monotonic())
-                    print(f"\nMB at minute {minute}: {resident_mb(run.pid)}", flush=True)
-                    if minute in FAULTS:
-                        interrupt(namespace, *FAULTS[minute])
+                while run.poll() is None and not (folder / "episodes.csv").exists():
+                    time.sleep(1)
+                start = time.monotonic()
+                for sample in range(1, SAMPLES + 1):
+                    time.sleep(max(0, start + seconds * sample / SAMPLES - time.monotonic()))
+                    frames = min(sum(row.length + 1 for row in read_rows(folder)), BUFFER_FRAMES)
+                    sizes = resident_mb(run.pid) | {"frames": frames * FRAME_BYTES / 1e6}
+                    listed = ", ".join(f"{name} {size:.0f}" for name, size in sizes.items())
+                    print(
+                        f"MB at minute {(time.monotonic() - start) / 60:.0f}: {listed}", flush=True
+                    )
+                    if sample in FAULTS:
+                        interrupt(namespace, *FAULTS[sample])
             finally:
                 run.send_signal(signal.SIGINT)
         summary = json.loads((folder / "summary.json").read_text())
-        returns = [row.episode_return for row in read_rows(folder)]
-    print(f"\n{machine()}")
-    print(f"{len(returns)} episodes, and {summary['discarded_episodes']} discarded")
-    print(f"mean return: first 25 {fmean(returns[:25]):.0f}, last 25 {fmean(returns[-25:]):.0f}")
+        successes = [row.success for row in read_rows(folder)]
+        print(f"\n{machine()}\n{(folder / 'events.csv').read_text()}")
+    print(f"{len(successes)} episodes, and {summary['discarded_episodes']} discarded")
+    print(f"success in the last 100 episodes: {fmean(successes[-100:]):.0%}")
+    print(verdict_in_words(summary["timing"]))
 
 
 if __name__ == "__main__":
