@@ -1,4 +1,4 @@
-"""An arm's robot file: checks across its keys, and the geometry and limits that they give."""
+"""An arm's robot file, with the geometry and the limits that follow from its keys."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import PrivateAttr, model_validator
 
-from dt_rl_core.errors import InputError, suggest
+from dt_rl_core.errors import InputError
 from dt_rl_core.records import Axes
 from dt_rl_core.settings.fields import items
 from dt_rl_core.settings.stages import Settings
 from dt_rl_env.robots.arm.collision.entries import FLOOR, obstacle_names
-from dt_rl_env.robots.arm.keys import MAX_FORCE, MAX_JOINTS, ArmKeys, Names
+from dt_rl_env.robots.arm.key_checks import require_consistent, require_match_with_urdf
+from dt_rl_env.robots.arm.keys import MAX_FORCE, ArmKeys, Names
 from dt_rl_env.robots.arm.kinematics import Kinematics
 from dt_rl_env.robots.camera import CameraConfig
 from dt_rl_env.robots.commands import Position, TipVelocity, Vector, Velocity
 from dt_rl_env.robots.config import WRENCH, Numbers, SensorConfig, in_this_run
 from dt_rl_env.robots.gripper import GripperConfig
-from dt_rl_env.robots.model import EXCITATION, WORST_CASE, ArmModel, JointModel, for_each_joint
-from dt_rl_env.robots.urdf import DH_TIP, MOVABLE, ROD_RADIUS, Joint, Urdf, dh_urdf
+from dt_rl_env.robots.model import EXCITATION, WORST_CASE, ArmModel, JointModel
+from dt_rl_env.robots.urdf import DH_TIP, ROD_RADIUS, Joint, Urdf, dh_urdf
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.arm.collision.model import CollisionModel
@@ -31,9 +32,6 @@ JOINT_MARGIN = 0.02  # rad that the safety filter keeps clear of a joint's limit
 PAST_A_LIMIT = 0.01  # rad or m past a limit that is a fault; less may be noise
 ON_THE_FLOOR = 0.001  # m; an arm that reaches this low at home has no floor by default
 MAX_MARGIN = 0.1  # the largest margin, as a fraction of the joint's range
-ROUNDING = 1e-3  # how far a limit that was copied from the URDF may exceed the URDF's value
-DH_KEYS = ("dh_d", "dh_a", "dh_alpha")
-REACHER_KEYS = ("moving_joints", "target_low", "target_high")
 # A simulated arm's default sensor `wrench`. A sensor of that name in the robot file replaces it.
 WRIST_FORCE = SensorConfig(topic="/wrench", type=WRENCH, field="wrench.force", timeout=0.12)
 SIMULATED_GRIPPER = "/gripper_controller/gripper_cmd"  # for a gripper that names no controller
@@ -67,50 +65,14 @@ class ArmConfig(ArmKeys):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        count = len(self.joints)
-        if not 1 <= len(set(self.joints)) == count <= MAX_JOINTS:
-            raise ValueError(f"joints must be 1 to {MAX_JOINTS} different names")
-        if bool(self.urdf_text) == any(getattr(self, key) for key in (*DH_KEYS, "base_yaw")):
-            raise ValueError("give the geometry once: as urdf or urdf_topic, or by the DH keys")
-        if bool(self.urdf_text) != bool(self.tip_link):
-            raise ValueError("a URDF and tip_link go together; give both, or neither")
-        lengths = dict.fromkeys(
-            ("home", "lower", "upper", *(DH_KEYS * (not self.urdf_text))), count
-        )
-        lengths |= {"max_speed": count} if isinstance(self.max_speed, tuple) else {}
-        lengths |= {"workspace_low": 3, "workspace_high": 3}
-        lengths |= {"links_low": 3, "links_high": 3} if self.links_low or self.links_high else {}
-        lengths |= {name: 2 for name in REACHER_KEYS if getattr(self, name)}
-        for name, length in lengths.items():
-            if len(getattr(self, name)) != length:
-                raise ValueError(
-                    f"{name} has {len(getattr(self, name))} entries, and needs {length}"
-                )
-        for name in self.moving_joints:
-            if name not in self.joints:
-                raise ValueError(
-                    f"moving joint {name} is not in joints; {suggest(name, self.joints)}"
-                )
-        if len(set(self.moving_joints)) < len(self.moving_joints) or not self.joint_states_topic:
-            raise ValueError("moving_joints must differ, and joint_states_topic be set")
-        for name in ("home", "lower", "upper", "dh_alpha"):
-            if max(map(abs, getattr(self, name)), default=0) > 2 * tau and not self.urdf_text:
-                raise ValueError(f"{name} looks like degrees; write radians")
-        if self.urdf_text:
-            self._require_within_urdf()
-            self._require_gripper_in_urdf()
-        for name, camera in self.cameras.items():
-            if camera.link not in ("", *(links := self.description.links)):
-                raise ValueError(
-                    f"camera {name} is on {camera.link}, which is no link; "
-                    + suggest(camera.link, links)
-                )
+        require_consistent(self)
+        require_match_with_urdf(self, self.description)
         if self.kinematics.reach > 10:
             raise ValueError("the links add up to over 10 m; write metres")
         if self.reset_speed > max(self.max_speeds):
             raise ValueError("reset_speed must be at most max_speed")
         if self.model:
-            self.model.joints(count)
+            self.model.joints(len(self.joints))
         if self.max_force and not self.force_sensor:
             raise ValueError("max_force needs the sensor wrench to be a Wrench, with its force")
         if violation := self._range_violation(self.home):
@@ -119,52 +81,6 @@ class ArmConfig(ArmKeys):
         if self.floor is not None and lowest < self.floor:
             raise ValueError(f"at home, the arm is below its floor of {self.floor:g} m")
         return self
-
-    def _require_within_urdf(self) -> None:
-        known = {
-            name: candidate
-            for name, candidate in self.description.joints.items()
-            if candidate.kind in MOVABLE
-        }
-        limits = zip(self.joints, self.lower, self.upper, self.max_speeds, strict=True)
-        for name, lower, upper, speed in limits:
-            if not (joint := known.get(name)):
-                raise ValueError(f"the URDF has no movable joint {name}; {suggest(name, known)}")
-            if joint.lower >= joint.upper:
-                raise ValueError(f"the URDF gives {name} no range; add its <limit> lower and upper")
-            if lower < joint.lower - ROUNDING or upper > joint.upper + ROUNDING:
-                raise ValueError(
-                    f"{name} has {lower:g} to {upper:g}, which is wider than the URDF's "
-                    f"{joint.lower:g} to {joint.upper:g}; a robot file may only narrow a limit"
-                )
-            if speed > joint.velocity + ROUNDING:
-                raise ValueError(
-                    f"max_speed {speed:g} is over the URDF's {joint.velocity:g} for {name}; "
-                    "lower it, or list a speed for each joint"
-                )
-
-    def _require_gripper_in_urdf(self) -> None:
-        """Check the gripper's joint. Only if `tool` stands for the gripper may the URDF lack it."""
-        if not (gripper := self.gripper):
-            return
-        joints = self.description.joints.values()
-        known = {j.name: j for j in joints if j.kind in MOVABLE and j.name not in self.joints}
-        if not (joint := known.get(gripper.joint)):
-            if known or not self.tool or gripper.joint in self.joints:
-                raise ValueError(
-                    f"the gripper's joint {gripper.joint} is no movable joint of the URDF apart "
-                    f"from the arm's; {suggest(gripper.joint, known) if known else 'add a tool'}"
-                )
-        elif joint.leader:
-            raise ValueError(f"the gripper's joint mimics {joint.leader}; name that one")
-        elif not all(
-            joint.lower - ROUNDING <= end <= joint.upper + ROUNDING
-            for end in (gripper.open, gripper.closed)
-        ):
-            raise ValueError(
-                f"the gripper's open and closed must be within the URDF's {joint.lower:g} to "
-                f"{joint.upper:g} for {joint.name}"
-            )
 
     # `model_copy` keeps these cached values, so they use the robot file's joint names, without a
     # run's tf_prefix.
@@ -248,16 +164,13 @@ class ArmConfig(ArmKeys):
     @property
     def force_limit(self) -> float | None:
         """`max_force` with its default; None if the force is not limited."""
-        return (
-            (self.max_force or MAX_FORCE)
-            if self.force_sensor and self._has_contact_limits
-            else None
-        )
+        if not (self.force_sensor and self._has_contact_limits):
+            return None
+        return self.max_force or MAX_FORCE
 
     def chain_to_frame(self, frame: str) -> list[Joint]:
         """Return the URDF's joints from the root to a tf frame, or else to the tip."""
-        prefix = self.joints[0].removesuffix(self.urdf_joints[0])
-        for link in (frame, frame.removeprefix(prefix)):
+        for link in (frame, frame.removeprefix(self._tf_prefix)):
             if link in self.description.links:
                 return [] if link == self.chain[0].parent else self.description.chain(link)
         return self.chain
@@ -265,11 +178,6 @@ class ArmConfig(ArmKeys):
     @cached_property
     def command_sizes(self) -> dict[type, int]:
         return {Velocity: len(self.joints), Position: len(self.joints), TipVelocity: 3}
-
-    @property
-    def max_speeds(self) -> Numbers:
-        """Each joint's speed limit."""
-        return for_each_joint(self.max_speed, len(self.joints))
 
     @property
     def joint_models(self) -> list[JointModel]:
@@ -377,9 +285,8 @@ class ArmConfig(ArmKeys):
 
     def require_clear_home(self) -> None:
         if (model := self.collisions) and (pair := model.too_close(self.home)) is not None:
-            guessed = "lower link_radius, which stands in for a missing shape, " * model.is_guessed(
-                pair
-            )
+            rod_advice = "lower link_radius, which stands in for a missing shape, "
+            guessed = rod_advice if model.is_guessed(pair) else ""
             raise InputError(
                 f"at home, {model.describe(pair, 'touches')}; change home, {guessed}correct the "
                 "floor, tool or obstacles, or list the two under may_touch"
@@ -396,9 +303,13 @@ class ArmConfig(ArmKeys):
         return {name: sensor for name, sensor in sensors.items() if sensor.wrench_part}
 
     @property
+    def _tf_prefix(self) -> str:
+        return self.joints[0].removesuffix(self.urdf_joints[0])
+
+    @property
     def root_frame(self) -> str:
         """The tf frame of the root link. A driver puts `tf_prefix` before each link but `world`."""
-        root, prefix = self.chain[0].parent, self.joints[0].removesuffix(self.urdf_joints[0])
+        root, prefix = self.chain[0].parent, self._tf_prefix
         return root if root == "world" or root.startswith(prefix) else prefix + root
 
     @property
@@ -477,9 +388,8 @@ class ArmConfig(ArmKeys):
         """
         if violation := self._range_violation(positions, allowed):
             return violation
-        if (model := self.collisions) and (
-            pair := model.too_close(positions, -allowed)
-        ) is not None:
+        model = self.collisions
+        if model and (pair := model.too_close(positions, -allowed)) is not None:
             return model.describe(pair, "touches" if allowed >= 0 else "is too close to")
         return ""
 

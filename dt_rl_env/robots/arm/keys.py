@@ -86,7 +86,7 @@ class ArmKeys(RobotConfig):
         "that is less.",
         unit="rad/s",
         gt=0,
-        le=3.2,
+        le=TOP_SPEED,
     )
     reset_timeout: float = setting(
         60.0, "Homing that takes longer than this is a fault.", unit="s", gt=0, le=600
@@ -218,6 +218,11 @@ class ArmKeys(RobotConfig):
         'within 1 cm of the tip. Set it to "" to skip this check, which is the default with a '
         "URDF.",
     )
+
+    @property
+    def max_speeds(self) -> Numbers:
+        """Each joint's speed limit."""
+        return for_each_joint(self.max_speed, len(self.joints))
 
     @field_validator("max_speed")
     @classmethod
