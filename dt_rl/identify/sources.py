@@ -12,7 +12,8 @@ from dt_rl.identify.sway import Sway
 from dt_rl.launching.plan import private_namespace, with_env
 from dt_rl.launching.supervisor import supervise
 from dt_rl_agent.run.motion import KEPT, TICKS_FILE, Motion, read_motion
-from dt_rl_core.errors import InputError, require_extra
+from dt_rl_agent.run.recordings import reading_bag, recordings_in
+from dt_rl_core.errors import InputError
 from dt_rl_core.migrate import RECORDED_STATES
 from dt_rl_core.process import Stop
 from dt_rl_core.records import RunStatus
@@ -41,30 +42,23 @@ def recorded_motion(run: Path, rate: float) -> Motion:
     """Return the end of a run's motion, from its folder or else from its last recording."""
     if (run / TICKS_FILE).is_file():
         return read_motion(run / TICKS_FILE)
-    bags = sorted(run.glob("recording*/metadata.yaml"), key=lambda bag: (len(str(bag)), bag))
-    if not bags:
+    if not (bags := recordings_in(run)):
         raise InputError(
             f"{run} holds no motion of its arm; a run keeps that in mode realtime, or with "
             "record:=true"
         )
-    return _from_bag(bags[-1].parent, round(KEPT * rate))
+    return _from_bag(bags[-1], round(KEPT * rate))
 
 
 def _from_bag(path: Path, ticks: int) -> Motion:
-    require_extra("identify from a bag", "record", "rosbags")
-    from rosbags.highlevel import AnyReader
-
     last: dict[bool, deque[Any]] = defaultdict(lambda: deque(maxlen=ticks))
     states: list[Any]
     commands: list[Any]
-    try:
-        with AnyReader([path]) as bag:
-            wanted = [c for c in bag.connections if c.topic in (*RECORDED_STATES, "/commands")]
-            for connection, _, data in bag.messages(wanted) if wanted else ():
-                last[connection.topic == "/commands"].append((data, connection.msgtype))
-            states, commands = ([bag.deserialize(*raw) for raw in last[k]] for k in (False, True))
-    except Exception as error:  # the errors of rosbags have no common base class
-        raise InputError(f"the bag {path} cannot be read: {error}") from None
+    with reading_bag(path, "identify", f"the bag {path}") as bag:
+        wanted = [c for c in bag.connections if c.topic in (*RECORDED_STATES, "/commands")]
+        for connection, _, data in bag.messages(wanted) if wanted else ():
+            last[connection.topic == "/commands"].append((data, connection.msgtype))
+        states, commands = ([bag.deserialize(*raw) for raw in last[k]] for k in (False, True))
     sent: dict[float, Any] = {_seconds(command): command for command in commands}
     states = sorted((state for state in states if _seconds(state) in sent), key=_seconds)
     return Motion(

@@ -12,7 +12,8 @@ import numpy as np
 from dt_rl_agent.policies.actors import Actor
 from dt_rl_agent.run.episodes import read_cycles, read_frames, read_states
 from dt_rl_agent.run.logs import read_rows
-from dt_rl_core.errors import InputError, require_extra
+from dt_rl_agent.run.recordings import reading_bag, recordings_in
+from dt_rl_core.errors import InputError
 from dt_rl_core.migrate import NO_EPISODE, migrate_settings
 from dt_rl_core.records import BOUNDS, NO_ACTION, Spec, Status
 from dt_rl_core.seeding import FRESH_EPISODES
@@ -51,13 +52,13 @@ def read_episodes(path: Path, poll: Poll) -> tuple[list[Dataset], int]:
     if path.suffix == ".mcap" or (path / "metadata.yaml").is_file():
         dataset, broken = _from_bag(path, poll)
         return [dataset], len(broken)
-    bags = sorted(path.glob("recording*/metadata.yaml"), key=lambda p: (len(str(p)), p))
+    bags = recordings_in(path)
     is_run = (path / "checkpoint.pt").is_file()
     if not (bags or is_run):
         raise InputError("it is neither a run folder nor a bag")
     datasets, found, broken = list[Dataset](), set[int](), set[int]()
     for bag in reversed(bags):  # if an episode was played twice, keep the later one
-        (spec, episodes), more_broken = _from_bag(bag.parent, poll)
+        (spec, episodes), more_broken = _from_bag(bag, poll)
         datasets.insert(0, Dataset(spec, [e for e in episodes if e.episode not in found]))
         found |= {e.episode for e in episodes if e.episode < FRESH_EPISODES}
         broken |= more_broken
@@ -108,7 +109,7 @@ def _from_run(
             episodes[index] = recorded._replace(states=read_states(folder, index))
     spec, found = checkpoint.spec, [episodes[index] for index in sorted(episodes)]
     if spec.images:
-        frames = (read_frames(folder, spec.frame_size, str(each.episode)) for each in found)
+        frames = (read_frames(folder, spec.frame_size, str(recorded.episode)) for recorded in found)
         found = _with_frames(found, frames)
     return Dataset(spec, unnumbered + found)
 
@@ -191,19 +192,13 @@ def _from_bag(path: Path, poll: Poll) -> tuple[Dataset, set[int]]:
 
 
 def _messages_in(path: Path, poll: Poll) -> dict[str, list[Any]]:
-    require_extra("prior_data from a bag", "record", "rosbags")
-    from rosbags.highlevel import AnyReader
-
     found: dict[str, list[Any]] = {kind: [] for kind in KINDS}
-    try:
-        with AnyReader([path]) as bag:
-            connections = [
-                c for c in bag.connections if c.msgtype.removeprefix("dt_rl_msgs/msg/") in found
-            ]
-            for connection, _, data in bag.messages(connections) if connections else ():
-                poll()
-                kind = connection.msgtype.rpartition("/")[2]
-                found[kind].append(bag.deserialize(data, connection.msgtype))
-    except Exception as error:  # the errors of rosbags have no common base class
-        raise InputError(f"the bag cannot be read: {error}") from None
+    with reading_bag(path, "prior_data") as bag:
+        connections = [
+            c for c in bag.connections if c.msgtype.removeprefix("dt_rl_msgs/msg/") in found
+        ]
+        for connection, _, data in bag.messages(connections) if connections else ():
+            poll()
+            kind = connection.msgtype.rpartition("/")[2]
+            found[kind].append(bag.deserialize(data, connection.msgtype))
     return found

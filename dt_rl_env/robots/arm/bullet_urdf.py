@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from dt_rl_core.log import logger
 from dt_rl_env.robots.arm.config import ArmConfig
-from dt_rl_env.robots.arm.meshes import readable_mesh
-from dt_rl_env.robots.urdf import add_capsule, add_rod, find_mesh
+from dt_rl_env.robots.arm.meshes import use_readable_meshes
+from dt_rl_env.robots.urdf import add_capsule, add_rod
 from dt_rl_env.robots.urdf_xml import as_bullet_text
 
 MASS, INERTIA = 2.0, 0.02  # of each link; small enough that a joint follows its command at once
@@ -64,13 +64,9 @@ def for_pybullet(robot: ArmConfig, shown: bool) -> bytes:
 
 
 def _has_its_mesh(part: ElementTree.Element) -> bool:
-    for mesh in part.iter("mesh"):
-        found = find_mesh(mesh.get("filename", ""))
-        if not (path := found and readable_mesh(found)):
-            _note_missing_meshes()
-            return False
-        mesh.set("filename", str(path))
-    return True
+    if not (is_readable := use_readable_meshes(part)):
+        _note_missing_meshes()
+    return is_readable
 
 
 @cache

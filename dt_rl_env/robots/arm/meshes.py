@@ -5,8 +5,11 @@ import struct
 from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
+from xml.etree import ElementTree
 
 import numpy as np
+
+from dt_rl_env.robots.urdf import find_mesh
 
 STL_HEADER = 80  # bytes before a binary STL's count of triangles
 TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
@@ -15,6 +18,19 @@ CONTENTS = {
     ".obj": (rb"(?m)^\s*v\s", rb"(?m)^\s*f\s"),
     ".dae": (rb"<(triangles|polylist)", rb"</COLLADA>"),
 }
+
+
+def use_readable_meshes(part: ElementTree.Element) -> bool:
+    """Point each <mesh> in a URDF element at a file that PyBullet can read.
+
+    Return False if one of them has no such file.
+    """
+    for mesh in part.iter("mesh"):
+        found = find_mesh(mesh.get("filename", ""))
+        if not (path := found and readable_mesh(found)):
+            return False
+        mesh.set("filename", str(path))
+    return True
 
 
 def readable_mesh(path: Path) -> Path | None:

@@ -12,9 +12,9 @@ from dt_rl_env.robots.arm.collision.model import CollisionModel, Shapes
 from dt_rl_env.robots.arm.collision.pairs import KnownMargins, choose_pairs, with_thinner_rods
 from dt_rl_env.robots.arm.collision.shapes import Box, Link, arm_shapes, cut_up
 from dt_rl_env.robots.arm.kinematics import Kinematics
+from dt_rl_env.robots.config import Numbers
 from dt_rl_env.robots.urdf import Urdf
 
-Numbers = tuple[float, ...]
 SAME_DH = 0.005  # m or rad; a calibrated DH table is this near to the nominal one
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from dt_rl_env.robots.arm.collision.exact import ExactShapes
 from dt_rl_env.robots.arm.collision.fit import fit_capsules
 from dt_rl_env.robots.arm.kinematics import with_z_along
-from dt_rl_env.robots.arm.meshes import readable_mesh
-from dt_rl_env.robots.urdf import MOVABLE, Joint, Urdf, find_mesh, origin_of
+from dt_rl_env.robots.arm.meshes import use_readable_meshes
+from dt_rl_env.robots.urdf import MOVABLE, Joint, Urdf, origin_of
 from dt_rl_env.robots.urdf_xml import numbers
 
 OPENINGS = np.linspace(0, 1, 7)  # a gripper is covered at these shares of its joints' ranges
@@ -167,12 +167,7 @@ def _rods(urdf: Urdf, link: _Placed, element: ElementTree.Element, radius: float
 def _with_readable_mesh(part: ElementTree.Element) -> ElementTree.Element | None:
     """Return a copy of a <collision> that names a readable mesh file, or None if there is none."""
     part = deepcopy(part)
-    for mesh in part.iter("mesh"):
-        found = find_mesh(mesh.get("filename", ""))
-        if not (path := found and readable_mesh(found)):
-            return None
-        mesh.set("filename", str(path))
-    return part if part.find("geometry/*") is not None else None
+    return part if use_readable_meshes(part) and part.find("geometry/*") is not None else None
 
 
 def _vertices(shape: ElementTree.Element) -> np.ndarray:
