@@ -5,7 +5,7 @@ from typing import Any
 
 from dt_rl.experiments import checked
 from dt_rl_agent.policies.onnx import ExportedPolicy
-from dt_rl_core.migrate import NAVIGATION_TASKS
+from dt_rl_core.migrate import predates_safety_filter
 from dt_rl_core.plugins import require_consent
 from dt_rl_core.settings.load import load_settings
 from dt_rl_core.settings.robot_file import ROBOT_FILE, differing_keys, read_robot_file
@@ -28,7 +28,7 @@ def settings_for_policy(
     copy = _own_robot(policy) if trained["robot_file"] and "robot_file" not in given else {}
     policy.refuse_other_settings(given | copy | {"dt": trained["dt"]})
     values = {name: trained[name] for name in INHERITED} | _of_task(policy) | given | copy
-    if trained["task"] in NAVIGATION_TASKS and not policy.robot:  # trained without the filter
+    if predates_safety_filter(trained["task"], policy.robot):
         values.setdefault("safety_filter", False)
         adaptable = [*adaptable, *{"safety_filter"} - given.keys()]
     values.setdefault("contact_limits", trained["contact_limits"])

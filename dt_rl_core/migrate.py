@@ -19,14 +19,15 @@ ARM_TASKS = ("ur5_reacher", "point")
 # The tip's box in the shipped UR files, before `contact_limits`.
 UR_BOX = {"workspace_low": [-0.2, -10.0, 0.4], "workspace_high": [0.2, 0.9, 10.0]}
 # These settings had different defaults in formats 1 and 2.
-CHANGED_DEFAULTS: tuple[str, ...] = (
+CHANGED_DEFAULTS = (
     "normalize",
     "safety_filter",
     "warmup_time",
     "base_dt",
     "contact_limits",
+    "extrapolate",
+    "imitation_time",
 )
-CHANGED_DEFAULTS += ("extrapolate", "imitation_time")
 # The key at or near the end of each learner's params.yaml, in every release. A file that lacks the
 # key is truncated.
 LAST_KEYS = {
@@ -100,6 +101,14 @@ def migrate_onnx_metadata(
     if "robot" not in stored:
         added["robot"] = json.dumps(_robot_of_format_1(stored))
     return added | dict(stored)
+
+
+def predates_safety_filter(task: str, robot: Mapping[str, Any]) -> bool:
+    """Return whether an exported policy is from before navigation tasks had a safety filter.
+
+    Such a policy stores no robot file.
+    """
+    return task in NAVIGATION_TASKS and not robot
 
 
 def _robot_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
