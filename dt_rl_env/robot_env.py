@@ -28,7 +28,7 @@ class RemoteScene(Protocol):
         """Mark the scene as out of date."""
 
     def is_built(self, seed: int | None) -> bool:
-        """Have the scene built for the episode with this seed. Return whether that is done.
+        """Ask for the scene of the episode with this seed. Return whether it is built yet.
 
         With None, the driver keeps the scene that it has.
         """
@@ -55,15 +55,15 @@ class RobotEnv(gymnasium.Env):
         self.simulated = loop.robot if isinstance(loop.robot, SimulatedRobot) else None
         self._ticks = round(env_period / self.simulated.period) if self.simulated else 0
         supplies = type(runner.task).simulate_sensors is not RobotTask.simulate_sensors
-        self._supplies = supplies and not is_real
+        self._simulates_sensors = supplies and not is_real
         runner.has_gripper = bool(loop.robot.gripper)
         self.frames: Frames | None = None  # the images of the last observation
         self.scene: RemoteScene | None = None
         self._next_seed: int | None = None
-        self._route: list[Step] = []  # that the control loop has yet to get
-        self._has_set_off = False
+        self._route: list[Step] = []  # the reset's steps, until the control loop gets them
+        self._has_begun_a_reset = False
         self._seed = 0  # of the episode that is being prepared
-        self._drawing: Future | None = None
+        self._resetting: Future | None = None
         self.keeps_states = False  # whether the robot's reports include each episode's states
         self._states: EpisodeStates | None = None
         self.pad_trouble = ""  # why the gamepad cannot take over; blocks new episodes while set
@@ -86,18 +86,20 @@ class RobotEnv(gymnasium.Env):
         """
         if self.runner.hang:
             raise RunError(self.runner.hang)
-        if self._drawing and self._drawing.done():
-            route, self._drawing = self._drawing.result(), None
+        if self._resetting and self._resetting.done():
+            route, self._resetting = self._resetting.result(), None
             if self._next_seed is None:
                 self._route = route
-        if self._route and self._may_set_off():
+        if self._route and self._may_begin_reset():
             self.loop.prepare(self._route)
             self._route = []
-        if self._next_seed is not None and not self._drawing and self.loop.at_rest:
-            self._seed, self._next_seed, self._drawing = self._next_seed, None, Future()
+        if self._next_seed is not None and not self._resetting and self.loop.at_rest:
+            self._seed, self._next_seed, self._resetting = self._next_seed, None, Future()
             rng = np.random.default_rng(self._seed)
-            threading.Thread(target=self._draw, args=(rng, self._drawing), daemon=True).start()
-        if self.scene and self._has_set_off and not self.loop.ready:
+            threading.Thread(
+                target=self._run_reset, args=(rng, self._resetting), daemon=True
+            ).start()
+        if self.scene and self._has_begun_a_reset and not self.loop.ready:
             self.scene.discard()
         if not self.loop.ready or (self.scene and not self.scene.is_built(self._seed)):
             return False
@@ -110,9 +112,9 @@ class RobotEnv(gymnasium.Env):
         self._task_is_ready = answer is True
         return self._task_is_ready
 
-    def _may_set_off(self) -> bool:
+    def _may_begin_reset(self) -> bool:
         """Return whether a reset may begin. Before the first, the task must fit the robot."""
-        if self._has_set_off:
+        if self._has_begun_a_reset:
             return True
         if self.scene and not self.scene.is_built(None):  # a jog may read the first scene's objects
             return False
@@ -120,7 +122,7 @@ class RobotEnv(gymnasium.Env):
             if self.loop.waiting:  # the trial needs the sensors
                 return False
             try_commands(self.runner, lambda: self._sensed(self.loop.robot.state()))
-        self._has_set_off = True
+        self._has_begun_a_reset = True
         return True
 
     @cached_property
@@ -132,13 +134,13 @@ class RobotEnv(gymnasium.Env):
         """The reason why the next episode on a driver cannot start yet, or ""."""
         if self.loop.waiting or self.pad_trouble:
             return self.loop.waiting or self.pad_trouble
-        if self._drawing:
+        if self._resetting:
             return "the task's reset has not returned"
         if self.loop.scene_is_building:
             return "the simulated driver has not built the scene"
         return "the task's ready returns False" * (self.loop.ready and not self._task_is_ready)
 
-    def _draw(self, rng: np.random.Generator, start: Future) -> None:
+    def _run_reset(self, rng: np.random.Generator, start: Future) -> None:
         try:
             start.set_result(self.runner.reset(rng, {}))
         except Exception as error:
@@ -210,7 +212,7 @@ class RobotEnv(gymnasium.Env):
         self.loop.log.flush(episode, self._states.packed() if self._states else b"")
 
     def _sensed(self, state: RobotState) -> RobotState:
-        return self.runner.with_simulated_sensors(state) if self._supplies else state
+        return self.runner.with_simulated_sensors(state) if self._simulates_sensors else state
 
     def advance(self, steps: int) -> tuple[float, bool, bool, int]:
         """Make up to `steps` env steps. Return their reward, terminated, truncated and count."""

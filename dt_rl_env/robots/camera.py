@@ -51,17 +51,24 @@ class CameraConfig(SettingsModel):
     )
     timeout: float = setting(0.3, "A frame older than this is a fault.", unit="s", gt=0, le=60)
     link: str = setting("", "The URDF link that carries the simulated camera; by default the root.")
-    xyz: tuple[float, ...] = setting((0.0, 0.0, 0.0), "Its place on that link.", unit="m")
+    xyz: tuple[float, ...] = setting(
+        (0.0, 0.0, 0.0), "The simulated camera's position on its link.", unit="m"
+    )
     rpy: tuple[float, ...] = setting(
         (0.0, 0.0, 0.0),
-        "Its roll, pitch and yaw there. It looks along z, with x to the right and y down.",
+        "The simulated camera's roll, pitch and yaw on its link. It looks along z, with x to the "
+        "right and y down.",
         unit="rad",
     )
     fov: float = setting(
-        1.0, "Its vertical field of view, after the crop.", unit="rad", ge=0.05, le=3
+        1.0,
+        "The simulated camera's vertical field of view, after the crop.",
+        unit="rad",
+        ge=0.05,
+        le=3,
     )
     rate: float = setting(
-        30.0, "The rate at which the simulated driver publishes it.", unit="Hz", ge=1, le=100
+        30.0, "The rate at which the simulated driver publishes frames.", unit="Hz", ge=1, le=100
     )
 
     _is_ros_name = field_validator("topic")(ros_name)

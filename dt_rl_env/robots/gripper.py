@@ -15,13 +15,13 @@ from pydantic import field_validator, model_validator
 from dt_rl_core.settings.fields import SettingsModel, setting
 from dt_rl_core.settings.run import ros_name
 
-DEAD_BAND = 0.15  # a smaller change of the opening gets no new goal, unless it stays for a DWELL
+DEAD_BAND = 0.15  # a smaller change of the opening is sent only if it is requested for DWELL
 PERSISTENCE = 0.1  # seconds for which a task must ask for a change before it is sent
 DWELL = 0.5  # seconds from a goal until the gripper may be sent the other way
 SAME = 0.02  # openings that differ by less are the same
 STALL_TIME = 1.0  # seconds without motion, after which the fingers rest on an object
 START_TIME = 2.0  # seconds in which free fingers must start to move, over any number of goals
-STARTED = 0.005  # a change of the opening that shows that they have
+STARTED = 0.005  # the change of the opening that counts as the start of a motion
 
 
 class GripperConfig(SettingsModel):
@@ -78,20 +78,22 @@ class Gripper:
         self.opening = 1.0  # as measured; the robot keeps this up to date
         self.goal: float | None = None
         self.fault = ""  # set once, and cleared by `take_fault`
-        self._must_move = False  # whether nothing can keep the fingers from following their goal
-        self._idle_at, self._idle_time = self.opening, 0.0  # where and how long they have not
+        self._must_move = False  # whether no object can block the fingers on the way to their goal
+        # The opening at which the fingers last moved, and the seconds since then with `_must_move`.
+        self._idle_at, self._idle_time = self.opening, 0.0
         self.restart()
 
     def restart(self) -> None:
         """Forget the timing of earlier requests, at the start of an episode. The goal stays."""
         self._time, self._sent, self._direction = 0.0, -inf, 0.0
-        # The way in which the requests differ from the goal, and since when.
+        # The sign of the request minus the goal, and the time since which it has had that sign.
         self._asked_way, self._asked_since = 0.0, 0.0
-        self._request, self._request_since = inf, 0.0  # a request that has not changed since then
-        self._rest, self._rest_since = self.opening, 0.0  # the same for the measured opening
+        # The last request and the last measured opening, each with the time of its last change.
+        self._request, self._request_since = inf, 0.0
+        self._rest, self._rest_since = self.opening, 0.0
 
     def advance(self, seconds: float) -> None:
-        """Follow the measured opening. Call this at every control tick."""
+        """Check the measured opening for motion and stalls. Call this at every control tick."""
         self._time += seconds
         if abs(self.opening - self._rest) > SAME:
             self._rest, self._rest_since = self.opening, self._time

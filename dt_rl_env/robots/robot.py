@@ -185,7 +185,7 @@ class SimulatedRobot(Robot):
     randomize = 0.0  # the setting of that name, which `seed` applies
 
     def follow_models(self, joints: Sequence[JointModel]) -> None:
-        """Respond as these models say from the next episode on, whatever the robot file has."""
+        """Simulate these joint models from the next episode on, instead of the robot file's."""
         raise NotImplementedError
 
     def expect_no_scene(self) -> None:

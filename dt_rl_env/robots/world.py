@@ -24,7 +24,7 @@ DAYLIGHT: dict[str, Any] = {
     "lightAmbientCoeff": 0.6,
     "lightDiffuseCoeff": 0.35,
 }
-MAX_SCENES = 200  # each of which leaves a few kB behind
+MAX_SCENES = 200  # between two calls of `clear`; each removed scene leaks a few kB
 GRAVITY = 9.81  # m/s²
 USUAL_FRICTION = 0.5  # of PyBullet's bodies. A contact has the product of its two bodies' values.
 
@@ -52,9 +52,9 @@ class World:
         self.floor: int | None = None
         self.objects: dict[str, int] = {}  # the body of each movable object, by name
         self._masses: dict[int, float] = {}
-        self._pull: float | None = None  # the gravity that the objects lack, once it is known
+        self._pull: float | None = None  # m/s² that `step` applies to the objects, once known
         self._simple: set[int] = set()  # the bodies of simple shapes that this class has added
-        self._scenes = 0  # that were removed since the world was last empty
+        self._scenes = 0  # the number of scenes removed since the last `clear`
         # The bodies and the constraints that outlast a scene; None in a world that has no scenes.
         self._lasting: tuple[set[int], set[int]] | None = None
         self.client = pybullet.connect(pybullet.GUI if render_mode == "human" else pybullet.DIRECT)
@@ -182,7 +182,7 @@ class World:
         self._simple = set()
 
     def clear_scene(self) -> bool:
-        """Remove all that was added since `start_scenes`. Return whether the world may stay.
+        """Remove all that was added since `start_scenes`. Return False if `clear` is due.
 
         PyBullet frees a removed body's shapes only in `clear`. That is due after many simple
         scenes, and after each scene that may be large.

@@ -16,7 +16,7 @@ FADE = 1.0  # seconds in which a part fades in or out
 STEP = 0.01  # seconds
 SIZES = (1.0, 0.7, 0.5, 0.35, 0.25)  # shares of the full motion; the first that has room is used
 MARGIN = 0.02  # rad and m from every limit
-UNUSED = 0.2  # the share of max_speed and max_acceleration that is left for the safety filter
+RESERVE = 0.2  # the share of max_speed and max_acceleration that is left for the safety filter
 
 
 def offsets(times: np.ndarray, joints: int) -> np.ndarray:
@@ -52,17 +52,16 @@ class Excitation(RobotTask):
         path = offsets(np.arange(0, self.episode_time, STEP), len(home))
         speed, acceleration = (np.abs(np.diff(path, n, axis=0)).max(0) / STEP**n for n in (1, 2))
         reach = RANGES["gain"][1] * path[::10]
+        amplitude = np.abs(reach).max(0)
         room = np.minimum(home - robot.lower, robot.upper - home) - MARGIN
-        is_cramped = room < SIZES[-1] * np.abs(reach).max(0)  # only the filter can keep it inside
-        sizes = (np.maximum(room, (robot.upper - robot.lower) / 8 * is_cramped)) / np.abs(
-            reach
-        ).max(0)
+        is_cramped = room < SIZES[-1] * amplitude  # such a joint relies on the safety filter
+        sizes = np.maximum(room, (robot.upper - robot.lower) / 8 * is_cramped) / amplitude
         sizes = np.minimum(sizes, np.where(is_cramped, SIZES[-1], 1.0))
         by_limits = (
             self.speed_limit * robot.max_speed / speed,
             robot.max_acceleration / acceleration,
         )
-        sizes = np.minimum(sizes, (1 - UNUSED) * np.minimum(*by_limits))
+        sizes = np.minimum(sizes, (1 - RESERVE) * np.minimum(*by_limits))
         for size in SIZES:
             shares = np.minimum(sizes, size)
             if all(robot.allows(pose) for pose in home + reach * shares * ~is_cramped):

@@ -19,6 +19,7 @@ from dt_rl_env.tasks.attributes import encode, is_opaque
 from dt_rl_env.tasks.task import RobotTask
 
 START_HOOKS, STEP_HOOKS = ("reset", "on_start"), ("command", "observe")
+DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef  # the nodes that can have a docstring
 
 
 def of_source(code: Any) -> str:
@@ -215,9 +216,7 @@ def _source(code: Any) -> str:
 def _code_text(tree: ast.AST) -> str:
     """Return the code as text, without its comments, its layout and its docstrings."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        if isinstance(node, DOCUMENTED) and ast.get_docstring(node):
             del node.body[0]
     return ast.unparse(tree)
 

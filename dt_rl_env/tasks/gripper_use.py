@@ -34,7 +34,7 @@ def may_command_gripper(runner: TaskRunner) -> bool:
 
 
 def try_commands(runner: TaskRunner, state: Callable[[], RobotState]) -> None:
-    """Call `command` with a few actions, and drop the results. A gripper raises `InputError`."""
+    """Call `command` with a few actions, and raise `InputError` if it commands a gripper."""
     low, high = runner.action_space.low.astype(float), runner.action_space.high.astype(float)
     real, runner.task = runner.task, copy(runner.task)
     try:

@@ -1,7 +1,7 @@
 """The task `insert`: an arm feels for a hole whose place it knows only roughly, and puts a peg in.
 
-The hole is in a fixture that never moves. Each episode draws an error for the place that the policy
-and the teacher are told, so the same task runs on a real fixture.
+The hole is in a fixture that never moves. Each episode adds a random error to the estimate of its
+place that the policy and the teacher get, so the same task runs on a real fixture.
 """
 
 from typing import TYPE_CHECKING
@@ -41,7 +41,7 @@ class Insert(RobotTask):
         self.hole = np.append(robot.tip(robot.home)[:2], height)
 
     def reset(self, rng: np.random.Generator) -> list[np.ndarray]:
-        """Pull the peg straight out of the hole, and then go above where the hole is told to be."""
+        """Pull the peg straight out of the hole, and then go above the hole's estimated place."""
         error = MAX_ERROR * np.sqrt(rng.random()) * np.exp(2j * np.pi * rng.random())
         self.told = self.hole + np.array([error.real, error.imag, 0])
         rotation, up = self.robot.tip_rotation(self.robot.home), np.array([0, 0, ABOVE])
@@ -60,7 +60,7 @@ class Insert(RobotTask):
         return TipVelocity(linear, angular=[0, 0, 0])
 
     def observe(self, state: RobotState) -> np.ndarray:
-        """Return the offset from where the hole is told to be, and the force on the peg."""
+        """Return the tip's offset from the hole's estimated place, and the force on the peg."""
         force = state.tip_rotation @ state.sensors["wrench"][:3]
         return np.concatenate([(state.tip - self.told) / [0.003, 0.003, 0.01], force / 10])
 
@@ -75,5 +75,5 @@ class Insert(RobotTask):
 
 
 def teacher(observation: np.ndarray) -> np.ndarray:
-    """Go straight down where the hole is told to be. This teacher feels nothing."""
+    """Go straight down at the hole's estimated place, ignoring the force."""
     return np.array([0, 0, -0.8])

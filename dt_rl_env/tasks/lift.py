@@ -46,7 +46,7 @@ class Lift(RobotTask):
         return TipVelocity(linear, angular=[0, 0, 0], gripper=(action[3] + 1) / 2)
 
     def observe(self, state: RobotState) -> np.ndarray:
-        """Return the way from the tip to the cube and its height, in dm, and the opening."""
+        """Return the cube's offset from the tip and its height, in dm, and the opening."""
         cube = state.sensors["cube"][:3]
         return np.array([*10 * (cube - state.tip), 10 * (cube[2] - self.middle[2]), state.gripper])
 

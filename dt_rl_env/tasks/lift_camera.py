@@ -51,7 +51,7 @@ class LiftCamera(Lift):
         return 10.0 * self.succeeded(state)
 
     def terminated(self, state: RobotState) -> bool:
-        """End the episode once the cube is up, which leaves time for more scenes."""
+        """End the episode once the cube is lifted, so that training sees more scenes."""
         return self.succeeded(state)
 
     def inform_teacher(self, state: RobotState) -> np.ndarray:

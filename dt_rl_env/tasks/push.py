@@ -55,7 +55,7 @@ class Push(RobotTask):
         return TipVelocity([*SPEED * action, 5 * (self.height - state.tip[2])], angular=[0, 0, 0])
 
     def observe(self, state: RobotState) -> np.ndarray:
-        """Return the ways from the peg to the block and on to the goal, in dm, and its yaw."""
+        """Return the peg-to-block and block-to-goal offsets in dm, and the block's yaw."""
         x, y, _, _, _, qz, qw = state.sensors["block"]
         block, yaw = np.array([x, y]), 8 * np.arctan2(qz, qw)  # a square repeats four times a turn
         ways = np.concatenate([block - state.tip[:2], self.target[:2] - block])

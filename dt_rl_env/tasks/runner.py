@@ -32,21 +32,21 @@ from dt_rl_env.tasks import attributes, fingerprint
 from dt_rl_env.tasks.task import RobotInfo, RobotTask
 from dt_rl_env.tasks.watchdog import (
     DEBUGGERS,
+    HEARTBEAT,
     HOOK,
     IDLE,
     IN_A_HOOK,
     IN_RESET,
     LOOK_EVERY,
-    PAST_HELP,
-    PULSE,
     SIZE,
+    UNINTERRUPTIBLE,
     watchdog,
 )
 
 if TYPE_CHECKING:
     from dt_rl_env.robots.world import World
 
-SEEING_HOOKS = (
+HOOKS_WITH_STATE = (
     "ready",
     "on_start",
     "command",
@@ -80,7 +80,7 @@ class TaskRunner:
         self._files = {_file_of(base) for base in kind.__mro__} - {_file_of(RobotTask)}
         self._running: tuple[str, int] | None = None  # the hook, and its thread
         self._closed, self._watching = threading.Event(), ExitStack()
-        self._shown: Any = bytearray(SIZE)  # the state shared with the watchdog, once it runs
+        self._shared: Any = bytearray(SIZE)  # the state shared with the watchdog, once it runs
         declared = getattr(kind, "Settings", TaskSettings)
         if not (isinstance(declared, type) and issubclass(declared, TaskSettings)):
             raise InputError(f"the Settings of task {name} must derive from TaskSettings")
@@ -120,7 +120,7 @@ class TaskRunner:
         if self.owns_process:
             limits = HANGS_ON_A_DRIVER if on_a_driver else HANGS_AFTER, HANGS_AFTER
             patience = [limit + LAST_CHANCE for limit in limits]
-            self._shown = self._watching.enter_context(watchdog(self._name, self._files, patience))
+            self._shared = self._watching.enter_context(watchdog(self._name, self._files, patience))
         threading.Thread(target=self._watch, args=(on_a_driver,), daemon=True).start()
 
     def close(self) -> None:
@@ -135,7 +135,7 @@ class TaskRunner:
         """
         try:
             self._running = hook, threading.get_ident()
-            self._shown[HOOK] = IN_RESET if hook == "reset" else IN_A_HOOK
+            self._shared[HOOK] = IN_RESET if hook == "reset" else IN_A_HOOK
             result = getattr(self.task, hook)(*arguments)
         except _Interrupted:
             raise RunError(self.hang) from None
@@ -144,7 +144,7 @@ class TaskRunner:
         except (Exception, SystemExit) as error:
             raise RunError(self._failure(hook, error)) from error
         finally:
-            self._running, self._shown[HOOK] = None, IDLE
+            self._running, self._shared[HOOK] = None, IDLE
         try:
             return then(result) if then else result
         except (ValueError, TypeError, OverflowError) as error:
@@ -163,16 +163,16 @@ class TaskRunner:
         return route
 
     def adopt(self, seed: int, encoded: dict[str, Any]) -> None:
-        """Take on the `attributes` that the task has in another process, after its `reset`.
+        """Copy the `attributes` that the task has in another process, after its `reset`.
 
-        If `build_scene` reads one that is not plain data, `reset` is repeated here to make it.
+        If `build_scene` reads one that is not plain data, `reset` is repeated here to create it.
         """
         plain = {k: v for k, v in encoded.items() if not attributes.is_opaque(v)}
         others = encoded.keys() - plain.keys() - set(attributes.HARMLESS)
-        if others and others & set(
-            re.findall(r"\w+", fingerprint.code_of(self.task, "build_scene"))
-        ):
-            self.reset(np.random.default_rng(seed), {})
+        if others:
+            code = fingerprint.code_of(self.task, "build_scene")
+            if others.intersection(re.findall(r"\w+", code)):
+                self.reset(np.random.default_rng(seed), {})
         vars(self.task).update({name: attributes.decode(value) for name, value in plain.items()})
 
     def command(self, action: np.ndarray, state: RobotState) -> Command:
@@ -210,7 +210,7 @@ class TaskRunner:
         """Whether the robot has cameras, and the task observes an image or reads `state.images`."""
         return bool(self.config.camera_configs) and (
             bool(self.observations.images)
-            or ".images" in fingerprint.code_of(self.task, *SEEING_HOOKS)
+            or ".images" in fingerprint.code_of(self.task, *HOOKS_WITH_STATE)
         )
 
     def observe(self, state: RobotState) -> tuple[Floats, Frames | None]:
@@ -249,10 +249,8 @@ class TaskRunner:
         return np.array(values, np.float32), space.pixels(result) if space.images else None
 
     def _route(self, result: Any) -> list[Step]:
-        is_list = isinstance(result, list | tuple | np.ndarray) and type(result) not in (
-            Position,
-            Ask,
-        )
+        is_step = type(result) in (Position, Ask)  # both are tuples
+        is_list = isinstance(result, list | tuple | np.ndarray) and not is_step
         # A single pose is a list too, but of numbers.
         is_route = is_list and not (len(result) and isinstance(result[0], Real))
         if is_route and len(result) > MAX_STEPS:
@@ -293,7 +291,7 @@ class TaskRunner:
         while not self._closed.wait(LOOK_EVERY):
             running = self._running
             last, polls = running, polls + 1 if running is last else 0
-            self._shown[PULSE] = (self._shown[PULSE] + 1) % 256
+            self._shared[HEARTBEAT] = (self._shared[HEARTBEAT] + 1) % 256
             if not (running and polls and (frame := sys._current_frames().get(running[1]))):
                 continue
             if _in_a_debugger(frame):
@@ -311,7 +309,7 @@ class TaskRunner:
                     signal.pthread_kill(thread, INTERRUPT)
             elif polls == round((limit + LAST_CHANCE) / LOOK_EVERY):
                 if self.owns_process and thread == threading.main_thread().ident:
-                    self._shown[HOOK] = PAST_HELP
+                    self._shared[HOOK] = UNINTERRUPTIBLE
                     return
                 logger.error(f"{self.hang}, and cannot be interrupted")
 

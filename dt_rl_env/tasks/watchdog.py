@@ -23,9 +23,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-HOOK, PULSE, SIZE = 0, 1, 2  # the offsets of the two shared bytes, and their count
-# The values of the HOOK byte. PAST_HELP means that interrupting the hook has failed.
-IDLE, IN_A_HOOK, IN_RESET, PAST_HELP = range(4)
+HOOK, HEARTBEAT, SIZE = 0, 1, 2  # the offsets of the two shared bytes, and their count
+# The values of the HOOK byte. UNINTERRUPTIBLE means that interrupting the hook has failed.
+IDLE, IN_A_HOOK, IN_RESET, UNINTERRUPTIBLE = range(4)
 LOOK_EVERY = 0.05  # seconds
 DUMP_TIME = 0.2  # seconds for the node to write its tracebacks
 DUMP = signal.SIGRTMIN + 4

@@ -18,7 +18,7 @@ from dt_rl_env.robots.world import GREEN, ORANGE, Camera, World
 
 TORQUE = 150.0  # N·m
 # N/m and N·s/m at each point where the tool touches something, if its force is limited. A rigid
-# contact has no force between none and the motors' most.
+# contact would jump from no force to the motors' full force.
 STIFFNESS, CONTACT_DAMPING = 1e4, 20.0
 NO_WRENCH = np.zeros(6)
 AS_IS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_ENABLE_CACHED_GRAPHICS_SHAPES
@@ -45,19 +45,19 @@ class BulletArm:
         self.world.is_shown &= not has_cameras
         kind = BulletFingers if robot.finger_joints else Fingers
         self.fingers = kind(robot, period) if robot.gripper else None
-        self._is_alone = False
+        self._skips_physics = False
         self._load()
         self.place(robot.home)
 
     def expect_no_scene(self) -> None:
         """Skip the physics from now on, if the arm then has nothing to touch and no fingers.
 
-        Such an arm follows its velocities exactly. One without contact limits keeps its physics,
-        and so the scores of stored runs.
+        Such an arm follows its velocities exactly. An arm without contact limits is still
+        simulated, so that stored runs keep their scores.
         """
         robot, solids = self._robot, {FLOOR, *obstacle_names(self._robot.obstacles)}
         may_touch = any(solids.intersection(pair) for pair in robot.may_touch)
-        self._is_alone = bool(robot.collisions) and not (
+        self._skips_physics = bool(robot.collisions) and not (
             may_touch or self.fingers or self._has_cameras
         )
 
@@ -153,7 +153,7 @@ class BulletArm:
 
     def step(self, velocities: Vector) -> None:
         """Follow these joint velocities for one period."""
-        if self._is_alone:
+        if self._skips_physics:
             self.angles, self.speeds = advanced(self.angles, velocities, self._period), velocities
             if self.world.is_shown:
                 self._pose_body()
@@ -179,7 +179,7 @@ class BulletArm:
 
     def tip(self) -> Vector:
         """Return the tip's position according to PyBullet."""
-        if self._is_alone:
+        if self._skips_physics:
             self._pose_body()
         return self._tip_pose()[0]
 

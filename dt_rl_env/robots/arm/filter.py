@@ -15,7 +15,7 @@ import numpy as np
 
 from dt_rl_env.robots.arm.config import PAST_A_LIMIT, ArmConfig
 from dt_rl_env.robots.arm.force import ForceLimit, ForceSensor
-from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit, Way
+from dt_rl_env.robots.arm.limits import Boxes, Collisions, JointRanges, Limit, RateBound
 from dt_rl_env.robots.arm.tip_motion import TipControl, TipMotion
 from dt_rl_env.robots.commands import Command, Position, TipVelocity, Vector
 from dt_rl_env.robots.filter import REACTION, SafetyFilter, approach, ramp
@@ -51,7 +51,7 @@ class ArmFilter(SafetyFilter):
 
     def sense(self, seconds: float) -> None:
         if not self._tip_motion:
-            self._tip.let_go()
+            self._tip.release_orientation()
         self._tip_motion = None
         if self._force:
             self._force.measure(seconds)
@@ -87,19 +87,17 @@ class ArmFilter(SafetyFilter):
             return self.stop(seconds)
         for limit in self._limits:
             limit.start_from(angles, self.resetting)
-        contacts = self._force.ways_past(angles) if self._force else []
+        contacts = self._force.contact_bounds(angles) if self._force else []
         # An arm that is too fast for its contact slows down as quickly as it can.
-        too_fast = contacts and any(way.lacks(self.command) > 0 for way in contacts)
+        too_fast = contacts and any(bound.shortfall(self.command) > 0 for bound in contacts)
         step = seconds * (
             self._config.stop_acceleration if too_fast else self._config.max_acceleration
         )
-        self._objector: Limit | None = None
+        self._blocking_limit: Limit | None = None
         for goal in self._goals(self._within_speed_limits(desired)):
-            if contacts and any(way.lacks(goal) > 0 for way in contacts):
-                goal, self.overrode = (
-                    self._within_force(goal, contacts),
-                    self.overrode or "max_force",
-                )
+            if contacts and any(bound.shortfall(goal) > 0 for bound in contacts):
+                goal = self._within_force(goal, contacts)
+                self.overrode = self.overrode or "max_force"
             command = ramp(self.command, goal, step)
             if self._can_stop(command):
                 self.command = command
@@ -114,45 +112,45 @@ class ArmFilter(SafetyFilter):
         """
         yield desired
         for _ in range(SLIDE_STEPS):
-            if not (self._collisions and self._objector is self._collisions):
+            if not (self._collisions and self._blocking_limit is self._collisions):
                 break
-            slopes, rate = self._collisions.way_past(self._stopping_motion(desired)[1])
-            way = Way(list(map(mul, slopes, self._gains)) or slopes, rate + SLIDE_SLACK)
-            if way.lacks(desired) <= 0:
+            slopes, rate = self._collisions.sliding_bound(self._stopping_motion(desired)[1])
+            bound = RateBound(list(map(mul, slopes, self._gains)) or slopes, rate + SLIDE_SLACK)
+            if bound.shortfall(desired) <= 0:
                 break  # only the arm's present motion is in the way, so it must brake
-            yield (desired := self._slowed(desired, way))
-        if self._objector is self._collisions:
+            yield (desired := self._slowed(desired, bound))
+        if self._blocking_limit is self._collisions:
             return
-        if self._tip_motion and self._tip_motion.turns_as_told:
+        if self._tip_motion and self._tip_motion.controls_rotation:
             yield from map(self._within_speed_limits, self._tip_motion.without_axes(desired))
         else:
             for joint, speed in enumerate(desired):
                 if speed:
                     yield [*desired[:joint], 0.0, *desired[joint + 1 :]]
 
-    def _within_force(self, velocity: Vector, contacts: list[Way]) -> Vector:
+    def _within_force(self, velocity: Vector, contacts: list[RateBound]) -> Vector:
         """Return `velocity` without its motion into a contact, or zeros if the arm cannot slide."""
-        for way in contacts:
-            velocity = self._slowed(velocity, way) if way.lacks(velocity) > 0 else velocity
-        presses = any(way.lacks(velocity) > SLIDE_SLACK for way in contacts)
+        for bound in contacts:
+            velocity = self._slowed(velocity, bound) if bound.shortfall(velocity) > 0 else velocity
+        presses = any(bound.shortfall(velocity) > SLIDE_SLACK for bound in contacts)
         return (
             self._config.zeros if presses or (self._force and self._force.is_jammed) else velocity
         )
 
-    def _slowed(self, velocity: Vector, way: Way) -> Vector:
-        """Return `velocity`, changed so that it keeps to `way`.
+    def _slowed(self, velocity: Vector, bound: RateBound) -> Vector:
+        """Return `velocity`, changed so that it satisfies `bound`.
 
-        No joint or axis moves that was told to stay. Joints that close the distance are slowed. A
-        `TipVelocity` loses its motion toward the obstacle, each axis in proportion to its speed.
+        A joint or axis with a zero command stays still. Joints that close the distance are slowed.
+        A `TipVelocity` loses its motion toward the obstacle, each axis in proportion to its speed.
         """
-        rates, missing = list(map(mul, way.slopes, velocity)), way.lacks(velocity)
+        rates, missing = list(map(mul, bound.slopes, velocity)), bound.shortfall(velocity)
         if self._tip_motion is None:
             closing = sum(rate for rate in rates if rate < 0)
             share = max(0.0, 1 + missing / closing) if closing else 1.0
             pairs = zip(velocity, rates, strict=True)
             return [speed * share if rate < 0 else speed for speed, rate in pairs]
         jacobian, inverse, _ = self._tip_motion
-        normal = inverse @ way.slopes
+        normal = inverse @ bound.slopes
         direction = np.abs(jacobian @ velocity) * normal
         # Cap the correction, so that the tip is never sent away faster than it was told to move.
         missing = min(missing, MAX_CORRECTION * sum(map(abs, rates)))
@@ -178,7 +176,7 @@ class ArmFilter(SafetyFilter):
         velocity, time = self._stopping_motion(command)
         for limit in self._limits:
             if name := limit.objection(velocity, time):
-                self._objector, self.overrode = limit, self.overrode or name
+                self._blocking_limit, self.overrode = limit, self.overrode or name
                 return False
         return True
 

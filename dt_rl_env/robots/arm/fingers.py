@@ -69,7 +69,7 @@ class BulletFingers(Fingers):
         for name, mount in robot.description.joints.items():
             if any(above.name in moving for above in robot.description.chain(mount.child)):
                 pad = {"contactStiffness": PAD_STIFFNESS, "contactDamping": PAD_DAMPING}
-                pad |= {"spinningFriction": PAD_TWIST, "frictionAnchor": True}  # or a grasp creeps
+                pad |= {"spinningFriction": PAD_TWIST, "frictionAnchor": True}  # against slipping
                 pybullet.changeDynamics(
                     body, index[name], lateralFriction=PAD_FRICTION, **pad, **here
                 )
@@ -87,7 +87,7 @@ class BulletFingers(Fingers):
             self.place(opening)
             if not any(pybullet.getClosestPoints(self._body, b, -1e-3, **here) for b in bodies):
                 return
-        self.place(before)  # something else than the fingers is in the way
+        self.place(before)  # opening does not help, so another link touches the body
 
     def drive(self) -> None:
         gripper = self._gripper

@@ -8,7 +8,7 @@ import numpy as np
 from dt_rl_env.robots.arm.compiled import tip_jacobian, tip_pose_and_jacobian
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.kinematics import link_rotation
-from dt_rl_env.robots.arm.limits import Way
+from dt_rl_env.robots.arm.limits import RateBound
 from dt_rl_env.robots.arm.tolerances import response_time
 from dt_rl_env.robots.commands import Vector
 
@@ -26,14 +26,13 @@ APPROACH_SPEED = 0.03
 # The limit acts on the force that is expected in this many seconds, plus the arm's response time.
 LOOK_AHEAD = 0.1
 SMOOTHING = 0.02  # seconds over which the force's rate of change is measured
-MEMORY = (
-    0.3  # seconds in which a fast rise is forgotten; this keeps a stiff contact from chattering
-)
+# The seconds in which a fast rise is forgotten. This keeps a stiff contact from chattering.
+MEMORY = 0.3
 SHORT_TOOL = 0.02  # m; the far end of a shorter tool moves as the tip does
 
 
 class ForceLimit:
-    """Follows the measured force, and gives the speed at which the tip may move into it."""
+    """Tracks the measured force, and gives the speed at which the tip may move into a contact."""
 
     def __init__(self, robot: ArmConfig, max_force: float, sensor: ForceSensor) -> None:
         self.force = 0.0  # N
@@ -63,7 +62,7 @@ class ForceLimit:
 
     @property
     def is_jammed(self) -> bool:
-        """Whether the force has risen past the limit although the arm only slid along."""
+        """Whether the force has risen past the limit while the tool slid along a contact."""
         return self.force > JAMMED * self._max_force
 
     def restart(self) -> None:
@@ -80,7 +79,7 @@ class ForceLimit:
             "approach more slowly, or list what the arm hit under obstacles"
         )
 
-    def ways_past(self, pose: Vector) -> list[Way]:
+    def contact_bounds(self, pose: Vector) -> list[RateBound]:
         """Return how fast each end of the tool may move into its contact, if it has one."""
         if self.force <= NOISE * self._max_force:
             return []
@@ -95,4 +94,4 @@ class ForceLimit:
         expected = self.force + self._rise * self._look_ahead
         speed = APPROACH_SPEED * max(self._max_force / expected - 1, 0.0)
         slopes = (outward @ tip_jacobian(joints, end, angles) for end in self._ends)
-        return [Way(each_joint.tolist(), -speed) for each_joint in slopes]
+        return [RateBound(gradient.tolist(), -speed) for gradient in slopes]

@@ -1,7 +1,7 @@
 """Moves an arm to the pose where an episode starts.
 
-The arm goes straight there, in joint space. If that way is blocked, it first goes back along the
-way that it came. If there is no such way either, the operator is asked. Nothing more is planned.
+The arm moves there in a straight line in joint space. If that line is blocked, the arm first
+retraces its recorded path. If that fails too, the operator is asked. There is no motion planner.
 """
 
 from math import inf
@@ -21,9 +21,9 @@ NEAR_START, NEAR_TIME = 0.02, 2.0  # rad, seconds
 NEAR_HOME = 0.1  # rad, for every joint
 GAIN = 4.0  # 1/s
 # An arm of unknown lag could oscillate, so it gets a lower gain and speed, and need not be exact.
-GENTLE_GAIN, GENTLE_SPEED, ROUGHLY = 0.7, 0.2, 15  # 1/s, rad/s, times AT_START
+GENTLE_GAIN, GENTLE_SPEED, GENTLE_TOLERANCE = 0.7, 0.2, 15  # 1/s, rad/s, times AT_START
 AT_CORNER = 0.008  # rad from a corner of the way back, at which the arm turns to the next
-MAX_TURN_OFFS = 30  # the most corners from which the straight way is checked, within one tick
+MAX_SHORTCUTS = 30  # the most corners from which the straight way is checked, within one tick
 # The way is blocked if the safety filter holds the arm back, and in STUCK_TIME it gets less than
 # PROGRESS nearer.
 PROGRESS, STUCK_TIME = 0.005, 1.0  # rad, seconds
@@ -50,7 +50,7 @@ class ArmHoming(Homing):
         self.start = config.home
         self._gain, self._speed, at_start = GAIN, config.reset_speed, AT_START
         if config.is_unknown:
-            self._gain, at_start = GENTLE_GAIN, ROUGHLY * AT_START
+            self._gain, at_start = GENTLE_GAIN, GENTLE_TOLERANCE * AT_START
             self._speed = min(self._speed, GENTLE_SPEED)
         slower = config.reset_speed / min(self._speed, speed_limit * max(config.max_speeds))
         self._timeout = slower * config.reset_timeout
@@ -80,18 +80,18 @@ class ArmHoming(Homing):
 
     def plan(self, position: Vector, commanded: Vector) -> str:
         self._forget_trail_if_moved(position)
-        self._set_off(0)
+        self._start_path(0)
         model, start = self._collisions, self.start
         if model and start and (pair := model.in_the_way(commanded, start)) is not None:
             self._trail.straighten(commanded)
             corners = list(reversed(self._trail.poses))
             tried = np.unique(
-                np.linspace(0, len(corners) - 1, min(len(corners), MAX_TURN_OFFS), dtype=int)
+                np.linspace(0, len(corners) - 1, min(len(corners), MAX_SHORTCUTS), dtype=int)
             )
             clear = (at for at in tried.tolist() if model.in_the_way(corners[at], start) is None)
-            if (turn_off := next(clear, None)) is None:
+            if (shortcut := next(clear, None)) is None:
                 return f"on the way to its start pose, {model.describe(pair, 'would hit')}; {JOG}"
-            self._set_off(turn_off + 1)
+            self._start_path(shortcut + 1)
         return self._confirmation(position)
 
     def velocity(self, position: Vector, seconds: float) -> Vector:
@@ -122,9 +122,9 @@ class ArmHoming(Homing):
             return ""
         if self._has_turned_back or not self._trail.poses:
             return f"the reset is held back by {limit}; {JOG}"
-        # What is in the way may be unknown, so no short cut can be checked. Go all the way back.
+        # The obstacle may not be in the robot file, so take no shortcut and retrace the whole path.
         self._trail.straighten(position)
-        self._set_off(len(self._trail.poses), seconds)
+        self._start_path(len(self._trail.poses), seconds)
         self._has_turned_back = True
         return ""
 
@@ -137,8 +137,8 @@ class ArmHoming(Homing):
             "check the speed slider and the controller, or jog the arm nearer"
         )
 
-    def _set_off(self, corners: int, seconds: float = 0.0) -> None:
-        """Begin a way that first goes back through this many corners of the trail."""
+    def _start_path(self, corners: int, seconds: float = 0.0) -> None:
+        """Start a path to the start pose that first retraces this many corners of the trail."""
         self._corners_left, self._leg_began, self._progressed = corners, seconds, seconds
         self._arrived = self._has_turned_back = False
         self._near_since = self._nearest = inf

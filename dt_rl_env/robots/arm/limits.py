@@ -1,6 +1,6 @@
 """The limits on an arm's pose: joint ranges, boxes, and collisions.
 
-Each answers the safety filter's one question: may the arm keep this velocity for so many seconds?
+Each limit answers the same question: may the arm keep this velocity for so many seconds?
 An arm that is already within a margin, or past a limit, may always move back, but not further out.
 
 The margins grow with how far each joint may be from its measured position. A reset has smaller
@@ -25,14 +25,14 @@ BOX_MARGIN = 0.02  # m. It allows for undetected creep, and for BULGE.
 BULGE = 0.004  # m by which the tip's curved path may deviate between two checked points
 
 
-class Way(NamedTuple):
+class RateBound(NamedTuple):
     """A bound on how fast a distance may shrink, which lets the arm slide along a limit."""
 
     slopes: Vector  # the distance's change with each joint
     least_rate: float  # m/s
 
-    def lacks(self, velocity: Vector) -> float:
-        """Return by how many m/s these joint speeds close the distance too fast."""
+    def shortfall(self, velocity: Vector) -> float:
+        """Return the m/s by which these joint speeds violate the bound; at most 0 if they obey."""
         return self.least_rate - sum(map(mul, self.slopes, velocity))
 
 
@@ -122,8 +122,8 @@ class Collisions(Limit):
         self._breach, self._velocity = breach, list(velocity)
         return self._model.limit_name(breach.pair)
 
-    def way_past(self, seconds: float) -> Way:
-        """Return how a velocity that lasts for `seconds` can meet the last objection.
+    def sliding_bound(self, seconds: float) -> RateBound:
+        """Return the bound under which a velocity lasting `seconds` avoids the last collision.
 
         This is a linear model of the pair's distance, at the pose where it was too close.
         """
@@ -132,4 +132,4 @@ class Collisions(Limit):
         # At this rate the pair just keeps its margin at `time`. If the pair closes, a longer path
         # must spread the same distance over all of its `seconds`.
         rate = sum(map(mul, slopes, self._velocity)) + depth / time
-        return Way(slopes, max(rate, rate * time / seconds))
+        return RateBound(slopes, max(rate, rate * time / seconds))

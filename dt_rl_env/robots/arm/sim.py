@@ -41,7 +41,7 @@ class ModelledArm(BulletArm):
         self.start_at(robot.home)
 
     def set_models(self, joints: Sequence[JointModel]) -> None:
-        """Follow these models, from the next `place` on."""
+        """Use these joint models from the next `place` on."""
         # A velocity controller has no setpoint to sag from.
         has_setpoint = self._robot.takes_positions
         self._models = [joint if has_setpoint else joint._replace(sag=0.0) for joint in joints]

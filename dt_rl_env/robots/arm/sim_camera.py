@@ -17,7 +17,7 @@ class SimulatedCameras:
     """The cameras of the robot file, on an arm's body in PyBullet."""
 
     def __init__(self, robot: ArmConfig, world: World, body: int, index: Mapping[str, int]) -> None:
-        """`index` has PyBullet's number for each joint of the URDF."""
+        """Colour the arm for its cameras. `index` has PyBullet's number for each URDF joint."""
         self._cameras, self._world, self._body = robot.cameras, world, body
         joints = robot.description.joints
         self._links = {joint.child: index[name] for name, joint in joints.items()}

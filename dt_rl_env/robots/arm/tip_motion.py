@@ -32,7 +32,7 @@ class TipMotion(NamedTuple):
 
     jacobian: np.ndarray  # a row for x, y and z
     inverse: np.ndarray  # the joint speeds that move the tip along each of those axes alone
-    turns_as_told: bool  # whether the command has an angular velocity
+    controls_rotation: bool  # whether the command has an angular velocity
 
     def without_axes(self, speeds: Vector) -> list[Vector]:
         """Return `speeds` with the tip's motion along one axis removed, and then along two."""
@@ -51,15 +51,15 @@ class TipControl:
         self._reach = max(kinematics.reach, DAMPING)
         self._held: np.ndarray | None = None
 
-    def let_go(self) -> None:
-        """Forget the held orientation, since something else than the task may move the arm."""
+    def release_orientation(self) -> None:
+        """Forget the held orientation, since homing or a jog may move the arm next."""
         self._held = None
 
     def joint_speeds(self, velocity: Vector, pose: Vector) -> tuple[Vector, TipMotion]:
         """Return the joint speeds for a linear velocity, which an angular one may follow."""
         twist = np.divide(velocity, max(1.0, max(map(abs, velocity)) / MAX_TIP_SPEED))
         if len(velocity) == 3:
-            self.let_go()
+            self.release_orientation()
             jacobian = tip_jacobian(*self._tables, np.array(pose, float))
             inverse = _damped_inverse(jacobian, DAMPING)
         else:
@@ -67,11 +67,11 @@ class TipControl:
             twist[3:] += HOLDING_GAIN * self._error(frame[:3, :3], twist[3:])
             twist[3:] *= LEVER * self._reach
             jacobian[3:] *= LEVER * self._reach
-            inverse = self._calm_inverse(jacobian, twist)
+            inverse = self._selectively_damped_inverse(jacobian, twist)
         return (twist @ inverse).tolist(), TipMotion(jacobian[:3], inverse[:3], len(velocity) > 3)
 
-    def _calm_inverse(self, jacobian: np.ndarray, twist: np.ndarray) -> np.ndarray:
-        """Return an inverse that is damped only along the directions in which the arm is weak.
+    def _selectively_damped_inverse(self, jacobian: np.ndarray, twist: np.ndarray) -> np.ndarray:
+        """Return an inverse that is damped only along directions that are close to singular.
 
         The damping grows with the speed that is asked for. The joints then slow down early enough
         to stop at a singularity, instead of swinging through it.
@@ -82,7 +82,7 @@ class TipControl:
         return directions / (squares + weakness * damping) @ (directions.T @ jacobian)
 
     def _error(self, rotation: np.ndarray, turning: np.ndarray) -> np.ndarray:
-        """Return the rotation vector to the held orientation, which turns along with the tip."""
+        """Return the rotation vector to the held orientation, which follows commanded turns."""
         if self._held is None:
             self._held = rotation
         error = _rotation_vector(self._held @ rotation.T)
@@ -140,7 +140,7 @@ def _damped_inverse(jacobian: np.ndarray, damping: float) -> np.ndarray:
     return np.linalg.solve(jacobian @ jacobian.T + damping**2 * np.eye(len(jacobian)), jacobian)
 
 
-# scipy's Rotation takes about 0.1 ms for each of these two, which a control tick cannot spare.
+# scipy's Rotation takes about 0.1 ms for each conversion below, which a control tick cannot spare.
 
 
 def _rotation_vector(rotation: np.ndarray) -> np.ndarray:
@@ -157,7 +157,7 @@ def _rotation_vector(rotation: np.ndarray) -> np.ndarray:
 
 
 def _rotation_matrix(vector: np.ndarray) -> np.ndarray:
-    """Return the rotation that has this axis times its angle."""
+    """Return the matrix of a rotation vector, which is an axis times an angle."""
     angle = np.sqrt(vector @ vector)
     x, y, z = (vector / (angle or 1.0)).tolist()
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])

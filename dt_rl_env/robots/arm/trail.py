@@ -1,4 +1,4 @@
-"""The way that an arm has come, which homing can go back along."""
+"""The path that an arm has taken, which homing can retrace."""
 
 from collections import deque
 
@@ -9,7 +9,7 @@ from dt_rl_env.robots.filter import max_abs_difference
 
 SPACING = 0.01  # rad or m between recorded poses
 MAX_POSES = 2000  # older poses are forgotten
-STRAY = 0.006  # rad or m by which the way back may cut a corner
+MAX_DEVIATION = 0.006  # rad or m by which the retraced path may cut a corner
 
 
 class Trail:
@@ -24,16 +24,16 @@ class Trail:
             self.poses.append(pose)
 
     def straighten(self, pose: Vector) -> None:
-        """Keep only the corners of the way that ends at `pose`, by Douglas and Peucker's method."""
+        """Reduce the path that ends at `pose` to its corners (Douglas-Peucker)."""
         poses = np.array([*self.poses, pose])
         corners, spans = [], [(0, len(poses) - 1)]
         while spans and self.poses:
             first, last = spans.pop()
             line, offsets = poses[last] - poses[first], poses[first:last] - poses[first]
             along = (offsets @ line / max(line @ line, 1e-18)).clip(0, 1)
-            strays = np.abs(offsets - along[:, None] * line).max(1)
-            if strays.max() > STRAY:
-                furthest = first + int(strays.argmax())
+            deviations = np.abs(offsets - along[:, None] * line).max(1)
+            if deviations.max() > MAX_DEVIATION:
+                furthest = first + int(deviations.argmax())
                 spans += [(furthest, last), (first, furthest)]
             else:
                 corners.append(poses[first].tolist())

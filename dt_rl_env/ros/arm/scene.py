@@ -1,4 +1,4 @@
-"""The task's scene in the simulated driver, which the env node has rebuilt at each episode.
+"""The task's scene in the simulated driver, which the env node has it rebuild for each episode.
 
 The driver publishes the pose of each object as a tracker would, and the env node subscribes to it.
 """
@@ -54,9 +54,8 @@ class SceneServer:
                 ).publish
             message = PoseStamped()
             place, turn = message.pose.position, message.pose.orientation
-            place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = self._arm.world.pose_of(
-                name
-            )
+            pose = self._arm.world.pose_of(name)
+            place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = pose
             self._publishers[name](messages.stamped(message))
 
     def _on_request(

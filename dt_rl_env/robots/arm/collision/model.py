@@ -53,7 +53,7 @@ class CollisionModel:
     def __init__(
         self, shapes: Shapes, pairs: Sequence[Pair], ignored: np.ndarray | None = None
     ) -> None:
-        """`ignored` marks single capsules that a pair leaves out, as in `kernels.Geometry`."""
+        """Build the model. `ignored` marks the capsules that a pair skips; see `Geometry`."""
         self.shapes, self.pairs = shapes, pairs
         self.margins = np.array([pair.margin for pair in pairs], float)
         # A negative margin is where the links' own shapes are about to touch.
@@ -61,7 +61,7 @@ class CollisionModel:
         self.geometry = _as_arrays(shapes, pairs, ignored)
 
     def distances(self, pose: Vector, enough: np.ndarray) -> np.ndarray:
-        """Return each pair's distance, or a lower bound on it that is at least its `enough`."""
+        """Return each pair's distance. Above its entry in `enough`, a lower bound may stand in."""
         return kernels.distances(self.geometry, np.array(pose, float), enough)
 
     def first_breach(
@@ -90,9 +90,9 @@ class CollisionModel:
         return kernels.overlap(self.geometry, np.array(pose, float), self._touching)
 
     def too_close(self, pose: Vector, gap: float = 0.0) -> int | None:
-        """Return the pair that lacks most of `gap`, or None if none lacks any.
+        """Return the pair that is furthest short of the distance `gap`, or None if none is.
 
-        A negative gap allows an overlap. No pair is asked for more than its margin.
+        A negative gap allows an overlap. The gap is capped at each pair's margin.
         """
         lacks = np.minimum(self._touching + gap, self.margins) - self.distances(pose, self.margins)
         return int(lacks.argmax()) if lacks.max(initial=0.0) > 0 else None

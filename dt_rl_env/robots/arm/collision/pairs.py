@@ -26,8 +26,9 @@ NEAR = 0.07  # m; a pair that is never further apart is always near
 MOUNTED = 2  # links that at most this many joints move are the mount, which is near the table
 # If capsules would forbid this share of the poses of two links that are two joints apart, the
 # links' own shapes set the margin. It then keeps those shapes EXACT_CLEARANCE metres apart.
-TIMID, EXACT_CLEARANCE = 0.2, 0.006
-WORST, SPREADS = 8, (0.3, 0.15, 0.05, 0.0)  # the poses that are searched around, and how far in rad
+TOO_STRICT, EXACT_CLEARANCE = 0.2, 0.006
+WORST_POSES = 8  # each round of the search for a margin samples around this many poses
+SPREADS = (0.3, 0.15, 0.05, 0.0)  # rad; the standard deviation of those samples, in each round
 ALWAYS = 0.95  # two links that touch in this share of the poses always touch
 
 
@@ -58,7 +59,7 @@ def choose_pairs(
     distances = np.array([every.distances(pose, looks) for pose in poses]).T
     for pair, apart in zip(pairs, distances, strict=True):
         margin = known.get(shapes.names(pair), CLEARANCE)
-        if _has_exact_shapes(shapes, pair) and (apart < CLEARANCE).mean() > TIMID:
+        if _has_exact_shapes(shapes, pair) and (apart < CLEARANCE).mean() > TOO_STRICT:
             margin = _exact_margin(CollisionModel(shapes, [pair]), poses, (lower, upper))
         if margin is not None and not ignored[_capsules_of(every, pair)].all():
             chosen.append(pair._replace(margin=margin, is_always_near=apart.max() < NEAR))
@@ -137,7 +138,7 @@ def _has_exact_shapes(shapes: Shapes, pair: Pair) -> bool:
 def _exact_margin(
     model: CollisionModel, poses: np.ndarray, limits: tuple[Vector, Vector]
 ) -> float | None:
-    """Return the least margin that keeps the own shapes of a model's one pair apart.
+    """Return the least margin that keeps the URDF shapes of the model's only pair apart.
 
     It is the greatest distance of their capsules in a pose where those shapes nearly touch. Return
     None if they never touch, or always do.
@@ -160,7 +161,7 @@ def _exact_margin(
                 if margin == -np.inf and not 0 < are_near(0.001).sum() <= ALWAYS * len(poses):
                     return None
                 if (near := np.flatnonzero(doubtful)[are_near(EXACT_CLEARANCE)]).size:
-                    worst = poses[near[np.argsort(apart[near])[-WORST:]]]
+                    worst = poses[near[np.argsort(apart[near])[-WORST_POSES:]]]
                     margin = apart[near].max()
             # Look more closely around the worst poses so far.
             around = worst[random.integers(len(worst), size=POSES // 3)]

@@ -32,9 +32,8 @@ class Link(NamedTuple):
     body: int  # the number of joints that move it
     capsules: np.ndarray
     is_guessed: bool = False  # its capsules are rods, since the URDF has no shape for it
-    parts: Sequence[
-        ElementTree.Element
-    ] = ()  # its <collision> elements, if the capsules cover those
+    # The link's <collision> elements, if the capsules cover those.
+    parts: Sequence[ElementTree.Element] = ()
     frame: np.ndarray = np.eye(4)  # its URDF frame, in which the `parts` are given
 
 
