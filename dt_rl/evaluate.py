@@ -35,7 +35,7 @@ from dt_rl_env.robot_copy import with_own_robot
 from dt_rl_env.robots.model import JointModel
 from dt_rl_env.task_settings import for_task, inherit_speed_limit
 
-FOR_A_FILE = ("task_args", "env_period", "robot_file", "history")
+ONNX_SETTINGS = ("task_args", "env_period", "robot_file", "history")
 
 
 class _Policy(NamedTuple):
@@ -74,10 +74,10 @@ def evaluate(folder: Path, options: EvaluationSettings, stop: Stop) -> dict[str,
     result = _play(policy, options, stop, joints if options.model else None)
     if not (result and joints and options.robustness):
         return result
-    unseen = options.model_copy(update={"gif": "", "mode": "direct", "gui": False})
+    headless = options.model_copy(update={"gif": "", "mode": "direct", "gui": False})
     policy = policy._replace(settings=settings.model_copy(update={"gui": False}))
     untrained = untrained_score(settings, options.episodes, options.seed, stop)
-    score = partial(_play, policy, unseen, stop)
+    score = partial(_play, policy, headless, stop)
     rows = untrained and robustness(joints, result, untrained.mean_return, score)
     return result | {"robustness": rows} if rows else None
 
@@ -109,7 +109,7 @@ def untrained_score(settings: RunConfig, episodes: int, seed: int, stop: Stop) -
 def _play(
     policy: _Policy, options: EvaluationSettings, stop: Stop, joints: list[JointModel] | None
 ) -> dict[str, Any] | None:
-    """Evaluate the policy. With `joints`, the arm follows those models, and the filter its own."""
+    """Evaluate the policy. `joints` replaces the simulated arm's models, but not the filter's."""
     settings, period = policy.settings, _step_period(options, policy.trained)
     film = GifRecorder(user_path(options.gif)) if options.gif else None
     with closing(make_cycle(settings, "rgb_array" if film else None)) as cycle:
@@ -164,7 +164,7 @@ def _play(
 
 def _from_run(folder: Path, options: EvaluationSettings) -> _Policy:
     trained, checkpoint = load_run(folder)
-    for name in FOR_A_FILE:
+    for name in ONNX_SETTINGS:
         if getattr(options, name):
             raise InputError(f"{name} is for an ONNX file, and a run has its own; leave it out")
     if options.task and not same_value(options.task, trained.task):
@@ -188,7 +188,7 @@ def _from_file(path: Path, options: EvaluationSettings) -> _Policy:
     if not options.deterministic:
         raise InputError("an ONNX file holds no noise to sample; leave deterministic out")
     policy = ExportedPolicy(str(path))
-    given = options.model_dump(include={"task", "dt", "gui", "speed_limit", *FOR_A_FILE})
+    given = options.model_dump(include={"task", "dt", "gui", "speed_limit", *ONNX_SETTINGS})
     given = {name: value for name, value in given.items() if value}
     settings = settings_for_policy(policy, given | {"mode": "direct"})
 

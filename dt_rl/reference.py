@@ -6,7 +6,7 @@ from pydantic.fields import FieldInfo
 
 from dt_rl_core.settings.algorithms import ALGORITHMS
 from dt_rl_core.settings.commands import (
-    FOR_THE_ARM,
+    ARM_SETTINGS,
     ChoiceSettings,
     EvaluationSettings,
     IdentifySettings,
@@ -38,7 +38,7 @@ gives no value. Only a setting marked under "Resume" may change when a run is re
 
 EVALUATION = {"dt-rl evaluate": EvaluationSettings.model_fields}
 IDENTIFY = {"dt-rl identify": IdentifySettings.model_fields}
-THE_ARM = {"As for a run": {name: RobotSettings.model_fields[name] for name in FOR_THE_ARM}}
+THE_ARM = {"As for a run": {name: RobotSettings.model_fields[name] for name in ARM_SETTINGS}}
 CHOICE = {"dt-rl choose-dt": ChoiceSettings.model_fields}
 POLICY = {"policy_node and dt-rl deploy": PolicySettings.model_fields}
 REPORT = {"dt-rl report": ReportSettings.model_fields}

@@ -14,16 +14,22 @@ from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.model import ArmModel, JointModel
 
-ADDED = (0.02, 0.05, 0.1, 0.2)  # seconds
+EXTRA_TIMES = (0.02, 0.05, 0.1, 0.2)  # seconds
 # The changes to try. Each series leads further from the model: times are added, and gains multiply.
-SERIES = (("delay", ADDED), ("lag", ADDED), ("gain", (0.75, 0.5)), ("gain", (1.25, 1.5, 2.0)))
-KEPT = 0.9  # the share of its success rate, or of its gain in return, that a survivor keeps
+SERIES = (
+    ("delay", EXTRA_TIMES),
+    ("lag", EXTRA_TIMES),
+    ("gain", (0.75, 0.5)),
+    ("gain", (1.25, 1.5, 2.0)),
+)
+# A policy survives a change if it keeps this share of its success rate, or of its gain in return.
+KEPT = 0.9
 
-Result = dict[str, Any]  # of an evaluation
+Result = dict[str, Any]  # as `evaluate` returns it
 
 
 def models_of(settings: RunConfig, model: Mapping[str, Any] | None = None) -> list[JointModel]:
-    """Return each joint's values in `model`, or else in the robot file. Only an arm has any."""
+    """Return each joint's model, from `model` or else the robot file. Raise if there is no arm."""
     robot: Any = read_robot(settings) if uses_robot_file(settings) else None
     if not hasattr(robot, "joint_models"):
         raise InputError(f"task {settings.task} is not on an arm; leave model and robustness out")
@@ -38,7 +44,7 @@ def models_of(settings: RunConfig, model: Mapping[str, Any] | None = None) -> li
 
 
 def read_model(typed: str) -> dict[str, Any]:
-    """Return the model that is typed as a mapping, or that the robot file of this name has."""
+    """Parse the `model` setting: a YAML mapping, or the name of a robot file that has a model."""
     if typed.lstrip().startswith("{"):
         values = parse_yaml(typed, "model")
     elif not (values := read_robot_file(find_robot_file(typed)).get("model")):
@@ -50,13 +56,13 @@ def read_model(typed: str) -> dict[str, Any]:
 
 def robustness(
     joints: Sequence[JointModel],
-    own: Result,
+    baseline: Result,
     untrained: float,
     score: Callable[[list[JointModel]], Result | None],
 ) -> list[Result] | None:
     """Return a row for each change to the joints' models, or None if interrupted.
 
-    `own` is the result on the unchanged models, and `untrained` the return of holding still.
+    `baseline` is the result on the unchanged models. `untrained` is the neutral action's return.
     """
     rows = []
     for name, changes in SERIES:
@@ -67,10 +73,10 @@ def robustness(
             ]
             if not (result := score(changed)):
                 return None
-            if own["success_rate"]:
-                survives = result["success_rate"] >= KEPT * own["success_rate"]
+            if baseline["success_rate"]:
+                survives = result["success_rate"] >= KEPT * baseline["success_rate"]
             else:
-                gains = [figures["mean_return"] - untrained for figures in (result, own)]
+                gains = [figures["mean_return"] - untrained for figures in (result, baseline)]
                 survives = gains[0] >= KEPT * gains[1] > 0
             figures = {key: result[key] for key in ("mean_return", "success_rate")}
             rows.append({"key": name, "change": change, **figures, "survives": survives})
@@ -95,6 +101,6 @@ def as_table(rows: list[Result]) -> str:
 
 
 def _furthest(rows: list[Result], name: str, changes: tuple[float, ...]) -> float:
-    """Return the last change of a series up to which the policy survives them all."""
+    """Return the last change in a series before the first that the policy fails."""
     survived = {row["change"] for row in rows if row["key"] == name and row["survives"]}
     return [float(name == "gain"), *takewhile(survived.__contains__, changes)][-1]

@@ -157,7 +157,7 @@ class Agent(Rollout):
     ) -> None:
         """Create the agent. The first of `guides` that returns an action overrides the policy."""
         self._guides = guides
-        self.idle: Callable[[], object] = partial(sleep, WAIT)  # passes a moment, while it waits
+        self.idle: Callable[[], object] = partial(sleep, WAIT)  # called while `must_wait` holds
         self.progress, self.seed = learning.progress, settings.seed
         self.actions = list(learning.unfinished)  # of the current episode, by step
         self._settings, self._learning = scale_to_dt(settings), learning

@@ -30,7 +30,7 @@ from dt_rl_core.plugins import is_plugin
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Source, Spec
 from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.robot_file import ROBOT_FILE
-from dt_rl_core.settings.run import OF_THE_HOST
+from dt_rl_core.settings.run import HOST_SETTINGS
 from dt_rl_core.settings.schema import task_settings
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.stored import refuse_changes
@@ -62,9 +62,8 @@ class Trainer:
         self._any_on_policy = False
         self._cycles: list[Transition] = []  # the current episode's transitions, in real time only
         self.remote = RemoteUpdates(settings, self.learner) if settings.learner_host else None
-        self._updater: Learner | RemoteUpdates = (
-            self.learner
-        )  # until `open`, a resume restores the learner itself
+        # `open` switches to the remote updater, after a resume has restored the local learner.
+        self._updater: Learner | RemoteUpdates = self.learner
         if self._live and not self.remote:
             warm_up(here, spec)
 
@@ -76,7 +75,7 @@ class Trainer:
     def open(self, folder: Path, files: ExitStack) -> None:
         """Start a run in `folder`, or resume the run that is there."""
         self.folder = folder
-        self._stored = self._settings.model_dump(mode="json", exclude={"resume", *OF_THE_HOST})
+        self._stored = self._settings.model_dump(mode="json", exclude={"resume", *HOST_SETTINGS})
         self._stored["output"] = str(folder)
         filter_counts = self._restore(load_checkpoint(folder)) if self._settings.resume else {}
         self._write_frames("prior", "prior")
@@ -151,7 +150,7 @@ class Trainer:
                 if self.learner.on_policy:
                     self.learner.update_if_due()
             if store := self.learner.frame_stores().get("buffer"):
-                store.hand_over(str(row.episode))  # they have their file already
+                store.hand_over(str(row.episode))  # mark these frames as already written
         if missing:
             logger.warning(
                 f"warning: {self.folder} lacks the cycles of {missing} logged episodes, "
@@ -240,11 +239,10 @@ class Trainer:
         in_real_time = self._real_time.figures(dt) if self._live or timing != Timing() else {}
         if self._update_times:
             in_real_time["update_time"] = fmean(self._update_times)
+        is_compiled = self.learner.compiled and self._settings.device == "cpu"
         figures = {
             "updates": self.learner.updates,
-            "update": "fast"
-            if self.learner.compiled and self._settings.device == "cpu"
-            else "torch",
+            "update": "fast" if is_compiled else "torch",
             "wall_time": round(time.monotonic() - self._started, 3),
             "teacher_cycles": self._sources[Source.TEACHER],
             "person_cycles": self._sources[Source.PERSON],

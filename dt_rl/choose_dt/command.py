@@ -40,7 +40,7 @@ FIRST_SEEDS = 2
 PER_ROUND = 4  # the most candidates that get a further seed in one round
 MAX_CANDIDATES = 7
 MIN_CYCLES = 4  # in an episode, at the largest candidate
-OF_THE_SWEEP = ("output", "workers", "cluster")
+SWEEP_SETTINGS = ("output", "workers", "cluster")
 PICTURE = "choice.png"
 
 
@@ -52,7 +52,9 @@ def choose_dt(
     options = build(
         ChoiceSettings, {k: given.pop(k) for k in ChoiceSettings.model_fields if k in given}
     )
-    sweep = build(SweepSettings, {name: given.pop(name) for name in OF_THE_SWEEP if name in given})
+    sweep = build(
+        SweepSettings, {name: given.pop(name) for name in SWEEP_SETTINGS if name in given}
+    )
     if "resume" in given:
         raise InputError("choose-dt resumes by itself; run the same command again")
     settings = settings_from(sections, given | {"output": "", "randomize": 0})  # as on the robot
@@ -135,7 +137,7 @@ def _candidates(
 
 
 def _default_folder(task: str, identity: object) -> Path:
-    """Return a folder that only the same experiment, task and robot would continue."""
+    """Return a folder named by a hash of `identity`, so that the same search resumes in it."""
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
     return Path("runs", f"choose_dt_{re.sub(r'[^A-Za-z0-9]+', '_', task)[:40]}_{digest}")
 
@@ -148,7 +150,7 @@ def _rounds(
     untrained: float,
     stop: Stop,
 ) -> dict[float, list[float]] | None:
-    """Train until the choice is settled or the runs are spent. Return each candidate's scores."""
+    """Train until the choice is settled or `runs` is reached. Return each candidate's scores."""
     counts = {condition.settings.dt: FIRST_SEEDS for condition in study.conditions}
     while True:
         conditions = [

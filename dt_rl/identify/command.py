@@ -17,7 +17,7 @@ from dt_rl_agent.run.plots import new_figure, save
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.files import replacing, user_path
 from dt_rl_core.process import Stop
-from dt_rl_core.settings.commands import FOR_THE_ARM, IdentifySettings
+from dt_rl_core.settings.commands import ARM_SETTINGS, IdentifySettings
 from dt_rl_core.settings.robot_file import ROBOT_FILE, find_robot_file
 from dt_rl_core.settings.schema import lower_names
 from dt_rl_core.settings.validation import build, known_name, validate
@@ -25,7 +25,7 @@ from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.model import EXCITATION, RANGES, JointModel
 
-DT = 0.1  # seconds; the excitation takes no actions, so this only paces the check on its node
+DT = 0.1  # seconds; the excitation ignores actions, so δt has no effect on its motion
 POOR, USELESS = 0.08, 0.5  # the share of a joint's motion that its model leaves unexplained
 DIGITS = {"delay": 4, "lag": 4, "gain": 3, "noise": 5, "sag": 4, "play": 4}
 
@@ -34,8 +34,8 @@ def identify(typed: Mapping[str, str], stop: Stop) -> int:
     """Run the command, and return its exit status."""
     given = lower_names(typed)
     for name in given:
-        known_name(name, [*IdentifySettings.model_fields, *FOR_THE_ARM])
-    of_arm = {name: given.pop(name) for name in FOR_THE_ARM if name in given}
+        known_name(name, [*IdentifySettings.model_fields, *ARM_SETTINGS])
+    of_arm = {name: given.pop(name) for name in ARM_SETTINGS if name in given}
     options = build(IdentifySettings, given)
     output, source = _new_file(options.output), _source(options, of_arm)
     of_arm |= {"robot_file": str(source), "mode": options.mode}

@@ -22,8 +22,8 @@ WINDOW = 2.0  # seconds
 SETTLING = 1.0  # seconds at the start of a stretch, which still show earlier commands
 HELD_OUT = 1 / 3  # the share of the motion, at its end, that the fit does not see
 MIN_TIME = 5.0  # seconds of motion
-GAP = 0.1  # seconds between two ticks, or a jump of `JUMP`, that begin a new stretch
-JUMP = 0.05  # rad or m beyond what the commanded speeds explain
+GAP = 0.1  # seconds; a longer gap between two ticks begins a new stretch
+JUMP = 0.05  # rad or m; so does a jump this much larger than the commanded speeds explain
 MIN_MOTION = 0.001  # rad or m, as a standard deviation within the windows
 OUTLIER = 0.002  # rad or m; a larger error, as after a stall of the computer, counts less
 BLOCKED = 0.05  # a joint that makes less than this share of the ideal motion does not follow
@@ -104,7 +104,7 @@ class Recording:
         period, parts = self._period, []
         for stretch in self._stretches:
             times, _, commands, setpoints = (column[stretch] for column in self._motion)
-            # A tick's command is in force until the next tick, which its setpoint is meant for.
+            # A command holds until the next tick, and a setpoint is the target for that tick.
             if setpoints.size:
                 inputs = np.r_[setpoints[0, joint], setpoints[:-1, joint]]
             else:

@@ -1,4 +1,4 @@
-"""The node that has an env node play the excitation once, and saves the arm's motion."""
+"""The identify node: it plays one episode of the excitation task, and saves the arm's motion."""
 
 import sys
 from pathlib import Path

@@ -15,7 +15,7 @@ from dt_rl_core.migrate import CHANGED_DEFAULTS, migrate_settings
 from dt_rl_core.settings.fields import as_text, shortened
 from dt_rl_core.settings.length import completed
 from dt_rl_core.settings.params_file import PARAMS_FILE
-from dt_rl_core.settings.run import OF_THE_HOST
+from dt_rl_core.settings.run import HOST_SETTINGS
 from dt_rl_core.settings.schema import shipped_fields
 from dt_rl_env.loading import uses_robot_file
 from dt_rl_env.robot_loading import load_robot
@@ -26,7 +26,7 @@ FORMAT = 1
 NO_EFFECT = {"checkpoint_interval", "gui", "plot", "rviz", "record", "namespace", "base_env_period"}
 OF_ONE_RUN = {"seed", "output", "resume"}
 # Settings that may change within a study. The robot file is compared by content, not by path.
-FREE = NO_EFFECT | OF_THE_HOST | {"robot_ip", "robot_file"}
+FREE = NO_EFFECT | HOST_SETTINGS | {"robot_ip", "robot_file"}
 
 
 class Entry(BaseModel):

@@ -17,7 +17,7 @@ from dt_rl_agent.learners.replay import Spans
 from dt_rl_agent.policies.policy import FlatWeights
 
 RATE = 0.03  # the share of its error that the weight loses at each update
-MATTERS = 0.3  # the weight from which the guess matters
+SKIP_FIRSTS_ABOVE = 0.3  # above this weight, sampling skips an episode's first cycle
 TINY = 1e-6
 
 
@@ -35,10 +35,10 @@ class Extrapolation(FlatWeights):
     def refresh(self) -> None:
         """Decide whether sampling skips the first cycle of a long episode.
 
-        That cycle has no guess, so its errors are large if the guess matters. The reward then
-        changes smoothly, and the next cycles teach the same.
+        That cycle has no guess, so its errors are large when the weight is high. A high weight
+        also means that the reward changes smoothly, so the next cycles carry the same information.
         """
-        self.skips_firsts = self.weights.item() > MATTERS
+        self.skips_firsts = self.weights.item() > SKIP_FIRSTS_ABOVE
 
     def shaped(self, batch: Spans) -> Spans:
         """Return the batch with the rewards that make the critics learn the rest of the value."""

@@ -49,7 +49,7 @@ class FrameStore:
         return np.array([self._frames[number] for number in numbers.tolist()])
 
     def forget_before(self, number: int) -> None:
-        """Free older frames than this one. The last stretch stays whole, to be written."""
+        """Free the frames before `number`. Keep the last stretch, which may not be on disk yet."""
         for old in range(self._oldest, oldest := min(number, self._stretches[-1].first)):
             del self._frames[old]
         self._oldest = max(self._oldest, oldest)
@@ -57,7 +57,7 @@ class FrameStore:
             del self._stretches[0]
 
     def hand_over(self, name: str) -> np.ndarray | None:
-        """Return the last stretch, which the caller writes under this name; None if it has one."""
+        """Return the last stretch for the caller to write as `name`; None if already written."""
         if not self._stretches or (last := self._stretches[-1]).name:
             return None
         last.name = name

@@ -12,7 +12,7 @@ from dt_rl_core.jit import compiled, f32
 from dt_rl_core.records import Floats, Source, Spec
 
 TEACHER, PERSON = int(Source.TEACHER), int(Source.PERSON)
-LONG = 10  # cycles; an episode with more is long
+LONG = 10  # cycles; `skips_firsts` applies only to episodes that are longer
 LEAST_DECAY = f32(1e-6)
 NO_FRAMES = np.empty((0, 0), np.uint8)
 

@@ -216,7 +216,7 @@ class SAC(Learner):
     def _compiled_steps(
         self, batch: Spans, noise: Floats, policy_noise: Floats, imitation: float, with_policy: bool
     ) -> Any:
-        """Do as `_torch_steps` does, with the compiled kernels."""
+        """Make the update of `_torch_steps` with the compiled kernels."""
         tau, kept = self.options.tau, self.options.weights_kept
         targets = self.target_weights.weights.numpy()
         errors = self._kernels.critic_step(*batch[:5], noise, *self._arrays, targets, tau, kept)

@@ -37,8 +37,7 @@ class Encoder(nn.Module):
         kernels = self.patches.weight.permute(0, 2, 3, 1).flatten(1)
         assert self.patches.bias is not None
         hidden = torch.addmm(self.patches.bias - kernels.sum(1), patches, kernels.T * (2 / 255))
-        maps = self.maps(hidden.relu_().view(count, rows, columns, -1).permute(0, 3, 1, 2)).flatten(
-            2
-        )
+        hidden = hidden.relu_().view(count, rows, columns, -1).permute(0, 3, 1, 2)
+        maps = self.maps(hidden).flatten(2)
         places = (SHARPNESS * maps).softmax(-1) @ self.grid
         return torch.cat([places.flatten(1), maps.mean(-1)], 1)

@@ -16,13 +16,13 @@ from dt_rl_core.settings.dt_rules import scale_to_dt
 from dt_rl_core.settings.schema import load_plugins
 from dt_rl_core.settings.validation import validate
 
-EXPERIENCE = ("buffer", "prior")  # the parts of a replay learner's state that the run has too
+EXPERIENCE = ("buffer", "prior")  # the run has its own copy of these, so they are not sent back
 
 Step = Transition | None  # None stands for an update, if one is due
 
 
 def replay(learner: Learner, steps: Iterable[Step]) -> Metrics | None:
-    """Take a learner through these steps, and return the metrics of its last update."""
+    """Apply these steps to a learner, and return the metrics of its last update."""
     metrics = None
     for step in steps:
         if step is None:
@@ -45,6 +45,7 @@ class Host:
             "step": self._step,
         }
         self._is_live = False
+        self._updates = 0  # the learner's count as of the last answer
         self._metrics: Metrics | None = None
         self._seconds = 0.0  # spent on updates since the last answer
 

@@ -1,8 +1,8 @@
-"""The run's side of `learner_host`: it has the host make the updates of the run's own learner.
+"""The run's side of `learner_host`: send transitions to the host, and get new weights back.
 
-The run's learner takes on the host's state after each episode, and the steps since then are kept.
-After a dropped link, a new server gets that state and those steps. So it never matters how much the
-old one had received, and no cycle is lost or learned twice.
+After each episode, the local learner copies the host's state. Every step since that copy is kept.
+After a dropped link, a new server gets the copied state and those steps. So it does not matter how
+much the old server had received, and no cycle is lost or learned twice.
 """
 
 import time
@@ -37,9 +37,9 @@ class RemoteUpdates:
         self._steps: list[Step] = []  # since the saved state
         # The saved state has views of the replay buffer. These are the rows overwritten since.
         self._overwritten: dict[int, dict[str, np.ndarray]] = {}
-        self._sent: int | None = None  # how many of them the server has; None for a new server
+        self._sent: int | None = None  # how many steps the server has; None for a new server
         self._wants_state, self._next_try = False, 0.0
-        self.update_time = 0.0  # seconds that an update has last taken on the host
+        self.update_time = 0.0  # seconds per update on the host, as last reported
         try:
             self._connect()
         except LinkDownError as error:
@@ -70,14 +70,14 @@ class RemoteUpdates:
                 row = {name: column[at].copy() for name, column in buffer.columns.items()}
                 self._overwritten.setdefault(at, row)
             self._learner.take_in(transition)
-        if transition.frames and not transition.first:  # the host has the first of the two already
+        if transition.frames and not transition.first:  # the host already has the earlier frame
             transition = transition._replace(
                 frames=(transition.frames[0][:0], transition.frames[1])
             )
         self._steps.append(transition)
 
     def end_episode(self) -> None:
-        """Have the next update bring the host's state back."""
+        """Request the host's state with the next update."""
         self._wants_state = True
 
     def update_if_due(self) -> Metrics | None:
@@ -89,12 +89,12 @@ class RemoteUpdates:
         return self._exchange_or_note_drop()
 
     def settle(self) -> None:
-        """Make the run's learner hold all that has been taken in, for a checkpoint."""
+        """Bring the local learner up to date with every transition, for a checkpoint."""
         if self._link and self._steps:
             self._wants_state = True
             self._exchange_or_note_drop()
         if self._steps and not self._settings.keeps_experience:
-            replay(self._learner, self._steps)  # only an update empties its batch
+            replay(self._learner, self._steps)  # a full batch needs its update
             self._saved, self._steps = self._learner.state_dict(), []
 
     def close(self) -> None:
@@ -150,7 +150,7 @@ class RemoteUpdates:
         answer = self._link.ask("step", steps=steps, with_state=self._wants_state)
         self._sent = len(self._steps)
         try:
-            return self._take_on(answer)
+            return self._apply(answer)
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise RunError(
                 f"the answer of {self._host} does not fit this learner: {error}"
@@ -170,8 +170,8 @@ class RemoteUpdates:
         names = (name for part in parts for _, _, name in part["stretches"])
         return {name: self._read_frames(name) for name in names if isinstance(name, str)}
 
-    def _take_on(self, answer: dict[str, Any]) -> Metrics | None:
-        """Check the host's answer, and only then let the actor have its weights."""
+    def _apply(self, answer: dict[str, Any]) -> Metrics | None:
+        """Validate the host's answer, and then apply its weights and any state."""
         learner, actor, updates = self._learner, self._learner.actor, int(answer["updates"])
         if not _is_finite(answer.get("weights")) or not _is_finite(answer.get("state")):
             raise RunError(

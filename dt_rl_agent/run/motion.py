@@ -18,7 +18,7 @@ SHOWN, KEPT = 20.0, 60.0  # seconds of motion in the picture, and in TICKS_FILE
 
 
 class Motion(NamedTuple):
-    """What a robot was told and did. Each array has a row for each control tick."""
+    """A robot's commands and positions. Each array has a row for each control tick."""
 
     times: np.ndarray
     positions: np.ndarray

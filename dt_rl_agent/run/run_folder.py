@@ -33,10 +33,8 @@ class RunFolder:
     ) -> None:
         """Bring the folder to the state of the checkpoint `first`. `files` closes the logs."""
         self.path, self._settings, self._spec = path, settings, spec
-        self._is_live, self._next_picture = (
-            settings.mode == "realtime",
-            time.monotonic() + DRAW_EVERY,
-        )
+        self._is_live = settings.mode == "realtime"
+        self._next_picture = time.monotonic() + DRAW_EVERY
         progress, period = first.progress, spec.settings["env_period"]
         self._motion = MotionRecord(path, spec, first.filter_counts) if spec.robot else None
         rewind_log(path, progress)

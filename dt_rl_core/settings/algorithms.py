@@ -17,9 +17,9 @@ TEACHERS = {name: f"dt_rl_env.tasks.{name}:teacher" for name in ("push", "lift",
 
 Widths = tuple[int, ...]
 WIDTHS = f"Units in each hidden layer: 1 to {MAX_LAYERS} layers of at most {MAX_WIDTH}."
-UPDATES_PER_CYCLE = 10  # the most that fast_sac derives; more would overfit its few cycles
-# What fast_sac adds to its defaults for each second of an arm's response time. An action shows only
-# that much later, and to the critics the motion that is still to come is noise.
+UPDATES_PER_CYCLE = 10  # the cap on fast_sac's default; more updates would overfit
+# What fast_sac adds to its defaults for each second of an arm's response time. An action takes
+# effect that much later, and the critics cannot observe the motion that is still to come.
 PER_RESPONSE_TIME = {"horizon": 1.0, "n_step_time": 1.5, "noise_time": 1.0, "weight_decay": 3.5}
 HORIZONS = 0.5, 2.0  # seconds; the least and the most that fast_sac derives from an episode
 
@@ -63,7 +63,7 @@ class LearnerSettings(RunSettings):
         return self.gamma
 
     def in_miniature(self) -> dict[str, Any]:
-        """Return the changes that make an update due soon, if the learner has code to compile."""
+        """Return tiny settings for a warm-up update that compiles the learner; {} if not needed."""
         return {}
 
     def draw_horizon(self, episode: int) -> Horizon:
@@ -296,7 +296,8 @@ class FastSACSettings(ReplaySettings):
     )
     extrapolate: bool = setting(
         True,
-        "Let the critics start from the guess that the last reward goes on, and learn the rest.",
+        "Add to the critics' output the return that would follow if the last reward continued, so "
+        "that they learn only the difference.",
     )
     imitation: float = setting(
         10.0,
@@ -330,14 +331,15 @@ class FastSACSettings(ReplaySettings):
 
     def defaults_for(self, task: TaskFacts) -> dict[str, Any]:
         values = {name: type(self).model_fields[name].default for name in self.derived}
-        is_shown = self.teacher or self.prior_data
+        has_demonstrations = self.teacher or self.prior_data
         if task.episode_time:
-            share = task.episode_time / (2 if is_shown else 8)
+            share = task.episode_time / (2 if has_demonstrations else 8)
             values["horizon"] = min(max(share, HORIZONS[0]), HORIZONS[1])
         values["updates_per_second"] = min(
             values["updates_per_second"], UPDATES_PER_CYCLE / self.dt
         )
-        if is_shown:  # the reward may be far ahead, and imitation does much of the early learning
+        if has_demonstrations:
+            # The reward may be far ahead, and imitation does much of the early learning.
             values |= {"n_step_time": 0.25, "updates_per_second": 150.0, "warmup_time": 8.0}
         if task.has_images:  # an update takes twenty times as long
             values |= {"updates_per_second": 40.0, "minibatch_size": 32, "imitation": 100.0}

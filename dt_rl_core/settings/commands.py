@@ -17,7 +17,7 @@ NOT_IN_A_STUDY = {
     "resume": "a study resumes by itself; run it again with the same output:=DIR",
 }
 # The run settings that `dt-rl identify` takes, to find the arm.
-FOR_THE_ARM = (
+ARM_SETTINGS = (
     *("robot", "tf_prefix", "use_mock_hardware", "driver_namespace", "joint_states_topic"),
     *("command_topic", "namespace", "speed_limit", "start_guard", "realtime_priority", "gui"),
 )
@@ -61,7 +61,10 @@ class EvaluationSettings(SettingsModel):
         "drive a robot; otherwise direct.",
     )
     speed_limit: float | None = setting(
-        None, "A share of the robot's max_speed. Unset, it is that of the training.", ge=0.01, le=1
+        None,
+        "Limit speeds to this share of the robot's max_speed. If unset, the run's limit is used.",
+        ge=0.01,
+        le=1,
     )
     model: str = setting(
         "",
@@ -138,9 +141,12 @@ class IdentifySettings(SettingsModel):
     output: str = setting(
         ..., "The new robot file to write. A picture of the fit is written beside it."
     )
-    run: str = setting("", "A run folder whose recorded motion is fitted. Then nothing moves.")
+    run: str = setting(
+        "", "A run folder whose recorded motion is fitted, instead of moving the arm."
+    )
     mode: Literal["realtime", "lockstep", "direct"] = setting(
-        "realtime", "As for a run. A real arm needs realtime, with robot:=external."
+        "realtime",
+        "The mode in which the arm is moved. A real arm needs realtime, with robot:=external.",
     )
 
 

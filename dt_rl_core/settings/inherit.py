@@ -12,10 +12,10 @@ from dt_rl_core.settings.schema import algorithm_of, load_plugins, shipped_field
 from dt_rl_core.settings.stored import read_stored, run_of
 from dt_rl_core.settings.validation import validate
 
-OF_THE_LEARNER = ("algorithm", "normalize", "dt_rule")
-OF_THE_TASK = ("task", "task_args", "history")
+LEARNER_SETTINGS = ("algorithm", "normalize", "dt_rule")
+TASK_SETTINGS = ("task", "task_args", "history")
 # A new run names its own demonstrations.
-NEVER = ("teacher", "teacher_noise", "prior_data", "prior_share")
+NOT_INHERITED = ("teacher", "teacher_noise", "prior_data", "prior_share")
 
 
 def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,9 +41,9 @@ def inherited_values(given: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {"dt": source.dt}
     tuned = {}
     for name, field in type(source).model_fields.items():
-        is_extra = name not in RobotSettings.model_fields and name not in NEVER
-        of_task = name in OF_THE_TASK or (is_extra and about(field).readers == ("env",))
-        of_learner = name in OF_THE_LEARNER or (is_extra and about(field).readers == ("agent",))
+        is_extra = name not in RobotSettings.model_fields and name not in NOT_INHERITED
+        of_task = name in TASK_SETTINGS or (is_extra and about(field).readers == ("env",))
+        of_learner = name in LEARNER_SETTINGS or (is_extra and about(field).readers == ("agent",))
         is_carried = field.annotation is Any and name not in shipped_fields()
         if not is_carried and ((of_task and same_task) or (of_learner and same_learner)):
             values[name] = getattr(source, name)

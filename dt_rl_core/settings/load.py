@@ -12,7 +12,7 @@ from dt_rl_core.settings.inherit import inherited_values
 from dt_rl_core.settings.length import overridden
 from dt_rl_core.settings.params_file import NODES, Section, is_of_a_run, merge
 from dt_rl_core.settings.robot import RobotSettings
-from dt_rl_core.settings.run import OF_THE_HOST
+from dt_rl_core.settings.run import HOST_SETTINGS
 from dt_rl_core.settings.schema import (
     OWNERS,
     Values,
@@ -96,7 +96,7 @@ def load_named_plugins(
         for kind in kinds if is_of_a_run(section.path) else ():
             if kind not in overrides:
                 require_consent(kind, as_text(values.get(kind)), None, section.path)
-        if is_of_a_run(section.path) and any(map(values.get, OF_THE_HOST)):
+        if is_of_a_run(section.path) and any(map(values.get, HOST_SETTINGS)):
             raise InputError(
                 f"{section.path} is of a run, so it may not name a learner's host; delete that line"
             )

@@ -66,8 +66,8 @@ class RobotSettings(RunSettings):
     contact_limits: bool = setting(
         True,
         "False turns off an arm's limits on collisions and force in direct and lockstep, and gives "
-        "a shipped UR the thesis's box. Runs that were stored without those limits have it. In "
-        "real time the limits are always on.",
+        "a shipped UR the thesis's box. A run from a release without those limits is loaded with "
+        "false. In real time the limits are always on.",
         readers=("env",),
         resumable=True,
     )

@@ -20,9 +20,9 @@ BOTH: tuple[Reader, ...] = ("env", "agent")
 RECORDED: tuple[Reader, ...] = ("launcher", "agent")  # the agent only stores these in params.yaml
 WITH_ROS = ("lockstep", "realtime")
 WITHOUT_CLOCK = ("lockstep", "direct")
-OF_THE_PAD: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
+TELEOP: dict[str, Any] = {"readers": BOTH, "resumable": True, "modes": ("realtime",)}
 # A run stores neither of these, so that no run folder can make dt_rl log in to a machine.
-OF_THE_HOST = {"learner_host", "learner_python"}
+HOST_SETTINGS = {"learner_host", "learner_python"}
 THESIS_DT = 0.016  # seconds; the δt at which the thesis tuned its learners
 
 
@@ -193,14 +193,14 @@ class RunSettings(SettingsModel):
     )
     learner_host: str = setting(
         "",
-        "The machine that makes the updates, as ssh names it. A run does not store it, so give it "
-        "again to resume.",
+        "The ssh destination of a machine that makes the updates. A run does not store it, so "
+        "give it again to resume.",
         resumable=True,
     )
     learner_python: str = setting(
         "",
-        "The Python that has dt_rl on learner_host. If unset, it is the one at this Python's path, "
-        "or else python3.",
+        "The path of the Python interpreter on learner_host that has dt_rl. If unset, the local "
+        "interpreter's path is tried there, and then python3.",
         resumable=True,
     )
     update: Literal["auto", "torch"] = setting(
@@ -257,21 +257,21 @@ class RunSettings(SettingsModel):
         "",
         "The sensor_msgs/Joy topic of a game pad. The pad overrides the policy while its dead-man "
         "button is held.",
-        **OF_THE_PAD,
+        **TELEOP,
     )
     teleop_button: int = setting(
-        5, "The index of the game pad's dead-man button.", ge=0, le=31, **OF_THE_PAD
+        5, "The index of the game pad's dead-man button.", ge=0, le=31, **TELEOP
     )
     teleop_axes: tuple[int, ...] = setting(
         (),
         "The game pad's axis for each action entry, or −1 for none. It is required with "
         "teleop_topic.",
-        **OF_THE_PAD,
+        **TELEOP,
     )
     teleop_only: bool = setting(
         False,
         "Only the game pad acts, never the policy. Use this to record demonstrations.",
-        **OF_THE_PAD,
+        **TELEOP,
     )
     gui: bool = setting(False, "Show PyBullet's window.", readers=("env",), resumable=True)
     plot: bool = setting(

@@ -4,7 +4,7 @@
 2. `Settings` holds the validated values. Those that depend on the task, such as δt, may be unset.
 3. `RunConfig` holds the same values with the task's filled in: by `for_task`, or in the agent by
    `for_spec`. A run starts from it, and stores it. The type checker keeps the two apart.
-4. `LearnerSettings` holds the learner's share after the δt rule. Only `scale_to_dt` makes one.
+4. `LearnerSettings` holds the learner's settings after the δt rule. Only `scale_to_dt` makes one.
 """
 
 from typing import NewType

@@ -12,7 +12,7 @@ from dt_rl_core.settings.fields import about, as_text, same_value
 from dt_rl_core.settings.length import LENGTHS, overridden
 from dt_rl_core.settings.params_file import BEST_FOLDER, PARAMS_FILE, merge, read_sections
 from dt_rl_core.settings.robot import ONLY_FOR
-from dt_rl_core.settings.run import OF_THE_HOST
+from dt_rl_core.settings.run import HOST_SETTINGS
 from dt_rl_core.settings.schema import algorithm_of, load_plugins
 from dt_rl_core.settings.stages import Settings
 from dt_rl_core.settings.validation import validate
@@ -49,8 +49,8 @@ def resumed(
         kept = {name: value for name, value in kept.items() if name not in ONLY_FOR}
     task = given.get("task", stored.task)
     identity = {"task": stored.task if same_value(task, stored.task) else task}
-    kept = {name: value for name, value in kept.items() if name not in OF_THE_HOST}
-    kept |= {name: from_files[name] for name in OF_THE_HOST & from_files.keys()}
+    kept = {name: value for name, value in kept.items() if name not in HOST_SETTINGS}
+    kept |= {name: from_files[name] for name in HOST_SETTINGS & from_files.keys()}
     kept["accept_edits"] = False  # an earlier accept_edits does not cover a new edit
     settings = validate(
         overridden(kept, overrides) | identity | {"resume": folder, "output": folder}
