@@ -11,6 +11,8 @@ from arms import arm, ur5_on
 from driven_arm import INTERFACES, DrivenArm
 from dt_rl.experiments import load_experiment
 from dt_rl_core.errors import InputError
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.robots.commands import Command, Step, TipVelocity
 from dt_rl_env.robots.driver_state import Measurement
 from support import rows, summary, train
@@ -110,6 +112,15 @@ def test_a_force_is_read_in_its_messages_frame(frame, sign):
             safety.desired_velocity(Command(TipVelocity, [0, 0, speed]), DOWN), DOWN, 0.008
         )
         assert safety.overrode == overrode
+
+
+@pytest.mark.parametrize(("keys", "sensor"), [({}, ""), ({"sensors": {"ft": WRENCH}}, "ft")])
+def test_the_simulated_driver_limits_the_force_only_as_the_real_arm_would(keys, sensor):
+    run = {"task": "own:Task", "robot_file": ur5_on("velocity", **keys), "mode": "realtime"}
+    simulated, real = (load_robot(validate(run | {"robot": x})) for x in ("simulated", "external"))
+    assert "wrench" in simulated.sensors
+    assert simulated.force_sensor == real.force_sensor == sensor
+    assert simulated.force_limit == real.force_limit
 
 
 def test_max_force_needs_a_force_sensor_on_a_real_robot():

@@ -335,6 +335,9 @@ class ArmConfig(ArmKeys):
                 for name, camera in self.cameras.items()
             }
         changes["gripper"] = self._gripper_for_run(settings)
+        # Cache this now. The wrench that a simulated driver adds must not turn on a force limit,
+        # which the real arm would lack.
+        self.force_sensor  # noqa: B018
         if settings.use_mock_hardware:
             changes |= {"program_topic": "", "tcp_pose_topic": ""}
         robot = super().for_run(settings, of_a_users_task).model_copy(update=changes)
