@@ -61,7 +61,10 @@ def sensor_age(settings: RunConfig, stop: Stop) -> float:
 def save_frame(name: str, image: np.ndarray) -> str:
     """Save an image in the working directory, and return a clause that says where."""
     file = f"check_{re.sub(r'[^A-Za-z0-9_]', '_', name)}.png"
-    Image.fromarray(image[..., :3] if image.shape[2] > 2 else image[..., 0]).save(file)
+    try:
+        Image.fromarray(image[..., :3] if image.shape[2] > 2 else image[..., 0]).save(file)
+    except OSError as error:
+        return f"{file} cannot be written here: {error.strerror}"
     return f"{file} shows it as the policy sees it"
 
 
