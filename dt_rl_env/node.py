@@ -13,9 +13,9 @@ def main() -> int:
 def _run(stop: StopRequest) -> int:
     # Import after the signal handlers are set: Ctrl-C during an import prints a traceback.
     from dt_rl_env.ros.env_node import EnvNode
-    from dt_rl_env.tasks.runner import TaskRunner
+    from dt_rl_env.tasks.hooks import HookCaller
 
-    TaskRunner.owns_process = True
+    HookCaller.owns_process = True
     arguments, sys.argv[1:] = sys.argv[1:], []  # hide them from a task's own rclpy.init
     with EnvNode(arguments) as node:
         return node.run(stop).exit_status

@@ -30,7 +30,7 @@ LOOK_EVERY = 0.05  # seconds
 DUMP_TIME = 0.2  # seconds for the node to write its tracebacks
 DUMP = signal.SIGRTMIN + 4
 DEBUGGERS = ("bdb", "pydevd", "_pydevd")
-RUNNER = str(Path(__file__).with_name("runner.py"))
+CALLER = str(Path(__file__).with_name("hooks.py"))
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def _frames(pid: int, shared: int) -> list[tuple[str, str, str]]:
 
 def _place(frames: list[tuple[str, str, str]], files: list[str]) -> tuple[str, str]:
     """Return the running hook's name, and the innermost line in the task's own files."""
-    calls = (at for at, (file, _, name) in enumerate(frames) if (file, name) == (RUNNER, "call"))
+    calls = (at for at, (file, _, name) in enumerate(frames) if (file, name) == (CALLER, "call"))
     inside = frames[: next(calls, 0)]
     own = [(file, int(line)) for file, line, _ in inside if file in files]
     if not own:

@@ -16,7 +16,7 @@ from dt_rl_core.errors import RunError
 from dt_rl_env import Position, RobotTask, TipVelocity, Velocity
 from dt_rl_env.loading import make_cycle
 from dt_rl_env.robots.commands import Command, Step
-from dt_rl_env.tasks import runner
+from dt_rl_env.tasks import hooks
 from robot_models import Cell
 from support import robot
 
@@ -115,7 +115,7 @@ def test_a_position_is_reached_and_a_tip_velocity_is_followed(env):
     ],
 )
 def test_a_bad_command_ends_the_run_and_names_the_tasks_line(env, wanted, message, monkeypatch):
-    monkeypatch.setattr(runner, "HANGS_AFTER", 0.2)
+    monkeypatch.setattr(hooks, "HANGS_AFTER", 0.2)
     env.reset(seed=0)
     with pytest.raises(RunError, match=message) as error:
         list(play(env, wanted, 0.01))

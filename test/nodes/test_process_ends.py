@@ -13,10 +13,10 @@ from support import wait_for
 HANGS = """
 import ctypes, time
 from pathlib import Path
-from dt_rl_env.tasks import runner
+from dt_rl_env.tasks import hooks
 from dt_rl_env.tasks.point import Point
 
-runner.HANGS_AFTER, runner.LAST_CHANCE = 0.5, 0.5
+hooks.HANGS_AFTER, hooks.LAST_CHANCE = 0.5, 0.5
 
 def deadlock(library):
     mutex = ctypes.create_string_buffer(64)
@@ -31,7 +31,7 @@ WITH_THE_GIL, WITHOUT_IT = "deadlock(ctypes.PyDLL(None))", "deadlock(ctypes.CDLL
 
 
 def test_a_hook_that_holds_the_gil_ends_the_run_and_is_named(start):
-    in_the_env_node = f"runner.TaskRunner.owns_process and {WITH_THE_GIL}"
+    in_the_env_node = f"hooks.HookCaller.owns_process and {WITH_THE_GIL}"
     Path("hangs.py").write_text(HANGS.format(hook="reset", line=in_the_env_node))
     run = start("dt_rl", "train", "task:=hangs:Hangs", "mode:=realtime", "output:=run")
     assert run.ends() == 1
@@ -43,7 +43,7 @@ def in_a_node(start, line):
     Path("hangs.py").write_text(HANGS.format(hook="ready", line=line))
     script = (
         "import hangs; from dt_rl_core.settings.validation import validate;"
-        "from dt_rl_env.loading import make_runner; hangs.runner.TaskRunner.owns_process = True;"
+        "from dt_rl_env.loading import make_runner; hangs.hooks.HookCaller.owns_process = True;"
         "runner = make_runner(validate({'task': 'hangs:Hangs'})); runner.watch(False);"
         "runner.call('ready', None); runner.close()"
     )
