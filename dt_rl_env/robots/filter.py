@@ -1,11 +1,7 @@
 """The safety filter's interface, and the acceleration and braking ramps that all robots use."""
 
 from abc import ABC, abstractmethod
-from itertools import combinations, product
-from operator import ne, sub
-
-import numpy as np
-from numpy.typing import ArrayLike
+from operator import sub
 
 from dt_rl_env.robots.commands import Command, Vector
 from dt_rl_env.robots.config import RobotConfig
@@ -48,12 +44,6 @@ def approach(
     distance = max_abs_difference(position, goal)
     speed = min(speed, gain * distance, (acceleration * distance) ** 0.5)
     return [speed * (to - at) / (distance or 1) for at, to in zip(position, goal, strict=True)]
-
-
-def box_edges(low: ArrayLike, high: ArrayLike) -> np.ndarray:
-    """Return the two end points of each of a box's twelve edges, for drawing."""
-    pairs = combinations(product((False, True), repeat=3), 2)
-    return np.where([pair for pair in pairs if sum(map(ne, *pair)) == 1], high, low)
 
 
 class SafetyFilter(ABC):

@@ -1,6 +1,8 @@
 """A PyBullet world with its own client: the scene that a task builds, and a camera."""
 
 from collections.abc import Sequence
+from itertools import combinations, product
+from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from dt_rl_core.errors import InputError
 from dt_rl_core.process import require_display
-from dt_rl_env.robots.filter import box_edges
 from dt_rl_env.robots.objects import MAX_OBJECTS, checked_object
 
 WIDTH, HEIGHT = 480, 360
@@ -265,3 +266,9 @@ class World:
         if self.client >= 0 and pybullet.isConnected(self.client):
             pybullet.disconnect(self.client)
         self.client = -1  # PyBullet reuses the client id for the next world
+
+
+def box_edges(low: ArrayLike, high: ArrayLike) -> np.ndarray:
+    """Return the two end points of each of a box's twelve edges, for drawing."""
+    pairs = combinations(product((False, True), repeat=3), 2)
+    return np.where([pair for pair in pairs if sum(map(ne, *pair)) == 1], high, low)

@@ -16,7 +16,7 @@ from dt_rl_env.robot_env import RobotEnv
 from dt_rl_env.robots.arm.compiled import body_frames
 from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.commands import Vector
-from dt_rl_env.robots.filter import box_edges
+from dt_rl_env.robots.world import box_edges
 
 EVERY = 0.1  # seconds
 STEP = 0.01  # m; a capsule's radius is rounded up to this, so that capsules can share a marker
