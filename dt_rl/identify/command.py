@@ -1,6 +1,7 @@
 """Get an arm's motion, fit each joint, report the fit, and write the new robot file."""
 
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -54,8 +55,8 @@ def identify(typed: Mapping[str, str], stop: Stop) -> int:
         return motion
     fits = fit_arm(robot, motion)
     print(_table(robot, fits))
-    _draw(robot, fits, output.with_suffix(".png"))
-    print(f"{output.with_suffix('.png')} shows the held-out motion")
+    _draw(robot, fits, picture := _new_picture(output))
+    print(f"{picture} shows the held-out motion")
     if useless := _joints_over(robot, fits, USELESS):
         raise RunError(
             f"no model explains the motion of {useless}, so {output} is not written. Check that "
@@ -81,6 +82,12 @@ def _new_file(typed: str) -> Path:
     if output.exists() or not output.parent.is_dir():
         raise InputError(f"{output} exists, or its folder does not; name another as output:=")
     return output
+
+
+def _new_picture(output: Path) -> Path:
+    """Return a name for the picture beside `output`, numbered if a file already has that name."""
+    names = (f"{output.stem}{f'_{number}' if number > 1 else ''}.png" for number in count(1))
+    return next(path for path in map(output.with_name, names) if not path.exists())
 
 
 def _source(options: IdentifySettings, of_arm: Mapping[str, Any]) -> Path:

@@ -140,6 +140,13 @@ def test_a_joint_that_disobeys_is_named_and_no_file_is_written(signs):
     assert not Path("out.yaml").exists()
 
 
+def test_a_picture_with_the_outputs_name_is_kept(capsys):
+    Path("out.png").write_text("a photo of the arm")
+    identify(as_a_run(swayed(JointModel(0, 0, 1, 0, 0, 0), 3)), NO_STOP)
+    assert Path("out.png").read_text() == "a photo of the arm"
+    assert "out_2.png shows" in capsys.readouterr().out and Path("out_2.png").exists()
+
+
 def test_a_joint_that_a_run_did_not_move_keeps_its_model():
     motion = swayed(JointModel(0.05, 0, 1, 0, 0, 0), 3)
     motion.positions[:, 0] = motion.commands[:, 0] = 0
