@@ -17,6 +17,7 @@ from dt_rl_agent.policies.onnx import ExportedPolicy
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_agent.run.policy import export
 from dt_rl_core.settings.commands import EvaluationSettings
+from dt_rl_core.settings.stored import read_stored
 from support import NO_STOP, ROOT, prior, rows, summary, train
 
 STORED = ROOT / "test/stored"
@@ -31,6 +32,7 @@ FORMAT_1 = {
 # For each run on a PyBullet task: those, and the return of the first episode after a resume.
 ON_TASKS = json.loads((STORED / "format_1_tasks/expected.json").read_text())
 FORMAT_2 = json.loads((STORED / "format_2/expected.json").read_text())
+FORMAT_3 = json.loads((STORED / "format_3/expected.json").read_text())
 TRAJECTORIES = json.loads((STORED / "format_1_trajectories.json").read_text())
 
 
@@ -75,16 +77,28 @@ def test_a_stored_run_on_a_pybullet_task_scores_and_goes_on_as_in_its_release(na
     assert rows(run)[-1].episode_return == pytest.approx(expected["next_return"], abs=0.05)
 
 
-@pytest.mark.parametrize("name", FORMAT_2)
-def test_a_run_of_format_2_keeps_its_defaults_when_scored_repeated_and_resumed(name, examples):
-    run, expected = shutil.copytree(STORED / "format_2" / name, Path(name)), FORMAT_2[name]
-    task = {"task": "reach:Reach"} if name.startswith("reach") else {}
+@pytest.mark.parametrize(
+    ("folder", "name", "expected"),
+    [
+        pytest.param(folder, name, expected, id=f"{folder}/{name}")
+        for folder, runs in (("format_2", FORMAT_2), ("format_3", FORMAT_3))
+        for name, expected in runs.items()
+    ],
+)
+def test_a_run_keeps_its_defaults_when_scored_repeated_and_resumed(
+    folder, name, expected, examples
+):
+    run = shutil.copytree(STORED / folder / name, Path("run"))
+    stored = read_stored(run)
+    task = {"task": stored.task} if ":" in stored.task else {}
     for policy in (run, run / "policy.onnx"):
         result = evaluate(policy, EvaluationSettings(episodes=2, **task), NO_STOP)
         assert result["returns"] == pytest.approx(expected["returns"], abs=0.01)
     logged = [row[:5] for row in rows(run)]
-    train(f"{run}/params.yaml", output="again", record=False, **task)
-    assert np.array([row[:5] for row in rows("again")]) == pytest.approx(np.array(logged), abs=0.05)
+    if stored.mode != "realtime":
+        train(f"{run}/params.yaml", output="again", record=False, **task)
+        again = np.array([row[:5] for row in rows("again")])
+        assert again == pytest.approx(np.array(logged), abs=0.05)
     train(None, resume=run, env_steps=logged[-1][1] + 1, **task)
     assert [row[:5] for row in rows(run)[:-1]] == logged
     assert rows(run)[-1].episode_return == pytest.approx(expected["next_return"], abs=0.05)
@@ -97,10 +111,14 @@ def test_a_run_of_format_2_keeps_its_defaults_when_scored_repeated_and_resumed(n
         ("format_2/ur5_fast_sac", "ur5_reacher", 0.04),
         ("format_2/reach_sac", "reach:Reach", 0.1),
         ("format_2/reach_ppo", "reach:Reach", 0.1),
+        ("format_3/reach_ppo", "reach:Reach", 0.2),
+        ("format_3/look", "look:Look", 0.4),
     ],
 )
 def test_a_stored_run_serves_as_prior_data(run, task, dt, examples):
     given = {"task": task, "dt": dt, "algorithm": "fast_sac", "prior_data": [STORED / run]}
+    if task == "look:Look":
+        given["robot_file"] = STORED / run / "robot.yaml"
     cycles, logged = prior(None, **given), rows(STORED / run)
     whole = logged[1:] if "stopped" in run else logged  # its buffer has overwritten the first
     assert cycles.first.sum() == len(whole)

@@ -1,0 +1,50 @@
+/**:
+  ros__parameters:
+    task: point
+    algorithm: actor_critic
+    mode: direct
+    dt: 0.2
+    env_period: 0.01
+    history: 0
+    normalize: true
+    seed: 0
+    env_steps: 600
+    duration: 6.0
+    eval_interval: 0.0
+    eval_episodes: 10
+    output: point_actor_critic
+    accept_edits: false
+    checkpoint_interval: 60.0
+    tuned_at: '{"gamma": 0.016}'
+    dt_rule: aware
+    device: cpu
+    update: auto
+    real_time_factor: 1.0
+    realtime_priority: auto
+    use_sim_time: false
+    action_delay: 0.0
+    action_jitter: 0.0
+    teleop_button: 5
+    teleop_axes: []
+    teleop_only: false
+    gui: false
+    plot: false
+    record: false
+    start_agent: true
+    robot: simulated
+    ur_type: ur5
+    robot_file: /tmp/lab/arm.yaml
+    use_mock_hardware: false
+    safety_filter: true
+    contact_limits: true
+    speed_limit: 1.0
+    randomize: 0.0
+    rviz: false
+    start_guard: true
+    gamma: 0.99
+    learning_rate: 0.0003
+    hidden_sizes:
+    - 4
+    time_limit: bootstrap
+    policy: gaussian
+    value_learning_rate: 0.003
