@@ -30,7 +30,7 @@ from dt_rl_env.robot_loading import read_robot
 from dt_rl_env.robots.kinds import KINDS
 from dt_rl_env.spaces import require_bounds
 from dt_rl_env.tasks import TASKS
-from dt_rl_env.tasks.gymnasium_task import registered_id
+from dt_rl_env.tasks.gymnasium_task import find_spec, registered_id
 
 NOT_ON_A_DRIVER = ("real_time_factor", "use_sim_time")  # robots and watchdogs use wall-clock time
 MAX_OWN_PERIOD = 0.1  # seconds
@@ -163,6 +163,7 @@ def _is_as_shipped(settings: Settings) -> bool:
 def _for_gymnasium(settings: Settings) -> Settings:
     is_plugin = plugins.is_plugin("task", settings.task)
     filled: dict[str, Any] = {"task": settings.task if is_plugin else registered_id(settings.task)}
+    find_spec(filled["task"])  # name a mistyped class, and not the settings that it would take
     _refuse(settings, ROBOT_FIELDS.keys() - {"contact_limits"})  # a stored run may have it
     if settings.env_period and settings.waits_for_dt:
         filled["dt"] = settings.env_period

@@ -54,14 +54,19 @@ def registered_id(name: str) -> str:
     )
 
 
-def _find(name: str) -> EnvSpec:
+def find_spec(name: str) -> EnvSpec:
+    """Return the Gymnasium spec of a registered id or of a plug-in."""
     if not plugins.is_plugin("task", name):
         return gymnasium.spec(name)
     loaded, target = plugins.load("task", name), name.partition(":")[2]
     if target in gymnasium.registry:
         return gymnasium.spec(target)
     if loaded is None:
-        raise InputError(f"task {name} failed: its module has no such attribute, and no such id")
+        module = name.partition(":")[0]
+        raise InputError(
+            f"there is no task {name}: module {module} defines no {target}, and registers no "
+            "Gymnasium id of that name"
+        )
     return EnvSpec("own", loaded)
 
 
@@ -108,7 +113,7 @@ class GymnasiumTask(gymnasium.Wrapper):
         given |= {"render_mode": render_mode} if render_mode else {}
         _seed_globals(0)
         with _as_bad_input(name, Exception), _our_signal_handlers():
-            super().__init__(gymnasium.make(_find(name), **given))
+            super().__init__(gymnasium.make(find_spec(name), **given))
         self._name, self._steps = name, 0
         self.succeeded: bool | None = None
         self._has_limit = bool(self.env.spec and self.env.spec.max_episode_steps)

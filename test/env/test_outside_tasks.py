@@ -94,6 +94,8 @@ def test_an_endless_or_misshapen_task_fails_with_the_cause(monkeypatch, capfd):
         ({"task": "reacher", "task_args": "{g: 2}"}, "does not apply to task reacher"),
         ({"task": "MountainCarContinuous-v0"}, "env_period:=SECONDS"),
         ({"task": "no_such_module:Task"}, "No module named 'no_such_module'"),
+        ({"task": "seeing:Spoot"}, "seeing defines no Spoot"),
+        ({"task": "gripping:Scriptd", "robot_file": "panda"}, "gripping defines no Scriptd"),
         ({"task": "tasks/mine.py:Task"}, "a module, not a file"),
         (SLOPPY | {"task_args": "shape: [10001]"}, "the limit is 1 to 10,000"),
         (SLOPPY | {"task_args": "bound: null", "algorithm": "sac"}, "sac needs a finite range"),
