@@ -170,6 +170,8 @@ class ControlLink:
         self._heartbeats.publish(self._heartbeat)
         if command:
             self._commands.send(command, self.loop.setpoint)
+        if self.loop.started:
+            self._topics.drop_held_command(self.loop.is_stalled)
         if time.monotonic() > self._last_survey + (SURVEY_EVERY if command else SILENT_SURVEYS):
             self._last_survey = time.monotonic()
             self._topics.survey()

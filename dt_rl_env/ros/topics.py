@@ -72,6 +72,9 @@ class RobotTopics:
             if name not in own_nodes and NAMELESS not in name
         ]
 
+    def drop_held_command(self, is_stalled: bool) -> None:
+        """Keep a halted robot from following its last command later, if its driver has a way."""
+
     def ask_again(self) -> None:
         """Query the command subscribers again. The robot is `pending` until they answer."""
         for query in self._queries.values():

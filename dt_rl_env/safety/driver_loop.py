@@ -73,6 +73,11 @@ class DriverLoop(ControlLoop):
         return bool(self.fault and self.fault.is_pause)
 
     @property
+    def is_stalled(self) -> bool:
+        """Whether the robot was stopped for falling behind, and the driver has given no cause."""
+        return bool(self.fault and self.fault.kind is FaultKind.STALL)
+
+    @property
     def _is_following(self) -> bool:
         return self.running and bool(self._commander) and not self.held
 
@@ -182,11 +187,10 @@ class DriverLoop(ControlLoop):
         """
         faults = self.faults
         reported, observed = faults.reported_fault(now), self._motion_fault(now)
-        is_stalled = bool(self.fault and self.fault.kind is FaultKind.STALL)
         self.waiting = self.robot.pending if self.state in BEFORE_AN_EPISODE else ""
         if not self.started:
             self.waiting = reported or faults.moving_by_itself(now) or self.robot.pending
-        elif reported and is_stalled:
+        elif reported and self.is_stalled:
             self._note_fault(Fault(reported))  # the driver has now reported the stall's cause
         if self.started and observed and not (reported and observed.kind is FaultKind.STALL):
             self.halt(observed)
@@ -210,7 +214,7 @@ class DriverLoop(ControlLoop):
         if in_control and self._stream and self._stream.setpoint:
             behind = self._stream.tracking_fault(self._in_flight.travel or self._zeros)
             self.output.held_back |= bool(behind) or tracking.stalled or tracking.stuck
-            return fault or (Fault(behind) if behind else None)
+            return fault or (Fault(behind, FaultKind.STALL) if behind else None)
         return fault
 
     def _choose_command(self, elapsed: float) -> None:

@@ -74,7 +74,7 @@ class FaultKind(Enum):
     PAUSE = auto()  # the operator paused, and may jog the robot
     QUESTION = auto()  # the operator must confirm the arm's pose, or clear its way, for homing
     REQUEST = auto()  # the task has asked the operator to do something
-    STALL = auto()  # the robot does not move; the driver may report the cause later
+    STALL = auto()  # the robot stands or falls behind; the driver may report the cause later
     OTHER = auto()  # any other fault
     SHUTDOWN = auto()  # the run is ending
 

@@ -97,7 +97,10 @@ def test_stopping_the_program_first_keeps_the_old_motion_from_coming_back():
     assert driver.stop() and not (driver.program_running or driver.controller_active)
     assert driver.unlock_protective_stop() and driver.play()
     driver.step()
-    assert driver.speeds == pytest.approx([0] * 6, abs=1e-3) and driver.speed_scaling == 100
+    assert driver.speeds == pytest.approx([0] * 6, abs=1e-3) and driver.speed_scaling == 1
+    for _ in range(100):
+        driver.step()
+    assert driver.speed_scaling == 100
 
 
 def test_only_an_external_robot_or_a_driver_gets_the_usual_topics():

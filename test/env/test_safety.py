@@ -136,7 +136,7 @@ def test_after_a_pause_the_arm_holds_zero_and_goes_on_from_where_it_is():
     assert "stop its program" in cell.loop.resume()
     cell.sensed.speed_scaling = 40.0
     cell.loop.prepare([Step(cell.robot.home)])
-    cell.run(1, (0, -1))
+    cell.run(1.1, (0, -1))
     assert not any(cell.command) and "40%" in cell.sensed.warning()
     assert cell.loop.resume() == ""
     assert cell.go_home()

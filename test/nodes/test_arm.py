@@ -99,7 +99,8 @@ def test_each_fault_of_the_driver_discards_the_episode_and_waits_for_the_operato
         assert probe.stays_still()
         probe.until(lambda: probe.health.get("robot") == "stopped")
     run.says("dt-rl call /test_")
-    run.says("2. Stop the robot's program")
+    run.says("asked the robot to stop its program")
+    run.says("2. Restore the driver's connection")
     probe.get_moving(0.7)
     probe.watch_stop(lambda: run.signal_all(signal.SIGINT))
     assert run.ends() == 130
@@ -215,11 +216,11 @@ def test_check_names_what_is_wrong_and_moves_nothing(start, namespace, node, pro
     assert [check.ends() for check in (stopped, prefixed, absent)] == [1, 1, 1]
     for finding in (
         "program is not running",
-        "speed scaling is 0",
         "probe also publishes",
         "the tip is at (-0.104, 0.019, 0.770)",
     ):
         assert finding in stopped.output
+    assert "speed scaling is 0" not in stopped.output, "a stopped program needs no stopping"
     assert "taken from the robot file" not in stopped.output
     assert "check tf_prefix" in prefixed.output
     assert f"nothing comes on {namespace}/joint_states" in absent.output

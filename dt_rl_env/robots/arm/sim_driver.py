@@ -12,6 +12,7 @@ from dt_rl_env.robots.commands import Vector
 from dt_rl_env.robots.setpoint import Waypoint
 
 RESUMING = 0.1  # seconds after Play, in which the driver still sends the robot nothing
+RAMP_UP = 1.0  # percent per period by which the reported speed scaling rises after a pause
 
 
 def _on_path(path: list[Waypoint], time: float) -> tuple[Vector, Vector]:
@@ -48,6 +49,7 @@ class SimulatedArmDriver:
         self.slider = 100.0
         self.controller_active = self.program_running = True
         self.paused = self.protective_stop = self.frozen = self.silent = False
+        self._ramp = 100.0  # the most speed scaling that is reported
         self.names = sorted(robot.joints)  # the order of /joint_states, not of the commands
         self._order = [robot.joints.index(name) for name in self.names]
         self._wraps = [kind == "continuous" for kind in robot.joint_kinds]
@@ -60,7 +62,11 @@ class SimulatedArmDriver:
 
     @property
     def speed_scaling(self) -> float:
-        """The speed scaling in percent, which is 0 while the program is paused or stopped."""
+        """The reported speed scaling in percent. After a pause it rises later than the robot's."""
+        return min(self._robot_scaling, self._ramp)
+
+    @property
+    def _robot_scaling(self) -> float:
         return 0.0 if self.paused or not self.program_running else self.slider
 
     def on_command(self, values: Vector) -> None:
@@ -93,7 +99,9 @@ class SimulatedArmDriver:
         if self._resuming <= 0:
             setpoint = self._desired[0] if self._desired else ()
             self._on_robot = setpoint if self._robot.takes_positions else self._velocities
-        share = self.speed_scaling / 100
+        if self._robot_scaling:
+            self._ramp += RAMP_UP
+        share = self._robot_scaling / 100
         if not (self._robot.takes_positions and self._on_robot):
             self.arm.follow_velocities([share * speed for speed in self._on_robot or self._zero])
         elif share < 1:  # The slider slows the arm but not its setpoint, so an error builds up.
@@ -127,7 +135,7 @@ class SimulatedArmDriver:
 
     def pause(self) -> bool:
         """Pause the program. `program_running` stays true, and `play` resumes the last command."""
-        self.paused = self.program_running
+        self.paused, self._ramp = self.program_running, 0.0
         return True
 
     def stop(self) -> bool:

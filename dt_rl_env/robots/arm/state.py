@@ -27,6 +27,11 @@ STOPPED = 0.001  # rad/s; a smaller reported speed says that the joint stands st
 BIASED = 0.02  # rad/s; a resting joint that reports more than this gets a warning
 MIN_RATE = 20.0  # Hz of joint states
 SMOOTHING = 0.03  # seconds
+REPEATING = 0.08  # seconds without any change, after which the joint state counts as repeated
+MOVING = 0.1  # rad/s; a joint that reports this speed cannot also keep its position
+# Seconds that a low speed scaling must last to get a warning. It passes through low values in a
+# pause, and the driver ramps it up over 100 cycles afterwards.
+SLOWED = 1.0
 RESTART = [
     "Stop the robot's program. If it is only paused, Play brings the old motion back.",
     "Remove the cause, and unlock any protective or emergency stop.",
@@ -57,6 +62,8 @@ class ArmState(DriverState):
         self.angles: Vector = config.home
         self.speeds: Vector = [0.0] * count
         self.rate, self._counting = 0.0, (-inf, 0)  # Hz, over the last second
+        # The speed scaling to warn of, or 0, and when that was last decided.
+        self._low_scaling, self._scaling_time = 0.0, -inf
         self.program_running: bool | None = None  # None until the driver reports it
         self.activity = Activity()
         # How the driver's URDF and its TCP pose differ from the robot file: "" if they agree, and
@@ -89,6 +96,7 @@ class ArmState(DriverState):
         self.angles, self.speeds = positions, velocities or self._speeds_from(positions, now)
         self._lacking = ""
         self._note_state(now, delay)
+        self._note_scaling(now)
         since, before = self._counting
         if now - since >= 1:
             self.rate, self._counting = (self.states - before) / (now - since), (now, self.states)
@@ -145,6 +153,17 @@ class ArmState(DriverState):
         return changing or self._stopped > motion_began or self.is_paused
 
     @property
+    def repeats_state(self) -> bool:
+        """Whether the latest joint states have all been exactly the same."""
+        return self.state_time - self._changed > REPEATING
+
+    @property
+    def has_lost_robot(self) -> bool:
+        """Whether a UR's driver repeats a moving arm's state, as it does without robot data."""
+        is_moving = max(map(abs, self._reported[1]), default=0.0) > MOVING
+        return bool(self.config.program_topic) and is_moving and self.repeats_state
+
+    @property
     def distance_from_home(self) -> float:
         """The largest joint distance from `home`, scaled for comparison with a threshold in rad."""
         return furthest_joint(self.config, self.angles, self.config.home)[0]
@@ -183,14 +202,19 @@ class ArmState(DriverState):
             found.append(self._no_state())
         if config.is_a_ur and self.rate > 2 * config.rate:
             found.append(self._wrong_rate())
-        if config.program_topic and not self.program_running:
+        if self.has_lost_robot:
+            found.append(
+                "the driver has lost the robot, and its data are frozen; check the cable to the "
+                "robot, and restart the driver if it does not connect again"
+            )
+        if has_ended := bool(config.program_topic and not self.program_running):
             found.append(
                 "the robot's program is not running; clear any protective stop and play External "
                 "Control (with the driver's mock hardware, give use_mock_hardware:=true)"
             )
         if config.speed_scaling_topic and self.speed_scaling is None:
             found.append(f"nothing comes on {config.speed_scaling_topic}; start its broadcaster")
-        elif self.is_paused:
+        elif self.is_paused and not has_ended:
             found.append(
                 "speed scaling is 0, so the robot is paused or stopped; "
                 "stop its program, unlock it, and play the program again"
@@ -219,14 +243,19 @@ class ArmState(DriverState):
         return lines
 
     def recovery(self) -> list[str]:
+        if self.has_lost_robot:
+            return ["Restore the driver's connection to the robot.", *RESTART[1:]]
         if self.config.program_topic and not self.program_running:
             return RESTART[1:]
         return RESTART if self.is_paused else []
 
     def warning(self) -> str:
-        if self.speed_scaling and self.speed_scaling < 99:
+        return self._warning(self._low_scaling)
+
+    def _warning(self, scaling: float | None) -> str:
+        if scaling and scaling < 99:
             return (
-                f"speed scaling is {self.speed_scaling:.0f}%, so the arm is slower than the agent "
+                f"speed scaling is {scaling:.0f}%, so the arm is slower than the agent "
                 "asks; set the speed slider to 100%"
             )
         if self._is_too_seldom:
@@ -239,7 +268,7 @@ class ArmState(DriverState):
         return ""
 
     def findings(self, now: float) -> tuple[list[str], list[str], str]:
-        config, warnings = self.config, [self.warning()]
+        config, warnings = self.config, [self._warning(self.speed_scaling)]
         problems = [*filter(None, [self.mismatch()]), *self.problems(now), *self._is_moving()]
         if not self.states:
             return problems, warnings, ""
@@ -278,6 +307,12 @@ class ArmState(DriverState):
             if max(before, after) > STOPPED:
                 self._stopped = now if after <= STOPPED else -inf
             self._changed, self._reported = now, (positions, velocities)
+
+    def _note_scaling(self, now: float) -> None:
+        if not (self.speed_scaling and self.speed_scaling < 99):
+            self._low_scaling, self._scaling_time = 0.0, now
+        elif now - self._scaling_time >= SLOWED:
+            self._low_scaling, self._scaling_time = self.speed_scaling, now
 
     def _speeds_from(self, angles: Vector, now: float) -> Vector:
         """Estimate smoothed velocities from positions, for a driver that reports no velocities."""

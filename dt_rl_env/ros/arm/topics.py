@@ -16,6 +16,7 @@ from dt_rl_env.robots.arm.config import ArmConfig
 from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS, controllers
 from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.ros.arm.gripper import GripperAction, GripperTopic
+from dt_rl_env.ros.arm.held_command import PROGRAM_TOPIC, HeldCommandServices
 from dt_rl_env.ros.listeners import PATIENCE
 from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
@@ -52,6 +53,8 @@ class ArmTopics(RobotTopics):
         self._born = self._without_controller = time.monotonic()
         self._asks_manager = False
         self.robot.pending = "looking for the driver"
+        has_services = self.robot.config.program_topic.endswith(PROGRAM_TOPIC)
+        self._held = HeldCommandServices(node, self.robot) if has_services else None
         self._gripper: GripperAction | GripperTopic | None = None
         if (gripper := config.gripper) and self.robot.gripper:
             link = GripperAction if gripper.action else GripperTopic
@@ -82,6 +85,10 @@ class ArmTopics(RobotTopics):
             or any(waited < wait and self._publishers(name) for name, wait in self._unheard.items())
         )
         robot.pending = "asking the driver what it drives" if asking else ""
+
+    def drop_held_command(self, is_stalled: bool) -> None:
+        if self._held:
+            self._held.tick(is_stalled)
 
     def _ask_manager(self, controller: str) -> None:
         """Subscribe to the controller manager's activity topic, if its message type is installed.
