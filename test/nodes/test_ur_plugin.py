@@ -60,6 +60,8 @@ def test_training_waits_for_the_program_and_survives_each_stop_of_the_robot(cell
         get_moving(cell, namespace)
         stops_and_stays(cell, run, *scenario)
     get_moving(cell, namespace)
+    cell.do("slider 50")
+    run.says("speed scaling is 50%")
     run.signal_all(signal.SIGINT)
     assert run.popen.wait(PATIENCE) == 130 and not cell.speed
     assert summary("run")["status"] == "interrupted"
