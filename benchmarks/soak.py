@@ -46,13 +46,17 @@ def interrupt(namespace: str, fault: str, recovery: list[str]) -> None:
 
 
 def resident_mb(pid: int) -> dict[str, float]:
-    """Return the resident memory of a run's launcher, of each node and of the learner."""
+    """Return the resident memory of a run's launcher, of each node and of the learner.
+
+    Pages of files are left out, because the kernel drops and reloads them at will.
+    """
     sizes: dict[str, float] = {}
     for process in [root := psutil.Process(pid), *root.children(recursive=True)]:
         words = process.cmdline()
         if "-m" in words:  # The learner is a fork of the agent node, with the same command line.
             module = words[words.index("-m") + 1]
-            sizes["learner" if module in sizes else module] = process.memory_info().rss / 1e6
+            memory = process.memory_info()
+            sizes["learner" if module in sizes else module] = (memory.rss - memory.shared) / 1e6
     return sizes
 
 

@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +47,19 @@ def is_allowed(level: int = WATCHER) -> bool:
 def would_delay_driver(robot: str) -> bool:
     """Return whether the nodes may have real-time priority while a real robot's driver may not."""
     return robot != "simulated" and is_allowed() and not is_allowed(DRIVER)
+
+
+def applies(wanted: str, robot: str) -> bool:
+    """Return whether a run uses the priority, given its `realtime_priority` and its `robot`."""
+    declined = wanted == "false" or (wanted == "auto" and would_delay_driver(robot))
+    return not declined and is_allowed()
+
+
+def give(threads: Iterable[int], priority: int) -> None:
+    """Give real-time priority to threads that run no user's code, and so need no watcher."""
+    for thread in threads:
+        with suppress(ProcessLookupError):
+            os.sched_setscheduler(thread, POLICY, os.sched_param(priority))
 
 
 def take(priority: int) -> None:

@@ -203,8 +203,7 @@ class MainNode(GraphNode):
         """
         if wanted == "auto" and priority.would_delay_driver(robot):
             logger.warning(f"{self.get_name()}: {priority.LIMIT_TOO_LOW}")
-            wanted = "false"
-        self.has_priority = wanted != "false" and priority.is_allowed()
+        self.has_priority = priority.applies(wanted, robot)
         if wanted == "true" and not self.has_priority:
             raise InputError(f"realtime_priority true is not allowed here; {HOW_TO_ALLOW}")
         return self.has_priority

@@ -8,6 +8,7 @@ from math import inf
 
 from rclpy.node import Node
 
+from dt_rl_core import priority
 from dt_rl_core.log import logger
 from dt_rl_core.ros.arguments import read_node_arguments
 from dt_rl_core.ros.node import GraphNode
@@ -35,6 +36,10 @@ def backstop(env_arguments: list[str]) -> Iterator[None]:
         watch = _Backstop(node, robot)
         thread = threading.Thread(target=watch.run, args=(leaving,), daemon=True)
         thread.start()
+        # On a busy computer, a DDS thread that waits for a core looks the same as silence.
+        if priority.applies(settings.realtime_priority, settings.robot):
+            assert thread.native_id
+            priority.give([thread.native_id, *node.dds_threads], priority.GUARD)
         try:
             yield
         finally:

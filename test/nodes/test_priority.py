@@ -35,6 +35,10 @@ def test_the_nodes_take_it_and_the_learner_and_the_recorder_do_not(
     Probe(node).get_moving(0.49)
     nodes = [run.child(MODULES[name]) for name in ("agent", "env", "guard")]
     wait_for(lambda: list(map(level, nodes)) == ([15, 20, 30] if wanted == "auto" else [0] * 3))
+    threads = {thread.id for thread in psutil.Process(run.popen.pid).threads()}
+    receivers = {each for each in threads if "dds.udp" in Path(f"/proc/{each}/comm").read_text()}
+    backstop = {os.sched_getparam(each).sched_priority for each in receivers}
+    assert backstop == {30 if wanted == "auto" else 0} and not level(run.popen)
     helpers = [each for each in nodes[0].children() if priority.__file__ not in each.cmdline()]
     assert list(map(level, helpers)) == [0, 0]
     run.signal_all(signal.SIGINT)
