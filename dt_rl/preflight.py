@@ -41,7 +41,7 @@ def _heard(settings: RunConfig, stop: Stop) -> Iterator[RobotTopics]:
 
         listen(DISCOVERY, lambda: driver.robot.states)
         listen(LISTENING)
-        listen(DISCOVERY, lambda: not driver.robot.pending)
+        listen(2 * DISCOVERY, lambda: not driver.robot.pending)
         yield driver
 
 

@@ -3,12 +3,16 @@
 import json
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
 import yaml
 from std_msgs.msg import Float64MultiArray, String
 
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.ros.arm.topics import ArmTopics
 from robot_rig import MODULES, Probe, pushing_policy, pushing_run, stand_in
 from stand_in import HOME, QUIRKS
 from support import ROOT, listen, summary
@@ -75,6 +79,29 @@ def test_the_wrong_controller_or_arm_is_refused_before_any_command(
     assert (run.ends(), check.ends()) == (2, 1)
     assert cause in run.output and cause in check.output and "NOT ready" in check.output
     assert not commands
+
+
+@pytest.mark.no_motion
+def test_the_tcp_is_compared_before_motion_though_the_joint_states_come_late(
+    start, namespace, node, bench
+):
+    quirks = {"interface": "velocity", "tcp": UR5E_TCP}
+    start(*stand_in(namespace, **quirks, every=10**9))
+    given = {"mode": "realtime", "robot": "external", "driver_namespace": namespace}
+    driver = ArmTopics(node, load_robot(validate(given | {"task": "ur5_reacher"})))
+
+    def pending():
+        driver.survey()
+        return driver.robot.pending
+
+    bench.until(lambda: "asking" in pending())
+    end = time.monotonic() + 7  # longer than any wait for an answer
+    while time.monotonic() < end:
+        node.spin_for(0.05, lambda: False)
+        assert pending()
+    bench.behave(**quirks)
+    bench.until(lambda: not pending())
+    assert "is 9.4 cm from" in driver.robot.mismatch()
 
 
 def test_an_arm_that_disobeys_is_stopped_with_the_cause(start, namespace, bench):

@@ -22,7 +22,9 @@ from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
 
 CONTROLLERS = "Controllers Activity"  # the end of the controller manager's diagnostic status name
-DESCRIPTION_PATIENCE = 6.5  # seconds; Fast DDS sends a lost latched message again every 3 s
+# Seconds to wait for the description or the TCP pose. Fast DDS sends a lost discovery message, or a
+# lost latched one, again every 3 s.
+MODEL_PATIENCE = 6.5
 SETTLING = 1.2  # seconds to discover the driver's other topics, and for its manager to report
 # Keep several messages, since other robots may publish on the same topic between this arm's.
 SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -47,10 +49,9 @@ class ArmTopics(RobotTopics):
                 node.create_subscription(kind, topic, callback, qos)
         self._config, topic = config, config.tcp_pose_topic
         self._tcp = Sensor(node, PoseStamped, topic, self._on_tcp) if topic else None
-        # The topics that are still to be compared with the robot file, and the wait for each.
-        waits = {config.description_topic: DESCRIPTION_PATIENCE, config.tcp_pose_topic: PATIENCE}
-        self._unheard = {name: seconds for name, seconds in waits.items() if name}
-        self._born = self._without_controller = time.monotonic()
+        # The topics that are still to be compared with the robot file.
+        self._unheard = {config.description_topic, config.tcp_pose_topic} - {""}
+        self._born = self._without_controller = self._without_states = time.monotonic()
         self._asks_manager = False
         self.robot.pending = "looking for the driver"
         has_services = self.robot.config.program_topic.endswith(PROGRAM_TOPIC)
@@ -71,6 +72,8 @@ class ArmTopics(RobotTopics):
         if self._tcp and robot.by_tcp is None:
             self.catch_up()
             self._tcp.poll()
+        if not robot.states:  # the TCP pose cannot be compared yet, so its wait has not begun
+            self._without_states = now
         found = controllers(robot.config, robot.listeners)
         for controller in found:
             self._ask_manager(controller.name)
@@ -78,11 +81,11 @@ class ArmTopics(RobotTopics):
             self._without_controller = now
             robot.pending = robot.pending if now < self._born + PATIENCE else ""
             return
-        waited = now - self._without_controller
+        awaits_model = now < max(self._without_controller, self._without_states) + MODEL_PATIENCE
         asking = (
-            waited < SETTLING
+            now < self._without_controller + SETTLING
             or self.awaits_answers
-            or any(waited < wait and self._publishers(name) for name, wait in self._unheard.items())
+            or (awaits_model and any(map(self._publishers, self._unheard)))
         )
         robot.pending = "asking the driver what it drives" if asking else ""
 
@@ -123,10 +126,10 @@ class ArmTopics(RobotTopics):
         if not frame or (prefix != frame and self.robot.config.joints[0].startswith(prefix)):
             self.robot.on_tcp((place.x, place.y, place.z), time.monotonic())
         if self.robot.by_tcp is not None:
-            self._unheard.pop(self._config.tcp_pose_topic, None)
+            self._unheard.discard(self._config.tcp_pose_topic)
 
     def _on_description(self, message: String) -> None:
-        self._unheard.pop(self._config.description_topic, None)
+        self._unheard.discard(self._config.description_topic)
         self.robot.on_description(message.data)
 
     def _on_program(self, message: Bool) -> None:
