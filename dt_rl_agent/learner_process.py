@@ -24,6 +24,7 @@ from dt_rl_agent.run.real_time import read_record, write_record
 from dt_rl_agent.run.summary import write_summary
 from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
+from dt_rl_core.process import finish_loading
 from dt_rl_core.records import RobotReport, RunResult, RunStatus, Spec
 from dt_rl_core.settings.stages import RunConfig
 from dt_rl_core.settings.validation import validate
@@ -246,6 +247,7 @@ def _serve(pipe: Connection, parents_end: Connection, shared: SharedWeights) -> 
             values, spec, prior = pipe.recv()
             with training(RunConfig(validate(values)), spec, prior) as trainer:
                 shared.attach(trainer.actor)
+                finish_loading()
                 with suppress(ConnectionError):
                     pace = trainer.learner.cycles_per_update
                     pipe.send((trainer.actor, trainer.progress, trainer.folder, pace))

@@ -1,5 +1,6 @@
 """Write the files of a run folder. The trainer decides when to write them."""
 
+import gc
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -77,6 +78,7 @@ class RunFolder:
                 self._next_picture = time.monotonic() + DRAW_EVERY
                 self._motion.save_ticks()
                 self._motion.plot()
+                gc.collect()  # a figure has reference cycles, and keeps about 10 MB until then
 
     def log_curves(self, episode: Episode, metrics: dict[str, float]) -> None:
         """Write an episode's return, length and success, and update metrics, for TensorBoard."""

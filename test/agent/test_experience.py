@@ -1,6 +1,7 @@
 """Every logged episode outlives a kill, and one reader serves a resume and `prior_data`."""
 
 import errno
+import gc
 import shutil
 from pathlib import Path
 from unittest.mock import patch
@@ -8,13 +9,15 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 from dt_rl.experiments import load_experiment
 from dt_rl_agent import trainer
 from dt_rl_agent.rollout import Agent
-from dt_rl_agent.run import episodes
+from dt_rl_agent.run import episodes, run_folder
 from dt_rl_agent.run.checkpoint import load_checkpoint
 from dt_rl_core.errors import InputError, RunError
+from dt_rl_core.records import RobotReport
 from dt_rl_env.loading import make_cycle
 from support import NO_STOP, assert_same_run, prior, rows, summary, train, without_pictures
 
@@ -80,6 +83,21 @@ def test_ppo_learns_again_from_the_episodes_after_its_checkpoint():
         live(After(112, kill=True), output="killed", duration=14, **PPO)
     live(resume="killed", task="reach:Reach")
     assert_same_run("whole", "killed")
+
+
+def test_the_picture_of_a_running_arm_is_freed_once_it_is_saved(monkeypatch):
+    def figures():
+        return sum(type(held) is Figure for held in gc.get_objects())
+
+    monkeypatch.setattr(run_folder, "DRAW_EVERY", 0)
+    settings = load_experiment(None, {"mode": "realtime", "output": "run", "duration": 2} | PPO)
+    cycle = make_cycle(settings)
+    gc.collect()
+    before = figures()
+    with trainer.training(settings, cycle.spec) as learning:
+        learning.note_robot(RobotReport(np.ones((2, 1 + 3 * 6)), [], 2, 0, 0))
+        Agent(settings, cycle.spec, learning).run(cycle, NO_STOP)
+        assert Path("run/motion.png").exists() and figures() == before
 
 
 def test_an_episode_that_a_full_disk_refuses_is_not_logged():
