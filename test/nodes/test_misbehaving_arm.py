@@ -15,7 +15,7 @@ from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.ros.arm.topics import ArmTopics
 from robot_rig import MODULES, Probe, pushing_policy, pushing_run, stand_in
 from stand_in import HOME, QUIRKS
-from support import ROOT, listen, summary
+from support import PATIENCE, ROOT, listen, summary
 
 COMMANDS = "forward_velocity_controller/commands"
 UR5E_TCP = [0.128, -0.026, 0.861]  # at home
@@ -32,6 +32,12 @@ def guard(namespace, robot_file):
     settings = (*external(namespace)[:2], f"robot_file:={robot_file}")
     own = [part for word in settings for part in ("-p", word)]
     return MODULES["guard"], "--ros-args", "-r", f"__ns:={namespace}", *own
+
+
+def topics(node, **given):
+    """The env node's view of the stand-in, in this process."""
+    given |= {"mode": "realtime", "robot": "external", "driver_namespace": node.get_namespace()}
+    return ArmTopics(node, load_robot(validate(given | {"task": "ur5_reacher"})))
 
 
 class Bench(Probe):
@@ -61,24 +67,27 @@ def bench(node):
         ({"interface": "position"}, "takes position commands"),
         ({"interface": "velocity", "order": [2, 1, 0, 3, 4, 5]}, "takes the joints elbow_joint, "),
         ({"interface": "velocity", "model": "ur10"}, "robot_description describes ur10"),
-        ({"interface": "velocity", "model": "ur5", "tcp": UR5E_TCP}, "is 9.4 cm from"),
         ({"controller": "forward_position_controller"}, "named as a topic for position"),
     ],
-    ids=["position", "order", "description", "tcp", "topic"],
+    ids=["position", "order", "description", "topic"],
 )
 @pytest.mark.no_motion
-def test_the_wrong_controller_or_arm_is_refused_before_any_command(
-    start, namespace, node, quirks, cause
-):
-    topic = f"{namespace}/{(QUIRKS | quirks)['controller']}/commands"
-    commands = listen(node, Float64MultiArray, topic)
+def test_the_wrong_controller_or_arm_is_named(start, namespace, node, quirks, cause):
     start(*stand_in(namespace, **quirks))
-    words = (*external(namespace), f"command_topic:={topic}")
+    driver = topics(node, command_topic=f"{namespace}/{(QUIRKS | quirks)['controller']}/commands")
+    assert node.spin_for(PATIENCE, lambda: driver.survey() or driver.robot.mismatch())
+    assert cause in driver.robot.mismatch()
+
+
+@pytest.mark.no_motion
+def test_the_wrong_arm_is_refused_before_any_command(start, namespace, node):
+    commands, words = listen(node, Float64MultiArray, COMMANDS), external(namespace)
+    start(*stand_in(namespace, interface="velocity", model="ur5", tcp=UR5E_TCP))
     run, check = start(*pushing_policy(), *words), start("dt_rl", "check", "ur5_ppo", *words)
-    assert node.spin_for(90, lambda: None not in (run.popen.poll(), check.popen.poll()))
+    assert node.spin_for(PATIENCE, lambda: None not in (run.popen.poll(), check.popen.poll()))
     assert (run.ends(), check.ends()) == (2, 1)
-    assert cause in run.output and cause in check.output and "NOT ready" in check.output
-    assert not commands
+    assert "is 9.4 cm from" in run.output and "is 9.4 cm from" in check.output
+    assert "NOT ready" in check.output and not commands
 
 
 @pytest.mark.no_motion
@@ -87,8 +96,7 @@ def test_the_tcp_is_compared_before_motion_though_the_joint_states_come_late(
 ):
     quirks = {"interface": "velocity", "tcp": UR5E_TCP}
     start(*stand_in(namespace, **quirks, every=10**9))
-    given = {"mode": "realtime", "robot": "external", "driver_namespace": namespace}
-    driver = ArmTopics(node, load_robot(validate(given | {"task": "ur5_reacher"})))
+    driver = topics(node)
 
     def pending():
         driver.survey()
