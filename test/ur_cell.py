@@ -32,6 +32,11 @@ def why_not():
     return ""
 
 
+def wait_for_controllers(driver):
+    """The driver deactivates a controller that it loads just as the robot's program starts."""
+    wait_for(lambda: len(re.findall(r"spawner-\d+\]: process has finished", driver.output)) == 2)
+
+
 class Cell:
     """Operates the stand-in robot, and reads its true motion."""
 
@@ -51,8 +56,7 @@ class Cell:
             *("robot_ip:=127.0.0.1", "launch_rviz:=false"),
             *(f"initial_joint_controller:={controller}", *words),
         )
-        finished = r"spawner-\d+\]: process has finished"
-        wait_for(lambda: len(re.findall(finished, driver.output)) == 2)
+        wait_for_controllers(driver)
         return driver
 
     def do(self, *actions):
