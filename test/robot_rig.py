@@ -71,15 +71,18 @@ def has_driver():
     return sourced and "ur_robot_driver" in get_packages_with_prefixes()
 
 
+def wait_for_controllers(driver):
+    """Wait until the driver's launch file has loaded all of its controllers."""
+    wait_for(lambda: len(re.findall(r"spawner-\d+\]: process has finished", driver.output)) == 2)
+
+
 @contextmanager
 def real_driver(ur_type, controller="forward_velocity_controller"):
     """ur_robot_driver's own launch file, on mock hardware, from when its controllers are loaded."""
     own = (f"initial_joint_controller:={controller}", "launch_rviz:=false")
     file = ("ur_robot_driver", "ur_control.launch.py", f"ur_type:={ur_type}")
     with Process(ROS2, "launch", *file, *MOCK, *own) as driver:
-        wait_for(
-            lambda: len(re.findall(r"spawner-\d+\]: process has finished", driver.output)) == 2
-        )
+        wait_for_controllers(driver)
         try:
             yield driver
         finally:

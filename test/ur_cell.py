@@ -3,7 +3,6 @@
 The driver's servers listen on every interface, so they never run in the machine's own namespace.
 """
 
-import re
 import shutil
 import subprocess
 import sys
@@ -14,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from ament_index_python.packages import get_package_prefix
 
-from robot_rig import ROS2, has_driver
-from support import PATIENCE, ROOT, wait_for
+from robot_rig import ROS2, has_driver, wait_for_controllers
+from support import PATIENCE, ROOT
 
 ISOLATED = ("--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
@@ -30,11 +29,6 @@ def why_not():
     if subprocess.run(["unshare", *ISOLATED, "true"], capture_output=True, check=False).returncode:
         return "this user may not make a network namespace"
     return ""
-
-
-def wait_for_controllers(driver):
-    """The driver deactivates a controller that it loads just as the robot's program starts."""
-    wait_for(lambda: len(re.findall(r"spawner-\d+\]: process has finished", driver.output)) == 2)
 
 
 class Cell:

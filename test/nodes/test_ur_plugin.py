@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from robot_rig import ROS2, pushing_policy, pushing_run
+from robot_rig import ROS2, pushing_policy, pushing_run, wait_for_controllers
 from support import PATIENCE, ROOT, summary, wait_for
-from ur_cell import Cell, wait_for_controllers, why_not
+from ur_cell import Cell, why_not
 
 if reason := why_not():
     pytest.skip(reason, allow_module_level=True)
@@ -51,7 +51,7 @@ def test_training_waits_for_the_program_and_survives_each_stop_of_the_robot(cell
         ROS2, "launch", ROOT / "launch/ur5_ppo.launch.py", *words, f"namespace:={namespace}"
     )
     run.says("waiting to move: the robot's program is not running")
-    wait_for_controllers(run)
+    wait_for_controllers(run)  # or the driver deactivates one as the program starts
     assert cell.travel(0) == 0
     for scenario in [
         ("pause", "speed scaling is 0", ["play"]),
