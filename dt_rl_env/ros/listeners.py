@@ -61,6 +61,7 @@ class ListenerQuery:
                 for value in map(parameter_value_to_python, call.result().values):
                     if value is not None:
                         listener.parameters[name] = value
+        listener.has_answered = not self._calls
         joints, interface = (listener.parameters.get(key) for key in ("joints", "interface_name"))
         listener.joints = tuple(joints) if isinstance(joints, list) else ()
         listener.interface = interface if isinstance(interface, str) else ""

@@ -10,11 +10,12 @@ import pytest
 import yaml
 from std_msgs.msg import Float64MultiArray, String
 
+from dt_rl_core.ros.node import GraphNode
 from dt_rl_core.settings.validation import validate
 from dt_rl_env.robot_loading import load_robot
 from dt_rl_env.ros.arm.topics import ArmTopics
 from robot_rig import MODULES, Probe, pushing_policy, pushing_run, stand_in
-from stand_in import HOME, QUIRKS
+from stand_in import HOME, JOINTS, QUIRKS
 from support import PATIENCE, ROOT, listen, summary
 
 COMMANDS = "forward_velocity_controller/commands"
@@ -77,6 +78,24 @@ def test_the_wrong_controller_or_arm_is_named(start, namespace, node, quirks, ca
     driver = topics(node, command_topic=f"{namespace}/{(QUIRKS | quirks)['controller']}/commands")
     assert node.spin_for(PATIENCE, lambda: driver.survey() or driver.robot.mismatch())
     assert cause in driver.robot.mismatch()
+
+
+@pytest.mark.no_motion
+def test_a_controller_is_waited_for_longer_than_other_subscribers(namespace, node, monkeypatch):
+    monkeypatch.setattr("dt_rl_env.ros.listeners.PATIENCE", 0)
+    monkeypatch.setattr("dt_rl_env.ros.arm.topics.SETTLING", 0)
+    driver = topics(node)
+    with GraphNode(
+        "forward_velocity_controller", ["--ros-args", "-r", f"__ns:={namespace}"]
+    ) as slow:
+        slow.declare_parameters("", [("joints", JOINTS[::-1]), ("interface_name", "velocity")])
+        listen(slow, Float64MultiArray, COMMANDS)
+        assert node.spin_for(PATIENCE, lambda: driver.survey() or driver.robot.listeners)
+        assert not node.spin_for(0.3, lambda: driver.survey() or not driver.robot.pending)
+        assert node.spin_for(
+            PATIENCE, lambda: slow.spin_once(0.01) or driver.survey() or not driver.robot.pending
+        )
+    assert "takes the joints wrist_3_joint, " in driver.robot.mismatch()
 
 
 @pytest.mark.no_motion
