@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from dt_rl_agent.run.policy import export
+from dt_rl_core.ros.profile import dds_profile
 from support import PATIENCE, ROOT, Process, call, train, wait_for
 
 MODULES = {"agent": "dt_rl_agent.node", "env": "dt_rl_env.node", "guard": "dt_rl_env.guard_node"}
@@ -81,7 +82,9 @@ def real_driver(ur_type, controller="forward_velocity_controller"):
     """ur_robot_driver's own launch file, on mock hardware, from when its controllers are loaded."""
     own = (f"initial_joint_controller:={controller}", "launch_rviz:=false")
     file = ("ur_robot_driver", "ur_control.launch.py", f"ur_type:={ur_type}")
-    with Process(ROS2, "launch", *file, *MOCK, *own) as driver:
+    with dds_profile(shared_memory=False):
+        driver = Process(ROS2, "launch", *file, *MOCK, *own)
+    with driver:
         wait_for_controllers(driver)
         try:
             yield driver

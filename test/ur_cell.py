@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from ament_index_python.packages import get_package_prefix
 
+from dt_rl_core.ros.profile import dds_profile
 from robot_rig import ROS2, has_driver, wait_for_controllers
 from support import PATIENCE, ROOT
 
@@ -45,11 +46,12 @@ class Cell:
         return self._start(Path("nsenter"), "-t", self._robot.popen.pid, "--net", *program, *words)
 
     def start_driver(self, controller="forward_velocity_controller", *words):
-        driver = self.start(
-            *(ROS2, "launch", "ur_robot_driver", "ur_control.launch.py", "ur_type:=ur5"),
-            *("robot_ip:=127.0.0.1", "launch_rviz:=false"),
-            *(f"initial_joint_controller:={controller}", *words),
-        )
+        with dds_profile(shared_memory=False):
+            driver = self.start(
+                *(ROS2, "launch", "ur_robot_driver", "ur_control.launch.py", "ur_type:=ur5"),
+                *("robot_ip:=127.0.0.1", "launch_rviz:=false"),
+                *(f"initial_joint_controller:={controller}", *words),
+            )
         wait_for_controllers(driver)
         return driver
 

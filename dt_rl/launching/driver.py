@@ -17,6 +17,7 @@ from contextlib import suppress
 from dt_rl.launching.tied import tied
 from dt_rl_core.errors import RunError
 from dt_rl_core.process import StopRequest, run_main
+from dt_rl_core.ros.profile import dds_profile
 
 LAUNCH = [sys.executable, "-P", "-m", "dt_rl.launching.driver_launch", "ur_control.launch.py"]
 PATIENCE = 15.0  # seconds; launch itself escalates to SIGTERM after 5, and SIGKILL after 10
@@ -28,7 +29,9 @@ def _run(early: StopRequest) -> int:
         return 0
     stopping_time, *arguments = sys.argv[1:]
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # the child unblocks it later
-    launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
+    # With shared memory, a `ros2` command that joins the graph can silence the driver for 0.33 s.
+    with dds_profile(shared_memory=False):
+        launch = subprocess.Popen(tied([*LAUNCH, *arguments], signal.SIGINT), process_group=0)
     try:
         while not stop.requested:
             if launch.poll() is not None:

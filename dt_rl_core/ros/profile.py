@@ -12,7 +12,7 @@ PROFILE, RANGE = "FASTRTPS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANG
 
 @contextmanager
 def dds_profile(shared_memory: bool) -> Iterator[None]:
-    """Set the DDS environment variables while the block starts a process's first node.
+    """Set the DDS environment variables while the block starts a first node, or a process.
 
     A user's own profile is kept. Shared memory is the faster transport, but its locks are shared
     too. A process that is killed or paused while it holds a lock blocks the others' messages for 2

@@ -60,7 +60,8 @@ def test_with_robot_driver_the_arm_comes_to_rest_before_the_driver_leaves(
     states = listen(node, JointState, "joint_states")
     probe.until(lambda: len(states) > 1)
     started = psutil.Process(run.popen.pid).children(recursive=True)
-    assert any("ros2_control" in each.name() for each in started)
+    (manager,) = [each for each in started if "ros2_control" in each.name()]
+    assert not any(area.path.startswith("/dev/shm/fastrtps") for area in manager.memory_maps())
     if end == "ctrl-c":
         run.signal_all(signal.SIGINT)
     elif end == "launch":

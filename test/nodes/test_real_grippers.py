@@ -11,6 +11,7 @@ from std_msgs.msg import String
 
 from arms import arm
 from dt_rl_core.ros.messages import LATCHED
+from dt_rl_core.ros.profile import dds_profile
 from robot_rig import ROS2, Probe, has_driver
 from support import listen, rows
 
@@ -67,7 +68,8 @@ def test_the_gripper_is_found_checked_closed_and_opened(start, node, namespace, 
     node.create_publisher(String, "robot_description", LATCHED).publish(String(data=mock_panda()))
     programs = Path(get_package_prefix("controller_manager"), "lib/controller_manager")
     place = ("--ros-args", "-r", f"__ns:={namespace}")
-    start(programs / "ros2_control_node", *place, "--params-file", file)
+    with dds_profile(shared_memory=False):
+        start(programs / "ros2_control_node", *place, "--params-file", file)
     assert start(programs / "spawner", *kinds, *place).ends() == 0
 
     stack = f"driver_namespace:={namespace}"
