@@ -26,12 +26,12 @@ class Listener:
 
     name: str  # with its namespace
     relays: bool = False  # it publishes joint states or commands, like a driver or a bridge
-    has_answered: bool = False  # it has replied to every request for a parameter
     # `joints` and `interface` come from the node's parameters, and are empty if it has none.
     joints: tuple[str, ...] = ()
     interface: str = ""
     # The queried parameters that the node declares.
     parameters: dict[str, Any] = field(default_factory=dict)
+    has_answered: bool = False  # it has replied to every request for a parameter
 
 
 class Measurement(NamedTuple):
