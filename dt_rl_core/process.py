@@ -92,14 +92,21 @@ def require_display() -> None:
         raise SettingError("gui", "true needs a display, and DISPLAY is not set; leave gui out")
 
 
+def ros_is_from_pip() -> bool:
+    """Return whether rclpy was installed as a wheel, and not as part of a ROS distribution."""
+    return any(_rclpy_folder().parent.glob("ros_rclpy-*.dist-info"))
+
+
+def _rclpy_folder() -> Path:
+    return Path(str(getattr(find_spec("rclpy"), "origin", ""))).parent
+
+
 def require_usable_ros() -> None:
     """Raise an InputError if dt_rl cannot run on this ROS. Call this before creating a node."""
     from xml.etree import ElementTree
 
-    chosen = os.environ.get("RMW_IMPLEMENTATION", "")
-    folder = Path(str(getattr(find_spec("rclpy"), "origin", ""))).parent
-    is_a_wheel = any(folder.parent.glob("ros_rclpy-*.dist-info"))
-    if is_a_wheel and chosen not in ("", "rmw_fastrtps_cpp"):
+    chosen, folder = os.environ.get("RMW_IMPLEMENTATION", ""), _rclpy_folder()
+    if ros_is_from_pip() and chosen not in ("", "rmw_fastrtps_cpp"):
         raise InputError(
             f"RMW_IMPLEMENTATION is {chosen}, and the ROS that pip installs has only Fast DDS; "
             "unset it, or build dt_rl in a ROS workspace"

@@ -25,6 +25,7 @@ from dt_rl_core.errors import InputError, RunError
 from dt_rl_core.log import logger
 from dt_rl_core.priority import HOW_TO_ALLOW
 from dt_rl_core.process import finish_loading
+from dt_rl_core.ros.discovery import stop_discovery
 from dt_rl_core.ros.profile import dds_profile
 from dt_rl_core.settings.fields import about, allowed, bounds
 
@@ -77,6 +78,7 @@ class GraphNode(Node):
         self.cleanup = ExitStack()  # closed as the node leaves the graph
         self.cleanup.callback(context.shutdown)
         self.cleanup.callback(self.destroy_node)
+        self.cleanup.callback(stop_discovery, self)
         if spins:
             self._events = EventsExecutor(context=context)
             self._events.add_node(self)

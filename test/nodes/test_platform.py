@@ -1,4 +1,4 @@
-"""The nodes under a discovery server, an unread DDS variable, a newer ROS and a low rtprio."""
+"""The nodes on the platforms that users have: Fast DDS and its settings, ROS, and rtprio limits."""
 
 import os
 import socket
@@ -9,8 +9,11 @@ import psutil
 import pytest
 
 from dt_rl_core import priority
+from dt_rl_core.process import ros_is_from_pip
+from dt_rl_core.ros.discovery import stop_discovery
+from dt_rl_core.ros.node import GraphNode
 from robot_rig import MODULES, Probe, deployed, pushing_run
-from support import wait_for
+from support import PATIENCE, wait_for
 
 SERVER = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors><transport_descriptor>
@@ -42,6 +45,28 @@ with GraphNode("ours", []) as node:
     print("started", flush=True)
     print("sees it:", node.spin_for(20, lambda: node.get_publishers_info_by_topic("/other")))
 """
+# Without `stop_discovery`, one of these nodes hangs in about one run in four.
+LEAVING_TOGETHER = """
+import multiprocessing, time
+from std_msgs.msg import Empty
+from dt_rl_core.ros.node import GraphNode
+
+def leave(together, topics):
+    for _ in range(20):
+        with GraphNode("leaving", [], spins=False) as node:
+            for topic in range(topics):
+                node.create_publisher(Empty, f"topic_{topic}", 1)
+            time.sleep(0.12)
+            together.wait()
+
+together = multiprocessing.Barrier(6)
+nodes = [multiprocessing.Process(target=leave, args=(together, 10 * n)) for n in range(6)]
+for node in nodes:
+    node.start()
+for node in nodes:
+    node.join()
+    assert node.exitcode == 0
+"""
 # Linux's answer under `rtprio 49`. A test may not be able to set the real limit.
 RTPRIO_49 = """
 import os
@@ -69,6 +94,21 @@ def test_behind_a_discovery_server_a_node_sees_publishers_that_it_does_not_liste
     start(PYTHON, "-c", PLAIN_NODE, "server", env=server)
     start(PYTHON, "-c", PLAIN_NODE, "other", env=client)
     start(PYTHON, "-c", OUR_NODE, env=client).says("sees it: True")
+
+
+@pytest.mark.no_motion
+def test_nodes_that_leave_the_graph_together_all_exit(start):
+    assert start(PYTHON, "-c", LEAVING_TOGETHER).ends() == 0
+
+
+@pytest.mark.no_motion
+@pytest.mark.skipif(not ros_is_from_pip(), reason="only pip's Fast DDS needs it")
+def test_a_node_that_has_stopped_discovery_gets_no_more_callbacks(start, node, namespace):
+    with GraphNode("stopped", []) as stopped:
+        stop_discovery(stopped)
+        start(PYTHON, "-c", PLAIN_NODE, "other", "--ros-args", "-r", f"__ns:={namespace}")
+        assert node.spin_for(PATIENCE, lambda: node.count_publishers(f"{namespace}/other"))
+        assert not stopped.spin_for(0.5, lambda: stopped.count_publishers(f"{namespace}/other"))
 
 
 def test_a_profile_variable_that_jazzy_does_not_read_leaves_shared_memory_off(start):
