@@ -31,7 +31,6 @@ class Listener:
     interface: str = ""
     # The queried parameters that the node declares.
     parameters: dict[str, Any] = field(default_factory=dict)
-    has_answered: bool = False  # it has replied to every request for a parameter
 
 
 class Measurement(NamedTuple):

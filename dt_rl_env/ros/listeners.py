@@ -18,7 +18,9 @@ if TYPE_CHECKING:  # This module has another name after Kilted.
 # Part of the placeholder name of a node that DDS has not yet discovered, although it has found the
 # node's endpoint.
 NAMELESS = "UNKNOWN"
-PATIENCE = 3.0  # seconds to wait for an answer before going on; a later answer is still used
+# Seconds to wait for a driver's answer before going on; a later answer is still used. Fast DDS
+# sends a lost discovery message, or a lost latched one, again every 3 s.
+PATIENCE = 6.5
 ASK_AGAIN = 0.5  # seconds; a request or its answer can be lost while DDS is still matching
 RELAYED = ("JointState", "Float64MultiArray", "JointTrajectory")
 
@@ -61,7 +63,6 @@ class ListenerQuery:
                 for value in map(parameter_value_to_python, call.result().values):
                     if value is not None:
                         listener.parameters[name] = value
-        listener.has_answered = not self._calls
         joints, interface = (listener.parameters.get(key) for key in ("joints", "interface_name"))
         listener.joints = tuple(joints) if isinstance(joints, list) else ()
         listener.interface = interface if isinstance(interface, str) else ""

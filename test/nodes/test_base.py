@@ -6,6 +6,10 @@ import pytest
 from geometry_msgs.msg import Twist, TwistStamped
 
 from dt_rl_agent.run.policy import export
+from dt_rl_core.ros.node import GraphNode
+from dt_rl_core.settings.validation import validate
+from dt_rl_env.robot_loading import load_robot
+from dt_rl_env.ros.mobile_base.topics import MobileBaseTopics
 from dt_rl_msgs.msg import Episode
 from robot_rig import MODULES, Probe, deployed, pushing_run
 from support import PATIENCE, ROOT, listen, train
@@ -40,6 +44,21 @@ def test_a_controller_that_brakes_too_slowly_ends_the_run_before_any_command(
     assert node.spin_for(PATIENCE, lambda: commands or run.popen.poll() is not None)
     assert not commands and run.ends() == 2
     assert "probe brakes at only 0.5 (linear.x.max_deceleration)" in run.output
+
+
+@pytest.mark.no_motion
+def test_a_controller_is_waited_for_through_a_lost_discovery_message(namespace, node):
+    given = {"task": "goal", "mode": "realtime", "robot": "external", "driver_namespace": namespace}
+    driver = MobileBaseTopics(node, load_robot(validate(given)))
+    with GraphNode("slow", ["--ros-args", "-r", f"__ns:={namespace}"]) as slow:
+        slow.declare_parameter("linear.x.max_acceleration", 0.5)
+        listen(slow, TwistStamped, driver.command_topic)
+        assert node.spin_for(PATIENCE, lambda: driver.survey() or driver.robot.listeners)
+        assert not node.spin_for(3.2, lambda: driver.survey() or not driver.robot.pending)
+        assert node.spin_for(
+            PATIENCE, lambda: slow.spin_once(0.01) or driver.survey() or not driver.robot.pending
+        )
+    assert "slow brakes at only 0.5" in driver.robot.mismatch()
 
 
 def test_a_policy_from_direct_reaches_a_goal_through_an_external_base(start, namespace, node):

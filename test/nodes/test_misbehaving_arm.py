@@ -81,9 +81,7 @@ def test_the_wrong_controller_or_arm_is_named(start, namespace, node, quirks, ca
 
 
 @pytest.mark.no_motion
-def test_a_controller_is_waited_for_longer_than_other_subscribers(namespace, node, monkeypatch):
-    monkeypatch.setattr("dt_rl_env.ros.listeners.PATIENCE", 0)
-    monkeypatch.setattr("dt_rl_env.ros.arm.topics.SETTLING", 0)
+def test_a_controller_is_waited_for_through_a_lost_discovery_message(namespace, node):
     driver = topics(node)
     with GraphNode(
         "forward_velocity_controller", ["--ros-args", "-r", f"__ns:={namespace}"]
@@ -91,7 +89,7 @@ def test_a_controller_is_waited_for_longer_than_other_subscribers(namespace, nod
         slow.declare_parameters("", [("joints", JOINTS[::-1]), ("interface_name", "velocity")])
         listen(slow, Float64MultiArray, COMMANDS)
         assert node.spin_for(PATIENCE, lambda: driver.survey() or driver.robot.listeners)
-        assert not node.spin_for(0.3, lambda: driver.survey() or not driver.robot.pending)
+        assert not node.spin_for(3.2, lambda: driver.survey() or not driver.robot.pending)
         assert node.spin_for(
             PATIENCE, lambda: slow.spin_once(0.01) or driver.survey() or not driver.robot.pending
         )

@@ -17,13 +17,11 @@ from dt_rl_env.robots.arm.controller import CONTROLLER_PARAMETERS, controllers
 from dt_rl_env.robots.arm.state import ArmState
 from dt_rl_env.ros.arm.gripper import GripperAction, GripperTopic
 from dt_rl_env.ros.arm.held_command import PROGRAM_TOPIC, HeldCommandServices
+from dt_rl_env.ros.listeners import PATIENCE
 from dt_rl_env.ros.sensor import LATEST, Reading, Sensor
 from dt_rl_env.ros.topics import RobotTopics
 
 CONTROLLERS = "Controllers Activity"  # the end of the controller manager's diagnostic status name
-# Seconds to wait for the controller, its parameters, the description or the TCP pose. Fast DDS
-# sends a lost discovery message, or a lost latched one, again every 3 s.
-PATIENCE = 6.5
 SETTLING = 1.2  # seconds to discover the driver's other topics, and for its manager to report
 # Keep several messages, since other robots may publish on the same topic between this arm's.
 SEVERAL = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -84,7 +82,6 @@ class ArmTopics(RobotTopics):
         asking = (
             now < self._without_controller + SETTLING
             or self.awaits_answers
-            or (is_early and not all(controller.has_answered for controller in found))
             or (is_early and any(map(self._publishers, self._unheard)))
         )
         robot.pending = "asking the driver what it drives" if asking else ""
